@@ -6,6 +6,7 @@
 mod cooperative;
 mod faults;
 mod foreign_ptx;
+mod instructions;
 mod language;
 mod launches;
 mod math;
@@ -79,6 +80,7 @@ fn main() -> Result<ExitCode> {
         ordering::cases,
         faults::cases,
         cooperative::cases,
+        instructions::cases,
         language::cases,
         math::cases,
         panics::cases,
