@@ -3,6 +3,7 @@
 
 #![allow(unsafe_code)]
 
+mod arithmetic;
 mod cooperative;
 mod faults;
 mod foreign_ptx;
@@ -14,7 +15,6 @@ mod memory;
 mod ordering;
 mod owned_tier;
 mod panics;
-mod property;
 mod raw_tier;
 mod routines;
 mod stock;

@@ -4,9 +4,10 @@ use anyhow::Result;
 use proptest::prelude::any;
 use warpsmith::Device;
 use warpsmith_fixtures::owned::{self, Pair};
+use warpsmith_testing::{Runner, elements, layouts, lengths, values};
 
+use crate::arithmetic::{add, multiply};
 use crate::cases;
-use crate::property::{Fenced, add, check, elements, floats, layouts, lengths, multiply};
 
 cases! {
     update_with_rounds_twice_as_the_host_does,
@@ -21,73 +22,61 @@ cases! {
 }
 
 fn update_with_rounds_twice_as_the_host_does(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check(
-        (floats(), elements((floats(), floats())), layouts()),
-        |(a, pairs, layout)| {
+    Runner::on(device).check(
+        (
+            values::<f32>(),
+            elements((values::<f32>(), values::<f32>())),
+            layouts(),
+        ),
+        |case, (a, pairs, layout)| {
             let (x, y): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
-            let (x, mut y) = (
-                Fenced::new(&stream, layout.offsets[0], &x)?,
-                Fenced::new(&stream, layout.offsets[1], &y)?,
-            );
-            stream.launch(layout.shape(owned::saxpy(a, &x.view(), &mut y.view_mut())))?;
-            y.expect(&stream, pairs.iter().map(|&(x, y)| add(multiply(a, x), y)))
+            let (x, mut y) = (case.input(&x)?, case.input(&y)?);
+            case.launch(layout.shape(owned::saxpy(a, &x, &mut y)))?;
+            y.expect(pairs.iter().map(|&(x, y)| add(multiply(a, x), y)))
         },
     )
 }
 
 fn a_plain_loop_visits_every_element(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check((elements(floats()), layouts()), |(values, layout)| {
-        let x = Fenced::new(&stream, layout.offsets[0], &values)?;
-        let mut sum = Fenced::poisoned(&stream, layout.offsets[1], values.len())?;
-        stream.launch(layout.shape(owned::add_in_a_loop(
-            &x.view(),
-            &x.view(),
-            &mut sum.view_mut(),
-        )))?;
-        sum.expect(&stream, values.iter().map(|&x| add(x, x)))?;
-        stream.launch(layout.shape(owned::increment_in_a_loop(&mut sum.view_mut(), 0.5)))?;
-        sum.expect(&stream, values.iter().map(|&x| add(add(x, x), 0.5)))
-    })
+    Runner::on(device).check(
+        (elements(values::<f32>()), layouts()),
+        |case, (data, layout)| {
+            let x = case.input(&data)?;
+            let mut sum = case.output(data.len())?;
+            case.launch(layout.shape(owned::add_in_a_loop(&x, &x, &mut sum)))?;
+            sum.expect(data.iter().map(|&x| add(x, x)))?;
+            case.launch(layout.shape(owned::increment_in_a_loop(&mut sum, 0.5)))?;
+            sum.expect(data.iter().map(|&x| add(add(x, x), 0.5)))
+        },
+    )
 }
 
 fn elements_of_different_widths_line_up(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check(
+    Runner::on(device).check(
         (elements(any::<(u8, u16)>()), layouts()),
-        |(pairs, layout)| {
+        |case, (pairs, layout)| {
             let (bytes, halves): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
-            let bytes = Fenced::new(&stream, layout.offsets[0], &bytes)?;
-            let halves = Fenced::new(&stream, layout.offsets[1], &halves)?;
-            let mut out = Fenced::poisoned(&stream, layout.offsets[2], pairs.len())?;
-            stream.launch(layout.shape(owned::widen(
-                &bytes.view(),
-                &halves.view(),
-                &mut out.view_mut(),
-            )))?;
+            let bytes = case.input(&bytes)?;
+            let halves = case.input(&halves)?;
+            let mut out = case.output(pairs.len())?;
+            case.launch(layout.shape(owned::widen(&bytes, &halves, &mut out)))?;
             let expected = (0..)
                 .zip(&pairs)
                 .map(|(i, &(byte, half))| i * (1 << 32) + u64::from(half) * 256 + u64::from(byte));
-            out.expect(&stream, expected)
+            out.expect(expected)
         },
     )
 }
 
 fn elements_may_have_any_size(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check(
+    Runner::on(device).check(
         (elements(any::<([u8; 3], [u32; 5])>()), layouts()),
-        |(pairs, layout)| {
+        |case, (pairs, layout)| {
             let (small, large): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
-            let small = Fenced::new(&stream, layout.offsets[0], &small)?;
-            let large = Fenced::new(&stream, layout.offsets[1], &large)?;
-            let mut out = Fenced::poisoned(&stream, layout.offsets[2], pairs.len())?;
-            stream.launch(layout.shape(owned::odd_sizes(
-                &small.view(),
-                &large.view(),
-                &mut out.view_mut(),
-            )))?;
+            let small = case.input(&small)?;
+            let large = case.input(&large)?;
+            let mut out = case.output(pairs.len())?;
+            case.launch(layout.shape(owned::odd_sizes(&small, &large, &mut out)))?;
             let expected = pairs.iter().map(|(s, l)| {
                 [
                     s[0] as u32 ^ l[0],
@@ -95,22 +84,18 @@ fn elements_may_have_any_size(device: &Device) -> Result<()> {
                     s[2] as u32 ^ l[3] ^ l[4],
                 ]
             });
-            out.expect(&stream, expected)
+            out.expect(expected)
         },
     )
 }
 
 fn an_element_has_one_owner_in_every_loop_and_grid(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check((lengths(), layouts()), |(len, layout)| {
-        let mut words = Fenced::new(&stream, layout.offsets[0], &vec![0; len])?;
-        let mut bytes = Fenced::new(&stream, layout.offsets[1], &vec![0; len])?;
-        stream.launch(layout.shape(owned::count_visits(
-            &mut words.view_mut(),
-            &mut bytes.view_mut(),
-        )))?;
-        words.expect(&stream, vec![1; len])?;
-        bytes.expect(&stream, vec![1; len])
+    Runner::on(device).check((lengths(), layouts()), |case, (len, layout)| {
+        let mut words = case.input(&vec![0; len])?;
+        let mut bytes = case.input(&vec![0; len])?;
+        case.launch(layout.shape(owned::count_visits(&mut words, &mut bytes)))?;
+        words.expect(vec![1; len])?;
+        bytes.expect(vec![1; len])
     })
 }
 

@@ -5,9 +5,9 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use warpsmith::Device;
 use warpsmith_fixtures::routines;
+use warpsmith_testing::{Runner, values};
 
 use crate::cases;
-use crate::property::{Fenced, check, floats};
 
 cases! {
     slices_are_compared,
@@ -28,39 +28,42 @@ fn slices_are_compared(device: &Device) -> Result<()> {
 }
 
 fn the_remainder_of_floats_is_exact(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check(vec((floats(), floats()), 64), |mut pairs| {
-        // Dividing, truncating and subtracting makes this one -335.3.
-        pairs.push((1e10, std::f32::consts::TAU));
-        let (a, b): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
-        let mut out = Fenced::poisoned(&stream, 0, pairs.len())?;
-        stream.launch(routines::fmodf(
-            &stream.upload(&a)?,
-            &stream.upload(&b)?,
-            &mut out.view_mut(),
-        ))?;
-        out.expect(&stream, pairs.iter().map(|(a, b)| a % b))
-    })
+    Runner::on(device).check(
+        vec((values::<f32>(), values::<f32>()), 64),
+        |case, mut pairs| {
+            // Dividing, truncating and subtracting makes this one -335.3.
+            pairs.push((1e10, std::f32::consts::TAU));
+            let (a, b): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
+            let mut out = case.output(pairs.len())?;
+            case.launch(routines::fmodf(
+                &case.stream().upload(&a)?,
+                &case.stream().upload(&b)?,
+                &mut out,
+            ))?;
+            out.expect(pairs.iter().map(|(a, b)| a % b))
+        },
+    )
 }
 
 fn wide_operations_give_the_hosts_bits(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
     let integers = (any::<i128>(), 0..128).prop_map(|(n, shift)| (n >> shift) as u128);
-    check(vec((integers, [floats(), floats()]), 16), |cases| {
-        let (n, xy): (Vec<_>, Vec<_>) = cases.iter().copied().unzip();
-        let mut out = Fenced::poisoned(&stream, 0, cases.len())?;
-        stream.launch(routines::wide(
-            &stream.upload(&n)?,
-            &stream.upload(&xy)?,
-            &mut out.view_mut(),
-        ))?;
-        out.expect(
-            &stream,
-            cases
-                .iter()
-                .map(|&(n, [x, y])| routines::wide_operations(n, x, y)),
-        )
-    })
+    Runner::on(device).check(
+        vec((integers, [values::<f32>(), values::<f32>()]), 16),
+        |case, cases| {
+            let (n, xy): (Vec<_>, Vec<_>) = cases.iter().copied().unzip();
+            let mut out = case.output(cases.len())?;
+            case.launch(routines::wide(
+                &case.stream().upload(&n)?,
+                &case.stream().upload(&xy)?,
+                &mut out,
+            ))?;
+            out.expect(
+                cases
+                    .iter()
+                    .map(|&(n, [x, y])| routines::wide_operations(n, x, y)),
+            )
+        },
+    )
 }
 
 fn llvms_math_intrinsics_are_supplied(device: &Device) -> Result<()> {

@@ -5,11 +5,11 @@ use proptest::prelude::*;
 use warpsmith::{Device, Error};
 use warpsmith_fixtures_cooperative::fusion as kernels;
 use warpsmith_std::f16;
+use warpsmith_testing::{Case, Runner, elements, layouts};
 use warpsmith_tests::assert_mentions;
 
 use super::{composed, random};
 use crate::cases;
-use crate::property::{Fenced, check, elements, layouts};
 
 cases! {
     a_chain_has_mixed_inputs_outputs_and_totals,
@@ -24,35 +24,26 @@ cases! {
 }
 
 fn a_chain_has_mixed_inputs_outputs_and_totals(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
     let element = (any::<u8>(), any::<i16>(), -1e6_f32..1e6);
-    check((elements(element), layouts()), |(values, layout)| {
+    Runner::on(device).check((elements(element), layouts()), |case, (values, layout)| {
         let (a, b, c): (Vec<_>, Vec<_>, Vec<_>) = values.iter().copied().collect();
-        let [first, second, third] = layout.offsets;
-        let inputs = (
-            Fenced::new(&stream, first, &a)?,
-            Fenced::new(&stream, 0, &b)?,
-            Fenced::new(&stream, 0, &c)?,
-        );
-        let (mut sums, mut halves) = (
-            Fenced::poisoned(&stream, second, a.len())?,
-            Fenced::poisoned(&stream, 0, a.len())?,
-        );
-        let (mut total, mut least) = (stream.upload(&[7])?, Fenced::poisoned(&stream, third, 1)?);
-        stream.launch(layout.shape(kernels::mixed(
-            &inputs.0.view(),
-            &inputs.1.view(),
-            &inputs.2.view(),
-            &mut sums.view_mut(),
-            &mut halves.view_mut(),
+        let inputs = (case.input(&a)?, case.input(&b)?, case.input(&c)?);
+        let (mut sums, mut halves) = (case.output(a.len())?, case.output(a.len())?);
+        let (mut total, mut least) = (case.stream().upload(&[7])?, case.output(1)?);
+        case.launch(layout.shape(kernels::mixed(
+            &inputs.0,
+            &inputs.1,
+            &inputs.2,
+            &mut sums,
+            &mut halves,
             &mut total,
-            &mut least.view_mut(),
+            &mut least,
         )))?;
         let expected = || values.iter().map(|&(a, b, _)| i32::from(a) + i32::from(b));
-        sums.expect(&stream, expected())?;
-        halves.expect(&stream, c.iter().map(|c| c / 2.0))?;
-        ensure!(stream.download(&total)? == [expected().map(i64::from).sum::<i64>()]);
-        least.expect(&stream, [c.iter().copied().fold(f32::INFINITY, f32::min)])
+        sums.expect(expected())?;
+        halves.expect(c.iter().map(|c| c / 2.0))?;
+        ensure!(case.stream().download(&total)? == [expected().map(i64::from).sum::<i64>()]);
+        least.expect([c.iter().copied().fold(f32::INFINITY, f32::min)])
     })
 }
 
@@ -75,16 +66,15 @@ fn a_reduction_takes_an_operation_of_the_users(device: &Device) -> Result<()> {
 }
 
 fn a_plain_loop_feeds_a_total(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check((elements(any::<u32>()), layouts()), |(values, layout)| {
-        let (mut x, mut total) = (
-            Fenced::new(&stream, layout.offsets[0], &values)?,
-            stream.zeros(1)?,
-        );
-        stream.launch(layout.shape(kernels::count_in_a_loop(&mut x.view_mut(), &mut total)))?;
-        ensure!(stream.download(&total)? == [values.iter().map(|x| x % 2).sum::<u32>()]);
-        x.expect(&stream, values.iter().map(|x| x / 2))
-    })
+    Runner::on(device).check(
+        (elements(any::<u32>()), layouts()),
+        |case, (values, layout)| {
+            let (mut x, mut total) = (case.input(&values)?, case.stream().zeros(1)?);
+            case.launch(layout.shape(kernels::count_in_a_loop(&mut x, &mut total)))?;
+            ensure!(case.stream().download(&total)? == [values.iter().map(|x| x % 2).sum::<u32>()]);
+            x.expect(values.iter().map(|x| x / 2))
+        },
+    )
 }
 
 fn a_total_has_one_element(device: &Device) -> Result<()> {
@@ -165,13 +155,9 @@ fn a_scan_refuses_a_shape_that_could_hang(device: &Device) -> Result<()> {
 fn a_stage_comes_from_another_crate(device: &Device) -> Result<()> {
     let stream = device.stream()?;
     let values = random(1000, |r| r.f32() * 8.0 - 4.0);
-    let mut out = Fenced::poisoned(&stream, 0, values.len())?;
-    stream.launch(kernels::borrowed_stage(
-        &stream.upload(&values)?,
-        &mut out.view_mut(),
-    ))?;
+    let mut out = Case::new(&stream, &[]).output(values.len())?;
+    stream.launch(kernels::borrowed_stage(&stream.upload(&values)?, &mut out))?;
     out.expect(
-        &stream,
         values
             .iter()
             .map(|x| warpsmith_fixtures_math::common::gelu(x * 2.0)),
@@ -179,35 +165,29 @@ fn a_stage_comes_from_another_crate(device: &Device) -> Result<()> {
 }
 
 fn several_buffers_are_changed_in_one_pass(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check(
+    Runner::on(device).check(
         (elements((-99..99, -99..99, -99..99)), layouts()),
-        |(values, layout)| {
+        |case, (values, layout)| {
             let (position, speed, force): (Vec<_>, Vec<_>, Vec<_>) =
                 values.iter().copied().collect();
-            let mut old = [
-                Fenced::new(&stream, layout.offsets[0], &position)?,
-                Fenced::new(&stream, 0, &speed)?,
-            ];
-            let ([a, b], mut sums) = (&mut old, stream.zeros(1)?);
-            stream.launch(layout.shape(kernels::momentum(
-                &mut a.view_mut(),
-                &mut b.view_mut(),
-                &stream.upload(&force)?,
+            let mut old = [case.input(&position)?, case.input(&speed)?];
+            let ([a, b], mut sums) = (&mut old, case.stream().zeros(1)?);
+            case.launch(layout.shape(kernels::momentum(
+                a,
+                b,
+                &case.stream().upload(&force)?,
                 &mut sums,
             )))?;
             a.expect(
-                &stream,
                 values
                     .iter()
                     .map(|(position, speed, force)| position + speed + force),
             )?;
-            b.expect(
-                &stream,
-                values.iter().map(|(_, speed, force)| speed + force),
-            )?;
+            b.expect(values.iter().map(|(_, speed, force)| speed + force))?;
             let sum = |values: &[i32]| values.iter().sum::<i32>();
-            ensure!(stream.download(&sums)? == [[sum(&position), sum(&speed) + sum(&force)]]);
+            ensure!(
+                case.stream().download(&sums)? == [[sum(&position), sum(&speed) + sum(&force)]]
+            );
             Ok(())
         },
     )

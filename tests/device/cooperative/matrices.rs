@@ -6,11 +6,11 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use warpsmith::{Call, Device};
 use warpsmith_fixtures_cooperative::matrices as kernels;
+use warpsmith_testing::{Layout, Runner, layouts};
 use warpsmith_tests::assert_mentions;
 
 use super::random;
 use crate::cases;
-use crate::property::{Fenced, Layout, check, layouts};
 
 cases! {
     every_kind_of_row_parameter_works,
@@ -38,8 +38,7 @@ fn shapes() -> impl Strategy<Value = (usize, usize, Layout)> {
 }
 
 fn every_kind_of_row_parameter_works(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check(shapes(), |(rows, cols, layout)| {
+    Runner::on(device).check(shapes(), |case, (rows, cols, layout)| {
         let (x, old) = (
             random(rows * cols, |r| r.u16(..100)),
             random(rows * cols, |r| r.u32(..1000)),
@@ -48,17 +47,14 @@ fn every_kind_of_row_parameter_works(device: &Device) -> Result<()> {
             random(cols, |r| r.u32(..10)),
             random(rows, |r| r.u32(..1000)),
         );
-        let mut data = Fenced::new(&stream, layout.offsets[0], &old)?;
-        let (mut sums, mut total) = (
-            Fenced::poisoned(&stream, layout.offsets[1], rows)?,
-            stream.zeros(1)?,
-        );
-        stream.launch(layout.shape(kernels::weigh_rows(
-            stream.upload(&x)?.matrix(rows, cols)?,
-            &stream.upload(&weights)?,
-            &stream.upload(&bias)?,
-            data.view_mut().matrix_mut(rows, cols)?,
-            &mut sums.view_mut(),
+        let mut data = case.input(&old)?;
+        let (mut sums, mut total) = (case.output(rows)?, case.stream().zeros(1)?);
+        case.launch(layout.shape(kernels::weigh_rows(
+            case.stream().upload(&x)?.matrix(rows, cols)?,
+            &case.stream().upload(&weights)?,
+            &case.stream().upload(&bias)?,
+            data.matrix_mut(rows, cols)?,
+            &mut sums,
             &mut total,
         )))?;
 
@@ -68,36 +64,28 @@ fn every_kind_of_row_parameter_works(device: &Device) -> Result<()> {
             .collect();
         let new =
             |i: usize| old[i] + weighted(i) + expected[i / cols] + (i / cols * (i % cols)) as u32;
-        data.expect(&stream, (0..rows * cols).map(new))?;
-        ensure!(stream.download(&total)? == [expected.iter().sum::<u32>()]);
-        sums.expect(&stream, expected)
+        data.expect((0..rows * cols).map(new))?;
+        ensure!(case.stream().download(&total)? == [expected.iter().sum::<u32>()]);
+        sums.expect(expected)
     })
 }
 
 fn teams_of_one_warp_may_part_ways(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check(shapes(), |(rows, cols, layout)| {
-        let mut data = Fenced::new(&stream, layout.offsets[0], &vec![0; rows * cols])?;
-        let mut maxima = Fenced::new(&stream, 0, &vec![7; rows])?;
-        let (mut view, mut out) = (data.view_mut(), maxima.view_mut());
-        stream.launch(layout.shape(kernels::even_rows_in_a_loop(
-            view.matrix_mut(rows, cols)?,
-            &mut out,
+    Runner::on(device).check(shapes(), |case, (rows, cols, layout)| {
+        let mut data = case.input(&vec![0; rows * cols])?;
+        let mut maxima = case.input(&vec![7; rows])?;
+        case.launch(layout.shape(kernels::even_rows_in_a_loop(
+            data.matrix_mut(rows, cols)?,
+            &mut maxima,
         )))?;
-        data.expect(
-            &stream,
-            (0..rows * cols).map(|i| u32::from(i / cols % 2 == 0)),
-        )?;
-        maxima.expect(
-            &stream,
-            (0..rows).map(|row| {
-                if row % 2 == 0 {
-                    cols.saturating_sub(1) as u32
-                } else {
-                    7
-                }
-            }),
-        )
+        data.expect((0..rows * cols).map(|i| u32::from(i / cols % 2 == 0)))?;
+        maxima.expect((0..rows).map(|row| {
+            if row % 2 == 0 {
+                cols.saturating_sub(1) as u32
+            } else {
+                7
+            }
+        }))
     })
 }
 
@@ -151,62 +139,53 @@ fn a_block_that_splits_a_team_is_refused(device: &Device) -> Result<()> {
 }
 
 fn tiles_are_filled_once_in_any_launch(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check(
+    Runner::on(device).check(
         (0..24_usize, 0..100_usize, layouts(), any::<bool>()),
-        |(rows, cols, layout, is_aligned)| {
+        |case, (rows, cols, layout, is_aligned)| {
             let kernel = if is_aligned {
                 kernels::flip_aligned_tiles
             } else {
                 kernels::flip_tiles
             };
             let x = random(rows * cols, |r| r.u32(..));
-            let (mut out, mut visits) = (
-                Fenced::poisoned(&stream, layout.offsets[0], x.len())?,
-                stream.zeros(1)?,
-            );
-            stream.launch(layout.shape(kernel(
-                stream.upload(&x)?.matrix(rows, cols)?,
-                out.view_mut().matrix_mut(rows, cols)?,
+            let (mut out, mut visits) = (case.output(x.len())?, case.stream().zeros(1)?);
+            case.launch(layout.shape(kernel(
+                case.stream().upload(&x)?.matrix(rows, cols)?,
+                out.matrix_mut(rows, cols)?,
                 &mut visits,
             )))?;
-            ensure!(stream.download(&visits)? == [x.len() as u32]);
-            out.expect(&stream, x.chunks(cols.max(1)).rev().flatten().copied())
+            ensure!(case.stream().download(&visits)? == [x.len() as u32]);
+            out.expect(x.chunks(cols.max(1)).rev().flatten().copied())
         },
     )
 }
 
 fn rows_are_changed_in_place(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check(shapes(), |(rows, cols, layout)| {
+    Runner::on(device).check(shapes(), |case, (rows, cols, layout)| {
         let x = random(rows * cols, |r| r.u32(..));
-        let (mut data, mut count) = (
-            Fenced::new(&stream, layout.offsets[0], &x)?,
-            stream.zeros(1)?,
-        );
-        stream.launch(layout.shape(kernels::lower_rows(
-            data.view_mut().matrix_mut(rows, cols)?,
+        let (mut data, mut count) = (case.input(&x)?, case.stream().zeros(1)?);
+        case.launch(layout.shape(kernels::lower_rows(
+            data.matrix_mut(rows, cols)?,
             &mut count,
         )))?;
-        ensure!(stream.download(&count)? == [rows as u32]);
+        ensure!(case.stream().download(&count)? == [rows as u32]);
         let lowered = x.chunks(cols.max(1)).flat_map(|row| {
             let least = *row.iter().min().unwrap();
             row.iter().map(move |x| x - least)
         });
-        data.expect(&stream, lowered)
+        data.expect(lowered)
     })
 }
 
 fn a_tile_is_read_with_its_halo(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check(
+    Runner::on(device).check(
         (1..28_usize, 1..100_usize, layouts()),
-        |(rows, cols, layout)| {
+        |case, (rows, cols, layout)| {
             let x = random(rows * cols, |r| r.u32(..1000));
-            let mut out = Fenced::poisoned(&stream, 0, x.len())?;
-            stream.launch(layout.shape(kernels::neighbours(
-                stream.upload(&x)?.matrix(rows, cols)?,
-                out.view_mut().matrix_mut(rows, cols)?,
+            let mut out = case.output(x.len())?;
+            case.launch(layout.shape(kernels::neighbours(
+                case.stream().upload(&x)?.matrix(rows, cols)?,
+                out.matrix_mut(rows, cols)?,
             )))?;
             let sum = |i: usize| {
                 let (row, col) = (i / cols, i % cols);
@@ -221,7 +200,7 @@ fn a_tile_is_read_with_its_halo(device: &Device) -> Result<()> {
                     .filter(|&(row, col)| row < rows && col < cols);
                 inside.map(|(row, col)| x[row * cols + col]).sum()
             };
-            out.expect(&stream, (0..x.len()).map(sum))
+            out.expect((0..x.len()).map(sum))
         },
     )
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use warpsmith::{Device, LaunchConfig};
 use warpsmith_fixtures_language::{self as language, Input, Log, WORDS, Words};
+use warpsmith_testing::Case;
 
 use super::inputs;
 use crate::cases;
@@ -15,11 +16,11 @@ macro_rules! subjects {
     ($($function:ident, $kernel:ident, $inputs:expr;)*) => {$(
         fn $function(device: &Device) -> Result<()> {
             let (stream, inputs) = (device.stream()?, $inputs);
-            let (on_device, mut logs) = (stream.upload(&inputs)?, stream.zeros(inputs.len())?);
+            let (on_device, mut logs) = (stream.upload(&inputs)?, Case::new(&stream, &[]).output(inputs.len())?);
             let config = LaunchConfig::new(inputs.len().div_ceil(64) as u32, 64);
             // SAFETY: there is a log for each input, and the launch is 1-D.
             stream.launch(unsafe { language::$kernel(config, &on_device, &mut logs) })?;
-            compare(language::$function, &inputs, &stream.download(&logs)?)
+            compare(language::$function, &inputs, &logs.read()?)
         }
     )*};
 }

@@ -4,8 +4,7 @@ use fastrand::Rng;
 use warpsmith_fixtures_language::Input;
 
 fn seeded() -> Rng {
-    let seed = std::env::var("WARPSMITH_SEED").ok();
-    Rng::with_seed(seed.and_then(|seed| seed.parse().ok()).unwrap_or(0))
+    Rng::with_seed(warpsmith_testing::seed().unwrap())
 }
 
 /// Random bits, and also numbers of any length and either sign.

@@ -5,6 +5,7 @@ use std::f64::consts::PI;
 use anyhow::{Result, ensure};
 use warpsmith::Device;
 use warpsmith_fixtures_math::approximations::{NAMES, all, approximate};
+use warpsmith_testing::Case;
 
 use super::real::{Real, seeded};
 use super::reference::wide;
@@ -18,9 +19,9 @@ cases! {
 /// Each argument's results, from the device and then from the host.
 fn results(device: &Device, arguments: &[[f32; 2]]) -> Result<Vec<([f32; 2], [f32; 11])>> {
     let stream = device.stream()?;
-    let mut out = stream.zeros(arguments.len())?;
+    let mut out = Case::new(&stream, &[]).output(arguments.len())?;
     stream.launch(approximate(&stream.upload(arguments)?, &mut out))?;
-    let on_device = arguments.iter().copied().zip(stream.download(&out)?);
+    let on_device = arguments.iter().copied().zip(out.read()?);
     Ok(on_device
         .chain(arguments.iter().map(|&x| (x, all(x))))
         .collect())

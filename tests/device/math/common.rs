@@ -3,9 +3,10 @@
 use std::f64::consts::FRAC_PI_2;
 
 use anyhow::{Result, ensure};
-use warpsmith::{Buffer, Call, Device};
+use warpsmith::{Buffer, Call, Device, Writable};
 use warpsmith_fixtures_math::common;
 use warpsmith_std::{FloatExt, GpuFloat};
+use warpsmith_testing::Case;
 
 use super::real::{Real, seeded};
 use super::reference::{stated_bound, wide};
@@ -18,7 +19,7 @@ cases! {
     each_is_inlined_and_exact,
 }
 
-type Launcher = for<'a> fn(&'a Buffer<f32>, &'a mut Buffer<f32>) -> Call<'a>;
+type Launcher = for<'a> fn(&'a Buffer<f32>, &'a mut dyn Writable<f32>) -> Call<'a>;
 type Function = (&'static str, Launcher, fn(f32) -> f32);
 
 macro_rules! unary {
@@ -71,9 +72,9 @@ fn sweep() -> Vec<f32> {
 
 fn launch(device: &Device, launcher: Launcher, x: &[f32]) -> Result<Vec<f32>> {
     let stream = device.stream()?;
-    let mut out = stream.zeros(x.len())?;
+    let mut out = Case::new(&stream, &[]).output(x.len())?;
     stream.launch(launcher(&stream.upload(x)?, &mut out))?;
-    Ok(stream.download(&out)?)
+    out.read()
 }
 
 fn check(name: &str, [x, y]: [f32; 2], found: f32, host: f32, bound: f64) -> Result<()> {
@@ -107,14 +108,14 @@ fn powers_are_right_up_to_overflow(device: &Device) -> Result<()> {
     let y: Vec<_> = x.iter().map(exponent).collect();
 
     let stream = device.stream()?;
-    let mut out = stream.zeros(x.len())?;
+    let mut out = Case::new(&stream, &[]).output(x.len())?;
     stream.launch(common::powf(
         &stream.upload(&x)?,
         &stream.upload(&y)?,
         &mut out,
     ))?;
     let bound = stated_bound::<f32>("powf");
-    for ((x, y), found) in x.into_iter().zip(y).zip(stream.download(&out)?) {
+    for ((x, y), found) in x.into_iter().zip(y).zip(out.read()?) {
         check("powf", [x, y], found, GpuFloat::powf(x, y), bound)?;
     }
     Ok(())

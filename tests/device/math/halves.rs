@@ -5,6 +5,7 @@ use warpsmith::Device;
 use warpsmith_fixtures_math::halves;
 use warpsmith_std::math::Float;
 use warpsmith_std::{bf16, f16};
+use warpsmith_testing::Case;
 
 use super::real::{Real, seeded};
 use crate::cases;
@@ -21,9 +22,9 @@ macro_rules! conversions {
         fn $test(device: &Device) -> Result<()> {
             let stream = device.stream()?;
             let all: Vec<_> = (0..=u16::MAX).map($half::from_bits).collect();
-            let mut wide = stream.zeros(all.len())?;
+            let mut wide = Case::new(&stream, &[]).output(all.len())?;
             stream.launch(halves::$widen(&stream.upload(&all)?, &mut wide))?;
-            for (x, found) in all.iter().zip(stream.download(&wide)?) {
+            for (x, found) in all.iter().zip(wide.read()?) {
                 ensure!(
                     found.is_same(x.to_f32()) && found.is_same(x.widen()),
                     "{x} widens to {found}"
@@ -43,9 +44,9 @@ macro_rules! conversions {
                     values.extend([beyond.next_down(), beyond, beyond.next_up()]);
                 }
             }
-            let mut narrow = stream.zeros(values.len())?;
+            let mut narrow = Case::new(&stream, &[]).output(values.len())?;
             stream.launch(halves::$narrow(&stream.upload(&values)?, &mut narrow))?;
-            for (&x, found) in values.iter().zip(stream.download(&narrow)?) {
+            for (&x, found) in values.iter().zip(narrow.read()?) {
                 let is_found = |other: $half| found.to_f32().is_same(other.to_f32());
                 ensure!(
                     is_found($half::from_f32(x)) && is_found($half::narrow(x)),
@@ -73,13 +74,13 @@ macro_rules! operators {
             let wide: Vec<_> = pairs.iter().map(|_| f64::random(&mut rng)).collect();
 
             let stream = device.stream()?;
-            let mut out = stream.zeros(pairs.len())?;
+            let mut out = Case::new(&stream, &[]).output(pairs.len())?;
             stream.launch(halves::$kernel(
                 &stream.upload(&pairs)?,
                 &stream.upload(&wide)?,
                 &mut out,
             ))?;
-            for ((pair, wide), found) in pairs.into_iter().zip(wide).zip(stream.download(&out)?) {
+            for ((pair, wide), found) in pairs.into_iter().zip(wide).zip(out.read()?) {
                 let host = halves::$on_host(pair, wide);
                 ensure!(
                     (found.iter().zip(host)).all(|(a, b)| a.to_f32().is_same(b.to_f32())),

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use warpsmith::Device;
 use warpsmith_fixtures_math::methods::{NAMES, apply, apply_f32, apply_f64};
+use warpsmith_testing::Case;
 
 use super::real::{Real, seeded};
 use super::reference::{Std, stated_bound, table, wide};
@@ -24,9 +25,9 @@ macro_rules! tested {
         impl Tested for $float {
             fn on_device(device: &Device, method: u32, arguments: &[[Self; 3]]) -> Result<Vec<Self>> {
                 let stream = device.stream()?;
-                let mut out = stream.zeros(arguments.len())?;
+                let mut out = Case::new(&stream, &[]).output(arguments.len())?;
                 stream.launch($kernel(method, &stream.upload(arguments)?, &mut out))?;
-                Ok(stream.download(&out)?)
+                out.read()
             }
         }
     )*};

@@ -97,6 +97,5 @@ real!(f64, u64);
 
 /// The same numbers each time, unless `WARPSMITH_SEED` asks for others.
 pub fn seeded() -> Rng {
-    let seed = std::env::var("WARPSMITH_SEED").ok();
-    Rng::with_seed(seed.and_then(|seed| seed.parse().ok()).unwrap_or(0))
+    Rng::with_seed(warpsmith_testing::seed().unwrap())
 }

@@ -4,14 +4,13 @@ use std::f64::consts::FRAC_2_PI;
 
 use anyhow::Result;
 use proptest::prelude::*;
-use warpsmith::{Device, Stream};
+use warpsmith::Device;
 use warpsmith_kernels as kernels;
+use warpsmith_testing::{Case, Layout, Near, Number, Runner, elements, layouts, lengths, values};
 
-use super::support::{EPSILON, Near, expect_near};
+use super::support::EPSILON;
+use crate::arithmetic::{add, multiply};
 use crate::cases;
-use crate::property::{
-    AWKWARD, Fenced, Layout, add, check, check_some, elements, floats, layouts, lengths, multiply,
-};
 
 cases! {
     vector_add_matches_the_cpu,
@@ -22,115 +21,101 @@ cases! {
     every_short_length_works_at_every_offset,
 }
 
-fn vector_add(stream: &Stream, pairs: &[(f32, f32)], layout: Layout) -> Result<()> {
+fn vector_add(case: &Case<'_>, pairs: &[(f32, f32)], layout: Layout) -> Result<()> {
     let (a, b): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
-    let (a, b) = (
-        Fenced::new(stream, layout.offsets[0], &a)?,
-        Fenced::new(stream, layout.offsets[1], &b)?,
-    );
-    let mut sum = Fenced::poisoned(stream, layout.offsets[2], pairs.len())?;
-    stream.launch(layout.shape(kernels::vector_add(
-        &a.view(),
-        &b.view(),
-        &mut sum.view_mut(),
-    )))?;
-    sum.expect(stream, pairs.iter().map(|&(a, b)| add(a, b)))
+    let (a, b) = (case.input(&a)?, case.input(&b)?);
+    let mut sum = case.output(pairs.len())?;
+    case.launch(layout.shape(kernels::vector_add(&a, &b, &mut sum)))?;
+    sum.expect(pairs.iter().map(|&(a, b)| add(a, b)))
 }
 
-fn increment(stream: &Stream, values: &[f32], offset: f32, layout: Layout) -> Result<()> {
-    let mut data = Fenced::new(stream, layout.offsets[0], values)?;
-    stream.launch(layout.shape(kernels::increment(&mut data.view_mut(), offset)))?;
-    data.expect(stream, values.iter().map(|&x| add(x, offset)))
+fn increment(case: &Case<'_>, old: &[f32], offset: f32, layout: Layout) -> Result<()> {
+    let mut data = case.input(old)?;
+    case.launch(layout.shape(kernels::increment(&mut data, offset)))?;
+    data.expect(old.iter().map(|&x| add(x, offset)))
 }
 
-fn realtime_fused(stream: &Stream, len: usize, layout: Layout) -> Result<()> {
-    let mut out = Fenced::poisoned(stream, layout.offsets[0], len)?;
-    stream.launch(layout.shape(kernels::realtime_fused(&mut out.view_mut())))?;
-    out.expect(stream, (0..len).map(ramp))
+fn realtime_fused(case: &Case<'_>, len: usize, layout: Layout) -> Result<()> {
+    let mut out = case.output(len)?;
+    case.launch(layout.shape(kernels::realtime_fused(&mut out)))?;
+    out.expect((0..len).map(ramp))
 }
 
 pub fn ramp(i: usize) -> f32 {
     multiply(multiply(i as f64 as f32, 0.001), 2.0)
 }
 
-fn fused_chain(stream: &Stream, pairs: &[(f32, f32)], layout: Layout) -> Result<()> {
+fn fused_chain(case: &Case<'_>, pairs: &[(f32, f32)], layout: Layout) -> Result<()> {
     let (a, b): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
-    let a = Fenced::new(stream, layout.offsets[0], &a)?;
-    let b = Fenced::new(stream, layout.offsets[1], &b)?;
-    let mut out = Fenced::poisoned(stream, layout.offsets[2], pairs.len())?;
-    stream.launch(layout.shape(kernels::fused_chain(
-        &a.view(),
-        &b.view(),
-        &mut out.view_mut(),
-    )))?;
+    let a = case.input(&a)?;
+    let b = case.input(&b)?;
+    let mut out = case.output(pairs.len())?;
+    case.launch(layout.shape(kernels::fused_chain(&a, &b, &mut out)))?;
     let expected = pairs.iter().map(|&(a, b)| {
         let (x, a) = (f64::from(add(multiply(add(a, b), 0.5), 1.0)), f64::from(a));
         let gelu = 0.5 * x * (1.0 + (FRAC_2_PI.sqrt() * (x + 0.044715 * x.powi(3))).tanh());
         // `1 + tanh` cancels for a negative `x`, so the error goes with `x`, not with the result.
-        Near::new(gelu * a, 4.0 * EPSILON * (x * a).abs())
+        Near::within(gelu * a, 4.0 * EPSILON * (x * a).abs())
     });
-    expect_near(&out.read(stream)?, expected)
+    out.expect_near(expected)
 }
 
 fn fused_chain_is_near_the_cpu(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
     // Scaled, the ordinary values reach both ends of the curve.
-    let pair = (floats(), floats().prop_map(|b| b * 4.0));
-    check_some(48, (elements(pair), layouts()), |(pairs, layout)| {
-        fused_chain(&stream, &pairs, layout)
-    })
+    let pair = (values::<f32>(), values::<f32>().prop_map(|b| b * 4.0));
+    Runner::on(device)
+        .cases(48)
+        .check((elements(pair), layouts()), |case, (pairs, layout)| {
+            fused_chain(case, &pairs, layout)
+        })
 }
 
 fn vector_add_matches_the_cpu(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check(
-        (elements((floats(), floats())), layouts()),
-        |(pairs, layout)| vector_add(&stream, &pairs, layout),
+    Runner::on(device).check(
+        (elements((values::<f32>(), values::<f32>())), layouts()),
+        |case, (pairs, layout)| vector_add(case, &pairs, layout),
     )
 }
 
 fn increment_matches_the_cpu(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check(
-        (elements(floats()), floats(), layouts()),
-        |(values, offset, layout)| increment(&stream, &values, offset, layout),
+    Runner::on(device).check(
+        (elements(values::<f32>()), values::<f32>(), layouts()),
+        |case, (data, offset, layout)| increment(case, &data, offset, layout),
     )
 }
 
 fn realtime_fused_matches_the_cpu(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check((lengths(), layouts()), |(len, layout)| {
-        realtime_fused(&stream, len, layout)
+    Runner::on(device).check((lengths(), layouts()), |case, (len, layout)| {
+        realtime_fused(case, len, layout)
     })
 }
 
 fn every_pair_of_awkward_values_works(device: &Device) -> Result<()> {
     let stream = device.stream()?;
-    let pairs: Vec<_> = AWKWARD
+    let case = &Case::new(&stream, &[]);
+    let pairs: Vec<_> = f32::AWKWARD
         .iter()
-        .flat_map(|&a| AWKWARD.map(|b| (a, b)))
+        .flat_map(|&a| f32::AWKWARD.iter().map(move |&b| (a, b)))
         .collect();
-    vector_add(&stream, &pairs, Layout::default())?;
-    fused_chain(&stream, &pairs, Layout::default())?;
-    AWKWARD
+    vector_add(case, &pairs, Layout::default())?;
+    fused_chain(case, &pairs, Layout::default())?;
+    f32::AWKWARD
         .iter()
-        .try_for_each(|&offset| increment(&stream, &AWKWARD, offset, Layout::default()))
+        .try_for_each(|&offset| increment(case, f32::AWKWARD, offset, Layout::default()))
 }
 
 fn every_short_length_works_at_every_offset(device: &Device) -> Result<()> {
     let stream = device.stream()?;
     for len in (0..=9).chain([33, 127, 129, 1025]) {
         for offset in 0..4 {
-            let layout = Layout {
-                offsets: [offset, 0, 0],
-                ..Layout::default()
-            };
-            let values: Vec<_> = (0..len).map(|i| i as f32 + 0.25).collect();
-            let pairs: Vec<_> = values.iter().map(|&x| (x, x * 3.0)).collect();
-            vector_add(&stream, &pairs, layout)?;
-            fused_chain(&stream, &pairs, layout)?;
-            increment(&stream, &values, 1.5, layout)?;
-            realtime_fused(&stream, len, layout)?;
+            let (offsets, layout) = ([offset, 0, 0], Layout::default());
+            let case = || Case::new(&stream, &offsets);
+            let data: Vec<_> = (0..len).map(|i| i as f32 + 0.25).collect();
+            let pairs: Vec<_> = data.iter().map(|&x| (x, x * 3.0)).collect();
+            vector_add(&case(), &pairs, layout)?;
+            fused_chain(&case(), &pairs, layout)?;
+            increment(&case(), &data, 1.5, layout)?;
+            realtime_fused(&case(), len, layout)?;
         }
     }
     Ok(())

@@ -2,42 +2,37 @@
 //! launch to the CPU's result.
 
 use anyhow::{Result, ensure};
-use bytemuck::Pod;
 use fastrand::Rng;
 use warpsmith::{Call, Device, Stream, ViewMut};
 use warpsmith_kernels as kernels;
+use warpsmith_testing::{Case, Element, Layout};
 
 use super::support::integers;
 use crate::cases;
-use crate::property::{Fenced, Layout};
 
 cases! {
     any_launch_gives_the_same_result,
 }
 
 /// `launch` gets the output, and a function that shapes and submits its call.
-fn check<T: Pod + PartialEq>(
+fn check<T: Element + PartialEq>(
     stream: &Stream,
     len: usize,
     blocks: &[u32],
     launch: impl Fn(&mut ViewMut<'_, T>, &dyn Fn(Call<'_>) -> Result<()>) -> Result<()>,
 ) -> Result<()> {
     let run = |layout: Layout| {
-        let mut out = Fenced::poisoned(stream, 0, len)?;
+        let mut out = Case::new(stream, &[]).output(len)?;
         launch(&mut out.view_mut(), &|call| {
             Ok(stream.launch(layout.shape(call))?)
         })?;
-        out.read(stream)
+        out.read()
     };
     let usual = run(Layout::default())?;
     let grids = [(1, 1, 1), (3, 1, 1), (2, 3, 2)].map(|grid| (Some(grid), None));
     let blocks = blocks.iter().map(|&block| (None, Some((block, 1, 1))));
     for (grid, block) in grids.into_iter().chain(blocks) {
-        let layout = Layout {
-            grid,
-            block,
-            ..Layout::default()
-        };
+        let layout = Layout { grid, block };
         ensure!(
             run(layout)? == usual,
             "an output of {len} differs with {layout:?}"

@@ -13,7 +13,7 @@ use warpsmith_kernels as kernels;
 use super::elementwise::ramp;
 use super::matrices::transpose;
 use super::support::{check_each, integers};
-use crate::property::add;
+use crate::arithmetic::add;
 use crate::{Needs, cases};
 
 cases! {
@@ -127,11 +127,7 @@ fn histogram_works(device: &Device) -> Result<()> {
 
 /// They have more tiles than a grid has blocks along y.
 fn thin_matrices_are_transposed(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check_each(
-        [(1, 4_200_001), (4_200_001, 1)],
-        |shape, offsets, random| transpose(&stream, shape, offsets, random),
-    )
+    check_each(device, [(1, 4_200_001), (4_200_001, 1)], transpose)
 }
 
 /// `LEN` elements, made on the device by doubling.

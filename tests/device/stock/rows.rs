@@ -2,16 +2,13 @@
 
 use anyhow::Result;
 use fastrand::Rng;
-use warpsmith::{Call, Device, MatrixView, MatrixViewMut, Stream, View};
+use warpsmith::{Call, Device, MatrixView, MatrixViewMut};
 use warpsmith_kernels as kernels;
 use warpsmith_std::bf16;
+use warpsmith_testing::{Case, Float, Guarded, Near, expect_near};
 
-use super::support::{
-    EPSILON, Float, Near, Offsets, SHAPES, check_each, check_sizes, expect_near, input, reals,
-    shapes,
-};
+use super::support::{ALIGNED, EPSILON, SHAPES, check_each, check_sizes, reals, shapes};
 use crate::cases;
-use crate::property::Fenced;
 
 cases! {
     softmax_is_near_the_cpu,
@@ -25,35 +22,40 @@ cases! {
 
 type Shape = (usize, usize);
 
-fn check_shapes(property: impl Fn(Shape, Offsets, &mut Rng) -> Result<()>) -> Result<()> {
-    check_each(SHAPES, &property)?;
-    check_sizes(32, shapes(), &property)
+fn check_shapes(
+    device: &Device,
+    property: impl Fn(&Case<'_>, Shape, &mut Rng) -> Result<()>,
+) -> Result<()> {
+    check_each(device, SHAPES, &property)?;
+    check_sizes(device, 32, shapes(), &property)
 }
 
 /// Runs a property on rows that are random but for one edit each, short and long.
 fn check_edits(
+    device: &Device,
     edits: &[fn(&mut [f32])],
-    property: impl Fn(&[f32], Shape, Offsets) -> Result<()>,
+    property: impl Fn(&Case<'_>, &[f32], Shape) -> Result<()>,
 ) -> Result<()> {
-    check_each([1, 7, 128, 1000], |cols, offsets, random| {
+    check_each(device, [1, 7, 128, 1000], |case, cols, random| {
         let mut x = reals(random, edits.len() * cols, 4.0);
         x.chunks_mut(cols)
             .zip(edits)
             .for_each(|(row, edit)| edit(row));
-        property(&x, (edits.len(), cols), offsets)
+        property(case, &x, (edits.len(), cols))
     })?;
+    let stream = device.stream()?;
     edits.iter().try_for_each(|edit| {
         let mut x = reals(&mut Rng::with_seed(1), 33_000, 4.0);
         edit(&mut x);
-        property(&x, (1, x.len()), [0; 4])
+        property(&Case::new(&stream, ALIGNED), &x, (1, x.len()))
     })
 }
 
-fn softmax(stream: &Stream, x: &[f32], (rows, cols): Shape, offsets: Offsets) -> Result<()> {
-    let mut out = Fenced::poisoned(stream, offsets[1], x.len())?;
-    stream.launch(kernels::softmax(
-        input(stream, offsets[0], x)?.view().matrix(rows, cols)?,
-        out.view_mut().matrix_mut(rows, cols)?,
+fn softmax(case: &Case<'_>, x: &[f32], (rows, cols): Shape) -> Result<()> {
+    let mut out = case.output(x.len())?;
+    case.launch(kernels::softmax(
+        case.input(x)?.matrix(rows, cols)?,
+        out.matrix_mut(rows, cols)?,
     ))?;
     let expected = x.chunks(cols.max(1)).flat_map(|row| {
         let most = f64::from(row.iter().copied().fold(f32::NEG_INFINITY, f32::max));
@@ -62,31 +64,24 @@ fn softmax(stream: &Stream, x: &[f32], (rows, cols): Shape, offsets: Offsets) ->
         exponents.map(move |exponent| {
             // Rounding the exponent costs in proportion to its size. A subnormal may become zero.
             let (value, epsilons) = (exponent.exp() / sum, 16.0 + 2.0 * exponent.abs().min(200.0));
-            Near::new(
+            Near::within(
                 value,
                 epsilons * EPSILON * value + f64::from(f32::MIN_POSITIVE),
             )
         })
     });
-    expect_near(&out.read(stream)?, expected)
+    out.expect_near(expected)
 }
 
 fn softmax_is_near_the_cpu(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    check_shapes(|(rows, cols), offsets, random| {
+    check_shapes(device, |case, (rows, cols), random| {
         let scale = [1.0, 10.0, 100.0][random.usize(..3)];
-        softmax(
-            &stream,
-            &reals(random, rows * cols, scale),
-            (rows, cols),
-            offsets,
-        )
+        softmax(case, &reals(random, rows * cols, scale), (rows, cols))
     })
 }
 
 fn softmax_takes_masks_and_extremes(device: &Device) -> Result<()> {
     const MASKED: f32 = f32::NEG_INFINITY;
-    let stream = device.stream()?;
     let edits: [fn(&mut [f32]); 9] = [
         |row| row.iter_mut().rev().skip(1).for_each(|x| *x = MASKED),
         |row| row.iter_mut().skip(3).for_each(|x| *x = MASKED),
@@ -98,9 +93,7 @@ fn softmax_takes_masks_and_extremes(device: &Device) -> Result<()> {
         |row| row.fill(f32::MIN),
         |row| row[0] = f32::MAX,
     ];
-    check_edits(&edits, |x, shape, offsets| {
-        softmax(&stream, x, shape, offsets)
-    })
+    check_edits(device, &edits, softmax)
 }
 
 const NORM_EPSILON: f32 = 1e-5;
@@ -112,30 +105,29 @@ fn normalised<T: Float>(x: &[T], weight: &[T]) -> impl Iterator<Item = Near> {
         let root = (squares / row.len() as f64 + f64::from(NORM_EPSILON)).sqrt();
         row.iter().zip(weight).map(move |(&x, &weight)| {
             let value = x.into() / root * weight.into();
-            Near::new(value, 16.0 * EPSILON * value.abs())
+            Near::within(value, 16.0 * EPSILON * value.abs())
         })
     })
 }
 
 type Norm<T> =
-    for<'a> fn(MatrixView<'a, T>, &'a View<'a, T>, f32, MatrixViewMut<'a, T>) -> Call<'a>;
+    for<'a> fn(MatrixView<'a, T>, &'a Guarded<'a, T>, f32, MatrixViewMut<'a, T>) -> Call<'a>;
 
 fn rms_norm<T: Float>(
-    stream: &Stream,
+    case: &Case<'_>,
     kernel: Norm<T>,
     x: &[T],
     (rows, cols): Shape,
-    offsets: Offsets,
 ) -> Result<()> {
     let weight = reals(&mut Rng::with_seed(2), cols, 2.0);
-    let mut out = Fenced::poisoned(stream, offsets[2], x.len())?;
-    stream.launch(kernel(
-        input(stream, offsets[0], x)?.view().matrix(rows, cols)?,
-        &input(stream, offsets[1], &weight)?.view(),
+    let mut out = case.output(x.len())?;
+    case.launch(kernel(
+        case.input(x)?.matrix(rows, cols)?,
+        &case.input(&weight)?,
         NORM_EPSILON,
-        out.view_mut().matrix_mut(rows, cols)?,
+        out.matrix_mut(rows, cols)?,
     ))?;
-    expect_near(&out.read(stream)?, normalised(x, &weight))
+    out.expect_near(normalised(x, &weight))
 }
 
 /// At the least of these scales, the norm's epsilon is most of the root.
@@ -145,9 +137,8 @@ fn norm_input<T: Float>(random: &mut Rng, (rows, cols): Shape) -> Vec<T> {
 }
 
 fn check_rms_norm<T: Float>(device: &Device, kernel: Norm<T>) -> Result<()> {
-    let stream = device.stream()?;
-    check_shapes(|shape, offsets, random| {
-        rms_norm(&stream, kernel, &norm_input(random, shape), shape, offsets)
+    check_shapes(device, |case, shape, random| {
+        rms_norm(case, kernel, &norm_input(random, shape), shape)
     })
 }
 
@@ -164,7 +155,6 @@ fn rms_norm_bf16_is_near_the_cpu(device: &Device) -> Result<()> {
 }
 
 fn rms_norm_takes_extremes(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
     let edits: [fn(&mut [f32]); 5] = [
         |row| row.fill(0.0),
         |row| row[row.len() / 2] = f32::NAN,
@@ -172,43 +162,37 @@ fn rms_norm_takes_extremes(device: &Device) -> Result<()> {
         |row| row[row.len() - 1] = f32::NEG_INFINITY,
         |row| row.iter_mut().for_each(|x| *x *= 1e-25),
     ];
-    check_edits(&edits, |x, shape, offsets| {
-        rms_norm(&stream, RMS_NORM, x, shape, offsets)
+    check_edits(device, &edits, |case, x, shape| {
+        rms_norm(case, RMS_NORM, x, shape)
     })
 }
 
 type AddNorm<T> =
-    for<'a> fn([MatrixView<'a, T>; 2], &'a View<'a, T>, [MatrixViewMut<'a, T>; 2]) -> Call<'a>;
+    for<'a> fn([MatrixView<'a, T>; 2], &'a Guarded<'a, T>, [MatrixViewMut<'a, T>; 2]) -> Call<'a>;
 
 /// The norm is that of the sum as it is stored.
 fn check_add_rms_norm<T: Float>(device: &Device, kernel: AddNorm<T>) -> Result<()> {
-    let stream = &device.stream()?;
-    check_shapes(|(rows, cols), offsets, random| {
+    check_shapes(device, |case, (rows, cols), random| {
         let [x, residual]: [Vec<T>; 2] = [(); 2].map(|()| norm_input(random, (rows, cols)));
         let weight = reals(random, cols, 2.0);
-        let mut sum = Fenced::poisoned(stream, offsets[2], x.len())?;
-        let mut out = Fenced::poisoned(stream, offsets[3], x.len())?;
-        stream.launch(kernel(
+        let mut sum = case.output(x.len())?;
+        let mut out = case.output(x.len())?;
+        case.launch(kernel(
             [
-                input(stream, offsets[0], &x)?.view().matrix(rows, cols)?,
-                input(stream, offsets[1], &residual)?
-                    .view()
-                    .matrix(rows, cols)?,
+                case.input(&x)?.matrix(rows, cols)?,
+                case.input(&residual)?.matrix(rows, cols)?,
             ],
-            &input(stream, offsets[1], &weight)?.view(),
-            [
-                sum.view_mut().matrix_mut(rows, cols)?,
-                out.view_mut().matrix_mut(rows, cols)?,
-            ],
+            &case.input(&weight)?,
+            [sum.matrix_mut(rows, cols)?, out.matrix_mut(rows, cols)?],
         ))?;
-        let sum = sum.read(stream)?;
+        let sum = sum.read()?;
         expect_near(
             &sum,
             x.iter()
                 .zip(&residual)
                 .map(|(&x, &residual)| Near::exactly(x.into() + residual.into())),
         )?;
-        expect_near(&out.read(stream)?, normalised(&sum, &weight))
+        out.expect_near(normalised(&sum, &weight))
     })
 }
 

@@ -3,15 +3,15 @@
 use anyhow::Result;
 use fastrand::Rng;
 use proptest::prelude::*;
-use warpsmith::{Device, Stream};
+use warpsmith::Device;
 use warpsmith_kernels as kernels;
+use warpsmith_testing::{Case, Near, around, expect_near, lengths};
 
 use super::support::{
-    ALIGNED, EPSILON, EXACT, Near, Offsets, ROUNDED, Terms, UNALIGNED, around, check_each,
-    check_sizes, expect_near, expect_repeatable, input, integers, reals,
+    ALIGNED, EXACT, ROUNDED, Terms, UNALIGNED, check_each, check_sizes, expect_repeatable,
+    integers, reals,
 };
 use crate::cases;
-use crate::property::{Fenced, lengths};
 
 cases! {
     sums_of_integers_are_exact,
@@ -23,33 +23,30 @@ cases! {
 
 const TILE: usize = 8192;
 
-fn scan(stream: &Stream, x: &[f32], offsets: Offsets) -> Result<Vec<f32>> {
-    let mut out = Fenced::poisoned(stream, offsets[1], x.len())?;
-    stream.launch(kernels::scan(
-        &input(stream, offsets[0], x)?.view(),
-        &mut out.view_mut(),
-    ))?;
-    out.read(stream)
+fn scan(case: &Case<'_>, x: &[f32]) -> Result<Vec<f32>> {
+    let mut out = case.output(x.len())?;
+    case.launch(kernels::scan(&case.input(x)?, &mut out))?;
+    out.read()
 }
 
-fn expect_sums(found: &[f32], x: &[f32], epsilons: f64) -> Result<()> {
+fn expect_sums(found: &[f32], x: &[f32], error: f64) -> Result<()> {
     let (mut sum, mut magnitude) = (0.0, 0.0);
     let sums = x.iter().map(|&x| {
         sum += f64::from(x);
         magnitude += f64::from(x.abs());
-        Near::new(sum, epsilons * EPSILON * magnitude)
+        Near::within(sum, error * magnitude)
     });
     expect_near(found, sums)
 }
 
-fn check_sums(device: &Device, (make, epsilons): Terms) -> Result<()> {
-    let stream = device.stream()?;
-    let property = |len, offsets, random: &mut Rng| {
+fn check_sums(device: &Device, (make, error): Terms) -> Result<()> {
+    let property = |case: &Case<'_>, len, random: &mut Rng| {
         let x = make(random, len);
-        expect_sums(&scan(&stream, &x, offsets)?, &x, epsilons)
+        expect_sums(&scan(case, &x)?, &x, error)
     };
-    check_each([0, 1, TILE, 33 * TILE + 5], property)?;
+    check_each(device, [0, 1, TILE, 33 * TILE + 5], property)?;
     check_sizes(
+        device,
         32,
         prop_oneof![3 => lengths(), 1 => around(&[TILE, 2 * TILE])],
         property,
@@ -72,10 +69,10 @@ fn three_levels_of_tiles_work(device: &Device) -> Result<()> {
         &mut Rng::with_seed(1),
         (32 * 32 + 32 + 2) * (TILE / 256 * block as usize) + 3,
     );
-    let mut out = Fenced::poisoned(&stream, 0, x.len())?;
-    stream
-        .launch(kernels::scan(&input(&stream, 0, &x)?.view(), &mut out.view_mut()).block(block))?;
-    expect_sums(&out.read(&stream)?, &x, 0.0)
+    let case = Case::new(&stream, ALIGNED);
+    let mut out = case.output(x.len())?;
+    stream.launch(kernels::scan(&case.input(&x)?, &mut out).block(block))?;
+    expect_sums(&out.read()?, &x, 0.0)
 }
 
 fn an_infinity_or_a_nan_reaches_only_what_follows_it(device: &Device) -> Result<()> {
@@ -85,13 +82,17 @@ fn an_infinity_or_a_nan_reaches_only_what_follows_it(device: &Device) -> Result<
     x[TILE - 30] = f32::INFINITY;
     // Its bits are those of a total that is not ready, in some schemes.
     x[TILE + 1001] = f32::from_bits(u32::MAX);
-    expect_sums(&scan(&stream, &x, ALIGNED)?, &x, 0.0)
+    expect_sums(&scan(&Case::new(&stream, ALIGNED), &x)?, &x, 0.0)
 }
 
 fn it_gives_the_same_bits_on_every_run(device: &Device) -> Result<()> {
     let tiles = if crate::is_quick(device) { 600 } else { 9 };
     let x = reals(&mut Rng::with_seed(3), tiles * TILE + 5, 1.0);
     expect_repeatable(device, |stream| {
-        Ok([scan(stream, &x, ALIGNED)?, scan(stream, &x, UNALIGNED)?].concat())
+        Ok([
+            scan(&Case::new(stream, ALIGNED), &x)?,
+            scan(&Case::new(stream, UNALIGNED), &x)?,
+        ]
+        .concat())
     })
 }
