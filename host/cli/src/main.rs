@@ -1,6 +1,8 @@
 //! `cargo warpsmith`.
 
 mod doctor;
+mod npy;
+mod run;
 
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
@@ -28,6 +30,9 @@ enum Task {
         #[arg(long, default_value_t = Arch::SM_75)]
         arch: Arch,
     },
+    /// Launch one kernel of a PTX file on NumPy files, with checks when on the emulator
+    #[command(after_help = run::HELP)]
+    Run(run::Options),
     /// Say what was found, what is missing, and the command that mends it
     Doctor,
 }
@@ -36,6 +41,7 @@ fn main() -> ExitCode {
     let Cargo::Warpsmith(task) = Cargo::parse();
     let result = match task {
         Task::Ptx { crate_dir, arch } => ptx(CudaBuilder::new(crate_dir).arch(arch)),
+        Task::Run(options) => return run::main(&options),
         Task::Doctor => doctor::run(),
     };
     result.map_or_else(

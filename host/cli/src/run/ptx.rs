@@ -1,0 +1,46 @@
+//! Reads a PTX file, as any editor or shell saves it.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+const MAX_BYTES: u64 = 64 << 20;
+
+pub fn read(path: &Path) -> Result<String> {
+    let check = |len: u64| {
+        ensure!(
+            len <= MAX_BYTES,
+            "it is over the limit of {} MiB for PTX",
+            MAX_BYTES >> 20
+        );
+        Ok(())
+    };
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    check(file.metadata()?.len())?;
+    // A pipe has no length.
+    check(file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64)?;
+
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16_lossy(&units)
+    };
+    let text = match &bytes[..] {
+        [] => bail!("the file is empty"),
+        // PowerShell's `>` writes UTF-16.
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        // Only comments and file names can be in another encoding.
+        bytes => String::from_utf8_lossy(bytes).into_owned(),
+    };
+    // Compilers that are libraries end their PTX with a NUL, and it is often saved too.
+    let text = text.trim_end_matches('\0');
+    if let Some(at) = text.find('\0') {
+        let line = text[..at].matches('\n').count() + 1;
+        bail!(
+            "line {line} has a NUL byte, so it is not PTX text. `nvcc -ptx` and `cargo warpsmith ptx` write that"
+        );
+    }
+    Ok(text.to_owned())
+}
