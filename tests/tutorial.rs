@@ -1,7 +1,6 @@
 //! Follows the tutorial as a reader would.
 
 use std::fs;
-
 use std::path::Path;
 use std::process::Command;
 
@@ -37,8 +36,7 @@ fn the_tutorials_project_passes_its_test() -> Result<()> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo
         .args(["test", "--offline", "--color=never"])
-        .env("CARGO_TARGET_DIR", dir)
-        .env("PROPTEST_RNG_SEED", "0");
+        .env("CARGO_TARGET_DIR", dir);
     let output = cargo.current_dir(project).output()?;
     let text = String::from_utf8([output.stderr, output.stdout].concat())?;
     assert!(

@@ -69,4 +69,6 @@ mod manual {
     struct Math;
     #[doc = include_str!("../../docs/builder.md")]
     struct Builder;
+    #[doc = include_str!("../../docs/testing.md")]
+    struct Testing;
 }

@@ -42,5 +42,6 @@ pub fn read(path: &Path) -> Result<String> {
             "line {line} has a NUL byte, so it is not PTX text. `nvcc -ptx` and `cargo warpsmith ptx` write that"
         );
     }
-    Ok(text.to_owned())
+    // With only CRs, the first comment would take the rest of the file.
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

@@ -150,6 +150,7 @@ fn ptx_is_read_as_editors_and_shells_save_it() {
     let windows = format!("\u{feff}{}", PTX.replace('\n', "\r\n"));
     for ptx in [
         windows.clone().into_bytes(),
+        PTX.replace('\n', "\r").into_bytes(),
         windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         [b"// caf\xe9\n", PTX.as_bytes(), b"\0"].concat(),
