@@ -23,6 +23,7 @@ mod elements;
 mod guarded;
 mod near;
 mod runner;
+mod simpler;
 mod sizes;
 mod values;
 

@@ -4,15 +4,23 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use warpsmith::Call;
 
+use crate::simpler::Simpler;
+
 /// Lengths below 2,500: empty or tiny, around a warp's or a block's worth of elements or of 16-byte
 /// packets, or anything.
 pub fn lengths() -> impl Strategy<Value = usize> + Clone {
-    prop_oneof![
+    let source = prop_oneof![
         1 => Just(0),
         5 => 0..20_usize,
         6 => around(&[32, 128, 256, 512, 1024, 2048]),
         5 => 0..2500_usize,
-    ]
+    ];
+    // Lengths fail at edges, where a binary search would step over them.
+    let simpler = |len| {
+        let edges = (4..12).flat_map(|power| (1 << power) - 1..=(1 << power) + 1);
+        (0..10).chain(edges).filter(|&edge| edge < len).collect()
+    };
+    Simpler { source, simpler }
 }
 
 /// Sizes within 4 of one of these, such as the size of a kernel's tile.

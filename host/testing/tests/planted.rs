@@ -72,6 +72,14 @@ fn a_forgotten_block_shrinks_to_one_element_past_the_first() {
 }
 
 #[test]
+fn a_length_shrinks_to_the_edge_at_which_it_fails() {
+    let result = runner().check(lengths(), |case, len| {
+        double(case, &vec![1.0; len], len.min(256))
+    });
+    assert_fails(result, &["input: 257\n"]);
+}
+
+#[test]
 fn the_loss_of_a_zeros_sign_is_found() {
     let result = runner().check(elements(values::<f32>()), |case, x| {
         let mut data = case.input(&x)?;
