@@ -1,5 +1,6 @@
 //! A GPU's primary context.
 
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 
 use crate::sys::{self, Handle};
@@ -8,6 +9,7 @@ use crate::{Gpu, Result};
 
 /// A handle that any thread may use, as all of the driver's are.
 #[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
 pub(crate) struct Shared(pub Handle);
 
 // SAFETY: the driver locks its own objects.
@@ -36,6 +38,25 @@ impl Context {
     /// The `CUcontext`.
     pub fn raw(&self) -> Handle {
         self.handle.0
+    }
+
+    /// The priorities that a stream can have, from the highest to the lowest.
+    pub fn priorities(&self) -> Result<RangeInclusive<i32>> {
+        let (mut lowest, mut highest) = (0, 0);
+        // SAFETY: the call only writes its outputs.
+        self.with(|table| unsafe { table.cuCtxGetStreamPriorityRange(&mut lowest, &mut highest) })?;
+        Ok(highest..=lowest)
+    }
+
+    /// The bytes of the GPU's memory that no process has taken.
+    pub fn free_memory(&self) -> Result<usize> {
+        // SAFETY: the call only writes its outputs.
+        self.with(|table| output(|free| unsafe { table.cuMemGetInfo(free, &mut 0) }))
+    }
+
+    /// The CUDA version that the driver supports: 12080 is 12.8.
+    pub fn version(&self) -> i32 {
+        self.gpu.table.version
     }
 
     /// Gives each thread at least this much stack, in kernels whose need the compiler cannot bound.

@@ -8,6 +8,7 @@
 
 mod context;
 mod error;
+mod graph;
 mod loader;
 mod memory;
 mod module;
@@ -17,7 +18,8 @@ mod table;
 
 pub use context::Context;
 pub use error::{Code, Error, Result};
+pub use graph::{Executable, Graph, HostFn, Node, Scope, Work};
 pub use loader::{Driver, Gpu};
 pub use memory::{HostMemory, Pool};
-pub use module::{Function, Module};
+pub use module::{Function, Launch, Module};
 pub use stream::{Event, Stream};

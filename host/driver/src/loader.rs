@@ -63,7 +63,7 @@ impl Driver {
                 .map_err(|_| Error::Missing {
                     call: "cuGetProcAddress_v2",
                 })?;
-            let table = Table::resolve(describe, |name| {
+            let table = Table::resolve(found, describe, |name| {
                 let (mut function, mut status) = (null_mut(), 0);
                 let code = get_proc_address(name.as_ptr(), &mut function, VERSION, 0, &mut status);
                 if code == Code::SUCCESS {

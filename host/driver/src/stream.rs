@@ -1,24 +1,27 @@
 //! Streams and events.
 
+use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::context::Owned;
+use crate::module::Packed;
 use crate::sys::{self, Handle};
-use crate::table::Table;
-use crate::{Code, Context, Function, Result};
+use crate::table::{Table, check};
+use crate::{Code, Context, Launch, Result};
 
 /// A non-blocking stream. If it is dropped, its work still runs.
 pub struct Stream(Owned);
 
 impl Stream {
-    /// A stream of the default priority.
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
+    /// A stream of one of the context's [priorities](Context::priorities). The default is 0.
+    pub fn new(context: &Arc<Context>, priority: i32) -> Result<Self> {
+        let flags = sys::STREAM_NON_BLOCKING;
         // SAFETY: the call only writes its output.
         unsafe {
             Owned::new(
                 context,
-                |table, stream| table.cuStreamCreate(stream, sys::STREAM_NON_BLOCKING),
+                |table, stream| table.cuStreamCreateWithPriority(stream, flags, priority),
                 Table::cuStreamDestroy,
             )
         }
@@ -34,45 +37,26 @@ impl Stream {
     ///
     /// # Safety
     ///
-    /// `params` must be the function's parameters at their offsets, and running it must be sound.
+    /// The parameters must be the function's, and running it with them must be sound.
     /// Its module and all memory that it uses must last until it has finished.
     #[inline]
-    pub unsafe fn launch(
-        &self,
-        function: &Function,
-        grid: [u32; 3],
-        block: [u32; 3],
-        shared_bytes: u32,
-        params: &[u8],
-    ) -> Result<()> {
-        let ([gx, gy, gz], [bx, by, bz], size) = (grid, block, params.len());
-        // One packed buffer is a little quicker than a pointer to each parameter.
-        let mut extra = [
-            sys::LAUNCH_PARAM_BUFFER_POINTER,
-            params.as_ptr().expose_provenance(),
-            sys::LAUNCH_PARAM_BUFFER_SIZE,
-            (&raw const size).expose_provenance(),
-            sys::LAUNCH_PARAM_END,
-        ];
-        let extra = if params.is_empty() {
-            null_mut()
-        } else {
-            extra.as_mut_ptr()
-        };
+    pub unsafe fn launch(&self, launch: Launch<'_>) -> Result<()> {
+        let ([gx, gy, gz], [bx, by, bz]) = (launch.grid, launch.block);
+        let mut packed = Packed::new(launch.params);
         // SAFETY: the driver copies the parameters before it returns. The rest is the caller's promise.
         self.0.with(|table, stream| unsafe {
             table.cuLaunchKernel(
-                function.raw(),
+                launch.function.raw(),
                 gx,
                 gy,
                 gz,
                 bx,
                 by,
                 bz,
-                shared_bytes,
+                launch.shared_bytes,
                 stream,
                 null_mut(),
-                extra,
+                packed.extra(),
             )
         })
     }
@@ -110,23 +94,40 @@ impl Stream {
             .with(|table, stream| unsafe { table.cuMemFreeAsync(address, stream) })
     }
 
-    /// A new event that stands for the work queued so far.
-    pub fn record(&self, is_timed: bool) -> Result<Event> {
-        let flags = if is_timed {
-            0
-        } else {
-            sys::EVENT_DISABLE_TIMING
-        };
-        // SAFETY: both handles are alive, and of one context.
-        unsafe {
-            let event = Owned::new(
-                &self.0.context,
-                |table, event| table.cuEventCreate(event, flags),
-                Table::cuEventDestroy,
-            )?;
-            event.with(|table, event| table.cuEventRecord(event, self.raw()))?;
-            Ok(Event(event))
+    /// Queues a call on a thread of the driver's, which holds later work back. It is made after a
+    /// fault too, with the error.
+    ///
+    /// # Safety
+    ///
+    /// It must not call CUDA.
+    pub unsafe fn call(&self, call: Box<dyn FnOnce(Result<()>) + Send>) -> Result<()> {
+        type Slot = Mutex<Option<Box<dyn FnOnce(Result<()>) + Send>>>;
+        fn take(slot: &Slot) -> Option<Box<dyn FnOnce(Result<()>) + Send>> {
+            slot.lock().ok()?.take()
         }
+        unsafe extern "C" fn enter(_: Handle, status: Code, slot: *mut c_void) {
+            // SAFETY: the driver calls this once, with the reference from below.
+            let slot = unsafe { Arc::from_raw(slot.cast::<Slot>()) };
+            if let Some(call) = take(&slot) {
+                // With no description, as asking for one would call CUDA.
+                call(check(None, "cuStreamAddCallback", status));
+            }
+        }
+        let slot = Arc::new(Mutex::new(Some(call)));
+        let data = Arc::into_raw(Arc::clone(&slot)).cast_mut().cast();
+        // SAFETY: the reference is the driver's. An error may be from earlier work, and so does not
+        // prove that the driver will not use it: the empty slot then leaks.
+        (self.0)
+            .with(|table, stream| unsafe { table.cuStreamAddCallback(stream, enter, data, 0) })
+            .inspect_err(|_| drop(take(&slot)))
+    }
+
+    /// Has the event stand for the work queued so far. Waits that are already queued keep what it
+    /// stood for before.
+    pub fn record(&self, event: &Event) -> Result<()> {
+        // SAFETY: both handles are alive.
+        self.0
+            .with(|table, stream| unsafe { table.cuEventRecord(event.raw(), stream) })
     }
 
     /// Holds later work back until the event's work has finished.
@@ -134,6 +135,11 @@ impl Stream {
         // SAFETY: both handles are alive.
         self.0
             .with(|table, stream| unsafe { table.cuStreamWaitEvent(stream, event.0.raw(), 0) })
+    }
+
+    /// The context that it is in.
+    pub fn context(&self) -> &Arc<Context> {
+        &self.0.context
     }
 
     /// Whether all queued work has finished.
@@ -153,10 +159,32 @@ impl Stream {
     }
 }
 
-/// An event that has been recorded.
+/// An event. Until it is recorded it stands for no work, and so looks finished.
 pub struct Event(Owned);
 
 impl Event {
+    /// An event that may also note when the device reaches it.
+    pub fn new(context: &Arc<Context>, is_timed: bool) -> Result<Self> {
+        let flags = if is_timed {
+            0
+        } else {
+            sys::EVENT_DISABLE_TIMING
+        };
+        // SAFETY: the call only writes its output.
+        unsafe {
+            Owned::new(
+                context,
+                |table, event| table.cuEventCreate(event, flags),
+                Table::cuEventDestroy,
+            )
+        }
+        .map(Self)
+    }
+
+    pub(crate) fn raw(&self) -> Handle {
+        self.0.raw()
+    }
+
     /// Whether its work has finished.
     pub fn is_done(&self) -> Result<bool> {
         // SAFETY: the handle is alive.

@@ -31,6 +31,22 @@ pub const MEMPOOL_ATTR_RELEASE_THRESHOLD: u32 = 4;
 pub const JIT_ERROR_LOG_BUFFER: u32 = 5;
 pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: u32 = 6;
 
+pub const MEMORYTYPE_UNIFIED: u32 = 4;
+pub const STREAM_CAPTURE_MODE_THREAD_LOCAL: u32 = 1;
+
+pub const GRAPH_NODE_TYPE_KERNEL: u32 = 0;
+pub const GRAPH_NODE_TYPE_MEMCPY: u32 = 1;
+pub const GRAPH_NODE_TYPE_MEMSET: u32 = 2;
+pub const GRAPH_NODE_TYPE_GRAPH: u32 = 4;
+pub const GRAPH_NODE_TYPE_EMPTY: u32 = 5;
+pub const GRAPH_NODE_TYPE_MEM_ALLOC: u32 = 10;
+pub const GRAPH_NODE_TYPE_MEM_FREE: u32 = 11;
+pub const GRAPH_NODE_TYPE_CONDITIONAL: u32 = 13;
+pub const GRAPH_COND_TYPE_IF: u32 = 0;
+pub const GRAPH_COND_TYPE_WHILE: u32 = 1;
+/// Since CUDA 12.8.
+pub const GRAPH_COND_TYPE_SWITCH: u32 = 2;
+
 pub const LAUNCH_PARAM_END: usize = 0;
 pub const LAUNCH_PARAM_BUFFER_POINTER: usize = 1;
 pub const LAUNCH_PARAM_BUFFER_SIZE: usize = 2;
@@ -46,4 +62,64 @@ pub struct MemPoolProps {
     pub win32_security_attributes: usize,
     pub max_size: usize,
     pub reserved: [u64; 7],
+}
+
+/// `CUDA_KERNEL_NODE_PARAMS`.
+#[repr(C)]
+#[derive(Debug, Default)]
+pub struct KernelNodeParams {
+    pub function: Handle,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub params: *mut *mut c_void,
+    pub extra: *mut usize,
+    pub kernel: Handle,
+    pub context: Handle,
+}
+
+/// `CUDA_MEMCPY3D`.
+#[repr(C)]
+#[derive(Debug)]
+pub struct Memcpy3d {
+    pub from: Memcpy3dSide,
+    pub to: Memcpy3dSide,
+    pub extent: [usize; 3],
+}
+
+/// The fields that `CUDA_MEMCPY3D` has for both its source and its destination.
+#[repr(C)]
+#[derive(Debug, Default)]
+pub struct Memcpy3dSide {
+    pub origin: [usize; 3],
+    pub level: usize,
+    pub memory_type: u32,
+    pub host: usize,
+    pub address: u64,
+    pub array: Handle,
+    pub reserved: usize,
+    pub pitch: usize,
+    pub height: usize,
+}
+
+/// `CUDA_HOST_NODE_PARAMS`.
+#[repr(C)]
+#[derive(Debug)]
+pub struct HostNodeParams {
+    pub function: unsafe extern "C" fn(*mut c_void),
+    pub data: *mut c_void,
+}
+
+/// `CUgraphNodeParams`, with a `CUDA_CONDITIONAL_NODE_PARAMS` in its union.
+#[repr(C)]
+#[derive(Debug, Default)]
+pub struct ConditionalNodeParams {
+    pub node_type: u32,
+    pub reserved: [u32; 3],
+    pub handle: u64,
+    pub kind: u32,
+    pub size: u32,
+    pub bodies: *mut Handle,
+    pub context: Handle,
+    pub rest: [u64; 26],
 }

@@ -5,7 +5,9 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null;
 
-use crate::sys::{Handle, MemPoolProps};
+use crate::sys::{
+    ConditionalNodeParams, Handle, HostNodeParams, KernelNodeParams, MemPoolProps, Memcpy3d,
+};
 use crate::{Code, Error, Result};
 
 /// The version of the signatures below, and so the oldest driver that serves.
@@ -15,6 +17,7 @@ macro_rules! table {
     ($(fn $name:ident($($param:ident: $ty:ty),*);)*) => {
         /// A function that the driver lacks is an error only when it is called.
         pub struct Table {
+            pub version: i32,
             describe: Option<Describe>,
             $($name: Option<unsafe extern "C" fn($($ty),*) -> Code>,)*
         }
@@ -23,8 +26,9 @@ macro_rules! table {
             /// # Safety
             ///
             /// `find` must return null, or the driver's function of that name in [`VERSION`].
-            pub unsafe fn resolve(describe: Option<Describe>, find: impl Fn(&CStr) -> *mut c_void) -> Self {
+            pub unsafe fn resolve(version: i32, describe: Option<Describe>, find: impl Fn(&CStr) -> *mut c_void) -> Self {
                 Self {
+                    version,
                     describe,
                     $($name: {
                         let name = CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes());
@@ -64,7 +68,9 @@ table! {
     fn cuCtxSetCurrent(context: Handle);
     fn cuCtxGetLimit(value: *mut usize, limit: u32);
     fn cuCtxSetLimit(limit: u32, value: usize);
+    fn cuCtxGetStreamPriorityRange(lowest: *mut i32, highest: *mut i32);
 
+    fn cuMemGetInfo(free: *mut usize, total: *mut usize);
     fn cuMemPoolCreate(pool: *mut Handle, props: *const MemPoolProps);
     fn cuMemPoolSetAttribute(pool: Handle, attribute: u32, value: *mut u64);
     fn cuMemPoolTrimTo(pool: Handle, keep: usize);
@@ -76,8 +82,11 @@ table! {
     fn cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: Handle);
     fn cuMemsetD8Async(to: u64, byte: u8, bytes: usize, stream: Handle);
 
-    fn cuStreamCreate(stream: *mut Handle, flags: u32);
+    fn cuStreamCreateWithPriority(stream: *mut Handle, flags: u32, priority: i32);
     fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
+    fn cuStreamAddCallback(stream: Handle, callback: unsafe extern "C" fn(Handle, Code, *mut c_void), data: *mut c_void, flags: u32);
+    fn cuStreamBeginCapture(stream: Handle, mode: u32);
+    fn cuStreamEndCapture(stream: Handle, graph: *mut Handle);
     fn cuStreamQuery(stream: Handle);
     fn cuStreamSynchronize(stream: Handle);
     fn cuStreamDestroy(stream: Handle);
@@ -105,6 +114,33 @@ table! {
         params: *mut *mut c_void,
         extra: *mut usize
     );
+
+    fn cuGraphCreate(graph: *mut Handle, flags: u32);
+    fn cuGraphAddEmptyNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize);
+    fn cuGraphAddKernelNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, params: *const KernelNodeParams);
+    fn cuGraphAddMemcpyNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, params: *const Memcpy3d, context: Handle);
+    fn cuGraphAddHostNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, params: *const HostNodeParams);
+    fn cuGraphAddEventRecordNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, event: Handle);
+    fn cuGraphAddEventWaitNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, event: Handle);
+    fn cuGraphAddChildGraphNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, child: Handle);
+    fn cuGraphAddNode(node: *mut Handle, graph: Handle, after: *const Handle, edges: *const c_void, count: usize, params: *mut ConditionalNodeParams);
+    fn cuGraphConditionalHandleCreate(condition: *mut u64, graph: Handle, context: Handle, default: u32, flags: u32);
+    fn cuGraphChildGraphNodeGetGraph(node: Handle, child: *mut Handle);
+    fn cuGraphGetNodes(graph: Handle, nodes: *mut Handle, count: *mut usize);
+    fn cuGraphNodeGetType(node: Handle, kind: *mut u32);
+    fn cuGraphDestroy(graph: Handle);
+
+    fn cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64);
+    fn cuGraphExecKernelNodeSetParams(executable: Handle, node: Handle, params: *const KernelNodeParams);
+    fn cuGraphExecMemcpyNodeSetParams(executable: Handle, node: Handle, params: *const Memcpy3d, context: Handle);
+    fn cuGraphExecHostNodeSetParams(executable: Handle, node: Handle, params: *const HostNodeParams);
+    fn cuGraphExecEventRecordNodeSetEvent(executable: Handle, node: Handle, event: Handle);
+    fn cuGraphExecEventWaitNodeSetEvent(executable: Handle, node: Handle, event: Handle);
+    fn cuGraphExecChildGraphNodeSetParams(executable: Handle, node: Handle, child: Handle);
+    fn cuGraphNodeSetEnabled(executable: Handle, node: Handle, is_enabled: u32);
+    fn cuGraphUpload(executable: Handle, stream: Handle);
+    fn cuGraphLaunch(executable: Handle, stream: Handle);
+    fn cuGraphExecDestroy(executable: Handle);
 }
 
 /// `cuGetErrorString`.

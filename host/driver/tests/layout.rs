@@ -35,6 +35,19 @@ fn constants_match_the_headers() {
         ours::MEMPOOL_ATTR_RELEASE_THRESHOLD => theirs::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
         ours::JIT_ERROR_LOG_BUFFER => CU_JIT_ERROR_LOG_BUFFER,
         ours::JIT_ERROR_LOG_BUFFER_SIZE_BYTES => CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ours::MEMORYTYPE_UNIFIED => theirs::CUmemorytype::CU_MEMORYTYPE_UNIFIED,
+        ours::STREAM_CAPTURE_MODE_THREAD_LOCAL => theirs::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
+        ours::GRAPH_NODE_TYPE_KERNEL => theirs::CUgraphNodeType::CU_GRAPH_NODE_TYPE_KERNEL,
+        ours::GRAPH_NODE_TYPE_MEMCPY => theirs::CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEMCPY,
+        ours::GRAPH_NODE_TYPE_MEMSET => theirs::CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEMSET,
+        ours::GRAPH_NODE_TYPE_GRAPH => theirs::CUgraphNodeType::CU_GRAPH_NODE_TYPE_GRAPH,
+        ours::GRAPH_NODE_TYPE_EMPTY => theirs::CUgraphNodeType::CU_GRAPH_NODE_TYPE_EMPTY,
+        ours::GRAPH_NODE_TYPE_MEM_ALLOC => theirs::CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+        ours::GRAPH_NODE_TYPE_MEM_FREE => theirs::CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEM_FREE,
+        ours::GRAPH_NODE_TYPE_CONDITIONAL => theirs::CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL,
+        ours::GRAPH_COND_TYPE_IF => theirs::CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_IF,
+        ours::GRAPH_COND_TYPE_WHILE => theirs::CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_WHILE,
+        ours::GRAPH_COND_TYPE_SWITCH => theirs::CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_SWITCH,
         ours::LAUNCH_PARAM_END => theirs::CU_LAUNCH_PARAM_END_AS_INT,
         ours::LAUNCH_PARAM_BUFFER_POINTER => theirs::CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT,
         ours::LAUNCH_PARAM_BUFFER_SIZE => theirs::CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT,
@@ -81,4 +94,44 @@ fn pool_properties_have_the_headers_layout() {
         offset_of!(Ours, win32_security_attributes) => offset_of!(Theirs, win32SecurityAttributes),
         offset_of!(Ours, max_size) => offset_of!(Theirs, maxSize),
     }
+}
+
+#[test]
+fn node_parameters_have_the_headers_layout() {
+    macro_rules! assert_layout {
+        ($ours:ty => $theirs:ty { $($($our:ident).+ => $($their:ident).+,)* }) => {
+            assert_same! {
+                size_of::<$ours>() => size_of::<$theirs>(),
+                $(offset_of!($ours, $($our).+) => offset_of!($theirs, $($their).+),)*
+            }
+        };
+    }
+    assert_layout!(ours::KernelNodeParams => theirs::CUDA_KERNEL_NODE_PARAMS {
+        function => func,
+        grid => gridDimX,
+        block => blockDimX,
+        shared_bytes => sharedMemBytes,
+        params => kernelParams,
+        extra => extra,
+        context => ctx,
+    });
+    assert_layout!(ours::Memcpy3d => theirs::CUDA_MEMCPY3D {
+        from.memory_type => srcMemoryType,
+        from.address => srcDevice,
+        to.memory_type => dstMemoryType,
+        to.address => dstDevice,
+        extent => WidthInBytes,
+    });
+    assert_layout!(ours::HostNodeParams => theirs::CUDA_HOST_NODE_PARAMS {
+        function => fn_,
+        data => userData,
+    });
+    assert_layout!(ours::ConditionalNodeParams => theirs::CUgraphNodeParams {
+        node_type => type_,
+        handle => __bindgen_anon_1.conditional.handle,
+        kind => __bindgen_anon_1.conditional.type_,
+        size => __bindgen_anon_1.conditional.size,
+        bodies => __bindgen_anon_1.conditional.phGraph_out,
+        context => __bindgen_anon_1.conditional.ctx,
+    });
 }
