@@ -5,7 +5,7 @@ use std::{fmt, io};
 
 use crate::memory::Memory;
 use crate::worker::Worker;
-use crate::{Allocation, Fault, LoadError, Module, OutOfMemory, Space, Stream};
+use crate::{Allocation, Event, Fault, Graph, LoadError, Module, OutOfMemory, Space, Stream};
 
 /// How an [`Emulator`] behaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +64,16 @@ impl Emulator {
     /// A new stream, which nothing orders against the others.
     pub fn stream(&self) -> Stream {
         Stream::new(self.worker.clone())
+    }
+
+    /// An event that is not yet recorded.
+    pub fn event(&self) -> Event {
+        Event::new(self.worker.clone())
+    }
+
+    /// A graph with no nodes.
+    pub fn graph(&self) -> Graph {
+        Graph::new(self.worker.clone())
     }
 
     /// Waits for the work that every stream has been given so far.

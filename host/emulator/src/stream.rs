@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use crate::machine::Grid;
-use crate::work::{Marker, Work};
+use crate::replay::Replay;
+use crate::work::{Call, Marker, Work};
 use crate::worker::{Worker, lock};
-use crate::{Allocation, Fault, Function, Launch};
+use crate::{Allocation, Fault, Function, Graph, Launch};
 
 /// A queue of work that runs in order. Dropping it lets that work finish.
 ///
@@ -18,11 +19,12 @@ pub struct Stream {
     id: u64,
 }
 
-/// A point in a [`Stream`].
+/// A point in a [`Stream`] or a [`Graph`]. Until it is recorded it stands for no work. Clones refer
+/// to the same one.
 #[derive(Clone)]
 pub struct Event {
     worker: Arc<Worker>,
-    marker: Marker,
+    marker: Arc<Mutex<Option<Marker>>>,
 }
 
 impl Stream {
@@ -68,20 +70,35 @@ impl Stream {
         self.submit_or_drop(Work::Free(allocation));
     }
 
+    /// Queues a graph of this emulator's.
+    pub fn replay(&self, graph: &Graph) -> Result<(), Fault> {
+        self.submit(Work::Replay(Box::new(Replay::new(graph))))
+    }
+
+    /// Queues a call on a thread of its own, which holds later work back. It is made after a fault
+    /// too, and is told of it.
+    pub fn call(&self, call: Call) -> Result<(), Fault> {
+        self.submit(Work::Call(call))
+    }
+
     /// An event that completes once the work before it is done.
     pub fn record(&self) -> Event {
-        let marker = Marker::default();
-        self.submit_or_drop(Work::Record(marker.clone()));
-        Event {
-            worker: self.worker.clone(),
-            marker,
-        }
+        let event = Event::new(self.worker.clone());
+        self.record_into(&event);
+        event
+    }
+
+    /// Has an event of this emulator's stand for the work so far. Queued waits keep what it stood for.
+    pub fn record_into(&self, event: &Event) {
+        self.submit_or_drop(Work::Record(event.renew()));
     }
 
     /// Makes later work wait for `event`. If it is another emulator's, the host waits here instead.
     pub fn wait(&self, event: &Event) {
         if Arc::ptr_eq(&self.worker, &event.worker) {
-            self.submit_or_drop(Work::Wait(event.marker.clone()));
+            if let Some(marker) = event.marker() {
+                self.submit_or_drop(Work::Wait(marker));
+            }
         } else {
             // A fault ends that emulator's work too, and is that emulator's to report.
             let _ = event.synchronize();
@@ -122,19 +139,35 @@ impl Stream {
 }
 
 impl Event {
+    pub(crate) fn new(worker: Arc<Worker>) -> Self {
+        Self {
+            worker,
+            marker: Arc::default(),
+        }
+    }
+
+    pub(crate) fn marker(&self) -> Option<Marker> {
+        lock(&self.marker).clone()
+    }
+
+    /// Has it stand for a point that is yet to be reached.
+    pub(crate) fn renew(&self) -> Marker {
+        lock(&self.marker).insert(Marker::default()).clone()
+    }
+
     /// Waits until the event completes.
     pub fn synchronize(&self) -> Result<(), Fault> {
-        self.worker.wait(&self.marker)
+        self.marker().map_or(Ok(()), |at| self.worker.wait(&at))
     }
 
     /// Whether the event has completed.
     pub fn is_done(&self) -> Result<bool, Fault> {
-        self.worker.poll(&self.marker)
+        self.marker().map_or(Ok(true), |at| self.worker.poll(&at))
     }
 
     /// When the event completed, if it has.
     pub fn time(&self) -> Option<Instant> {
-        self.marker.get().copied()
+        self.marker()?.get().copied()
     }
 }
 

@@ -5,14 +5,30 @@ use std::time::Instant;
 
 use crate::machine::Grid;
 use crate::memory::{Memory, Port};
+use crate::random::Random;
+use crate::replay::Replay;
 use crate::worker::lock;
 use crate::{Access, AccessKind, Allocation, Config, Fault, Space};
 
 /// A point in a stream, and the time at which the stream reached it.
 pub type Marker = Arc<OnceLock<Instant>>;
 
+/// A function of the host's, which is told of any fault before it.
+pub type Call = Box<dyn FnOnce(Result<(), Fault>) + Send>;
+
+/// What the worker lends to a slice of work.
+pub struct Turn<'a> {
+    pub memory: &'a Memory,
+    pub config: &'a Config,
+    pub random: &'a mut Random,
+    /// Starts a call, and returns the point at which it has ended.
+    pub start: &'a dyn Fn(Call) -> Result<Marker, Fault>,
+}
+
 pub enum Work {
     Launch(Box<Grid>),
+    Replay(Box<Replay>),
+    Call(Call),
     Copy {
         dst: u64,
         src: u64,
@@ -39,11 +55,16 @@ pub enum Work {
 
 impl Work {
     pub fn is_runnable(&self) -> bool {
-        !matches!(self, Self::Wait(marker) if marker.get().is_none())
+        match self {
+            Self::Wait(marker) => marker.get().is_some(),
+            Self::Replay(replay) => replay.is_runnable(),
+            _ => true,
+        }
     }
 
     /// Runs one slice on the worker thread, and returns what is left to do.
-    pub fn advance(self, memory: &Memory, config: &Config) -> Result<Option<Self>, Fault> {
+    pub fn advance(self, turn: &mut Turn<'_>) -> Result<Option<Self>, Fault> {
+        let (memory, config) = (turn.memory, turn.config);
         let access = |kind, address, bytes: usize| Access {
             kind,
             space: Space::Global,
@@ -57,6 +78,11 @@ impl Work {
                 let is_done = grid.advance(&mut port, config)?;
                 return Ok((!is_done).then_some(Self::Launch(grid)));
             }
+            Self::Replay(mut replay) => {
+                let is_done = replay.advance(turn)?;
+                return Ok((!is_done).then_some(Self::Replay(replay)));
+            }
+            Self::Call(call) => return Ok(Some(Self::Wait((turn.start)(call)?))),
             // As with a driver, the address of an empty transfer is never looked at.
             Self::Copy { bytes: 0, .. }
             | Self::Fill { bytes: 0, .. }

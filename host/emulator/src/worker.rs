@@ -2,15 +2,15 @@
 
 use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
-use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use crate::memory::Memory;
 use crate::random::Random;
-use crate::work::{Marker, Work};
+use crate::work::{Call, Marker, Turn, Work};
 use crate::{Config, Fault, FaultKind};
 
 /// How long work lies in an idle device while nobody waits for it. Were each item finished before
@@ -157,15 +157,49 @@ impl Shared {
             .unwrap_or_else(|panic| Err(FaultKind::Internal(panic_message(&*panic)).into()));
         let mut state = lock(&self.state);
         state.fault = outcome.err();
-        state.queues.clear();
+        let (queues, fault) = (mem::take(&mut state.queues), state.fault.clone());
         self.wake_host.notify_all();
+        drop(state);
+
+        let mut calls = Vec::new();
+        for work in queues.into_values().flatten() {
+            if let (Work::Call(call), Some(fault)) = (work, &fault) {
+                calls.push((call, fault.clone()));
+            }
+        }
+        if !calls.is_empty() {
+            // Not on this thread, which a call that drops the emulator would wait for.
+            let tell = || calls.into_iter().for_each(|(call, fault)| call(Err(fault)));
+            _ = thread::Builder::new().spawn(tell);
+        }
     }
 
-    fn serve(&self, memory: &Memory, config: &Config) -> Result<(), Fault> {
-        let mut random = Random(config.seed);
-        while let Some((stream, work)) = self.next(&mut random) {
-            let is_awaited = matches!(work, Work::Record(_));
-            let rest = work.advance(memory, config)?;
+    /// Makes a call on a thread of its own, so that other streams go on meanwhile.
+    fn start(self: &Arc<Self>, call: Call) -> Result<Marker, Fault> {
+        let (shared, marker) = (Arc::clone(self), Marker::default());
+        let end = marker.clone();
+        let run = move || {
+            _ = panic::catch_unwind(AssertUnwindSafe(|| call(Ok(()))));
+            let _state = lock(&shared.state);
+            _ = end.set(Instant::now());
+            shared.wake_worker.notify_one();
+        };
+        match thread::Builder::new().spawn(run) {
+            Ok(_) => Ok(marker),
+            Err(error) => Err(FaultKind::Internal(format!("no thread for a call: {error}")).into()),
+        }
+    }
+
+    fn serve(self: &Arc<Self>, memory: &Memory, config: &Config) -> Result<(), Fault> {
+        let mut turn = Turn {
+            memory,
+            config,
+            random: &mut Random(config.seed),
+            start: &|call| self.start(call),
+        };
+        while let Some((stream, work)) = self.next(turn.random) {
+            let is_awaited = matches!(work, Work::Record(_) | Work::Replay(_));
+            let rest = work.advance(&mut turn)?;
             let mut state = lock(&self.state);
             let queue = state.queues.entry(stream).or_default();
             match rest {
@@ -195,7 +229,7 @@ impl Shared {
                     .0;
                 continue;
             }
-            // An event is recorded before anything waits for it, so if there is work, some can run.
+            // An event is recorded before anything waits for it, so only a call can hold all work up.
             let mut runnable: Vec<_> = state
                 .queues
                 .iter_mut()

@@ -1,0 +1,176 @@
+//! Graphs: work with dependencies, described once and launched many times.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::worker::Worker;
+use crate::{Allocation, Event, Fault, Function, Launch, OutOfMemory, Space};
+
+/// A graph, which can be launched as it is. A change reaches later launches only.
+///
+/// Two launches of it are ordered only by their streams. Its methods panic if they are given
+/// another graph's [`Scope`], [`Node`] or condition.
+pub struct Graph {
+    worker: Arc<Worker>,
+    pub(crate) shape: Arc<Shape>,
+    /// What each node does, and whether it is enabled.
+    pub(crate) tasks: Vec<(Arc<Task>, bool)>,
+}
+
+/// Where nodes go: the graph itself, a child graph, or a conditional node's body.
+#[derive(Clone, Copy, Debug)]
+pub struct Scope(pub(crate) usize);
+
+/// A node of a [`Graph`].
+#[derive(Clone, Copy, Debug)]
+pub struct Node(usize);
+
+/// What a node does.
+#[allow(missing_docs, reason = "each is as in a stream")]
+pub enum Task {
+    Empty,
+    Launch(Function, Launch, Vec<u8>),
+    Copy {
+        dst: u64,
+        src: u64,
+        bytes: usize,
+    },
+    Call(Arc<dyn Fn() + Send + Sync>),
+    /// The event stands for this node from the graph's launch on.
+    Record(Event),
+    /// It waits for what the event stands for when the graph is launched, which may be nothing.
+    Wait(Event),
+}
+
+/// How a conditional node chooses among its bodies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conditional {
+    /// The first if the condition is not zero, and otherwise the second, if there is one.
+    If,
+    /// The only one, for as long as the condition is not zero.
+    While,
+    /// The one that the condition numbers, if there is one.
+    Switch,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Shape {
+    pub nodes: Vec<Place>,
+    /// The node that each scope is inside, and the nodes that it holds.
+    pub scopes: Vec<(Option<usize>, Vec<usize>)>,
+    conditions: Vec<Arc<Allocation>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Place {
+    pub scope: usize,
+    pub dependencies: usize,
+    pub dependents: Vec<usize>,
+    pub bodies: Vec<usize>,
+    /// With the address of the condition.
+    pub conditional: Option<(Conditional, u64)>,
+}
+
+impl Graph {
+    pub(crate) fn new(worker: Arc<Worker>) -> Self {
+        let shape = Shape {
+            scopes: vec![(None, Vec::new())],
+            ..Shape::default()
+        };
+        Self {
+            worker,
+            shape: Arc::new(shape),
+            tasks: Vec::new(),
+        }
+    }
+
+    /// The graph itself, as a place for nodes.
+    pub fn root(&self) -> Scope {
+        Scope(0)
+    }
+
+    /// Adds a node, which follows others of its scope.
+    pub fn add(&mut self, scope: Scope, after: &[Node], task: Task) -> Result<Node, Fault> {
+        self.check(&task)?;
+        let (shape, node) = (Arc::make_mut(&mut self.shape), self.tasks.len());
+        for &Node(before) in after {
+            assert_eq!(
+                shape.nodes[before].scope, scope.0,
+                "an edge leaves its scope"
+            );
+            shape.nodes[before].dependents.push(node);
+        }
+        shape.scopes[scope.0].1.push(node);
+        shape.nodes.push(Place {
+            scope: scope.0,
+            dependencies: after.len(),
+            dependents: Vec::new(),
+            bodies: Vec::new(),
+            conditional: None,
+        });
+        self.tasks.push((Arc::new(task), true));
+        Ok(Node(node))
+    }
+
+    /// Adds a child graph that is still to be filled.
+    pub fn add_child(&mut self, scope: Scope, after: &[Node]) -> Result<(Node, Scope), Fault> {
+        let node = self.add(scope, after, Task::Empty)?;
+        Ok((node, self.add_body(node)))
+    }
+
+    /// A condition. It is the address of a `u32`, which a kernel stores to.
+    pub fn add_condition(&mut self) -> Result<u64, OutOfMemory> {
+        let memory = &self.worker.memory;
+        let word = memory.map(memory.reserve(size_of::<u32>())?, Space::Global, None)?;
+        let address = word.address();
+        (Arc::make_mut(&mut self.shape).conditions).push(Arc::new(word));
+        Ok(address)
+    }
+
+    /// Adds a conditional node, with bodies that are still to be filled.
+    pub fn add_conditional(
+        &mut self,
+        scope: Scope,
+        after: &[Node],
+        condition: u64,
+        (kind, bodies): (Conditional, u32),
+    ) -> Result<(Node, Vec<Scope>), Fault> {
+        let node = self.add(scope, after, Task::Empty)?;
+        Arc::make_mut(&mut self.shape).nodes[node.0].conditional = Some((kind, condition));
+        Ok((node, (0..bodies).map(|_| self.add_body(node)).collect()))
+    }
+
+    fn add_body(&mut self, Node(node): Node) -> Scope {
+        let shape = Arc::make_mut(&mut self.shape);
+        shape.nodes[node].bodies.push(shape.scopes.len());
+        shape.scopes.push((Some(node), Vec::new()));
+        Scope(shape.scopes.len() - 1)
+    }
+
+    /// Changes what a node does.
+    pub fn set(&mut self, node: Node, task: Task) -> Result<(), Fault> {
+        self.check(&task)?;
+        self.tasks[node.0].0 = Arc::new(task);
+        Ok(())
+    }
+
+    /// Has a node do its task, or nothing.
+    pub fn enable(&mut self, node: Node, is_enabled: bool) {
+        self.tasks[node.0].1 = is_enabled;
+    }
+
+    fn check(&self, task: &Task) -> Result<(), Fault> {
+        if let Task::Launch(function, launch, params) = task {
+            function.check(*launch, params, &self.worker.memory)?;
+        }
+        self.worker.healthy()
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Graph")
+            .field("nodes", &self.tasks.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,171 @@
+//! One launch of a graph: which nodes have started, and whose turn it is.
+
+use std::sync::Arc;
+
+use crate::graph::{Conditional, Graph, Shape, Task};
+use crate::machine::Grid;
+use crate::memory::Port;
+use crate::work::{Marker, Turn, Work};
+use crate::{Access, AccessKind, Fault, Function, Launch, Space};
+
+pub struct Replay {
+    shape: Arc<Shape>,
+    steps: Vec<Step>,
+    /// For each node, the dependencies that have not finished.
+    waiting: Vec<usize>,
+    /// For each scope, the nodes that have not finished.
+    unfinished: Vec<usize>,
+    active: Vec<(usize, Phase)>,
+}
+
+/// A node's task, with its event resolved. It holds no event, since that would hold the worker.
+enum Step {
+    Nothing,
+    Launch(Function, Launch, Vec<u8>),
+    Copy { dst: u64, src: u64, bytes: usize },
+    Call(Arc<dyn Fn() + Send + Sync>),
+    Record(Marker),
+    Wait(Marker),
+}
+
+enum Phase {
+    Working(Work),
+    /// Its own work is done, and a body may be next.
+    Entering,
+    /// A body has finished.
+    Returning,
+}
+
+impl Replay {
+    /// Records the graph's events, and binds its waits.
+    pub fn new(graph: &Graph) -> Self {
+        let steps = graph.tasks.iter().map(|(task, is_enabled)| match &**task {
+            _ if !is_enabled => Step::Nothing,
+            Task::Empty => Step::Nothing,
+            Task::Launch(function, launch, params) => {
+                Step::Launch(function.clone(), *launch, params.clone())
+            }
+            &Task::Copy { dst, src, bytes } => Step::Copy { dst, src, bytes },
+            Task::Call(call) => Step::Call(Arc::clone(call)),
+            Task::Record(event) => Step::Record(event.renew()),
+            Task::Wait(event) => event.marker().map_or(Step::Nothing, Step::Wait),
+        });
+        let mut replay = Self {
+            steps: steps.collect(),
+            waiting: vec![0; graph.shape.nodes.len()],
+            unfinished: vec![0; graph.shape.scopes.len()],
+            active: Vec::new(),
+            shape: Arc::clone(&graph.shape),
+        };
+        replay.enter(&graph.shape, 0);
+        replay
+    }
+
+    pub fn is_runnable(&self) -> bool {
+        self.active.is_empty() || self.active.iter().any(|(_, phase)| phase.is_runnable())
+    }
+
+    /// Gives a node that the seed picks one slice, and returns whether the graph has finished.
+    pub fn advance(&mut self, turn: &mut Turn<'_>) -> Result<bool, Fault> {
+        let (count, shape) = (self.active.len(), Arc::clone(&self.shape));
+        let first = turn.random.below(count);
+        let mut order = (first..count).chain(0..first);
+        if let Some(pick) = order.find(|&pick| self.active[pick].1.is_runnable()) {
+            let (node, phase) = self.active.swap_remove(pick);
+            let is_returning = matches!(phase, Phase::Returning);
+            let rest = match phase {
+                Phase::Working(work) => work.advance(turn)?,
+                _ => None,
+            };
+            if let Some(rest) = rest {
+                self.active.push((node, Phase::Working(rest)));
+            } else if let Some(body) = next_body(&shape, node, is_returning, turn)? {
+                self.enter(&shape, body);
+            } else {
+                self.finish(&shape, node);
+            }
+        }
+        Ok(self.active.is_empty())
+    }
+
+    fn enter(&mut self, shape: &Shape, scope: usize) {
+        let nodes = &shape.scopes[scope].1;
+        self.unfinished[scope] = nodes.len();
+        for &node in nodes {
+            self.waiting[node] = shape.nodes[node].dependencies;
+            self.start_if_ready(node);
+        }
+        self.leave_if_done(shape, scope);
+    }
+
+    fn finish(&mut self, shape: &Shape, node: usize) {
+        let place = &shape.nodes[node];
+        for &next in &place.dependents {
+            self.waiting[next] -= 1;
+            self.start_if_ready(next);
+        }
+        self.unfinished[place.scope] -= 1;
+        self.leave_if_done(shape, place.scope);
+    }
+
+    fn leave_if_done(&mut self, shape: &Shape, scope: usize) {
+        if let (0, Some(parent)) = (self.unfinished[scope], shape.scopes[scope].0) {
+            self.active.push((parent, Phase::Returning));
+        }
+    }
+
+    fn start_if_ready(&mut self, node: usize) {
+        if self.waiting[node] > 0 {
+            return;
+        }
+        let work = match &self.steps[node] {
+            Step::Nothing => return self.active.push((node, Phase::Entering)),
+            Step::Launch(function, launch, params) => {
+                Work::Launch(Box::new(Grid::new(function.clone(), *launch, params)))
+            }
+            &Step::Copy { dst, src, bytes } => Work::Copy { dst, src, bytes },
+            Step::Call(call) => {
+                let call = Arc::clone(call);
+                Work::Call(Box::new(move |_| call()))
+            }
+            Step::Record(marker) => Work::Record(marker.clone()),
+            Step::Wait(marker) => Work::Wait(marker.clone()),
+        };
+        self.active.push((node, Phase::Working(work)));
+    }
+}
+
+impl Phase {
+    fn is_runnable(&self) -> bool {
+        !matches!(self, Self::Working(work) if !work.is_runnable())
+    }
+}
+
+fn next_body(
+    shape: &Shape,
+    node: usize,
+    is_returning: bool,
+    turn: &Turn<'_>,
+) -> Result<Option<usize>, Fault> {
+    let place = &shape.nodes[node];
+    let index = match place.conditional {
+        Some((kind, address)) if kind == Conditional::While || !is_returning => {
+            let word = Port::new(turn.memory)
+                .span(Access {
+                    kind: AccessKind::Read,
+                    space: Space::Global,
+                    address,
+                    width: size_of::<u32>() as u64,
+                })?
+                .to_vec();
+            let value = u32::from_le_bytes([word[0], word[1], word[2], word[3]]);
+            match kind {
+                Conditional::Switch => value as usize,
+                Conditional::If | Conditional::While => usize::from(value == 0),
+            }
+        }
+        _ if is_returning => return Ok(None),
+        _ => 0,
+    };
+    Ok(place.bodies.get(index).copied())
+}
