@@ -7,7 +7,7 @@ use core::any::Any;
 use smallvec::SmallVec;
 
 use crate::kernel::place_of;
-use crate::{Dim3, Kernel, LaunchConfig, Param};
+use crate::{Dim3, Kernel, LaunchConfig, Param, ParamKind};
 
 /// A call of a safe kernel, to be handed to a stream.
 ///
@@ -81,13 +81,14 @@ impl From<LaunchConfig> for Shape {
 pub struct BufferArg<'a> {
     /// The runtime's record of the allocation.
     pub owner: &'a (dyn Any + Send + Sync),
+    /// The device address of its first byte.
+    pub address: u64,
+    /// Its size.
+    pub bytes: usize,
     /// The parameter's position in [`Kernel::params`].
     pub param: u16,
-    /// For a bare pointer, the elements behind it, or `u32::MAX` for that many or more. Otherwise 0,
-    /// since the arguments say.
-    pub pointee_len: u32,
-    /// Whether the kernel may write to it.
-    pub writes: bool,
+    /// The parameter's kind.
+    pub kind: ParamKind,
 }
 
 /// What a call's elementwise buffers have in common.

@@ -10,9 +10,10 @@ use crate::{BufferArg, Elements, Kernel, Launch, ParamKind, Region, Shape, Unmet
 
 const UNUSED: BufferArg<'_> = BufferArg {
     owner: &(),
+    address: 0,
+    bytes: 0,
     param: 0,
-    pointee_len: 0,
-    writes: false,
+    kind: ParamKind::Value,
 };
 
 /// The arguments so far, of a kernel with `PARAMS` parameters that fill `BYTES`.
@@ -62,13 +63,13 @@ impl<'a, const PARAMS: usize, const BYTES: usize> Packer<'a, PARAMS, BYTES> {
     }
 
     #[inline(always)]
-    pub fn buffer(&mut self, param: u32, kind: ParamKind, region: Region<'a>) {
-        self.memory(param, kind, (region, [region.len, 0]));
+    pub fn buffer<T>(&mut self, param: u32, kind: ParamKind, region: Region<'a>) {
+        self.memory::<T>(param, kind, (region, [region.len, 0]));
     }
 
     /// The two numbers are the words that follow the address.
     #[inline(always)]
-    pub fn memory(
+    pub fn memory<T>(
         &mut self,
         param: u32,
         kind: ParamKind,
@@ -94,12 +95,10 @@ impl<'a, const PARAMS: usize, const BYTES: usize> Packer<'a, PARAMS, BYTES> {
         }
         self.buffers[self.count] = BufferArg {
             owner,
+            address,
+            bytes: len * size_of::<T>(),
             param: param as u16,
-            pointee_len: match kind.words() {
-                1 => u32::try_from(len).unwrap_or(u32::MAX),
-                _ => 0,
-            },
-            writes: kind.writes(),
+            kind,
         };
         self.count += 1;
     }

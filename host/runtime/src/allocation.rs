@@ -2,13 +2,16 @@
 
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::{mem, ptr};
 
 use crate::device::Garbage;
-use crate::timeline::Timeline;
-use crate::usage::{Access, Usage};
-use crate::{Device, MemoryKind, Result, backend};
+use crate::operand::{Access, Operand};
+use crate::track::{Clock, Track};
+use crate::usage::{Usage, WHOLE};
+use crate::{Device, MemoryKind, Result, backend, confined, lock};
 
 /// The alignment of every allocation, and the address of an empty one.
 const ALIGN: usize = 256;
@@ -16,6 +19,11 @@ const ALIGN: usize = 256;
 pub struct Allocation {
     pub device: Device,
     pub usage: Usage,
+    pub bytes: usize,
+    /// Whether a graph has ever held it, so that work on it must take a [turn](crate::turns).
+    pub is_recorded: AtomicBool,
+    /// How many guards the host has of it, for each [`Access`].
+    pub guards: [AtomicUsize; 2],
     storage: Storage,
 }
 
@@ -24,17 +32,14 @@ enum Storage {
     Empty,
     Device {
         memory: backend::Memory,
-        home: Arc<Timeline>,
+        home: Arc<Track>,
     },
-    Pinned {
-        memory: backend::HostMemory,
-        bytes: usize,
-    },
+    Pinned(backend::HostMemory),
 }
 
 impl Allocation {
     /// Uninitialised device memory. The caller must write all of it, in the stream of `home`.
-    pub fn on_device<T>(device: &Device, home: &Arc<Timeline>, len: usize) -> Result<Arc<Self>> {
+    pub fn on_device<T>(device: &Device, home: &Arc<Track>, len: usize) -> Result<Arc<Self>> {
         Self::new::<T>(device, MemoryKind::Device, len, |bytes| {
             let memory = device.backend().alloc(&home.stream, bytes)?;
             Ok(memory.map(|memory| Storage::Device {
@@ -44,13 +49,29 @@ impl Allocation {
         })
     }
 
+    /// Uninitialised device memory, which any stream may claim and write.
+    pub fn for_graph(device: &Device, bytes: usize) -> Result<Arc<Self>> {
+        confined::check()?;
+        let supplier = &mut *lock(&device.0.supplier);
+        let track = match supplier {
+            Some(track) => track,
+            None => supplier.insert(device.new_track(0)?),
+        };
+        let allocation = Self::on_device::<u8>(device, track, bytes)?;
+        let ticket = track.submitted() + 1;
+        track.mark_submitted(ticket);
+        let place = (&*track, ticket, &mut Clock::default());
+        allocation.usage.claim(place, WHOLE, Access::Write)?;
+        Ok(allocation)
+    }
+
     /// Zeroed pinned memory.
     pub fn pinned<T>(device: &Device, len: usize) -> Result<Arc<Self>> {
         Self::new::<T>(device, MemoryKind::Pinned, len, |bytes| {
             Ok(device.backend().alloc_pinned(bytes)?.map(|memory| {
                 // SAFETY: the memory is new, and this long.
                 unsafe { memory.as_ptr().write_bytes(0, bytes) };
-                Storage::Pinned { memory, bytes }
+                Storage::Pinned(memory)
             }))
         })
     }
@@ -86,33 +107,63 @@ impl Allocation {
             },
         };
         let storage = storage.ok_or_else(|| kind.exhausted::<T>(len))?;
-        Ok(Arc::new(Self {
+        Ok(Arc::new(Self::holding(
+            device,
+            storage,
+            len * size_of::<T>(),
+        )))
+    }
+
+    fn holding(device: &Device, storage: Storage, bytes: usize) -> Self {
+        Self {
             device: device.clone(),
             usage: Usage::default(),
+            bytes,
+            is_recorded: AtomicBool::new(false),
+            guards: Default::default(),
             storage,
-        }))
+        }
+    }
+
+    /// Names it, for as long as it lasts.
+    pub fn key(&self) -> usize {
+        ptr::from_ref(self).addr()
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        matches!(self.storage, Storage::Pinned(_))
+    }
+
+    /// An operand's addresses, as its [`Usage`] takes them.
+    #[inline]
+    pub fn part(&self, operand: &Operand<'_>) -> Range<u64> {
+        if operand.bytes == self.bytes {
+            WHOLE
+        } else {
+            operand.addresses()
+        }
     }
 
     pub fn address(&self) -> u64 {
         match &self.storage {
             Storage::Empty => ALIGN as u64,
             Storage::Device { memory, .. } => memory.address(),
-            Storage::Pinned { memory, .. } => memory.address(),
+            Storage::Pinned(memory) => memory.address(),
         }
     }
 
     /// Where the host reaches pinned memory. Any other kind gives a dangling pointer.
     pub fn host_ptr(&self) -> *mut u8 {
         match &self.storage {
-            Storage::Pinned { memory, .. } => memory.as_ptr(),
+            Storage::Pinned(memory) => memory.as_ptr(),
             _ => ptr::without_provenance_mut(ALIGN),
         }
     }
 
     /// Returns device memory to the pool after its last use, without blocking the host.
-    fn free(&self, memory: backend::Memory, home: &Timeline) -> Result<()> {
+    fn free(&self, memory: backend::Memory, home: &Track) -> Result<()> {
         let pending = self.usage.pending(Access::Write);
-        let timeline = match pending.as_slice() {
+        let track = match pending.as_slice() {
             [] => home,
             [only] => only,
             // A stream of its own, so that the user's streams do not wait for each other.
@@ -120,12 +171,12 @@ impl Allocation {
                 let reaper = self.device.reaper();
                 several
                     .iter()
-                    .try_for_each(|timeline| reaper.follow(timeline).map(drop))?;
+                    .try_for_each(|track| reaper.follow(track).map(drop))?;
                 reaper
             }
         };
         // SAFETY: this stream follows every unfinished use, and no more can be submitted.
-        unsafe { timeline.stream.free(memory) }
+        unsafe { track.stream.free(memory) }
     }
 }
 
@@ -133,9 +184,14 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         match mem::replace(&mut self.storage, Storage::Empty) {
             Storage::Empty => {}
+            storage if confined::is_active() => {
+                let mut heir = Self::holding(&self.device, storage, self.bytes);
+                heir.usage = mem::take(&mut self.usage);
+                confined::drop_when_free(heir);
+            }
             // After an error the memory leaks, which is the only safe thing left.
             Storage::Device { memory, home } => _ = self.free(memory, &home),
-            Storage::Pinned { memory, bytes } => self.device.discard(Garbage::new(memory, bytes)),
+            Storage::Pinned(memory) => self.device.discard(Garbage::new(memory, self.bytes)),
         }
     }
 }

@@ -3,12 +3,11 @@
 use std::any::{TypeId, type_name};
 
 use bytemuck::NoUninit;
-use warpsmith_abi::Region;
+
 use warpsmith_emulator::{Param, ParamKind};
 
 use crate::entry::Entry;
-use crate::report::{Effect, Touch};
-use crate::usage::Access;
+use crate::operand::{Effect, Operand};
 use crate::{Error, Readable, Result, Writable};
 
 /// An argument of [`Stream::launch_raw`](crate::Stream::launch_raw).
@@ -18,12 +17,8 @@ pub struct Arg<'a>(Kind<'a>);
 #[derive(Debug)]
 enum Kind<'a> {
     Value(Piece),
-    Memory {
-        region: Region<'a>,
-        element_bytes: usize,
-        writes: bool,
-        has_length: bool,
-    },
+    /// With its number of elements, if that is a parameter too.
+    Memory(Operand<'a>, Option<usize>),
 }
 
 /// What is passed for one PTX parameter.
@@ -56,67 +51,37 @@ impl<'a> Arg<'a> {
 
     /// Memory that the kernel only reads, as one pointer.
     pub fn pointer<T>(memory: &'a impl Readable<T>) -> Self {
-        Self(Kind::Memory {
-            region: memory.region(),
-            element_bytes: size_of::<T>(),
-            writes: false,
-            has_length: false,
-        })
+        Self::memory(memory, Effect::Reads, false)
     }
 
     /// Memory that the kernel may write, as one pointer.
     pub fn pointer_mut<T>(memory: &'a mut impl Writable<T>) -> Self {
-        Self(Kind::Memory {
-            region: (*memory).region(),
-            element_bytes: size_of::<T>(),
-            writes: true,
-            has_length: false,
-        })
+        Self::memory(&*memory, Effect::Updates, false)
     }
 
     /// Memory that the kernel only reads, as a pointer and a 64-bit number of elements.
     pub fn slice<T>(memory: &'a impl Readable<T>) -> Self {
-        Self(Kind::Memory {
-            region: memory.region(),
-            element_bytes: size_of::<T>(),
-            writes: false,
-            has_length: true,
-        })
+        Self::memory(memory, Effect::Reads, true)
     }
 
     /// Memory that the kernel may write, as a pointer and a 64-bit number of elements.
     pub fn slice_mut<T>(memory: &'a mut impl Writable<T>) -> Self {
-        Self(Kind::Memory {
-            region: (*memory).region(),
-            element_bytes: size_of::<T>(),
-            writes: true,
-            has_length: true,
-        })
+        Self::memory(&*memory, Effect::Updates, true)
     }
 
-    pub(crate) fn memory(&self) -> Option<(Region<'a>, Access)> {
+    fn memory<T>(memory: &'a impl Readable<T>, effect: Effect, has_length: bool) -> Self {
+        let region = memory.region();
+        Self(Kind::Memory(
+            Operand::of::<T>(region, effect),
+            has_length.then_some(region.len),
+        ))
+    }
+
+    pub(crate) fn operand(&self) -> Option<Operand<'a>> {
         match self.0 {
             Kind::Value(_) => None,
-            Kind::Memory { region, writes, .. } => Some((region, Access::of(writes))),
+            Kind::Memory(operand, _) => Some(operand),
         }
-    }
-
-    pub(crate) fn touch(&self) -> Option<Touch> {
-        let Kind::Memory {
-            region,
-            element_bytes,
-            writes,
-            ..
-        } = self.0
-        else {
-            return None;
-        };
-        let effect = if writes {
-            Effect::Updates
-        } else {
-            Effect::Reads
-        };
-        Touch::of(region, element_bytes, effect)
     }
 
     fn pieces(&self) -> [Option<Piece>; 2] {
@@ -128,11 +93,9 @@ impl<'a> Arg<'a> {
         match &self.0 {
             // As in a Rust kernel, a zero-sized value has no parameter.
             Kind::Value(piece) => [(!piece.bytes.is_empty()).then(|| piece.clone()), None],
-            Kind::Memory {
-                region, has_length, ..
-            } => [
-                Some(word(region.address, "a pointer")),
-                has_length.then(|| word(region.len as u64, "a length")),
+            Kind::Memory(operand, len) => [
+                Some(word(operand.address, "a pointer")),
+                len.map(|len| word(len as u64, "a length")),
             ],
         }
     }

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use crate::allocation::Allocation;
-use crate::usage::Access;
+use crate::transfer::written;
 use crate::view::Span;
-use crate::{Readable, Result, Stream, backend};
+use crate::{Result, Stream};
 
 /// An array in device memory, aligned to 256 bytes.
 ///
@@ -22,11 +22,10 @@ pub struct Buffer<T> {
 impl Stream {
     /// A buffer of `len` zeros. It does not wait.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        let buffer = self.uninitialised::<T>(len)?;
-        let region = buffer.region();
+        let mut buffer = self.uninitialised::<T>(len)?;
+        let to = written(&mut buffer);
         // SAFETY: this is the buffer's own range, and its use is ordered.
-        let zero = |stream: &backend::Stream, bytes| unsafe { stream.zero(region.address, bytes) };
-        self.transfer::<T>(len, len, &[(region, Access::Write)], zero)?;
+        self.transfer(&[to], |stream| unsafe { stream.zero(to.address, to.bytes) })?;
         Ok(buffer)
     }
 
@@ -38,7 +37,7 @@ impl Stream {
     }
 
     fn uninitialised<T>(&self, len: usize) -> Result<Buffer<T>> {
-        let allocation = Allocation::on_device::<T>(self.device(), &self.timeline, len)?;
+        let allocation = Allocation::on_device::<T>(self.device(), &self.track, len)?;
         Ok(Buffer {
             span: Span::new(allocation.address(), len),
             allocation,

@@ -4,10 +4,13 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 use std::{fmt, mem};
 
+use crate::builtin::Builtins;
+use crate::confined::{self, Deferred};
 use crate::embedded::Embedded;
 use crate::report::Journal;
-use crate::timeline::Timeline;
-use crate::{DeviceId, DeviceInfo, Result, backend, lock};
+use crate::track::Track;
+use crate::turns::Turns;
+use crate::{DeviceId, DeviceInfo, Error, Result, backend, lock};
 
 /// Past this much garbage, making more waits for the device so that it can be freed.
 const GARBAGE_LIMIT: usize = 256 << 20;
@@ -17,15 +20,19 @@ const GARBAGE_LIMIT: usize = 256 << 20;
 /// Streams, buffers and modules keep their device open. When the last of them is dropped, that
 /// drop waits for the work that is still running.
 #[derive(Clone)]
-pub struct Device(pub(crate) Arc<Shared>);
+pub struct Device(pub(crate) Arc<Deferred<Shared>>);
 
 pub(crate) struct Shared {
     pub embedded: Mutex<Embedded>,
+    pub builtins: Builtins,
     /// Every stream that is open, or that may still have work.
-    timelines: Mutex<Vec<Arc<Timeline>>>,
-    reaper: Arc<Timeline>,
+    tracks: Mutex<Vec<Arc<Track>>>,
+    reaper: Arc<Track>,
+    /// The stream that allocates for graphs, once one has. It never waits for another.
+    pub supplier: Mutex<Option<Arc<Track>>>,
     garbage: Mutex<Vec<Garbage>>,
-    journal: Journal,
+    journal: Arc<Journal>,
+    turns: Turns,
     backend: backend::Device,
     info: DeviceInfo,
 }
@@ -48,17 +55,21 @@ impl Garbage {
 
 impl Device {
     pub(crate) fn new(backend: backend::Device, info: DeviceInfo) -> Result<Self> {
-        let reaper = Timeline::new(backend.stream()?);
-        let timelines = Mutex::new(vec![Arc::clone(&reaper)]);
-        Ok(Self(Arc::new(Shared {
+        let reaper = Track::new(backend.stream(0)?);
+        let tracks = Mutex::new(vec![Arc::clone(&reaper)]);
+        let shared = Shared {
             embedded: Mutex::default(),
-            timelines,
+            builtins: Builtins::default(),
+            tracks,
             reaper,
+            supplier: Mutex::default(),
             garbage: Mutex::default(),
-            journal: Journal::default(),
+            journal: Arc::default(),
+            turns: Turns::default(),
             backend,
             info,
-        })))
+        };
+        Ok(Self(Arc::new(shared.into())))
     }
 
     /// What the device is.
@@ -86,8 +97,7 @@ impl Device {
     }
 
     fn wait(&self) -> Result<()> {
-        self.0
-            .collect(|timeline| timeline.synchronize().map(|()| true))
+        self.0.collect(|track| track.synchronize().map(|()| true))
     }
 
     /// Waits for the device, then gives the memory of dropped buffers back to the system. It is
@@ -97,24 +107,44 @@ impl Device {
         self.backend().trim()
     }
 
+    /// The bytes of memory that neither this process nor another has taken. The pool's count as taken.
+    pub fn free_memory(&self) -> Result<u64> {
+        self.backend().free_memory(self.info().memory)
+    }
+
+    /// Fails unless `what` is of this device.
+    pub(crate) fn check_owns(&self, its_device: &Self, what: impl fmt::Display) -> Result<()> {
+        if self == its_device {
+            return Ok(());
+        }
+        Err(Error::WrongDevice {
+            what: what.to_string(),
+        })
+    }
+
+    #[inline]
+    pub(crate) fn turns(&self) -> &Turns {
+        &self.0.turns
+    }
+
     pub(crate) fn backend(&self) -> &backend::Device {
         &self.0.backend
     }
 
     #[inline]
-    pub(crate) fn journal(&self) -> &Journal {
+    pub(crate) fn journal(&self) -> &Arc<Journal> {
         &self.0.journal
     }
 
-    /// The stream that frees memory which several streams were using.
-    pub(crate) fn reaper(&self) -> &Timeline {
+    /// The stream that releases what other streams may still be using.
+    pub(crate) fn reaper(&self) -> &Track {
         &self.0.reaper
     }
 
-    pub(crate) fn new_timeline(&self) -> Result<Arc<Timeline>> {
-        let timeline = Timeline::new(self.backend().stream()?);
-        let mut timelines = lock(&self.0.timelines);
-        timelines.retain(|known| match Arc::strong_count(known) {
+    pub(crate) fn new_track(&self, priority: i32) -> Result<Arc<Track>> {
+        let track = Track::new(self.backend().stream(priority)?);
+        let mut tracks = lock(&self.0.tracks);
+        tracks.retain(|known| match Arc::strong_count(known) {
             // A free takes no ticket, so only the stream itself can say that nothing is left.
             1 => !known.stream.is_idle().unwrap_or(false),
             _ => {
@@ -123,8 +153,8 @@ impl Device {
                 true
             }
         });
-        timelines.push(Arc::clone(&timeline));
-        Ok(timeline)
+        tracks.push(Arc::clone(&track));
+        Ok(track)
     }
 
     pub(crate) fn discard(&self, garbage: Garbage) {
@@ -136,7 +166,7 @@ impl Device {
         if lock(&self.0.garbage).is_empty() {
             Ok(())
         } else {
-            self.0.collect(Timeline::is_idle)
+            self.0.collect(Track::is_idle)
         }
     }
 
@@ -156,13 +186,14 @@ impl Device {
 
 impl Shared {
     /// Releases the garbage if `is_idle` holds for every stream.
-    fn collect(&self, is_idle: impl Fn(&Timeline) -> Result<bool>) -> Result<()> {
+    fn collect(&self, is_idle: impl Fn(&Track) -> Result<bool>) -> Result<()> {
+        confined::check()?;
         // Taken first, so that all work which uses it is already in these streams.
         let garbage = mem::take(&mut *lock(&self.garbage));
-        let timelines = lock(&self.timelines).clone();
-        let all_idle = timelines
+        let tracks = lock(&self.tracks).clone();
+        let all_idle = tracks
             .iter()
-            .try_fold(true, |all, timeline| Ok(all && is_idle(timeline)?));
+            .try_fold(true, |all, track| Ok(all && is_idle(track)?));
         if !matches!(all_idle, Ok(true)) {
             lock(&self.garbage).extend(garbage);
         }
@@ -173,9 +204,9 @@ impl Shared {
 impl Drop for Shared {
     fn drop(&mut self) {
         // Modules and pinned memory go next. An error means a fault, which has ended all work.
-        lock(&self.timelines)
+        lock(&self.tracks)
             .iter()
-            .for_each(|timeline| _ = timeline.synchronize());
+            .for_each(|track| _ = track.synchronize());
     }
 }
 

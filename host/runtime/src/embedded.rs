@@ -24,7 +24,7 @@ pub struct KernelCache(Vec<(usize, Arc<Entries>)>);
 impl KernelCache {
     /// A kernel's entry points, which the device loads at their first use.
     #[inline]
-    pub fn get(&mut self, device: &Device, kernel: &'static Kernel) -> Result<&Entries> {
+    pub fn get(&mut self, device: &Device, kernel: &'static Kernel) -> Result<&Arc<Entries>> {
         let position = match self.0.binary_search_by_key(&key(kernel), |(key, _)| *key) {
             Ok(position) => position,
             Err(position) => self.insert(position, device, kernel).map(|()| position)?,

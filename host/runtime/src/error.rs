@@ -1,8 +1,9 @@
 //! Why an operation failed.
 
 use std::fmt;
+use std::time::Duration;
 
-use crate::{DeviceId, Dim3, Panic, Unmet, driver, emulator};
+use crate::{DeviceId, Dim3, GraphError, Panic, Refusal, Unmet, driver, emulator};
 
 /// The result of an operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -50,6 +51,37 @@ pub enum Error {
 
     #[error("the start of a timing was reached after its end")]
     EventOrder,
+
+    #[error(
+        "there is no priority {level}: the device's go from {highest}, the highest, to {lowest}"
+    )]
+    NoSuchPriority {
+        level: i32,
+        highest: i32,
+        lowest: i32,
+    },
+
+    #[error("the work had not finished after {timeout:?}. It is still running")]
+    Timeout { timeout: Duration },
+
+    #[error("a device cannot be used in {place}: do it before or after")]
+    Confined { place: &'static str },
+
+    #[error("a host callback panicked: {message}")]
+    CallbackPanic { message: String },
+
+    /// It is reported once, by a wait or by a read of what the loop wrote. That can then be read.
+    #[error(
+        "a graph's loop was stopped at its bound of {max_turns} turns, with its condition still true"
+    )]
+    TurnLimit { max_turns: u64 },
+
+    #[error(transparent)]
+    Graph(#[from] GraphError),
+
+    /// The graph is as it was.
+    #[error("the graph cannot be updated: {0}")]
+    UpdateRefused(#[from] Refusal),
 
     #[error("kernel `{kernel}`: `{first}` has {first_len} elements, but `{other}` has {other_len}")]
     LengthMismatch {

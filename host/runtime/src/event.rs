@@ -1,21 +1,22 @@
 //! Points in a stream, to wait for and to time.
 
-use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{fmt, hint, thread};
 
-use crate::timeline::{Clock, Timeline};
-use crate::{Device, Error, Result, Stream, backend};
+use crate::track::Point;
+use crate::{Device, Error, Result, Stream, backend, future, lock};
+
+/// A wait with a timeout spins for this long, as a sleep may take as much again.
+const SPIN: Duration = Duration::from_micros(200);
 
 /// The work that a stream had when [`Stream::record`] was called. Recording is the only way to get
-/// an event, so none stands for nothing.
+/// an event, so none stands for nothing. It can also be awaited.
 pub struct Event {
-    raw: backend::Event,
-    covered: Clock,
-    /// Its own stream, and the last ticket before it.
-    place: (Arc<Timeline>, u64),
-    device: Device,
+    pub(crate) raw: Arc<backend::Event>,
+    pub(crate) point: Point,
+    pub(crate) device: Device,
 }
 
 /// An [`Event`] that also notes when the device reached it.
@@ -34,37 +35,56 @@ impl Stream {
     }
 
     fn record_event(&self, is_timed: bool) -> Result<Event> {
-        let state = self.state();
-        let mut covered = state.clock.clone();
-        let ticket = self.timeline.submitted();
-        covered.advance(&self.timeline, ticket);
+        let state = self.state()?;
         Ok(Event {
-            raw: self.timeline.stream.record(is_timed)?,
-            covered,
-            place: (Arc::clone(&self.timeline), ticket),
+            raw: Arc::new(self.track.stream.record(is_timed)?),
+            point: Point::new(&self.track, self.track.submitted(), &state.clock),
             device: self.device().clone(),
         })
     }
 
     /// Holds this stream's later work back until the event's has finished. The host does not wait.
     pub fn wait(&self, event: &Event) -> Result<()> {
-        event.check_device(self.device())?;
-        let mut state = self.state();
-        self.timeline.stream.wait(&event.raw)?;
-        state.clock.merge(&event.covered);
+        self.device().check_owns(&event.device, "the event")?;
+        let mut state = self.state()?;
+        self.track.wait(&event.raw)?;
+        state.clock.merge(&event.point.covered);
         Ok(())
     }
 
     /// The device's time for the work that `submit` puts in this stream. It waits for that work.
+    /// The clock starts once the first of it no longer waits for other streams.
     ///
     /// The first launch of a kernel includes compiling it, so launch it once beforehand.
     pub fn time<E: From<Error>>(
         &self,
         submit: impl FnOnce() -> Result<(), E>,
     ) -> Result<Duration, E> {
+        let ([start, end], ()) = self.bracket(submit)?;
+        Ok(end.since(&start)?)
+    }
+
+    /// The events at the start and the end of the work that `submit` puts in this stream.
+    pub(crate) fn bracket<T, E: From<Error>>(
+        &self,
+        submit: impl FnOnce() -> Result<T, E>,
+    ) -> Result<([TimedEvent; 2], T), E> {
+        /// While this lasts, a wait may move the start.
+        struct Open<'a>(&'a Event);
+
+        impl Drop for Open<'_> {
+            fn drop(&mut self) {
+                let Event { raw, point, .. } = self.0;
+                lock(&point.track.starts).retain(|(start, _)| !Arc::ptr_eq(start, raw));
+            }
+        }
+
         let start = self.record_timed()?;
-        submit()?;
-        Ok(self.record_timed()?.since(&start)?)
+        lock(&self.track.starts).push((Arc::clone(&start.raw), start.point.ticket));
+        let open = Open(&start);
+        let value = submit()?;
+        drop(open);
+        Ok(([start, self.record_timed()?], value))
     }
 }
 
@@ -84,28 +104,32 @@ impl Event {
         self.finish()
     }
 
-    fn finish(&self) -> Result<()> {
-        self.covered.mark_finished();
-        let (own, last) = &self.place;
-        (self.device.journal())
-            .report(|timeline, ticket| Arc::ptr_eq(timeline, own) && ticket <= *last)
+    /// As [`synchronize`](Self::synchronize), but it gives up with [`Error::Timeout`]. The work
+    /// then goes on, and keeps its memory.
+    pub fn synchronize_timeout(&self, timeout: Duration) -> Result<()> {
+        let start = Instant::now();
+        loop {
+            // Read first, so that a thread that was not running does not time out on finished work.
+            let waited = start.elapsed();
+            match timeout.checked_sub(waited) {
+                _ if self.is_done()? => return Ok(()),
+                None => return Err(Error::Timeout { timeout }),
+                Some(left) if waited < SPIN || left < SPIN => hint::spin_loop(),
+                Some(left) => thread::sleep(future::pause(waited).min(left - SPIN)),
+            }
+        }
     }
 
-    fn check_device(&self, device: &Device) -> Result<()> {
-        if self.device == *device {
-            Ok(())
-        } else {
-            Err(Error::WrongDevice {
-                what: "the event".to_owned(),
-            })
-        }
+    fn finish(&self) -> Result<()> {
+        self.point.covered.mark_finished();
+        (self.device.journal()).report(|track, ticket| self.point.is_after(track, ticket))
     }
 }
 
 impl TimedEvent {
     /// The time from `start` to this event, to about half a microsecond on a GPU. It waits for both.
     pub fn since(&self, start: &Self) -> Result<Duration> {
-        start.check_device(&self.device)?;
+        self.device.check_owns(&start.device, "the event")?;
         start.synchronize()?;
         self.synchronize()?;
         self.raw.since(&start.raw)?.ok_or(Error::EventOrder)

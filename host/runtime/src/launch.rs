@@ -2,14 +2,29 @@
 
 #![allow(unsafe_code)]
 
-use warpsmith_abi::{Argument, BufferArg, ParamKind};
+use smallvec::SmallVec;
+use warpsmith_abi::BufferArg;
 
+use crate::embedded::KernelCache;
 use crate::entry::Entry;
-use crate::report::{Effect, Touch};
-use crate::stream::{Operation, State};
-use crate::usage::Access;
-use crate::workspace::Workspace;
-use crate::{Launch, LaunchConfig, Result, Stream, shape};
+use crate::operand::Operand;
+use crate::operation::Operation;
+use crate::report::{Notes, Source};
+use crate::stream::State;
+use crate::workspace::{Completed, Workspace};
+use crate::{Device, Kernel, Launch, LaunchConfig, Result, Stream, confined, shape, workspace};
+
+impl Device {
+    /// Compiles and loads a kernel now, which its first launch would otherwise do. Loading may wait
+    /// for running kernels, so do it before one starts that waits for later work.
+    ///
+    /// [`Call::kernel`](crate::Call::kernel) gives the argument.
+    pub fn preload(&self, kernel: &'static Kernel) -> Result<()> {
+        confined::check()?;
+        self.fills()?;
+        KernelCache::default().get(self, kernel).map(drop)
+    }
+}
 
 impl Stream {
     /// Submits a kernel. It does not wait, except that a kernel's first launch on a device compiles
@@ -25,32 +40,19 @@ impl Stream {
             clock,
             kernels,
             workspace,
-        } = &mut *self.state();
+        } = &mut *self.state()?;
         let (entry, config) = shape::choose(launch, kernels.get(self.device(), kernel)?)?;
         let mut operation = self.begin(clock);
-        for &BufferArg {
-            owner,
-            param,
-            writes,
-            ..
-        } in launch.buffers()
-        {
-            let what = move || {
-                format!(
-                    "argument `{}` of kernel `{}`",
-                    kernel.params()[usize::from(param)].name,
-                    kernel.name()
-                )
-            };
-            operation.claim(owner, Access::of(writes), what)?;
+        for buffer in launch.buffers() {
+            operation.claim(buffer.into(), || name(kernel, buffer))?;
         }
-        if !kernel.is_plain() || entry.handle_at.is_some() || self.device().journal().is_open() {
+        if !kernel.is_plain() || entry.handle_at.is_some() || operation.must_note() {
             // SAFETY: as below.
-            return unsafe { self.complete(&operation, workspace, launch, entry, config) };
+            return unsafe { self.complete(&mut operation, workspace, launch, entry, config) };
         }
         // SAFETY: a `Launch` is sound to run, the flat entry point gets only flat launches, the
         // claims order and keep the memory, and the device keeps the module.
-        unsafe { entry.launch(operation.queue(), config, launch.bytes()) }
+        operation.submit(|stream| unsafe { entry.launch(stream, config, launch.bytes()) })
     }
 
     /// Submits a launch that needs more than its arguments, or that a panic may bear on.
@@ -62,44 +64,36 @@ impl Stream {
     #[inline(never)]
     unsafe fn complete(
         &self,
-        operation: &Operation<'_>,
+        operation: &mut Operation<'_>,
         workspace: &mut Workspace,
         launch: &Launch<'_>,
         entry: &Entry,
         config: LaunchConfig,
     ) -> Result<()> {
-        // SAFETY: passed on from the caller.
-        let mut bytes = unsafe { workspace.prepare(self, launch, config)? };
-        // SAFETY: passed on from the caller. The journal keeps a handle's slot while it is in use.
-        let submit = |bytes: &[u8]| unsafe { entry.launch(operation.queue(), config, bytes) };
-        let Some(handle_at) = entry.handle_at else {
-            return operation.submit(touches(launch), || submit(&bytes));
-        };
-        let kernel = Some(launch.kernel().name());
-        operation.note(touches(launch).collect(), kernel, |handle| {
-            bytes.resize(handle_at, 0);
-            bytes.extend(handle.to_le_bytes());
-            submit(&bytes)
+        let workspace = workspace.reserve(self, workspace::size(launch, config))?;
+        let Completed { mut params, zeroed } = Completed::new(launch, entry, config, workspace);
+        let source = (entry.handle_at).map(|_| Source::Kernel(launch.kernel().name()));
+        if source.is_some() || operation.must_note() {
+            let operands = launch.buffers().iter().map(Operand::from);
+            let mut handles = SmallVec::<[u64; 1]>::new();
+            operation.note(Notes::of(operands, source), &mut handles)?;
+            if let Some((at, handle)) = entry.handle_at.zip(handles.first()) {
+                params[at..].copy_from_slice(&handle.to_le_bytes());
+            }
+        }
+        // SAFETY: passed on from the caller. Only this stream uses the workspace, and the journal
+        // keeps a handle's slot while it is in use.
+        operation.submit(|stream| unsafe {
+            for &(address, bytes) in zeroed.iter().filter(|(_, bytes)| *bytes > 0) {
+                stream.zero(address, bytes)?;
+            }
+            entry.launch(stream, config, &params)
         })
     }
 }
 
-/// What a launch does to the memory that it is given.
-fn touches(launch: &Launch<'_>) -> impl Iterator<Item = Touch> {
-    use ParamKind::{Out, OutPerRow, OutRows, OutTiles, Scan, Shared, Tally, Total};
-    let arguments = (launch.arguments()).filter(|argument| argument.param.kind != Shared);
-    (arguments.zip(launch.buffers())).filter_map(|(Argument { param, words, .. }, buffer)| {
-        let len = match param.kind {
-            kind if kind.is_matrix() => Some(words[1] * words[2]),
-            kind if kind.words() > 1 => Some(words[1]),
-            _ => (buffer.pointee_len < u32::MAX).then_some(buffer.pointee_len.into()),
-        };
-        let effect = match param.kind {
-            Out | OutRows | OutPerRow | OutTiles | Total | Scan | Tally => Effect::Overwrites,
-            _ if buffer.writes => Effect::Updates,
-            _ => Effect::Reads,
-        };
-        let bytes = len.map(|len| len as usize * param.size);
-        Touch::new(buffer.owner, words[0], bytes, effect)
-    })
+/// What errors call an argument.
+pub fn name(kernel: &Kernel, buffer: &BufferArg<'_>) -> String {
+    let param = kernel.params()[usize::from(buffer.param)].name;
+    format!("argument `{param}` of kernel `{}`", kernel.name())
 }

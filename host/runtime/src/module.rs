@@ -5,23 +5,25 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::confined::{self, Deferred};
 use crate::device::Garbage;
 use crate::entry::{Code, Entry};
-use crate::{Arg, Device, Error, LaunchConfig, Result, Stream, argument};
+use crate::{Arg, Device, LaunchConfig, Result, Stream, argument};
 
 /// A loaded PTX module. It stays loaded while its kernels run, even if it is dropped.
 #[derive(Clone)]
 pub struct Module(Arc<Loaded>);
 
 struct Loaded {
-    code: Arc<Code>,
+    code: Deferred<Arc<Code>>,
     text_bytes: usize,
     device: Device,
 }
 
 /// A kernel of a [`Module`].
+#[derive(Clone)]
 pub struct Function {
-    entry: Entry,
+    pub(crate) entry: Arc<Entry>,
     module: Module,
 }
 
@@ -31,7 +33,7 @@ impl Device {
         self.make_room()?;
         let code = Arc::new(Code::load(self, ptx)?);
         Ok(Module(Arc::new(Loaded {
-            code,
+            code: code.into(),
             text_bytes: ptx.len(),
             device: self.clone(),
         })))
@@ -50,10 +52,33 @@ impl Module {
 
     /// One of its kernels.
     pub fn function(&self, name: &str) -> Result<Function> {
+        confined::check()?;
         Ok(Function {
-            entry: self.0.code.entry(name)?,
+            entry: Arc::new(self.0.code.entry(name)?),
             module: self.clone(),
         })
+    }
+}
+
+impl Function {
+    /// Checks a launch on `device`, and lays its arguments out as the parameters.
+    pub(crate) fn pack(
+        &self,
+        device: &Device,
+        config: LaunchConfig,
+        args: &[Arg<'_>],
+    ) -> Result<Vec<u8>> {
+        device.check_owns(
+            &self.module.0.device,
+            format_args!("kernel `{}`", self.entry.signature.name),
+        )?;
+        self.entry.check(config)?;
+        argument::pack(&self.entry, args)
+    }
+
+    /// What errors call an argument.
+    pub(crate) fn name_of(&self, index: usize) -> String {
+        format!("argument {index} of kernel `{}`", self.entry.name())
     }
 }
 
@@ -83,28 +108,18 @@ impl Stream {
         config: LaunchConfig,
         args: &[Arg<'_>],
     ) -> Result<()> {
-        let Function { entry, module } = function;
-        if module.0.device != *self.device() {
-            return Err(Error::WrongDevice {
-                what: format!("kernel `{}`", entry.name()),
-            });
-        }
-        entry.check(config)?;
-        let params = argument::pack(entry, args)?;
-        let clock = &mut self.state().clock;
+        let params = function.pack(self.device(), config, args)?;
+        let clock = &mut self.state()?.clock;
         let mut operation = self.begin(clock);
         for (index, arg) in args.iter().enumerate() {
-            if let Some((region, access)) = arg.memory() {
-                operation.claim(region.owner, access, || {
-                    format!("argument {index} of kernel `{}`", entry.name())
-                })?;
+            if let Some(operand) = arg.operand() {
+                operation.claim(operand, || function.name_of(index))?;
             }
         }
-        let touches = args.iter().filter_map(Arg::touch);
         // SAFETY: the parameters are laid out as the device says, the kernel's conduct is the
         // caller's promise, and the memory and the module last until the device is done with them.
-        operation.submit(touches, || unsafe {
-            entry.launch(operation.queue(), config, &params)
+        operation.submit_using(args.iter().filter_map(Arg::operand), |stream| unsafe {
+            function.entry.launch(stream, config, &params)
         })
     }
 }

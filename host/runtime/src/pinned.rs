@@ -2,15 +2,19 @@
 
 #![allow(unsafe_code)]
 
+use std::fmt;
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::slice;
+use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use bytemuck::Pod;
 
 use crate::allocation::Allocation;
-use crate::report::{Effect, Touch};
-use crate::usage::Access;
+use crate::operand::{Access, Effect, Operand};
+use crate::turns::Hold;
 use crate::view::Span;
 use crate::{Device, Readable, Result};
 
@@ -35,13 +39,37 @@ pub struct Pinned<T> {
     pub(crate) span: Span<T>,
 }
 
-/// The elements of [`Pinned`] memory, for the host to read. No work can write them meanwhile.
-#[derive(Debug)]
-pub struct ReadGuard<'a, T>(&'a [T]);
+/// The elements of [`Pinned`] memory, for the host to read. No work can write them meanwhile, and a
+/// replay that would is refused.
+pub struct ReadGuard<'a, T> {
+    elements: NonNull<[T]>,
+    _loan: Loan<'a, &'a [T]>,
+}
 
-/// The elements of [`Pinned`] memory, for the host to write. No work can use them meanwhile.
-#[derive(Debug)]
-pub struct WriteGuard<'a, T>(&'a mut [T]);
+/// The elements of [`Pinned`] memory, for the host to write. No work can use them meanwhile, and a
+/// replay that would is refused.
+pub struct WriteGuard<'a, T> {
+    elements: NonNull<[T]>,
+    _loan: Loan<'a, &'a mut [T]>,
+}
+
+// SAFETY: it is a `&[T]`, but for ending before it goes out of scope.
+unsafe impl<T: Sync> Send for ReadGuard<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for ReadGuard<'_, T> {}
+// SAFETY: it is a `&mut [T]`, but for ending before it goes out of scope.
+unsafe impl<T: Send> Send for WriteGuard<'_, T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for WriteGuard<'_, T> {}
+
+/// Counts among an allocation's guards, which graphs look at since they need no borrow.
+struct Loan<'a, Borrow>(&'a AtomicUsize, PhantomData<Borrow>);
+
+impl<Borrow> Drop for Loan<'_, Borrow> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Release);
+    }
+}
 
 impl Device {
     /// Pinned memory with `len` zeros. This takes milliseconds, so keep the result and reuse it.
@@ -59,33 +87,36 @@ impl<T: Pod> Pinned<T> {
     /// Waits for the streams that are writing the memory, then lends it out. It fails if a panic has
     /// spoiled any element.
     pub fn read(&self) -> Result<ReadGuard<'_, T>> {
-        let first = self.wait(Access::Read)?;
-        // SAFETY: no write is pending, and submitting one needs `&mut self`.
-        Ok(ReadGuard(unsafe {
-            slice::from_raw_parts(first, self.len())
-        }))
+        let (elements, _loan) = self.lend(Access::Read)?;
+        Ok(ReadGuard { elements, _loan })
     }
 
     /// Waits for the streams that are using the memory, then lends it out. It fails as
     /// [`read`](Self::read) does.
     pub fn write(&mut self) -> Result<WriteGuard<'_, T>> {
-        let first = self.wait(Access::Write)?;
-        // SAFETY: no work is pending, and submitting any needs a borrow of `self`.
-        Ok(WriteGuard(unsafe {
-            slice::from_raw_parts_mut(first, self.len())
-        }))
+        // Any guard that is still counted was leaked.
+        (self.allocation.guards.iter()).for_each(|count| count.store(0, Release));
+        let (elements, _loan) = self.lend(Access::Write)?;
+        Ok(WriteGuard { elements, _loan })
     }
 
-    fn wait(&self, access: Access) -> Result<*mut T> {
-        self.allocation
-            .usage
-            .pending(access)
-            .iter()
-            .try_for_each(|timeline| timeline.synchronize())?;
+    fn lend<Borrow>(&self, access: Access) -> Result<(NonNull<[T]>, Loan<'_, Borrow>)> {
+        let allocation = &*self.allocation;
+        let mut turn = self.device().turns().begin();
+        if allocation.is_recorded.load(Relaxed) {
+            turn.take(Hold::Borrowed((allocation.key(), access)))?;
+        }
+        let count = &allocation.guards[access as usize];
+        count.fetch_add(1, Relaxed);
+        let loan = Loan(count, PhantomData);
+        drop(turn);
+
+        let pending = allocation.usage.pending(access);
+        pending.iter().try_for_each(|track| track.synchronize())?;
         // Either guard can read.
-        let read = || Touch::of(self.region(), size_of::<T>(), Effect::Reads);
-        self.device().journal().check(read)?;
-        Ok(self.allocation.host_ptr().cast())
+        (self.device().journal()).check(Operand::of::<T>(self.region(), Effect::Reads))?;
+        let first = NonNull::new(allocation.host_ptr().cast()).unwrap_or(NonNull::dangling());
+        Ok((NonNull::slice_from_raw_parts(first, self.len()), loan))
     }
 }
 
@@ -93,7 +124,8 @@ impl<T> Deref for ReadGuard<'_, T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        self.0
+        // SAFETY: no write is pending. Submitting one needs `&mut`, or a replay that the loan bars.
+        unsafe { self.elements.as_ref() }
     }
 }
 
@@ -101,12 +133,26 @@ impl<T> Deref for WriteGuard<'_, T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        self.0
+        // SAFETY: no work is pending. Submitting any needs a borrow, or a replay that the loan bars.
+        unsafe { self.elements.as_ref() }
     }
 }
 
 impl<T> DerefMut for WriteGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        self.0
+        // SAFETY: as for `deref`.
+        unsafe { self.elements.as_mut() }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for ReadGuard<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for WriteGuard<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
     }
 }

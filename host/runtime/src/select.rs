@@ -7,6 +7,7 @@ use std::{env, fmt};
 use warpsmith_driver::{Driver, Gpu, sys};
 use warpsmith_emulator::Emulator;
 
+use crate::confined::{self, Deferred};
 use crate::device::Shared;
 use crate::{Device, Error, Result, backend, driver, emulator, lock};
 
@@ -153,7 +154,8 @@ impl Device {
 
     /// A GPU. Opening it twice gives the same device, so its buffers serve with either handle.
     pub fn gpu(index: usize) -> Result<Self> {
-        static OPEN: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
+        static OPEN: Mutex<Vec<Weak<Deferred<Shared>>>> = Mutex::new(Vec::new());
+        confined::check()?;
         let id = DeviceId::Gpu(index);
         let mut open = lock(&OPEN);
         open.retain(|device| device.strong_count() > 0);
@@ -208,6 +210,7 @@ impl Device {
 }
 
 fn gpus() -> Result<Vec<Gpu>> {
+    confined::check()?;
     match Driver::get().and_then(Driver::gpus) {
         Ok(gpus) if gpus.is_empty() => Err(driver::Error::NoDevice),
         other => other,

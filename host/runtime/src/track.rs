@@ -10,21 +10,24 @@ use std::sync::{Arc, Mutex};
 use crate::{Result, backend, lock};
 
 /// The part of a stream that outlives its handle, for as long as anything must wait for it.
-pub struct Timeline {
+pub struct Track {
     pub stream: backend::Stream,
     submitted: AtomicU64,
     finished: AtomicU64,
     /// The event that [`poll`](Self::poll) watches, and the last ticket before it.
     milestone: Mutex<Option<(backend::Event, u64)>>,
+    /// The starts of open timings, each with the last ticket before it.
+    pub starts: Mutex<Vec<(Arc<backend::Event>, u64)>>,
 }
 
-impl Timeline {
+impl Track {
     pub fn new(stream: backend::Stream) -> Arc<Self> {
         Arc::new(Self {
             stream,
             submitted: AtomicU64::new(0),
             finished: AtomicU64::new(0),
             milestone: Mutex::default(),
+            starts: Mutex::default(),
         })
     }
 
@@ -80,35 +83,77 @@ impl Timeline {
             .is_some())
     }
 
+    /// Holds this stream's later work back until the event.
+    pub fn wait(&self, event: &backend::Event) -> Result<()> {
+        self.stream.wait(event)?;
+        // A timing begins when its first work may start, and not while that waits for another stream.
+        let (starts, ticket) = (lock(&self.starts), self.submitted());
+        let mut unused = starts.iter().filter(|(_, before)| *before == ticket);
+        unused.try_for_each(|(start, _)| self.stream.record_into(start))
+    }
+
     /// Holds this stream's later work back until `other` has finished what it has now, and returns
     /// the last ticket that this covers.
     pub fn follow(&self, other: &Self) -> Result<u64> {
         let ticket = other.submitted();
-        self.stream.wait(&other.stream.record(false)?)?;
+        self.wait(&other.stream.record(false)?)?;
         Ok(ticket)
+    }
+
+    /// Follows `other`, unless this stream's `clock` already covers the ticket.
+    pub fn follow_to(&self, other: &Arc<Self>, ticket: u64, clock: &mut Clock) -> Result<()> {
+        if !clock.covers(other, ticket) {
+            clock.advance(other, self.follow(other)?);
+        }
+        Ok(())
+    }
+}
+
+/// A point in a stream: its last ticket, and all else that has finished when it is reached.
+#[derive(Clone)]
+pub struct Point {
+    pub track: Arc<Track>,
+    pub ticket: u64,
+    pub covered: Clock,
+}
+
+impl Point {
+    /// `followed` is the stream's clock there.
+    pub fn new(track: &Arc<Track>, ticket: u64, followed: &Clock) -> Self {
+        let mut covered = followed.clone();
+        covered.advance(track, ticket);
+        Self {
+            track: Arc::clone(track),
+            ticket,
+            covered,
+        }
+    }
+
+    /// Whether this is the stream, and the ticket is before the point.
+    pub fn is_after(&self, track: &Arc<Track>, ticket: u64) -> bool {
+        Arc::ptr_eq(track, &self.track) && ticket <= self.ticket
     }
 }
 
 /// For each of some streams, the last ticket that is ordered before a point: a vector clock.
 #[derive(Clone, Default)]
-pub struct Clock(Vec<(Arc<Timeline>, u64)>);
+pub struct Clock(Vec<(Arc<Track>, u64)>);
 
 impl Clock {
     /// Whether the ticket's work is sure to finish before this point.
-    pub fn covers(&self, timeline: &Arc<Timeline>, ticket: u64) -> bool {
-        timeline.has_finished(ticket)
+    pub fn covers(&self, track: &Arc<Track>, ticket: u64) -> bool {
+        track.has_finished(ticket)
             || self
                 .0
                 .iter()
-                .any(|(known, last)| Arc::ptr_eq(known, timeline) && *last >= ticket)
+                .any(|(known, last)| Arc::ptr_eq(known, track) && *last >= ticket)
     }
 
-    pub fn advance(&mut self, timeline: &Arc<Timeline>, ticket: u64) {
-        if !self.covers(timeline, ticket) {
-            self.0.retain(|(known, last)| {
-                !Arc::ptr_eq(known, timeline) && !known.has_finished(*last)
-            });
-            self.0.push((Arc::clone(timeline), ticket));
+    pub fn advance(&mut self, track: &Arc<Track>, ticket: u64) {
+        if !self.covers(track, ticket) {
+            self.0
+                .retain(|(known, last)| !Arc::ptr_eq(known, track) && !known.has_finished(*last));
+            self.0.push((Arc::clone(track), ticket));
         }
     }
 
@@ -116,13 +161,13 @@ impl Clock {
         other
             .0
             .iter()
-            .for_each(|(timeline, ticket)| self.advance(timeline, *ticket));
+            .for_each(|(track, ticket)| self.advance(track, *ticket));
     }
 
     /// Notes that the host has seen this point reached.
     pub fn mark_finished(&self) {
         self.0
             .iter()
-            .for_each(|(timeline, ticket)| timeline.mark_finished(*ticket));
+            .for_each(|(track, ticket)| track.mark_finished(*ticket));
     }
 }

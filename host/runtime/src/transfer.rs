@@ -1,13 +1,12 @@
-//! Copies. One that borrows a slice waits before it returns; one between allocations does not.
+//! Copies and fills. One that borrows a slice waits before it returns; the others do not.
 
 #![allow(unsafe_code)]
 
 use bytemuck::Pod;
-use warpsmith_abi::Region;
 
-use crate::report::{Effect, Touch};
-use crate::stream::Operation;
-use crate::usage::Access;
+use crate::builtin::Pattern;
+use crate::operand::{Effect, Operand};
+use crate::operation::Operation;
 use crate::{Error, MemoryKind, Readable, Result, Stream, Writable, backend};
 
 impl Stream {
@@ -18,45 +17,50 @@ impl Stream {
         to: &mut (impl Writable<T> + ?Sized),
         from: &(impl Readable<T> + ?Sized),
     ) -> Result<()> {
-        let (to, from) = ((*to).region(), from.region());
-        let uses = [(to, Access::Write), (from, Access::Read)];
+        let [to, from] = copied(to, from)?;
         // SAFETY: both regions are this long, the borrows keep them apart, and their use is ordered.
-        self.transfer::<T>(to.len, from.len, &uses, |stream, bytes| unsafe {
-            stream.copy(to.address, from.address, bytes)
+        self.transfer(&[to, from], |stream| unsafe {
+            stream.copy(to.address, from.address, to.bytes)
+        })
+    }
+
+    /// Sets every element to `value`, which may have up to 64 bytes. It does not wait, except that
+    /// a device's first fill loads a kernel.
+    pub fn fill<T: Pod>(&self, to: &mut (impl Writable<T> + ?Sized), value: T) -> Result<()> {
+        let to = written(to);
+        let fill = self
+            .device()
+            .fills()?
+            .of(to.addresses(), Pattern::of(&value));
+        // SAFETY: the kernel writes just this range, and its use is ordered.
+        self.transfer(&[to], |stream| unsafe {
+            fill.entry.launch(stream, fill.config, &fill.params)
         })
     }
 
     /// Copies a slice to the device. It waits for the stream, and then for the copy.
     pub fn write<T: Pod>(&self, to: &mut (impl Writable<T> + ?Sized), from: &[T]) -> Result<()> {
-        let to = (*to).region();
+        check_lengths((*to).region().len, from.len())?;
+        let to = written(to);
         // SAFETY: the region is as long as the slice, and its use is ordered.
-        let work = |stream: &backend::Stream, _| unsafe {
+        self.transfer(&[to], |stream| unsafe {
             stream.write(to.address, bytemuck::cast_slice(from))
-        };
-        self.transfer::<T>(to.len, from.len(), &[(to, Access::Write)], work)
+        })
     }
 
     /// Copies from the device to a slice. It waits for the stream, and then for the copy.
     ///
     /// If a panic has spoiled any of the elements, it fails and leaves zeros.
     pub fn read<T: Pod>(&self, to: &mut [T], from: &(impl Readable<T> + ?Sized)) -> Result<()> {
-        let from = from.region();
-        self.order::<T>(
-            to.len(),
-            from.len,
-            &[(from, Access::Read)],
-            |operation, _| {
-                let to = bytemuck::cast_slice_mut(to);
-                // SAFETY: the region is as long as the slice, and its use is ordered.
-                unsafe { operation.queue().read(to, from.address)? };
-                operation.mark_reached();
-                let read = || Touch::of(from, size_of::<T>(), Effect::Reads);
-                self.device()
-                    .journal()
-                    .check(read)
-                    .inspect_err(|_| to.fill(0))
-            },
-        )
+        check_lengths(to.len(), from.region().len)?;
+        let from = Operand::of::<T>(from.region(), Effect::Reads);
+        self.order(&[from], |operation| {
+            let to = bytemuck::cast_slice_mut(to);
+            // SAFETY: the region is as long as the slice, and its use is ordered.
+            operation.submit(|stream| unsafe { stream.read(to, from.address) })?;
+            operation.mark_reached();
+            (self.device().journal().check(from)).inspect_err(|_| to.fill(0))
+        })
     }
 
     /// Copies from the device to a new `Vec`. It waits, as [`read`](Self::read) does.
@@ -68,49 +72,59 @@ impl Stream {
         Ok(data)
     }
 
-    /// Checks and orders a copy or a fill. `work` gets its bytes, unless there are none.
-    pub(crate) fn transfer<T>(
+    /// Orders a copy or a fill, and has `work` submit it unless it has no bytes.
+    pub(crate) fn transfer(
         &self,
-        to: usize,
-        from: usize,
-        regions: &[(Region<'_>, Access)],
-        work: impl FnOnce(&backend::Stream, usize) -> Result<()>,
+        operands: &[Operand<'_>],
+        work: impl FnOnce(&backend::Stream) -> Result<()>,
     ) -> Result<()> {
-        self.order::<T>(to, from, regions, |operation, bytes| {
-            let touches = regions.iter().filter_map(|&(region, access)| {
-                let effect = match access {
-                    Access::Read => Effect::Reads,
-                    Access::Write => Effect::Overwrites,
-                };
-                Touch::of(region, size_of::<T>(), effect)
-            });
-            operation.submit(touches, || work(operation.queue(), bytes))
+        self.order(operands, |operation| {
+            operation.submit_using(operands.iter().copied(), work)
         })
     }
 
-    fn order<T>(
+    fn order(
         &self,
-        to: usize,
-        from: usize,
-        regions: &[(Region<'_>, Access)],
-        work: impl FnOnce(&Operation<'_>, usize) -> Result<()>,
+        operands: &[Operand<'_>],
+        work: impl FnOnce(&mut Operation<'_>) -> Result<()>,
     ) -> Result<()> {
-        if to != from {
-            return Err(Error::CopyLength { from, to });
-        }
-        let clock = &mut self.state().clock;
+        let clock = &mut self.state()?.clock;
         let mut operation = self.begin(clock);
-        for &(region, access) in regions {
-            let side = if access == Access::Write {
-                "destination"
-            } else {
-                "source"
-            };
-            operation.claim(region.owner, access, || format!("the {side} of the copy"))?;
+        for operand in operands {
+            operation.claim(*operand, || side(operand))?;
         }
-        match to * size_of::<T>() {
+        match operands[0].bytes {
             0 => Ok(()),
-            bytes => work(&operation, bytes),
+            _ => work(&mut operation),
         }
+    }
+}
+
+/// The destination and the source of a copy.
+pub fn copied<'a, T>(
+    to: &'a mut (impl Writable<T> + ?Sized),
+    from: &'a (impl Readable<T> + ?Sized),
+) -> Result<[Operand<'a>; 2]> {
+    check_lengths((*to).region().len, from.region().len)?;
+    Ok([written(to), Operand::of::<T>(from.region(), Effect::Reads)])
+}
+
+pub fn written<T>(to: &mut (impl Writable<T> + ?Sized)) -> Operand<'_> {
+    Operand::of::<T>((*to).region(), Effect::Overwrites)
+}
+
+/// What errors call the memory of a copy or a fill.
+pub fn side(operand: &Operand<'_>) -> String {
+    match operand.effect {
+        Effect::Reads => "the source of the copy".to_owned(),
+        _ => "the destination of the copy or fill".to_owned(),
+    }
+}
+
+fn check_lengths(to: usize, from: usize) -> Result<()> {
+    if to == from {
+        Ok(())
+    } else {
+        Err(Error::CopyLength { from, to })
     }
 }

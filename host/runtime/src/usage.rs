@@ -1,45 +1,41 @@
 //! What an allocation remembers of the work that uses it, and the order that follows.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::timeline::{Clock, Timeline};
+use crate::operand::{Access, hull, overlap};
+use crate::track::{Clock, Track};
 use crate::{Result, lock};
 
-/// What an operation does to an allocation.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-}
+/// Stands for all of an allocation.
+pub const WHOLE: Range<u64> = 0..u64::MAX;
 
-impl Access {
-    #[inline]
-    pub fn of(writes: bool) -> Self {
-        if writes { Self::Write } else { Self::Read }
-    }
-}
+/// Past this many, a stream's oldest two parts are remembered as one.
+const MOST_PARTS: usize = 64;
 
-/// One stream's last tickets for an allocation. Ticket 0 is no work, and counts as finished.
+/// One stream's last tickets for some addresses. Ticket 0 is no work, and counts as finished.
 struct Use {
-    timeline: Arc<Timeline>,
+    track: Arc<Track>,
+    addresses: Range<u64>,
     last: AtomicU64,
     last_write: AtomicU64,
 }
 
 impl Use {
-    fn new(timeline: &Arc<Timeline>) -> Self {
+    fn new(track: &Arc<Track>, addresses: Range<u64>) -> Self {
         Self {
-            timeline: Arc::clone(timeline),
+            track: Arc::clone(track),
+            addresses,
             last: AtomicU64::new(0),
             last_write: AtomicU64::new(0),
         }
     }
 
     #[inline]
-    fn is_of(&self, timeline: &Arc<Timeline>) -> bool {
-        Arc::ptr_eq(&self.timeline, timeline)
+    fn is_of(&self, track: &Arc<Track>) -> bool {
+        Arc::ptr_eq(&self.track, track)
     }
 
     #[inline]
@@ -71,11 +67,13 @@ impl Use {
 
 /// The streams whose work may still use an allocation.
 ///
-/// Two operations that conflict need `&mut` of the same elements, so one happens before the other
-/// and sees all that it stored here. Any that overlap in time have nothing to learn from each
-/// other. That is why relaxed order is enough, and why a lone stream needs no lock.
+/// Two operations that conflict need `&mut` of the same elements, or else take
+/// [turns](crate::turns), so one happens before the other and sees all that it stored here. Any
+/// that overlap in time have nothing to learn from each other. That is why relaxed order is enough,
+/// and why a lone stream that uses the whole allocation needs no lock.
 #[derive(Default)]
 pub struct Usage {
+    /// The first stream's use of the whole.
     first: OnceLock<Use>,
     has_others: AtomicBool,
     others: Mutex<Vec<Use>>,
@@ -87,74 +85,85 @@ impl Usage {
     #[inline]
     pub fn claim(
         &self,
-        timeline: &Arc<Timeline>,
-        ticket: u64,
-        clock: &mut Clock,
+        (track, ticket, clock): (&Arc<Track>, u64, &mut Clock),
+        addresses: Range<u64>,
         access: Access,
     ) -> Result<()> {
         match self.first.get() {
-            Some(first) if first.is_of(timeline) && !self.has_others.load(Relaxed) => {
+            Some(first)
+                if addresses == WHOLE && first.is_of(track) && !self.has_others.load(Relaxed) =>
+            {
                 first.note(ticket, access);
                 Ok(())
             }
-            _ => self.claim_among_others(timeline, ticket, clock, access),
+            _ if addresses.is_empty() => Ok(()),
+            _ => self.claim_among_others((track, ticket, clock), addresses, access),
         }
     }
 
     #[inline(never)]
     fn claim_among_others(
         &self,
-        timeline: &Arc<Timeline>,
-        ticket: u64,
-        clock: &mut Clock,
+        (track, ticket, clock): (&Arc<Track>, u64, &mut Clock),
+        addresses: Range<u64>,
         access: Access,
     ) -> Result<()> {
-        let first = self.first.get_or_init(|| Use::new(timeline));
+        let first = self.first.get_or_init(|| Use::new(track, WHOLE));
         let mut others = lock(&self.others);
-        for entry in others
-            .iter()
-            .chain([first])
-            .filter(|entry| !entry.is_of(timeline))
-        {
+        for entry in others.iter().chain([first]) {
             // The ticket may be one that another thread is still submitting. That work is clear of
             // ours, and the event covers all before it.
-            if !clock.covers(&entry.timeline, entry.hazard(access)) {
-                clock.advance(&entry.timeline, timeline.follow(&entry.timeline)?);
+            if !entry.is_of(track) && overlap(&entry.addresses, &addresses) {
+                track.follow_to(&entry.track, entry.hazard(access), clock)?;
             }
         }
 
-        // Everything later waits for a write, so it stands in for all that it follows.
+        // Everything later waits for a write, so in its range it stands in for all that it follows.
+        let is_this = |entry: &Use| entry.is_of(track) && entry.addresses == addresses;
         let is_needed = |entry: &Use| {
-            entry.is_of(timeline)
-                || entry.forget(|ticket| match access {
-                    Access::Write => clock.covers(&entry.timeline, ticket),
-                    Access::Read => entry.timeline.has_finished(ticket),
+            let is_replaced =
+                access == Access::Write && hull(&entry.addresses, &addresses) == addresses;
+            is_this(entry)
+                || entry.forget(|ticket| match is_replaced {
+                    true => entry.is_of(track) || clock.covers(&entry.track, ticket),
+                    false => entry.track.has_finished(ticket),
                 })
         };
         is_needed(first);
         others.retain(is_needed);
 
-        if !others
-            .iter()
-            .chain([first])
-            .any(|entry| entry.is_of(timeline))
-        {
-            others.push(Use::new(timeline));
+        let own = others.iter().chain([first]).find(|entry| is_this(entry));
+        match own {
+            Some(own) => own.note(ticket, access),
+            None => {
+                merge_if_crowded(&mut others, track);
+                (others.push_mut(Use::new(track, addresses))).note(ticket, access);
+            }
         }
-        others
-            .iter()
-            .chain([first])
-            .filter(|entry| entry.is_of(timeline))
-            .for_each(|own| own.note(ticket, access));
         self.has_others.store(!others.is_empty(), Relaxed);
         Ok(())
     }
 
-    /// The streams that the host must wait for before such an access.
-    pub fn pending(&self, access: Access) -> Vec<Arc<Timeline>> {
-        let others = lock(&self.others);
-        let pending = self.first.get().into_iter().chain(others.iter());
-        let pending = pending.filter(|entry| !entry.timeline.has_finished(entry.hazard(access)));
-        pending.map(|entry| Arc::clone(&entry.timeline)).collect()
+    /// The streams that the host must wait for before such an access to the whole.
+    pub fn pending(&self, access: Access) -> Vec<Arc<Track>> {
+        let (others, mut pending) = (lock(&self.others), Vec::new());
+        for entry in self.first.get().into_iter().chain(others.iter()) {
+            if !entry.track.has_finished(entry.hazard(access))
+                && !pending.iter().any(|track| entry.is_of(track))
+            {
+                pending.push(Arc::clone(&entry.track));
+            }
+        }
+        pending
+    }
+}
+
+fn merge_if_crowded(uses: &mut Vec<Use>, track: &Arc<Track>) {
+    let mut own = (0..uses.len()).filter(|&index| uses[index].is_of(track));
+    if let (Some(oldest), Some(next), Some(_)) = (own.next(), own.next(), own.nth(MOST_PARTS - 3)) {
+        let (next, oldest) = (uses.remove(next), &mut uses[oldest]);
+        oldest.addresses = hull(&oldest.addresses, &next.addresses);
+        oldest.last.fetch_max(next.last.into_inner(), Relaxed);
+        (oldest.last_write).fetch_max(next.last_write.into_inner(), Relaxed);
     }
 }

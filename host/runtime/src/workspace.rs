@@ -1,12 +1,12 @@
 //! The memory that a launch needs beyond its arguments, and what is zeroed before it.
 
-#![allow(unsafe_code)]
-
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use warpsmith_abi::{Argument, ParamKind, workspace_bytes};
 
 use crate::allocation::Allocation;
+use crate::entry::Entry;
 use crate::{Launch, LaunchConfig, Result, Stream, shape};
 
 /// That of an allocation, and so enough for any element.
@@ -15,37 +15,48 @@ const ALIGN: usize = 256;
 /// Where the blocks of a reduction or scan leave their results. One stream's launches share it,
 /// and only that stream ever uses it.
 #[derive(Default)]
-pub struct Workspace(Option<(Arc<Allocation>, usize)>);
+pub struct Workspace(Option<Arc<Allocation>>);
 
 impl Workspace {
-    /// Zeroes the launch's workspaces and tallies, and returns its parameters with nothing left open.
-    ///
-    /// # Safety
-    ///
-    /// This must be the stream's own workspace, and the stream must have claimed the arguments.
-    pub unsafe fn prepare(
-        &mut self,
-        stream: &Stream,
-        launch: &Launch<'_>,
-        config: LaunchConfig,
-    ) -> Result<Vec<u8>> {
-        let queue = &stream.timeline.stream;
-        let blocks = usize::try_from(config.grid.volume()).unwrap_or(usize::MAX);
-        let size = |argument: &Argument| {
-            let bytes = workspace_bytes(argument.param, blocks);
-            bytes.checked_next_multiple_of(ALIGN).unwrap_or(usize::MAX)
-        };
-        let total = (launch.arguments()).fold(0, |sum, next| size(&next).saturating_add(sum));
-        let mut address = 0;
-        if total > 0 {
-            address = self.reserve(stream, total)?;
-            // SAFETY: the workspace is this long, and its earlier users are in this stream.
-            unsafe { queue.zero(address, total)? };
+    /// The address of at least this many bytes. `stream` must be the workspace's own.
+    pub fn reserve(&mut self, stream: &Stream, bytes: usize) -> Result<u64> {
+        match &self.0 {
+            _ if bytes == 0 => Ok(0),
+            Some(allocation) if allocation.bytes >= bytes => Ok(allocation.address()),
+            _ => {
+                let allocation =
+                    Allocation::on_device::<u8>(stream.device(), &stream.track, bytes)?;
+                // The old one is freed in this stream, and so after its last use.
+                Ok(self.0.insert(allocation).address())
+            }
         }
+    }
+}
 
-        // With room for a handle.
-        let (mut bytes, mut shared) = (Vec::with_capacity(launch.bytes().len() + 16), 0);
-        bytes.extend_from_slice(launch.bytes());
+/// The bytes of workspace that a launch needs.
+pub fn size(launch: &Launch<'_>, config: LaunchConfig) -> usize {
+    (launch.arguments()).fold(0, |sum, next| share(&next, config).saturating_add(sum))
+}
+
+fn share(argument: &Argument, config: LaunchConfig) -> usize {
+    let blocks = usize::try_from(config.grid.volume()).unwrap_or(usize::MAX);
+    let bytes = workspace_bytes(argument.param, blocks);
+    bytes.checked_next_multiple_of(ALIGN).unwrap_or(usize::MAX)
+}
+
+/// A launch with nothing left open but its handle.
+pub struct Completed {
+    pub params: Vec<u8>,
+    /// The address and bytes of each tally, and of the workspace. Their number is the kernel's own.
+    pub zeroed: SmallVec<[(u64, usize); 2]>,
+}
+
+impl Completed {
+    /// `workspace` is the address of as many bytes as [`size`] gives.
+    pub fn new(launch: &Launch<'_>, entry: &Entry, config: LaunchConfig, workspace: u64) -> Self {
+        let mut params = vec![0; entry.handle_at.map_or(launch.bytes().len(), |at| at + 8)];
+        params[..launch.bytes().len()].copy_from_slice(launch.bytes());
+        let (mut zeroed, mut shared, mut used) = (SmallVec::new(), 0, 0);
         for argument in launch.arguments() {
             let Argument {
                 param,
@@ -53,36 +64,22 @@ impl Workspace {
                 words,
             } = argument;
             let mut set = |word: usize, value: u64| {
-                bytes[offset + 8 * word..][..8].copy_from_slice(&value.to_le_bytes());
+                params[offset + 8 * word..][..8].copy_from_slice(&value.to_le_bytes());
             };
             match param.kind {
-                ParamKind::Tally if words[1] > 0 => {
-                    // SAFETY: this is the argument's own range, which the stream has claimed.
-                    unsafe { queue.zero(words[0], words[1] as usize * param.size)? };
-                }
+                ParamKind::Tally => zeroed.push((words[0], words[1] as usize * param.size)),
                 ParamKind::Shared => {
                     set(0, shared);
                     shared += shape::shared_bytes(&argument) as u64;
                 }
                 kind if kind.has_workspace() => {
-                    set(2, address);
-                    address += size(&argument) as u64;
+                    set(2, workspace + used as u64);
+                    used += share(&argument, config);
                 }
                 _ => {}
             }
         }
-        Ok(bytes)
-    }
-
-    fn reserve(&mut self, stream: &Stream, bytes: usize) -> Result<u64> {
-        match &self.0 {
-            Some((allocation, size)) if *size >= bytes => Ok(allocation.address()),
-            _ => {
-                let allocation =
-                    Allocation::on_device::<u8>(stream.device(), &stream.timeline, bytes)?;
-                // The old one is freed in this stream, and so after its last use.
-                Ok(self.0.insert((allocation, bytes)).0.address())
-            }
-        }
+        zeroed.extend((used > 0).then_some((workspace, used)));
+        Self { params, zeroed }
     }
 }

@@ -136,6 +136,10 @@ unsafe fn call(name: &str, [a, b, c, d]: [usize; 4]) -> u32 {
         "cuDeviceTotalMem" => put(a, 1 << 30),
         "cuDeviceGetAttribute" => put_int(a, if b as u32 == 97 { 48 << 10 } else { 8 }),
         "cuCtxGetLimit" => put(a, state.stack_bytes),
+        "cuCtxGetStreamPriorityRange" => {
+            put_int(a, 0);
+            put_int(b, (-2_i32).cast_unsigned());
+        }
         "cuCtxSetLimit" => state.stack_bytes = b,
         "cuDevicePrimaryCtxRetain" => create(CONTEXT),
         "cuMemHostAlloc" => {
@@ -145,7 +149,7 @@ unsafe fn call(name: &str, [a, b, c, d]: [usize; 4]) -> u32 {
         }
         "cuMemPoolCreate"
         | "cuMemAllocFromPoolAsync"
-        | "cuStreamCreate"
+        | "cuStreamCreateWithPriority"
         | "cuEventCreate"
         | "cuModuleLoadDataEx" => {
             create(state.last_handle);
@@ -194,7 +198,8 @@ functions! {
     cuCtxGetLimit cuCtxSetLimit
     cuMemPoolCreate cuMemPoolSetAttribute cuMemPoolTrimTo cuMemPoolDestroy cuMemAllocFromPoolAsync
     cuMemFreeAsync cuMemHostAlloc cuMemFreeHost cuMemcpyAsync cuMemsetD8Async
-    cuStreamCreate cuStreamWaitEvent cuStreamQuery cuStreamSynchronize cuStreamDestroy
+    cuCtxGetStreamPriorityRange
+    cuStreamCreateWithPriority cuStreamWaitEvent cuStreamQuery cuStreamSynchronize cuStreamDestroy
     cuEventCreate cuEventRecord cuEventQuery cuEventSynchronize cuEventElapsedTime cuEventDestroy
     cuModuleLoadDataEx cuModuleGetFunction cuModuleUnload cuFuncGetAttribute cuFuncSetAttribute
     cuFuncGetParamInfo cuOccupancyMaxActiveBlocksPerMultiprocessor cuLaunchKernel

@@ -71,9 +71,9 @@ macro_rules! memory {
     (@host matrix_mut $call:lifetime) => { MatrixViewMut<$call, T> };
     (@host length $call:lifetime) => { usize };
     (@pack length $packer:ident, $position:ident, $arg:ident) => { $packer.shared($arg) };
-    (@pack matrix $packer:ident, $position:ident, $arg:ident) => { $packer.memory($position, Self::KIND, $arg.into_parts()) };
+    (@pack matrix $packer:ident, $position:ident, $arg:ident) => { $packer.memory::<T>($position, Self::KIND, $arg.into_parts()) };
     (@pack matrix_mut $($rest:tt)*) => { memory!(@pack matrix $($rest)*) };
-    (@pack $buffer:ident $packer:ident, $position:ident, $arg:ident) => { $packer.buffer($position, Self::KIND, (*$arg).region()) };
+    (@pack $buffer:ident $packer:ident, $position:ident, $arg:ident) => { $packer.buffer::<T>($position, Self::KIND, (*$arg).region()) };
 }
 
 memory! {

@@ -1,22 +1,26 @@
 //! A device and its memory.
 
 use std::ffi::{CString, c_void};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use warpsmith_driver::{self as driver, Code, Context, Pool, sys};
 use warpsmith_emulator::{self as emulator, Emulator};
 
-use super::{Module, Stream, mismatch, output};
-use crate::{Error, Result};
+use super::{Event, Module, Stream, mismatch, output};
+use crate::{Error, Result, confined};
 
 /// The dynamic and static shared memory of one emulated block, as on `sm_90`.
 const EMULATED_SHARED_BYTES: u32 = 227 << 10;
+/// As on an H100. The emulator's scheduler takes no notice of them.
+const EMULATED_PRIORITIES: RangeInclusive<i32> = -5..=0;
 
 pub enum Device {
     Gpu {
         context: Arc<Context>,
         pool: Pool,
         shared_bytes: u32,
+        priorities: RangeInclusive<i32>,
     },
     Emulator(Emulator),
 }
@@ -41,6 +45,7 @@ impl Device {
         // Our own pool, so that keeping freed memory does not change other libraries' default one.
         Ok(Self::Gpu {
             pool: Pool::new(&context, u64::MAX)?,
+            priorities: context.priorities()?,
             context,
             shared_bytes,
         })
@@ -53,15 +58,44 @@ impl Device {
         }
     }
 
-    pub fn stream(&self) -> Result<Stream> {
+    pub fn priorities(&self) -> RangeInclusive<i32> {
+        match self {
+            Self::Gpu { priorities, .. } => priorities.clone(),
+            Self::Emulator(_) => EMULATED_PRIORITIES,
+        }
+    }
+
+    pub fn stream(&self, priority: i32) -> Result<Stream> {
+        confined::check()?;
         Ok(match self {
-            Self::Gpu { context, .. } => Stream::Gpu(driver::Stream::new(context)?),
+            Self::Gpu { context, .. } => {
+                Stream::Gpu(driver::Stream::new(context, priority)?.into())
+            }
             Self::Emulator(emulator) => Stream::Emulator(emulator.stream()),
+        })
+    }
+
+    /// An event that is not yet recorded.
+    pub fn event(&self, is_timed: bool) -> Result<Event> {
+        confined::check()?;
+        Ok(match self {
+            Self::Gpu { context, .. } => Event::Gpu(driver::Event::new(context, is_timed)?.into()),
+            Self::Emulator(emulator) => Event::Emulator(emulator.event()),
+        })
+    }
+
+    /// What is left of the device's `total` bytes.
+    pub fn free_memory(&self, total: u64) -> Result<u64> {
+        confined::check()?;
+        Ok(match self {
+            Self::Gpu { context, .. } => context.free_memory()? as u64,
+            Self::Emulator(emulator) => total - emulator.memory_in_use(),
         })
     }
 
     /// Memory that is usable from this point of `stream` on, or `None` if there is no room.
     pub fn alloc(&self, stream: &Stream, bytes: usize) -> Result<Option<Memory>> {
+        confined::check()?;
         match (self, stream) {
             (Self::Gpu { pool, .. }, Stream::Gpu(stream)) => {
                 if_room(pool.alloc(stream, bytes).map(Memory::Gpu))
@@ -73,6 +107,7 @@ impl Device {
 
     /// Pinned memory, or `None` if there is no room.
     pub fn alloc_pinned(&self, bytes: usize) -> Result<Option<HostMemory>> {
+        confined::check()?;
         match self {
             Self::Gpu { context, .. } => {
                 if_room(driver::HostMemory::new(context, bytes).map(HostMemory::Gpu))
@@ -105,6 +140,7 @@ impl Device {
     }
 
     pub fn load(&self, ptx: &str) -> Result<Module> {
+        confined::check()?;
         let invalid = |cause: &dyn ToString| Error::InvalidPtx {
             cause: cause.to_string(),
         };

@@ -8,15 +8,16 @@ use warpsmith_emulator as emulator;
 
 use super::code::Handle;
 use super::{Function, Memory, mismatch, output};
+use crate::confined::{self, Deferred};
 use crate::{LaunchConfig, Result};
 
 pub enum Stream {
-    Gpu(driver::Stream),
+    Gpu(Deferred<driver::Stream>),
     Emulator(emulator::Stream),
 }
 
 pub enum Event {
-    Gpu(driver::Event),
+    Gpu(Deferred<driver::Event>),
     Emulator(emulator::Event),
 }
 
@@ -48,22 +49,14 @@ impl Stream {
         config: LaunchConfig,
         params: &[u8],
     ) -> Result<()> {
-        let (grid, block, shared_bytes) =
-            (config.grid.into(), config.block.into(), config.shared_bytes);
         match (self, &function.handle) {
             (Self::Gpu(stream), Handle::Gpu(function)) => {
                 // SAFETY: passed on from the caller.
-                Ok(unsafe { stream.launch(function, grid, block, shared_bytes, params) }?)
+                Ok(unsafe { stream.launch(gpu_launch(function, config, params)) }?)
             }
-            (Self::Emulator(stream), Handle::Emulator(function)) => Ok(stream.launch(
-                function,
-                emulator::Launch {
-                    grid,
-                    block,
-                    shared_bytes,
-                },
-                params,
-            )?),
+            (Self::Emulator(stream), Handle::Emulator(function)) => {
+                Ok(stream.launch(function, emulated_launch(config), params)?)
+            }
             _ => Err(mismatch()),
         }
     }
@@ -137,11 +130,42 @@ impl Stream {
         Ok(())
     }
 
+    /// Has a call made on another thread, with any fault that came before it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`driver::Stream::call`].
+    pub unsafe fn call(&self, call: Box<dyn FnOnce(Result<()>) + Send>) -> Result<()> {
+        match self {
+            // SAFETY: passed on from the caller.
+            Self::Gpu(stream) => unsafe {
+                stream.call(Box::new(|status| call(status.map_err(Into::into))))?;
+            },
+            Self::Emulator(stream) => {
+                stream.call(Box::new(|status| call(status.map_err(Into::into))))?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn record(&self, is_timed: bool) -> Result<Event> {
         Ok(match self {
-            Self::Gpu(stream) => Event::Gpu(stream.record(is_timed)?),
+            Self::Gpu(stream) => {
+                let event = driver::Event::new(stream.context(), is_timed)?;
+                stream.record(&event)?;
+                Event::Gpu(event.into())
+            }
             Self::Emulator(stream) => Event::Emulator(stream.record()),
         })
+    }
+
+    pub fn record_into(&self, event: &Event) -> Result<()> {
+        match (self, event) {
+            (Self::Gpu(stream), Event::Gpu(event)) => stream.record(event)?,
+            (Self::Emulator(stream), Event::Emulator(event)) => stream.record_into(event),
+            _ => return Err(mismatch()),
+        }
+        Ok(())
     }
 
     pub fn wait(&self, event: &Event) -> Result<()> {
@@ -154,13 +178,38 @@ impl Stream {
     }
 
     pub fn is_idle(&self) -> Result<bool> {
+        confined::check()?;
         either!(self, is_idle())
     }
 
     pub fn synchronize(&self) -> Result<()> {
+        confined::check()?;
         let result = either!(self, synchronize());
         output::flush();
         result
+    }
+}
+
+#[inline(always)]
+pub(super) fn gpu_launch<'a>(
+    function: &'a driver::Function,
+    config: LaunchConfig,
+    params: &'a [u8],
+) -> driver::Launch<'a> {
+    driver::Launch {
+        function,
+        grid: config.grid.into(),
+        block: config.block.into(),
+        shared_bytes: config.shared_bytes,
+        params,
+    }
+}
+
+pub(super) fn emulated_launch(config: LaunchConfig) -> emulator::Launch {
+    emulator::Launch {
+        grid: config.grid.into(),
+        block: config.block.into(),
+        shared_bytes: config.shared_bytes,
     }
 }
 
@@ -177,6 +226,7 @@ unsafe fn copy_and_wait(stream: &driver::Stream, to: u64, from: u64, bytes: usiz
 
 impl Event {
     pub fn is_done(&self) -> Result<bool> {
+        confined::check()?;
         let is_done: Result<bool> = either!(self, is_done());
         if output::may_print() && matches!(is_done, Ok(true)) {
             // Only a blocking call has the driver print.
@@ -186,6 +236,7 @@ impl Event {
     }
 
     pub fn synchronize(&self) -> Result<()> {
+        confined::check()?;
         let result = either!(self, synchronize());
         output::flush();
         result

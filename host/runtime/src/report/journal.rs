@@ -8,13 +8,17 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::panic::{Cause, Panic};
-use super::slots::{Lease, Slots};
+use smallvec::SmallVec;
+
+use super::notes::{Notes, Source};
+use super::panic::{Cause, Panic, gravest};
+use super::slots::{Lease, Lot, Slots};
 use super::spoiled::{Spoiled, Touch};
-use crate::timeline::{Clock, Timeline};
-use crate::{Result, backend, lock};
+use crate::operand::Operand;
+use crate::track::{Clock, Track};
+use crate::{Error, Result, backend, lock};
 
 /// After this many operations a stream looks how far it has got, so that the journal stays short
 /// even if the host never waits.
@@ -22,8 +26,9 @@ const POLL_INTERVAL: u64 = 128;
 
 #[derive(Default)]
 pub struct Journal {
-    /// Work that depends on a noted operation borrows memory after it, and so sees this set.
+    /// Work that depends on a noted operation claims memory after it, and so sees this set.
     is_open: AtomicBool,
+    /// Never held over a call of the device, so that a callback may take it.
     state: Mutex<State>,
 }
 
@@ -32,18 +37,18 @@ struct State {
     /// In the order of submission, which puts each after all that it conflicts with.
     entries: Vec<Entry>,
     spoiled: Spoiled,
-    /// Work that a panic ended or spoiled, for a wait to report.
-    failures: Vec<(Arc<Timeline>, u64, Arc<Cause>)>,
+    /// Work that went wrong or was spoiled, for a wait to report.
+    failures: Vec<(Arc<Track>, u64, Arc<Cause>)>,
     slots: Slots,
 }
 
 struct Entry {
-    timeline: Arc<Timeline>,
+    track: Arc<Track>,
     ticket: u64,
     follows: Clock,
-    touches: Vec<Touch>,
-    /// The kernel and its slot, for a launch that can panic.
-    launch: Option<(&'static str, Lease)>,
+    notes: Arc<Notes>,
+    /// In the order of the sources.
+    leases: SmallVec<[Lease; 2]>,
     is_finished: bool,
 }
 
@@ -56,71 +61,83 @@ impl Journal {
 
     /// Makes the first slots now, so that a launch need not.
     pub fn prepare(&self, device: &backend::Device) -> Result<()> {
-        let slots = &mut lock(&self.state).slots;
-        let lease = slots.take(device)?;
-        // SAFETY: nothing was launched with it.
-        unsafe { slots.give_back(lease) };
-        Ok(())
+        self.with_slots(device, 1).map(drop)
     }
 
-    /// Notes the operation with this ticket, and has `submit` put it in the stream. If `kernel`
-    /// names one that can panic, `submit` is given its handle.
+    /// The state, with at least this many free slots.
+    fn with_slots(&self, device: &backend::Device, count: usize) -> Result<MutexGuard<'_, State>> {
+        let mut state = lock(&self.state);
+        while let Some(more) = state.slots.shortfall(count) {
+            drop(state);
+            let lot = Lot::new(device, more)?;
+            state = lock(&self.state);
+            state.slots.add(lot);
+        }
+        Ok(state)
+    }
+
+    /// Notes the work with this ticket, which is about to be submitted. `handles` gets one for each
+    /// kernel and loop among its sources.
     pub fn note(
         &self,
         device: &backend::Device,
-        (timeline, ticket, follows): (&Arc<Timeline>, u64, &Clock),
-        touches: Vec<Touch>,
-        kernel: Option<&'static str>,
-        submit: impl FnOnce(u64) -> Result<()>,
+        (track, ticket, follows): (&Arc<Track>, u64, &Clock),
+        notes: Arc<Notes>,
+        handles: &mut impl Extend<u64>,
     ) -> Result<()> {
-        let has_advanced = ticket.is_multiple_of(POLL_INTERVAL) && timeline.poll()?;
-        let mut state = lock(&self.state);
-        if has_advanced {
-            state.settle();
+        // Also before more slots are made: a large graph would take a great many in that interval.
+        let is_short = notes.slots > 1 && lock(&self.state).slots.shortfall(notes.slots).is_some();
+        if (is_short || ticket.is_multiple_of(POLL_INTERVAL)) && track.poll()? {
+            lock(&self.state).settle();
         }
-        let lease = kernel.map(|_| state.slots.take(device)).transpose()?;
-        let handle = lease.as_ref().map_or(0, |lease| lease.handle);
+        let mut state = self.with_slots(device, notes.slots)?;
+        let leases: SmallVec<[Lease; 2]> = state.slots.take(notes.slots).collect();
+        handles.extend(leases.iter().map(|lease| lease.handle));
         state.entries.push(Entry {
-            timeline: Arc::clone(timeline),
+            track: Arc::clone(track),
             ticket,
             follows: follows.clone(),
-            touches,
-            launch: kernel.zip(lease),
+            notes,
+            leases,
             is_finished: false,
         });
         self.is_open.store(true, Relaxed);
-        drop(state);
+        Ok(())
+    }
 
-        submit(handle).inspect_err(|_| {
-            // It wrote nothing, so it must not count as overwriting.
-            let entries = &mut lock(&self.state).entries;
-            let is_this = |entry: &&mut Entry| {
-                entry.ticket == ticket && Arc::ptr_eq(&entry.timeline, timeline)
-            };
-            if let Some(entry) = entries.iter_mut().rfind(is_this) {
-                entry.touches.clear();
+    /// Notes that a stream's work from this ticket on was never submitted, and so overwrote nothing.
+    pub fn cancel(&self, track: &Arc<Track>, first: u64) {
+        for entry in &mut lock(&self.state).entries {
+            if Arc::ptr_eq(&entry.track, track) && entry.ticket >= first {
+                entry.notes = Arc::default();
             }
-        })
+        }
     }
 
     /// Fails if the host is about to read spoiled memory. Its writers must be known to have finished.
-    pub fn check(&self, read: impl FnOnce() -> Option<Touch>) -> Result<()> {
+    pub fn check(&self, read: Operand<'_>) -> Result<()> {
         self.settled(|state| {
-            let cause = state.spoiled.cause(read().as_slice());
+            let cause = state.spoiled.cause(Touch::new(read).as_slice());
             cause.map_or(Ok(()), |cause| Err(cause.report()))
         })
     }
 
-    /// Fails with the first panic in the work that a wait covered, and counts all of them as reported.
-    pub fn report(&self, is_covered: impl Fn(&Arc<Timeline>, u64) -> bool) -> Result<()> {
+    /// Fails with the first failure in the work that a wait covered, and counts all as reported.
+    pub fn report(&self, is_covered: impl Fn(&Arc<Track>, u64) -> bool) -> Result<()> {
         self.settled(|state| {
-            let mut first = None;
-            for (timeline, ticket, cause) in &state.failures {
-                if !cause.is_reported() && is_covered(timeline, *ticket) {
-                    first.get_or_insert(cause.report());
-                }
-            }
-            first.map_or(Ok(()), Err)
+            let gravest = gravest(state.unreported(&is_covered));
+            state
+                .unreported(&is_covered)
+                .for_each(|cause| _ = cause.report());
+            gravest.map_or(Ok(()), |cause| Err(cause.report()))
+        })
+    }
+
+    /// What [`report`](Self::report) would say of a stream up to a ticket.
+    pub fn peek(&self, own: &Arc<Track>, last: u64) -> Result<()> {
+        self.settled(|state| {
+            let is_covered = |track: &_, ticket| Arc::ptr_eq(track, own) && ticket <= last;
+            gravest(state.unreported(is_covered)).map_or(Ok(()), |cause| Err(cause.error.clone()))
         })
     }
 
@@ -140,39 +157,60 @@ impl Journal {
 }
 
 impl State {
+    fn unreported(
+        &self,
+        is_covered: impl Fn(&Arc<Track>, u64) -> bool,
+    ) -> impl Iterator<Item = &Arc<Cause>> {
+        (self.failures.iter())
+            .filter(move |(track, ticket, cause)| {
+                !cause.is_reported() && is_covered(track, *ticket)
+            })
+            .map(|(.., cause)| cause)
+    }
+
     /// Judges the work that is known to have finished.
     fn settle(&mut self) {
         // Backwards, since whatever finished work followed has finished too.
         for entry in self.entries.iter_mut().rev() {
-            entry.is_finished = entry.timeline.has_finished(entry.ticket);
+            entry.is_finished = entry.track.has_finished(entry.ticket);
             if entry.is_finished {
                 entry.follows.mark_finished();
             }
         }
         for entry in self.entries.extract_if(.., |entry| entry.is_finished) {
-            let own = entry.launch.and_then(|(kernel, lease)| {
-                // SAFETY: the lease is from these slots, and its launch has finished.
-                let record = unsafe { self.slots.give_back(lease) }?;
-                Some(Arc::new(Cause::new(Panic::new(kernel, &record))))
-            });
-            // A panic over spoiled input is only a symptom.
-            let cause = self.spoiled.cause(&entry.touches).or_else(|| own.clone());
-            self.spoiled.write(&entry.touches, cause.as_ref());
-            for cause in cause
-                .into_iter()
-                .chain(own)
-                .filter(|cause| !cause.is_reported())
-            {
-                let is_listed = (self.failures.iter().rev())
-                    .find(|(timeline, ..)| Arc::ptr_eq(timeline, &entry.timeline))
-                    .is_some_and(|(.., last)| Arc::ptr_eq(last, &cause));
-                if !is_listed {
-                    self.failures
-                        .push((Arc::clone(&entry.timeline), entry.ticket, cause));
+            let records = entry.leases.into_iter();
+            // SAFETY: the leases are from these slots, and their work has finished.
+            let mut records = records.map(|lease| unsafe { self.slots.give_back(lease) });
+            for step in &entry.notes.steps {
+                let own = step.sources.iter().filter_map(|source| match source {
+                    Source::Kernel(kernel) => {
+                        let panic = Panic::new(kernel, &*records.next()??);
+                        Some(Error::Panic(Box::new(panic)))
+                    }
+                    &Source::Loop(max_turns) => {
+                        records.next()?.map(|_| Error::TurnLimit { max_turns })
+                    }
+                    Source::Callback(mishap) => {
+                        (lock(mishap).take()).map(|message| Error::CallbackPanic { message })
+                    }
+                });
+                // A panic over spoiled input is only a symptom, so the input's cause comes first.
+                let inherited = self.spoiled.cause(&step.touches);
+                let causes: Vec<_> = inherited.into_iter().chain(own.map(Cause::new)).collect();
+                (self.spoiled).write(&step.touches, gravest(causes.iter()).as_ref());
+                for cause in causes.into_iter().filter(|cause| !cause.is_reported()) {
+                    let is_listed = (self.failures.iter().rev())
+                        .find(|(track, ..)| Arc::ptr_eq(track, &entry.track))
+                        .is_some_and(|(.., last)| Arc::ptr_eq(last, &cause));
+                    if !is_listed {
+                        (self.failures).push((Arc::clone(&entry.track), entry.ticket, cause));
+                    }
                 }
             }
+            // Work that was cancelled has leases, and no steps.
+            records.for_each(drop);
         }
-        let pending = self.entries.iter().flat_map(|entry| &entry.touches);
-        self.spoiled.forget_dropped(pending);
+        let steps = self.entries.iter().flat_map(|entry| &entry.notes.steps);
+        self.spoiled.tidy(steps.flat_map(|step| &step.touches));
     }
 }

@@ -1,11 +1,12 @@
 //! Panics in kernels: how they reach the host, and what they spoil.
 
 mod journal;
+mod notes;
 mod panic;
 pub mod ptx;
 mod slots;
 mod spoiled;
 
 pub use journal::Journal;
+pub use notes::{Notes, Source};
 pub use panic::Panic;
-pub use spoiled::{Effect, Touch};

@@ -1,5 +1,6 @@
 //! A kernel's panic, as the host sees it.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -58,27 +59,41 @@ impl Panic {
     }
 }
 
-/// A panic, shared by all that it spoiled.
+/// What went wrong in some work, shared by all that it spoiled.
 pub struct Cause {
-    panic: Panic,
+    pub error: Error,
     is_reported: AtomicBool,
 }
 
 impl Cause {
-    pub fn new(panic: Panic) -> Self {
-        Self {
-            panic,
+    pub fn new(error: Error) -> Arc<Self> {
+        Arc::new(Self {
+            error,
             is_reported: AtomicBool::new(false),
-        }
+        })
     }
 
     pub fn is_reported(&self) -> bool {
         self.is_reported.load(Relaxed)
     }
 
+    /// Whether it spoils memory even once it is reported. A loop that was stopped leaves a result.
+    pub fn is_lasting(&self) -> bool {
+        matches!(self.error, Error::Panic(_))
+    }
+
+    pub fn still_spoils(&self) -> bool {
+        self.is_lasting() || !self.is_reported()
+    }
+
     /// The error for it. No wait gives it again.
     pub fn report(&self) -> Error {
         self.is_reported.store(true, Relaxed);
-        Error::Panic(Box::new(self.panic.clone()))
+        self.error.clone()
     }
+}
+
+/// The first cause that lasts, or else the first.
+pub fn gravest<'a>(causes: impl Iterator<Item = &'a Arc<Cause>>) -> Option<Arc<Cause>> {
+    causes.min_by_key(|cause| !cause.is_lasting()).cloned()
 }

@@ -26,8 +26,8 @@ pub struct Slots {
     lots: Vec<Lot>,
 }
 
-/// No kernel may be running when it is dropped.
-struct Lot {
+/// Slots that were made together. No kernel may be running when it is dropped.
+pub struct Lot {
     slots: Option<backend::Memory>,
     _records: backend::HostMemory,
     /// One of its own, so that filling the slots waits for nothing else.
@@ -35,13 +35,21 @@ struct Lot {
 }
 
 impl Slots {
-    pub fn take(&mut self, device: &backend::Device) -> Result<Lease> {
-        loop {
-            match self.free.pop() {
-                Some(lease) => return Ok(lease),
-                None => self.grow(device)?,
-            }
-        }
+    /// The size of the lot to add, if there are not this many free slots.
+    pub fn shortfall(&self, wanted: usize) -> Option<usize> {
+        (self.free.len() < wanted).then(|| self.count.max(FIRST_LOT).max(wanted))
+    }
+
+    pub fn add(&mut self, (lot, leases): (Lot, Vec<Lease>)) {
+        self.count += leases.len();
+        self.free.extend(leases);
+        self.lots.push(lot);
+    }
+
+    /// Takes the last that were given back, in that order. So a graph that is waited for gets the
+    /// same ones each time, and its nodes need no change.
+    pub fn take(&mut self, count: usize) -> impl Iterator<Item = Lease> {
+        self.free.drain(self.free.len() - count..)
     }
 
     /// Takes a slot back, and returns its record if the launch panicked.
@@ -49,10 +57,10 @@ impl Slots {
     /// # Safety
     ///
     /// The lease must be from here, and its launch must have finished or never have been submitted.
-    pub unsafe fn give_back(&mut self, mut lease: Lease) -> Option<Record> {
+    pub unsafe fn give_back(&mut self, mut lease: Lease) -> Option<Box<Record>> {
         // SAFETY: the record is initialised, valid for any bits, and no longer the device's.
         let record = unsafe { &mut *lease.record };
-        let found = (record.is_written != 0).then_some(*record);
+        let found = (record.is_written != 0).then(|| Box::new(*record));
         if found.is_some() {
             (record.is_written, record.message_len, record.has_numbers) = (0, 0, 0);
             lease.handle ^= 1;
@@ -60,17 +68,18 @@ impl Slots {
         self.free.push(lease);
         found
     }
+}
 
-    fn grow(&mut self, device: &backend::Device) -> Result<()> {
-        let count = self.count.max(FIRST_LOT);
+impl Lot {
+    pub fn new(device: &backend::Device, count: usize) -> Result<(Self, Vec<Lease>)> {
         let records = device.alloc_pinned(count * size_of::<Record>())?;
         let records = records.ok_or_else(|| MemoryKind::Pinned.exhausted::<Record>(count))?;
         let (first, first_address) = (records.as_ptr().cast::<Record>(), records.address());
-        let stream = device.stream()?;
+        let stream = device.stream(0)?;
         let slots = device.alloc(&stream, count * size_of::<Slot>())?;
         let slots = slots.ok_or_else(|| MemoryKind::Device.exhausted::<Slot>(count))?;
         let address = slots.address();
-        let lot = Lot {
+        let lot = Self {
             slots: Some(slots),
             _records: records,
             stream,
@@ -88,13 +97,11 @@ impl Slots {
             let bytes = std::slice::from_raw_parts(initial.as_ptr().cast(), size_of_val(&*initial));
             lot.stream.write(address, bytes)?;
         }
-        self.free.extend((0..count).map(|index| Lease {
+        let leases = (0..count).map(|index| Lease {
             handle: (address + (index * size_of::<Slot>()) as u64) | 1,
             record: first.wrapping_add(index),
-        }));
-        self.count += count;
-        self.lots.push(lot);
-        Ok(())
+        });
+        Ok((lot, leases.collect()))
     }
 }
 

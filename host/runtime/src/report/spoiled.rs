@@ -1,23 +1,12 @@
 //! Which bytes hold no result, because of which panic.
 
-use std::any::Any;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use warpsmith_abi::Region;
-
-use super::panic::Cause;
+use super::panic::{Cause, gravest};
 use crate::allocation::Allocation;
-
-/// What an operation does to some bytes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
-    Reads,
-    /// What it leaves there may depend on what was there.
-    Updates,
-    Overwrites,
-}
+use crate::operand::{Effect, Operand, overlap};
 
 /// An operation's use of part of an allocation.
 pub struct Touch {
@@ -28,30 +17,14 @@ pub struct Touch {
 }
 
 impl Touch {
-    /// With no `bytes`, it reaches the end of the allocation. An empty range is no touch.
-    pub fn new(
-        owner: &(dyn Any + Send + Sync),
-        address: u64,
-        bytes: Option<usize>,
-        effect: Effect,
-    ) -> Option<Self> {
-        let allocation = owner.downcast_ref::<Arc<Allocation>>()?;
-        let end = bytes.map_or(u64::MAX, |bytes| address + bytes as u64);
-        (end > address).then(|| Self {
+    /// An empty range is no touch.
+    pub fn new(operand: Operand<'_>) -> Option<Self> {
+        let allocation = operand.owner.downcast_ref::<Arc<Allocation>>()?;
+        (operand.bytes > 0).then(|| Self {
             allocation: Arc::downgrade(allocation),
-            addresses: address..end,
-            effect,
+            addresses: operand.addresses(),
+            effect: operand.effect,
         })
-    }
-
-    /// A touch of a region whose elements are of `size` bytes.
-    pub fn of(region: Region<'_>, size: usize, effect: Effect) -> Option<Self> {
-        Self::new(
-            region.owner,
-            region.address,
-            Some(region.len * size),
-            effect,
-        )
     }
 
     fn key(&self) -> usize {
@@ -76,16 +49,22 @@ impl Spoiled {
 
     /// A panic that spoiled something which these read.
     pub fn cause(&self, touches: &[Touch]) -> Option<Arc<Cause>> {
-        let mut reads = touches
+        if self.is_empty() {
+            return None;
+        }
+        let reads = touches
             .iter()
             .filter(|touch| touch.effect != Effect::Overwrites);
-        reads.find_map(|touch| {
-            let Range { start, end } = touch.addresses;
-            let mut ranges = self.0.get(&touch.key())?.ranges.iter();
-            let (_, cause) =
-                ranges.find(|(range, _)| range.start.max(start) < range.end.min(end))?;
-            Some(Arc::clone(cause))
-        })
+        gravest(reads.flat_map(|touch| {
+            let ranges = self
+                .0
+                .get(&touch.key())
+                .into_iter()
+                .flat_map(|stains| &stains.ranges);
+            ranges
+                .filter(|(range, cause)| overlap(range, &touch.addresses) && cause.still_spoils())
+                .map(|(_, cause)| cause)
+        }))
     }
 
     /// Marks what these write as spoiled by `cause`, or with none as sound.
@@ -118,10 +97,13 @@ impl Spoiled {
         }
     }
 
-    /// Forgets the allocations that are gone, unless work that is still to be judged uses them.
-    pub fn forget_dropped<'a>(&mut self, pending: impl Iterator<Item = &'a Touch> + Clone) {
+    /// Forgets what no longer spoils, and the allocations that are gone, unless work that is still
+    /// to be judged uses them.
+    pub fn tidy<'a>(&mut self, pending: impl Iterator<Item = &'a Touch> + Clone) {
         self.0.retain(|key, stains| {
-            stains.allocation.strong_count() > 0 || pending.clone().any(|touch| touch.key() == *key)
+            stains.ranges.retain(|(_, cause)| cause.still_spoils());
+            let is_used = || pending.clone().any(|touch| touch.key() == *key);
+            !stains.ranges.is_empty() && (stains.allocation.strong_count() > 0 || is_used())
         });
     }
 }

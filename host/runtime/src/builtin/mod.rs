@@ -1,0 +1,123 @@
+//! The runtime's own kernels, which a device loads at their first use.
+//!
+//! A fill is a kernel, as a memset node's size may not be changed, and its element is at most four
+//! bytes.
+
+use std::mem::offset_of;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use bytemuck::Pod;
+use warpsmith_abi::WIDE_ACCESS;
+use warpsmith_abi::report::{Record, Slot};
+
+use crate::entry::{Code, Entry};
+use crate::{Device, LaunchConfig, Result};
+
+const HEADER: &str = ".version 7.8\n.target sm_75\n.address_size 64\n";
+const BLOCK: u32 = 256;
+const MAX_ELEMENT: usize = 64;
+/// The bytes of pattern that each of the two fills takes.
+const PATTERNS: [usize; 2] = [WIDE_ACCESS, WIDE_ACCESS * MAX_ELEMENT];
+
+// `decide.ptx` counts on these.
+const _: () = assert!(offset_of!(Slot, record) == 0 && offset_of!(Slot, flag) == 8);
+const _: () = assert!(offset_of!(Record, is_written) == 0);
+
+#[derive(Default)]
+pub struct Builtins {
+    fills: OnceLock<Fills>,
+    /// In a module of its own, which a driver without conditional nodes would refuse.
+    decide: OnceLock<Arc<Entry>>,
+}
+
+pub struct Fills([Arc<Entry>; 2]);
+
+/// A launch of a built-in kernel.
+pub struct Builtin<'a> {
+    pub entry: &'a Arc<Entry>,
+    pub config: LaunchConfig,
+    pub params: Vec<u8>,
+}
+
+/// The element of a fill.
+#[derive(Clone, Copy)]
+pub struct Pattern<'a>(&'a [u8]);
+
+impl<'a> Pattern<'a> {
+    pub const ZERO: Self = Self(&[0]);
+
+    pub fn of<T: Pod>(value: &'a T) -> Self {
+        const {
+            assert!(
+                size_of::<T>() <= MAX_ELEMENT,
+                "a fill's element has at most 64 bytes: use a kernel"
+            )
+        };
+        match bytemuck::bytes_of(value) {
+            [] => Self::ZERO,
+            bytes => Self(bytes),
+        }
+    }
+}
+
+impl Fills {
+    /// A kernel that writes just these addresses.
+    pub fn of(&self, to: Range<u64>, Pattern(element): Pattern<'_>) -> Builtin<'_> {
+        let (size, lead) = (element.len(), to.start as usize % WIDE_ACCESS);
+        let period = size >> size.trailing_zeros().min(WIDE_ACCESS.trailing_zeros());
+        let which = usize::from(period > 1);
+        let pattern = element.iter().cycle().skip(lead * (size - 1));
+        let mut params: Vec<_> = pattern.take(PATTERNS[which]).copied().collect();
+        params.extend(bytemuck::bytes_of(&[to.start, to.end, period as u64]));
+        let threads = (to.end - to.start + lead as u64).div_ceil(WIDE_ACCESS as u64);
+        // The largest grid covers 8 TiB.
+        let blocks = u32::try_from(threads.div_ceil(BLOCK.into())).unwrap_or(u32::MAX);
+        Builtin {
+            entry: &self.0[which],
+            config: LaunchConfig::new(blocks.max(1), BLOCK),
+            params,
+        }
+    }
+}
+
+impl Device {
+    pub(crate) fn fills(&self) -> Result<&Fills> {
+        loaded(&self.0.builtins.fills, || {
+            let text =
+                |bytes: usize| include_str!("fill.ptx").replace("PATTERN", &bytes.to_string());
+            let code = Code::load(self, &(HEADER.to_owned() + &PATTERNS.map(text).concat()))?;
+            let [short, long] =
+                PATTERNS.map(|bytes| code.entry(&format!("warpsmith_fill_{bytes}")));
+            Ok(Fills([short?, long?].map(Arc::new)))
+        })
+    }
+
+    /// The kernel that decides a conditional node by the `u32` at `value`. Its first word is left
+    /// for the condition, and its last for a handle. `turns` and `max_turns` are 0 if unused.
+    pub(crate) fn decide(&self, value: u64, turns: u64, max_turns: u64) -> Result<Builtin<'_>> {
+        let entry = loaded(&self.0.builtins.decide, || {
+            let ptx = [
+                HEADER,
+                self.backend().set_conditional(),
+                include_str!("decide.ptx"),
+            ];
+            self.journal().prepare(self.backend())?;
+            Ok(Arc::new(
+                Code::load(self, &ptx.concat())?.entry("warpsmith_decide")?,
+            ))
+        })?;
+        Ok(Builtin {
+            entry,
+            config: LaunchConfig::new(1, 1),
+            params: bytemuck::bytes_of(&[0, value, turns, max_turns, 0]).to_vec(),
+        })
+    }
+}
+
+fn loaded<T>(cell: &OnceLock<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => load().map(|value| cell.get_or_init(|| value)),
+    }
+}

@@ -1,0 +1,75 @@
+//! Functions of the host's that run in a stream's order.
+
+#![allow(unsafe_code)]
+
+use std::any::Any;
+use std::mem::{self, ManuallyDrop};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use crate::report::{Notes, Source};
+use crate::{Result, Stream, confined, lock};
+
+/// The message of a callback's first panic that the journal has not yet taken.
+pub type Mishap = Arc<Mutex<Option<String>>>;
+
+impl Stream {
+    /// Calls `callback` on another thread once the work submitted so far has finished. Later work
+    /// waits for it.
+    ///
+    /// It is given what [`synchronize`](Self::synchronize) would return, and a later wait still
+    /// reports that. It cannot use a device: such calls fail with [`Error::Confined`], and what it
+    /// drops is released afterwards. It must not wait for later work. If it panics, a wait fails
+    /// with [`Error::CallbackPanic`].
+    ///
+    /// [`Error::Confined`]: crate::Error::Confined
+    /// [`Error::CallbackPanic`]: crate::Error::CallbackPanic
+    pub fn call(&self, callback: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
+        // A refused callback is dropped last, when its own drop can take any lock.
+        let callback = Arc::new(Mutex::new(Some(callback)));
+        let clock = &mut self.state()?.clock;
+        let mut operation = self.begin(clock);
+        let mishap = Mishap::default();
+        let source = Source::Callback(Arc::clone(&mishap));
+        operation.note(Notes::of([], Some(source)), &mut Vec::new())?;
+
+        let (track, last) = (Arc::clone(&self.track), operation.ticket - 1);
+        let (followed, journal) = (operation.clock.clone(), Arc::clone(self.device().journal()));
+        let callback = Arc::clone(&callback);
+        let call = move |status: Result<()>| {
+            run(&mishap, move || {
+                let outcome = status.and_then(|()| {
+                    followed.mark_finished();
+                    track.mark_finished(last);
+                    journal.peek(&track, last)
+                });
+                let callback = lock(&callback).take();
+                if let Some(callback) = callback {
+                    callback(outcome);
+                }
+            });
+        };
+        // SAFETY: all that the call does, and drops, is confined.
+        operation.submit(|stream| unsafe { stream.call(Box::new(call)) })
+    }
+}
+
+/// Runs a callback on the device's thread, which it must not unwind or call CUDA from.
+pub fn run(mishap: &Mishap, callback: impl FnOnce()) {
+    let (outcome, mut dropped) = confined::run("a host callback", callback);
+    if let Err(panic) = outcome {
+        lock(mishap).get_or_insert_with(|| message(&*panic));
+        dropped.push(Box::new(panic));
+    }
+    if !dropped.is_empty() {
+        // If there is no thread to be had, they leak.
+        let mut dropped = ManuallyDrop::new(dropped);
+        _ = thread::Builder::new().spawn(move || drop(mem::take(&mut *dropped)));
+    }
+}
+
+fn message(panic: &(dyn Any + Send)) -> String {
+    let text = panic.downcast_ref::<&str>().copied();
+    let text = text.or_else(|| panic.downcast_ref::<String>().map(String::as_str));
+    text.unwrap_or("its payload is not text").to_owned()
+}

@@ -1,0 +1,162 @@
+//! The device's own form of some nodes, and changes to it.
+
+#![allow(unsafe_code)]
+
+use smallvec::SmallVec;
+
+use super::recorded::{Held, Kind, Recorded};
+use crate::backend::{self, Executable, Node, Scope, Work};
+use crate::{Device, Result};
+
+/// It must be dropped if a change fails, since it may then be half made.
+pub struct Built {
+    pub executable: Executable,
+    /// For each recorded node.
+    parts: Vec<Parts>,
+}
+
+#[derive(Default)]
+struct Parts {
+    /// One for each kernel, and then one for whatever else it does.
+    nodes: SmallVec<[Node; 2]>,
+    /// It was a copy of nothing, and so is an empty node.
+    is_hollow: bool,
+    /// A copy that was changed to nothing is only disabled, and still names its old memory.
+    parked: Vec<Held>,
+}
+
+impl Built {
+    /// It writes each conditional node's condition into the kernels that decide it.
+    pub fn new(device: &Device, nodes: &mut [Recorded]) -> Result<Self> {
+        let mut graph = device.backend().graph()?;
+        let mut parts: Vec<Parts> = Vec::with_capacity(nodes.len());
+        // Each node's condition and bodies.
+        let mut insides: Vec<(u64, Vec<Scope>)> = Vec::with_capacity(nodes.len());
+        for node in nodes.iter_mut() {
+            let (mut condition, scope) = match node.parent {
+                Some((parent, body)) => (insides[parent].0, insides[parent].1[body as usize]),
+                None => (0, graph.root()),
+            };
+            let before = node
+                .after
+                .iter()
+                .filter_map(|&index| parts[index].nodes.last());
+            let (mut after, mut own) = (Vec::from_iter(before.copied()), Parts::default());
+            // SAFETY: every scope and node is this graph's, a node follows distinct nodes of its own
+            // scope, and each condition is made for one node.
+            let bodies = unsafe {
+                if matches!(node.kind, Kind::Conditional(..)) {
+                    condition = graph.add_condition(scope)?;
+                }
+                if matches!(node.kind, Kind::Conditional(..) | Kind::Turn) {
+                    node.kernels[0].set_condition(condition);
+                }
+                let kernels = node.kernels.iter().map(|kernel| kernel.work());
+                for work in kernels.chain(node.work()) {
+                    let added = graph.add(scope, &after, work)?;
+                    own.nodes.push(added);
+                    after.clear();
+                    after.push(added);
+                }
+                let (outer, bodies) = match node.kind {
+                    Kind::Child => graph
+                        .add_child(scope, &after)
+                        .map(|(node, child)| (Some(node), vec![child]))?,
+                    Kind::Conditional(kind, count) => {
+                        let (node, bodies) =
+                            graph.add_conditional(scope, &after, condition, (kind, count))?;
+                        (Some(node), bodies)
+                    }
+                    _ => (None, Vec::new()),
+                };
+                own.nodes.extend(outer);
+                bodies
+            };
+            own.is_hollow = node.is_empty_copy();
+            parts.push(own);
+            insides.push((condition, bodies));
+        }
+
+        let executable = graph.instantiate()?;
+        let mut built = Self { executable, parts };
+        for (index, node) in nodes
+            .iter()
+            .enumerate()
+            .filter(|(_, node)| !node.is_enabled)
+        {
+            built.switch(index, node)?;
+        }
+        Ok(built)
+    }
+
+    /// Changes the last kernel of a node that ends with one.
+    #[inline]
+    pub fn set_kernel(&mut self, index: usize, work: Work<'_>) -> Result<()> {
+        let nodes = &self.parts[index].nodes;
+        // SAFETY: the node is this executable's.
+        unsafe { self.executable.set(nodes[nodes.len() - 1], work) }
+    }
+
+    /// Has a node run or not, as it says.
+    pub fn switch(&mut self, index: usize, node: &Recorded) -> Result<()> {
+        let parts = &self.parts[index];
+        for &part in parts.nodes.iter().filter(|_| !parts.is_hollow) {
+            // SAFETY: the node is this executable's.
+            unsafe { (self.executable).enable(part, node.is_enabled && !node.is_empty_copy())? };
+        }
+        Ok(())
+    }
+
+    /// Whether the node can become `new`, which is of its kind, without a rebuild.
+    pub fn admits(&self, index: usize, new: &Recorded) -> bool {
+        let Parts {
+            is_hollow, parked, ..
+        } = &self.parts[index];
+        let is_like_parked = (parked.iter().zip(&new.memory))
+            .all(|(old, new)| old.allocation.is_pinned() == new.allocation.is_pinned());
+        new.is_empty_copy() || (!is_hollow && is_like_parked)
+    }
+
+    /// Tells the device of whatever differs. `new` must be [admitted](Self::admits).
+    pub fn change(&mut self, index: usize, old: &Recorded, new: &Recorded) -> Result<()> {
+        let parts = &mut self.parts[index];
+        let kernels = (new.kernels.iter().zip(&old.kernels))
+            .map(|(new, old)| (!new.is_same(old)).then(|| new.work()));
+        let rest = new.work().filter(|work| !is_same(*work, old.work()));
+        for (&part, work) in parts.nodes.iter().zip(kernels.chain([rest])) {
+            if let Some(work) = work.filter(|work| !matches!(work, Work::Empty)) {
+                // SAFETY: the node is this executable's.
+                unsafe { self.executable.set(part, work)? };
+            }
+        }
+        if old.is_empty_copy() != new.is_empty_copy() {
+            parts.parked = match new.is_empty_copy() {
+                true => old.memory.clone(),
+                false => Vec::new(),
+            };
+            self.switch(index, new)?;
+        }
+        Ok(())
+    }
+}
+
+/// The old node is still alive, so an address has not been used again.
+fn is_same(new: Work<'_>, old: Option<backend::Work<'_>>) -> bool {
+    use std::ptr::eq;
+    match (new, old) {
+        (
+            Work::Copy { to, from, bytes },
+            Some(Work::Copy {
+                to: a,
+                from: b,
+                bytes: c,
+            }),
+        ) => (to, from, bytes) == (a, b, c),
+        (Work::Host(new), Some(Work::Host(old))) => std::sync::Arc::ptr_eq(new, old),
+        (Work::Record(new), Some(Work::Record(old))) | (Work::Wait(new), Some(Work::Wait(old))) => {
+            eq(new, old)
+        }
+        (Work::Captured(new), Some(Work::Captured(old))) => eq(new, old),
+        _ => false,
+    }
+}

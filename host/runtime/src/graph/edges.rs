@@ -1,0 +1,205 @@
+//! Infers a node's edges from what it reads and writes, in a time that does not grow with the graph.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+use std::ops::Range;
+
+use super::recorded::{Kind, Recorded};
+use crate::operand::Access;
+
+/// Where many nodes would each follow more than this many others, they follow one join instead.
+const CROWD: usize = 32;
+
+/// The nodes so far, with what it takes to place the next.
+#[derive(Default)]
+pub struct Edges {
+    pub nodes: Vec<Recorded>,
+    /// By their first address. The nodes hold their memory, so an address means one thing.
+    spans: BTreeMap<u64, Span>,
+    /// For each node. Those of nested nodes are not used.
+    facts: Vec<Facts>,
+    /// The last node that followed all others, and those since.
+    open: Vec<usize>,
+    /// The last node that all later ones follow.
+    gate: Option<usize>,
+}
+
+/// Addresses with one history.
+#[derive(Clone)]
+struct Span {
+    end: u64,
+    writer: Option<usize>,
+    readers: Vec<usize>,
+}
+
+/// Enough of a node's ancestry to leave out nearly every edge that others imply.
+#[derive(Clone, Copy, Default)]
+struct Facts {
+    /// The first node of a path that leads here. No two paths of one name fork.
+    path: usize,
+    is_path_continued: bool,
+    is_followed: bool,
+    /// Bit `n` is set if the node `n + 1` places earlier is an ancestor.
+    recent: u128,
+}
+
+impl Edges {
+    /// Adds a node, and then those inside it, after all that they conflict with.
+    pub fn add(&mut self, node: Recorded, nested: Vec<Recorded>) -> usize {
+        let memory = nested.iter().chain([&node]).flat_map(|node| &node.memory);
+        let uses: Vec<_> = memory
+            .filter(|held| !held.addresses.is_empty())
+            .map(|held| (held.addresses.clone(), held.effect.access()))
+            .collect();
+        let mut after = Vec::new();
+        for (addresses, access) in &uses {
+            self.find_conflicts(addresses, *access, &mut after);
+        }
+        let index = self.place(
+            Recorded {
+                nested: nested.len(),
+                ..node
+            },
+            after,
+        );
+        for (addresses, access) in uses {
+            self.note(index, addresses, access);
+        }
+        self.nodes.extend(nested);
+        index
+    }
+
+    /// Adds a node after all that there are.
+    pub fn add_last(&mut self, node: Recorded) -> usize {
+        let mut ends = mem::take(&mut self.open);
+        ends.retain(|&end| !self.facts[end].is_followed);
+        self.place(node, ends)
+    }
+
+    /// Has all later nodes follow this one, which is the last so far.
+    pub fn hold_back(&mut self, gate: usize) {
+        self.gate = Some(gate);
+    }
+
+    fn place(&mut self, node: Recorded, mut after: Vec<usize>) -> usize {
+        let index = self.nodes.len();
+        self.facts.resize(index, Facts::default());
+        if after.iter().max().copied() < self.gate {
+            after.extend(self.gate);
+        }
+        after.sort_unstable_by(|a, b| b.cmp(a));
+        after.dedup();
+
+        let mut facts = Facts {
+            path: index,
+            ..Facts::default()
+        };
+        let mut paths = BTreeSet::new();
+        after.retain(|&before| {
+            let theirs = &mut self.facts[before];
+            let distance = u32::try_from(index - before).unwrap_or(u32::MAX);
+            let bit = 1_u128.unbounded_shl(distance - 1);
+            let is_implied = !paths.insert(theirs.path) || facts.recent & bit != 0;
+            facts.recent |= bit | theirs.recent.unbounded_shl(distance);
+            theirs.is_followed = true;
+            if !is_implied
+                && facts.path == index
+                && !mem::replace(&mut theirs.is_path_continued, true)
+            {
+                facts.path = theirs.path;
+            }
+            !is_implied
+        });
+        after.reverse();
+
+        self.facts.push(facts);
+        self.open.push(index);
+        self.nodes.push(Recorded { after, ..node });
+        index
+    }
+
+    fn join(&mut self, nodes: Vec<usize>) -> usize {
+        self.place(Recorded::new(Kind::Join), nodes)
+    }
+
+    fn find_conflicts(&mut self, addresses: &Range<u64>, access: Access, after: &mut Vec<usize>) {
+        self.cut(addresses);
+        if access == Access::Read && self.spans.range(addresses.clone()).nth(CROWD).is_some() {
+            // From here on, a read of any part of this follows the writers of all of it.
+            let parts = self.spans.extract_if(addresses.clone(), |_, _| true);
+            let (writers, readers): (Vec<_>, Vec<_>) =
+                parts.map(|(_, span)| (span.writer, span.readers)).unzip();
+            let merged = Span {
+                end: addresses.end,
+                writer: Some(self.join(writers.into_iter().flatten().collect())),
+                readers: readers.concat(),
+            };
+            self.spans.insert(addresses.start, merged);
+        }
+        for (_, span) in self.spans.range(addresses.clone()) {
+            after.extend(span.writer);
+            if access == Access::Write {
+                after.extend(&span.readers);
+            }
+        }
+    }
+
+    /// Splits the spans that reach over either end, so that their parts share few readers.
+    fn cut(&mut self, addresses: &Range<u64>) {
+        for at in [addresses.start, addresses.end] {
+            if let Some(span) = self.span_over(at).filter(|span| span.readers.len() > CROWD) {
+                let readers = mem::take(&mut span.readers);
+                let join = self.join(readers);
+                self.span_over(at)
+                    .into_iter()
+                    .for_each(|span| span.readers.push(join));
+            }
+            self.split(at);
+        }
+    }
+
+    fn span_over(&mut self, at: u64) -> Option<&mut Span> {
+        let (_, before) = self.spans.range_mut(..at).next_back()?;
+        (before.end > at).then_some(before)
+    }
+
+    fn split(&mut self, at: u64) {
+        if let Some(front) = self.span_over(at) {
+            let back = front.clone();
+            front.end = at;
+            self.spans.insert(at, back);
+        }
+    }
+
+    /// It adds no join, as the nodes inside this one must come next.
+    fn note(&mut self, node: usize, addresses: Range<u64>, access: Access) {
+        // Another of the node's uses may have merged the spans that were cut for this one.
+        for at in [addresses.start, addresses.end] {
+            self.split(at);
+        }
+        let fresh = |end, writer, readers| Span {
+            end,
+            writer,
+            readers,
+        };
+        if access == Access::Write {
+            (self.spans.extract_if(addresses.clone(), |_, _| true)).for_each(drop);
+            (self.spans).insert(
+                addresses.start,
+                fresh(addresses.end, Some(node), Vec::new()),
+            );
+            return;
+        }
+        let (mut gaps, mut reached) = (Vec::new(), addresses.start);
+        for (&start, span) in self.spans.range_mut(addresses.clone()) {
+            gaps.push(reached..start);
+            reached = span.end;
+            span.readers.push(node);
+        }
+        gaps.push(reached..addresses.end);
+        for gap in gaps.into_iter().filter(|gap| !gap.is_empty()) {
+            self.spans
+                .insert(gap.start, fresh(gap.end, None, vec![node]));
+        }
+    }
+}

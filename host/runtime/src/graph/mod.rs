@@ -1,0 +1,134 @@
+//! Graphs: work that is recorded once, and replayed with one call.
+//!
+//! The recorded nodes are the truth. Every rule is checked on them, the same on each device, and
+//! the device's executable is only built from them.
+
+mod built;
+mod dot;
+mod edges;
+mod error;
+mod footprint;
+mod hazards;
+mod kernel;
+mod nesting;
+pub mod node;
+mod recorded;
+mod recording;
+mod replay;
+mod retire;
+mod update;
+
+use std::fmt;
+use std::sync::Arc;
+
+use self::built::Built;
+pub use self::error::{GraphError, Refusal};
+use self::footprint::Footprint;
+pub use self::node::Node;
+use self::node::Origins;
+use self::recorded::{Kind, Recorded};
+pub use self::recording::Recording;
+pub use self::update::Update;
+use crate::embedded::KernelCache;
+use crate::signal::Waits;
+use crate::track::Track;
+use crate::{Device, Result, Stream, confined};
+
+/// Work that is ready for [`Stream::replay`], which submits all of it for about the cost of one launch.
+///
+/// ```
+/// # use warpsmith_kernels as kernels;
+/// # let device = warpsmith::Device::auto()?;
+/// # let stream = device.stream()?;
+/// let mut data = stream.zeros::<f32>(1000)?;
+/// let (mut graph, step) = device.record(|g| g.launch(kernels::increment(&mut data, 1.0)))?;
+/// stream.replay(&mut graph)?;
+/// graph.set(step, kernels::increment(&mut data, 2.0))?;
+/// stream.replay(&mut graph)?;
+/// assert_eq!(stream.download(&data)?, [3.0; 1000]);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
+///
+/// It keeps all that its nodes use alive. If it is dropped, its replays still run.
+pub struct Graph {
+    /// There is none after a change has failed, until it is next needed.
+    built: Option<Built>,
+    nodes: Vec<Recorded>,
+    origins: Origins,
+    updated_from: Option<Origins>,
+    /// There is none after a change of memory, until the next replay.
+    footprint: Option<Footprint>,
+    waits: Arc<Waits>,
+    /// The stream and the ticket of the last replay, which follows all others.
+    last: Option<(Arc<Track>, u64)>,
+    /// Kept for its room, so that a replay allocates nothing.
+    handles: Vec<u64>,
+    kernels: KernelCache,
+    device: Device,
+}
+
+impl Recording {
+    /// Makes the graph. Its kernels are already loaded.
+    pub fn instantiate(self) -> Result<Graph> {
+        let mut nodes = self.edges.nodes;
+        let mut graph = Graph {
+            built: Some(Built::new(&self.device, &mut nodes)?),
+            footprint: Some(Footprint::of(&nodes)),
+            nodes,
+            origins: self.origins,
+            updated_from: None,
+            waits: Arc::default(),
+            last: None,
+            handles: Vec::new(),
+            kernels: self.kernels,
+            device: self.device,
+        };
+        graph.renew_waits();
+        Ok(graph)
+    }
+}
+
+impl Graph {
+    /// Has a stream do the set-up that would otherwise slow the first replay. No node runs.
+    pub fn upload(&mut self, stream: &Stream) -> Result<()> {
+        stream.device().check_owns(&self.device, "the graph")?;
+        let built = self.take_built()?;
+        (self.built.insert(built).executable).upload(&stream.track.stream)
+    }
+
+    /// The nodes and edges, in Graphviz's language. A disabled node is dashed.
+    pub fn to_dot(&self) -> String {
+        dot::of(&self.nodes)
+    }
+
+    fn take_built(&mut self) -> Result<Built> {
+        confined::check()?;
+        (self.built.take()).map_or_else(|| Built::new(&self.device, &mut self.nodes), Ok)
+    }
+
+    #[inline]
+    fn find<Kind>(&self, node: Node<Kind>) -> Result<usize> {
+        confined::check()?;
+        let find = |origins: &Origins| origins.find(node, self.nodes.len());
+        Ok(find(&self.origins)
+            .or_else(|error| self.updated_from.as_ref().map_or(Err(error), find))?)
+    }
+
+    fn renew_waits(&mut self) {
+        let signals = |is_wait| {
+            let nodes = self.nodes.iter();
+            let nodes = nodes.filter(move |node| matches!(node.kind, Kind::Wait(_)) == is_wait);
+            nodes.filter_map(Recorded::signal)
+        };
+        self.waits = Waits::new(&self.waits, signals(true), signals(false));
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Graph")
+            .field("device", &self.device.info().id)
+            .field("nodes", &self.nodes.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,220 @@
+//! What a node does, with everything that it keeps alive.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::kernel::Kernel;
+use crate::allocation::Allocation;
+use crate::backend::{self, Captured, Conditional, HostFn};
+use crate::callback::Mishap;
+use crate::operand::{Effect, Operand, overlap};
+use crate::report::Source;
+use crate::{Device, Readable, Result, Signal, Writable, transfer};
+
+/// A node. Nodes lie in an order that they could run in, each followed by those inside it.
+#[derive(Clone)]
+pub struct Recorded {
+    pub kind: Kind,
+    /// These run one after another, before whatever else its kind does.
+    pub kernels: Vec<Kernel>,
+    pub memory: Vec<Held>,
+    /// Its own memory, which holds no result.
+    pub workspace: Option<Held>,
+    /// Earlier nodes of the same body.
+    pub after: Vec<usize>,
+    /// The node that it is directly inside, and in which of its bodies.
+    pub parent: Option<(usize, u32)>,
+    /// How many nodes are inside it, at any depth.
+    pub nested: usize,
+    pub is_enabled: bool,
+    pub label: Option<String>,
+}
+
+#[derive(Clone)]
+pub enum Kind {
+    /// Its last kernel is the user's, and the others zero memory for that.
+    Launch,
+    Fill,
+    /// Its memory is the destination and the source.
+    Copy,
+    Join,
+    Call(Arc<HostFn>, Mishap),
+    Signal(Signal),
+    Wait(Signal),
+    Captured(Arc<Captured>),
+    Child,
+    /// With its number of bodies. Its kernel decides it.
+    Conditional(Conditional, u32),
+    /// The end of a loop's body. Its kernel decides the loop again.
+    Turn,
+}
+
+/// An [`Operand`] that keeps its memory.
+#[derive(Clone)]
+pub struct Held {
+    pub allocation: Arc<Allocation>,
+    pub addresses: Range<u64>,
+    pub effect: Effect,
+}
+
+impl Held {
+    /// Fails unless the memory is this device's. `what` names it.
+    pub fn new(
+        device: &Device,
+        operand: Operand<'_>,
+        what: impl FnOnce() -> String,
+    ) -> Result<Self> {
+        let allocation = operand.allocation(device, what)?;
+        // The caller's borrow ends before any that conflicts with it begins, so those see this.
+        allocation.is_recorded.store(true, Relaxed);
+        Ok(Self {
+            allocation: Arc::clone(allocation),
+            addresses: operand.addresses(),
+            effect: operand.effect,
+        })
+    }
+
+    /// New memory for a node alone.
+    pub fn workspace(device: &Device, bytes: usize) -> Result<Self> {
+        let allocation = Allocation::for_graph(device, bytes)?;
+        Ok(Self {
+            addresses: allocation.address()..allocation.address() + bytes as u64,
+            allocation,
+            effect: Effect::Overwrites,
+        })
+    }
+
+    pub fn operand(&self) -> Operand<'_> {
+        Operand {
+            owner: &self.allocation,
+            address: self.addresses.start,
+            bytes: (self.addresses.end - self.addresses.start) as usize,
+            effect: self.effect,
+        }
+    }
+
+    #[inline]
+    pub fn is(&self, operand: &Operand<'_>) -> bool {
+        self.addresses == operand.addresses()
+            && self.effect == operand.effect
+            && (operand.owner.downcast_ref())
+                .is_some_and(|other| Arc::ptr_eq(&self.allocation, other))
+    }
+
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        self.effect.access().conflicts_with(other.effect.access())
+            && overlap(&self.addresses, &other.addresses)
+    }
+}
+
+impl Recorded {
+    pub fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            kernels: Vec::new(),
+            memory: Vec::new(),
+            workspace: None,
+            after: Vec::new(),
+            parent: None,
+            nested: 0,
+            is_enabled: true,
+            label: None,
+        }
+    }
+
+    pub fn copy<T>(
+        device: &Device,
+        to: &mut (impl Writable<T> + ?Sized),
+        from: &(impl Readable<T> + ?Sized),
+    ) -> Result<Self> {
+        let sides = transfer::copied(to, from)?.into_iter();
+        let memory = sides.map(|side| Held::new(device, side, || transfer::side(&side)));
+        Ok(Self {
+            memory: memory.collect::<Result<_>>()?,
+            ..Self::new(Kind::Copy)
+        })
+    }
+
+    /// Whether it is a copy of nothing, which the driver would refuse.
+    pub fn is_empty_copy(&self) -> bool {
+        matches!(self.kind, Kind::Copy) && self.memory[0].addresses.is_empty()
+    }
+
+    /// What it does after its kernels, if that is a plain node.
+    pub fn work(&self) -> Option<backend::Work<'_>> {
+        use backend::Work;
+        Some(match &self.kind {
+            Kind::Join => Work::Empty,
+            Kind::Copy if self.is_empty_copy() => Work::Empty,
+            Kind::Copy => Work::Copy {
+                to: self.memory[0].addresses.start,
+                from: self.memory[1].addresses.start,
+                bytes: self.memory[0].operand().bytes,
+            },
+            Kind::Call(call, _) => Work::Host(call),
+            Kind::Signal(signal) => Work::Record(signal.raw()),
+            Kind::Wait(signal) => Work::Wait(signal.raw()),
+            Kind::Captured(captured) => Work::Captured(captured),
+            Kind::Launch | Kind::Fill | Kind::Child | Kind::Conditional(..) | Kind::Turn => {
+                return None;
+            }
+        })
+    }
+
+    pub fn has_same_memory(&self, other: &Self) -> bool {
+        let same = |ours: &[Held], theirs: &[Held]| {
+            ours.len() == theirs.len()
+                && (ours.iter().zip(theirs)).all(|(ours, theirs)| ours.is(&theirs.operand()))
+        };
+        same(&self.memory, &other.memory)
+            && same(self.workspace.as_slice(), other.workspace.as_slice())
+    }
+
+    /// What can go wrong in it. If that needs a handle, its last kernel takes it.
+    pub fn source(&self) -> Option<Source> {
+        match &self.kind {
+            Kind::Call(_, mishap) => Some(Source::Callback(Arc::clone(mishap))),
+            _ => self.kernels.last()?.source.clone(),
+        }
+    }
+
+    pub fn signal(&self) -> Option<&Signal> {
+        match &self.kind {
+            Kind::Signal(signal) | Kind::Wait(signal) => Some(signal),
+            _ => None,
+        }
+    }
+
+    /// The user's label, or what it does.
+    pub fn title(&self) -> String {
+        match &self.kind {
+            _ if let Some(label) = &self.label => label,
+            Kind::Launch if let Some(last) = self.kernels.last() => return last.entry().name(),
+            Kind::Signal(signal) => return format!("signal {}", signal.name()),
+            Kind::Wait(signal) => return format!("wait for {}", signal.name()),
+            Kind::Launch => "launch",
+            Kind::Fill => "fill",
+            Kind::Copy => "copy",
+            Kind::Join => "join",
+            Kind::Call(..) => "host callback",
+            Kind::Captured(_) => "captured calls",
+            Kind::Child => "child graph",
+            Kind::Conditional(Conditional::If, _) => "if",
+            Kind::Conditional(Conditional::While, _) => "while",
+            Kind::Conditional(Conditional::Switch, _) => "switch",
+            Kind::Turn => "next turn",
+        }
+        .to_owned()
+    }
+
+    /// What errors call it, given its place.
+    pub fn name(&self, index: usize) -> String {
+        format!("node {index} ({})", self.title())
+    }
+}
+
+/// A node and those inside it.
+pub fn family(nodes: &[Recorded], index: usize) -> &[Recorded] {
+    &nodes[index..=index + nodes[index].nested]
+}

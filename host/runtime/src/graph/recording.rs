@@ -1,0 +1,247 @@
+//! Records work as nodes.
+
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::sync::{Arc, Mutex};
+use std::{fmt, panic};
+
+use bytemuck::Pod;
+
+use super::edges::Edges;
+use super::kernel::hold;
+use super::node::{self, Origins};
+use super::recorded::{Kind, Recorded};
+use crate::builtin::Pattern;
+use crate::callback::{self, Mishap};
+use crate::embedded::KernelCache;
+use crate::{Arg, Device, Error, Function, Graph, GraphError, Launch, LaunchConfig, Node};
+use crate::{Readable, Result, Signal, Writable, confined, lock, transfer};
+
+/// Work that is noted and not run, from which a [`Graph`] is made or updated.
+///
+/// A replay gives what the same calls would give in one stream. A node follows the earlier ones
+/// that write what it uses, or read what it writes, and the rest run as parallel branches. The
+/// recording keeps all that its nodes use alive.
+///
+/// No driver capture is under way meanwhile, so the program may allocate, wait and drop as always.
+pub struct Recording {
+    pub(super) edges: Edges,
+    pub(super) origins: Origins,
+    pub(super) kernels: KernelCache,
+    /// The keys of the signals that it gives or waits for.
+    signals: Vec<usize>,
+    pub(super) device: Device,
+}
+
+impl Device {
+    /// A recording with no nodes.
+    pub fn recording(&self) -> Recording {
+        Recording {
+            edges: Edges::default(),
+            origins: Origins::new(),
+            kernels: KernelCache::default(),
+            signals: Vec::new(),
+            device: self.clone(),
+        }
+    }
+
+    /// A graph of what `record` records, with whatever that returns, such as nodes to change later.
+    pub fn record<T>(
+        &self,
+        record: impl FnOnce(&mut Recording) -> Result<T>,
+    ) -> Result<(Graph, T)> {
+        let mut recording = self.recording();
+        let value = record(&mut recording)?;
+        Ok((recording.instantiate()?, value))
+    }
+}
+
+impl Recording {
+    /// Records a kernel, and loads it. An `unsafe` kernel's promise must hold at every replay.
+    pub fn launch<'a>(&mut self, call: impl Into<Launch<'a>>) -> Result<Node<node::Kernel>> {
+        let node = Recorded::launch((&self.device, &mut self.kernels), &call.into(), None)?;
+        Ok(self.add(node))
+    }
+
+    /// Records a kernel of a [`Module`](crate::Module).
+    ///
+    /// # Safety
+    ///
+    /// As for [`Stream::launch_raw`](crate::Stream::launch_raw), at every replay.
+    pub unsafe fn launch_raw(
+        &mut self,
+        function: &Function,
+        config: LaunchConfig,
+        args: &[Arg<'_>],
+    ) -> Result<Node<node::Kernel>> {
+        Ok(self.add(Recorded::launch_raw(&self.device, function, config, args)?))
+    }
+
+    /// Records a copy between any two of buffers, pinned memory and their views.
+    pub fn copy<T: Pod>(
+        &mut self,
+        to: &mut (impl Writable<T> + ?Sized),
+        from: &(impl Readable<T> + ?Sized),
+    ) -> Result<Node<node::Copy>> {
+        Ok(self.add(Recorded::copy(&self.device, to, from)?))
+    }
+
+    /// Records setting every element to `value`, which may have up to 64 bytes.
+    pub fn fill<T: Pod>(
+        &mut self,
+        to: &mut (impl Writable<T> + ?Sized),
+        value: T,
+    ) -> Result<Node<node::Fill>> {
+        let node = Recorded::fill(&self.device, transfer::written(to), Pattern::of(&value))?;
+        Ok(self.add(node))
+    }
+
+    /// Records a host callback, which follows all nodes so far, and which all later ones follow.
+    /// It is confined as in [`Stream::call`](crate::Stream::call), and is not called after a fault.
+    pub fn call(&mut self, callback: impl FnMut() + Send + 'static) -> Node<node::Other> {
+        let (callback, mishap) = (Mutex::new(callback), Mishap::default());
+        let theirs = Arc::clone(&mishap);
+        let call = move || callback::run(&theirs, || lock(&callback)());
+        self.add_barrier(Kind::Call(Arc::new(Box::new(call)), mishap))
+    }
+
+    /// Joins all branches: every later node follows every node so far.
+    pub fn join(&mut self) -> Node<node::Other> {
+        self.add_barrier(Kind::Join)
+    }
+
+    /// Adds an edge to a node from an earlier one of the same graph or body.
+    pub fn order<A, B>(&mut self, first: Node<A>, then: Node<B>) -> Result<()> {
+        let (first, then) = (self.find(first)?, self.find(then)?);
+        let nodes = &mut self.edges.nodes;
+        let reason = if nodes[first].parent != nodes[then].parent {
+            "they are not in the same graph or body"
+        } else if first >= then {
+            "a node can follow only those that were recorded before it"
+        } else {
+            let after = &mut nodes[then].after;
+            if let Err(place) = after.binary_search(&first) {
+                after.insert(place, first);
+            }
+            return Ok(());
+        };
+        let [first, then] = [first, then].map(|index| nodes[index].name(index));
+        Err(GraphError::Edge {
+            first,
+            then,
+            reason,
+        }
+        .into())
+    }
+
+    /// Has each replay give a signal once all nodes so far have finished. Later nodes go on
+    /// meanwhile.
+    pub fn signal(&mut self, signal: &Signal) -> Result<Node<node::Other>> {
+        self.note_signal(signal)?;
+        let index = (self.edges).add_last(Recorded::new(Kind::Signal(signal.clone())));
+        Ok(self.origins.handle(index))
+    }
+
+    /// Holds all later nodes back until a signal. Before each replay, a replay that gives it must
+    /// have been submitted anew, or [`Stream::signal`](crate::Stream::signal) called.
+    ///
+    /// These nodes then wait for no more of that replay than they need to. Without this they would
+    /// still see its results, by waiting for all of it.
+    pub fn wait(&mut self, signal: &Signal) -> Result<Node<node::Other>> {
+        self.note_signal(signal)?;
+        let index = (self.edges).add(Recorded::new(Kind::Wait(signal.clone())), Vec::new());
+        self.edges.hold_back(index);
+        Ok(self.origins.handle(index))
+    }
+
+    /// Records, as one node, the work that `calls` submits to the `CUstream` that it is given. That
+    /// is how cuBLAS and the like get into a graph. Meanwhile this crate's own calls fail with
+    /// [`Error::Confined`], and its drops are put off. The emulator cannot do this.
+    ///
+    /// # Safety
+    ///
+    /// At every replay, the work must use no memory of this crate's but `memory`, and write only
+    /// what is given there as mutable. All else that it uses, such as a library's handle and
+    /// workspace, must stay valid and free of other use while any replay runs. `calls` must not
+    /// end the capture, and nothing may use the stream afterwards.
+    pub unsafe fn capture<E: From<Error>>(
+        &mut self,
+        memory: &[Arg<'_>],
+        calls: impl FnOnce(*mut c_void) -> Result<(), E>,
+    ) -> Result<Node<node::Other>, E> {
+        let name = |index| format!("memory {index} of the capture");
+        let memory = hold(&self.device, memory, name)?;
+        let calls = |stream| confined::run("a capture", || calls(stream));
+        let Some((captured, (outcome, dropped))) = self.device.backend().capture(calls)? else {
+            return Err(self
+                .unsupported("it cannot capture the calls of other libraries")
+                .into());
+        };
+        drop(dropped);
+        outcome.unwrap_or_else(|panic| panic::resume_unwind(panic))?;
+        let captured = captured?;
+        if captured.allocates() {
+            return Err(Error::from(GraphError::CaptureAllocates).into());
+        }
+        if captured.has_conditionals() {
+            let (within, what) = ("a capture", "a conditional node");
+            return Err(Error::from(GraphError::Nesting { within, what }).into());
+        }
+        Ok(self.add(Recorded {
+            memory,
+            ..Recorded::new(Kind::Captured(Arc::new(captured)))
+        }))
+    }
+
+    /// Names a node in DOT and in errors.
+    pub fn label<Kind>(&mut self, node: Node<Kind>, label: &str) -> Result<()> {
+        let index = self.find(node)?;
+        self.edges.nodes[index].label = Some(label.to_owned());
+        Ok(())
+    }
+
+    /// The nodes and edges, in Graphviz's language.
+    pub fn to_dot(&self) -> String {
+        super::dot::of(&self.edges.nodes)
+    }
+
+    pub(super) fn unsupported(&self, reason: &str) -> Error {
+        Error::Unsupported {
+            device: self.device.info().id,
+            reason: reason.to_owned(),
+        }
+    }
+
+    fn find<Kind>(&self, node: Node<Kind>) -> Result<usize, GraphError> {
+        self.origins.find(node, self.edges.nodes.len())
+    }
+
+    fn add<Kind>(&mut self, node: Recorded) -> Node<Kind> {
+        self.origins.handle(self.edges.add(node, Vec::new()))
+    }
+
+    fn add_barrier(&mut self, kind: Kind) -> Node<node::Other> {
+        let index = self.edges.add_last(Recorded::new(kind));
+        self.edges.hold_back(index);
+        self.origins.handle(index)
+    }
+
+    fn note_signal(&mut self, signal: &Signal) -> Result<()> {
+        signal.check_device(&self.device)?;
+        if self.signals.contains(&signal.key()) {
+            let signal = signal.name().to_owned();
+            return Err(GraphError::SignalTwice { signal }.into());
+        }
+        self.signals.push(signal.key());
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Recording {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recording")
+            .field("nodes", &self.edges.nodes.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,112 @@
+//! The memory that an operation uses, and what it does there.
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+
+use warpsmith_abi::{BufferArg, ParamKind, Region};
+
+use crate::allocation::Allocation;
+use crate::{Device, Error, Result};
+
+/// What an operation does to some bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Reads,
+    /// What it leaves there may depend on what was there.
+    Updates,
+    Overwrites,
+}
+
+/// As much of an [`Effect`] as decides the order of work.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+impl Access {
+    pub fn conflicts_with(self, other: Self) -> bool {
+        self.max(other) == Self::Write
+    }
+}
+
+impl Effect {
+    #[inline]
+    pub fn access(self) -> Access {
+        match self {
+            Self::Reads => Access::Read,
+            Self::Updates | Self::Overwrites => Access::Write,
+        }
+    }
+}
+
+/// An operation's use of part of an allocation.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand<'a> {
+    pub owner: &'a (dyn Any + Send + Sync),
+    pub address: u64,
+    pub bytes: usize,
+    pub effect: Effect,
+}
+
+impl<'a> Operand<'a> {
+    pub fn of<T>(region: Region<'a>, effect: Effect) -> Self {
+        Self {
+            owner: region.owner,
+            address: region.address,
+            bytes: region.len * size_of::<T>(),
+            effect,
+        }
+    }
+
+    #[inline]
+    pub fn addresses(&self) -> Range<u64> {
+        self.address..self.address + self.bytes as u64
+    }
+
+    /// Fails unless the memory is this device's. `what` names it.
+    #[inline]
+    pub fn allocation(
+        &self,
+        device: &Device,
+        what: impl FnOnce() -> String,
+    ) -> Result<&'a Arc<Allocation>> {
+        match self.owner.downcast_ref::<Arc<Allocation>>() {
+            Some(allocation) if allocation.device == *device => Ok(allocation),
+            _ => Err(wrong_device(what)),
+        }
+    }
+}
+
+impl<'a> From<&BufferArg<'a>> for Operand<'a> {
+    #[inline]
+    fn from(buffer: &BufferArg<'a>) -> Self {
+        use ParamKind::{Out, OutPerRow, OutRows, OutTiles, Scan, Tally, Total};
+        Self {
+            owner: buffer.owner,
+            address: buffer.address,
+            bytes: buffer.bytes,
+            effect: match buffer.kind {
+                Out | OutRows | OutPerRow | OutTiles | Total | Scan | Tally => Effect::Overwrites,
+                kind if kind.writes() => Effect::Updates,
+                _ => Effect::Reads,
+            },
+        }
+    }
+}
+
+#[cold]
+fn wrong_device(what: impl FnOnce() -> String) -> Error {
+    Error::WrongDevice { what: what() }
+}
+
+/// Whether two ranges have an address in common.
+pub fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start.max(b.start) < a.end.min(b.end)
+}
+
+/// The smallest range that holds both.
+pub fn hull(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
+    a.start.min(b.start)..a.end.max(b.end)
+}

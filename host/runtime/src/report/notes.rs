@@ -1,0 +1,76 @@
+//! What the journal is told of some work.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::spoiled::Touch;
+use crate::callback::Mishap;
+use crate::operand::Operand;
+
+/// Something that can go wrong without a fault.
+#[derive(Clone)]
+pub enum Source {
+    /// A kernel that can panic, by its name.
+    Kernel(&'static str),
+    /// A loop, by its bound.
+    Loop(u64),
+    Callback(Mishap),
+}
+
+impl PartialEq for Source {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Kernel(ours), Self::Kernel(theirs)) => ours == theirs,
+            (Self::Loop(ours), Self::Loop(theirs)) => ours == theirs,
+            (Self::Callback(ours), Self::Callback(theirs)) => Arc::ptr_eq(ours, theirs),
+            _ => false,
+        }
+    }
+}
+
+/// Work whose writes all depend on all its reads and sources.
+pub(super) struct Step {
+    pub touches: Vec<Touch>,
+    pub sources: SmallVec<[Source; 1]>,
+}
+
+/// Steps, in an order that they could run in.
+#[derive(Default)]
+pub struct Notes {
+    pub(super) steps: SmallVec<[Step; 1]>,
+    /// How many of the sources report through a slot.
+    pub(super) slots: usize,
+    has_sources: bool,
+}
+
+impl Notes {
+    /// One step.
+    pub fn of<'a>(
+        operands: impl IntoIterator<Item = Operand<'a>>,
+        source: Option<Source>,
+    ) -> Arc<Self> {
+        let mut notes = Self::default();
+        notes.push(operands, source);
+        Arc::new(notes)
+    }
+
+    pub fn push<'a>(
+        &mut self,
+        operands: impl IntoIterator<Item = Operand<'a>>,
+        sources: impl IntoIterator<Item = Source>,
+    ) {
+        let step = Step {
+            touches: operands.into_iter().filter_map(Touch::new).collect(),
+            sources: sources.into_iter().collect(),
+        };
+        let on_device = |source: &&Source| !matches!(source, Source::Callback(_));
+        self.slots += step.sources.iter().filter(on_device).count();
+        self.has_sources |= !step.sources.is_empty();
+        self.steps.push(step);
+    }
+
+    pub fn has_sources(&self) -> bool {
+        self.has_sources
+    }
+}
