@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod cooperative;
+mod damaged_ptx;
 mod faults;
 mod foreign_ptx;
 mod instructions;
@@ -12,6 +13,7 @@ mod language;
 mod launches;
 mod math;
 mod memory;
+mod nvcc;
 mod ordering;
 mod owned_tier;
 mod panics;
@@ -78,11 +80,13 @@ fn main() -> Result<ExitCode> {
         foreign_ptx::cases,
         memory::cases,
         ordering::cases,
+        damaged_ptx::cases,
         faults::cases,
         cooperative::cases,
         instructions::cases,
         language::cases,
         math::cases,
+        nvcc::cases,
         panics::cases,
         stock::cases,
     ];

@@ -73,6 +73,9 @@ pub enum FaultKind {
     /// A `trap` or `brkpt` instruction.
     #[error("the kernel trapped")]
     Trap,
+    /// A C++ `assert` that failed, with its condition and place.
+    #[error("assertion failed: {0}")]
+    Assertion(String),
     /// Calls nested too deeply, or frames too large.
     #[error("stack overflow at {depth} nested calls, with {bytes} bytes of local memory")]
     StackOverflow {

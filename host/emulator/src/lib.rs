@@ -52,6 +52,7 @@ mod syntax;
 mod work;
 mod worker;
 
+pub use decode::opcodes;
 pub use emulator::{Config, Emulator};
 pub use error::{LoadError, OutOfMemory};
 pub use fault::{Access, AccessKind, Extent, Fault, FaultKind, Site, SourceLine, Space};

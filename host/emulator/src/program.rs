@@ -158,6 +158,10 @@ pub enum Op {
         from: [Source; 2],
         to: Register,
     },
+    /// The body of `__assertfail`: the condition, file, line and function.
+    Assertion {
+        from: [Source; 4],
+    },
     /// Grows the frame, and gives the local address of the new bytes.
     Alloca {
         bytes: Source,

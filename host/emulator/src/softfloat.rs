@@ -85,6 +85,18 @@ impl Format {
         exponent: 8,
         fraction: 7,
     };
+    pub const E5M2: Self = Self {
+        exponent: 5,
+        fraction: 2,
+    };
+    pub const E5M3: Self = Self {
+        exponent: 5,
+        fraction: 3,
+    };
+    pub const TF32: Self = Self {
+        exponent: 8,
+        fraction: 10,
+    };
     pub const F32: Self = Self {
         exponent: 8,
         fraction: 23,

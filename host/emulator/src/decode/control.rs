@@ -40,6 +40,7 @@ impl<'a> Decoder<'_, 'a> {
             let Symbol::BranchTable(table) = self.named(table)? else {
                 return Err("expected the label of a `.branchtargets`".into());
             };
+            self.linker.branch_targets += self.branch_tables[table].len();
             let targets = self.branch_tables[table]
                 .iter()
                 .map(|name| self.label(name))

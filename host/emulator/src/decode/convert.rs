@@ -39,6 +39,12 @@ fn float_to_float(m: &Mode, [a, ..]: [u64; 4]) -> u64 {
 
 impl<'a> Decoder<'_, 'a> {
     pub fn convert(&mut self, m: &mut Modifiers, operands: &[Operand<'a>]) -> Decoded<()> {
+        if m.take("pack") {
+            return self.pack(m, operands);
+        }
+        if self.minifloat(m, operands)? {
+            return Ok(());
+        }
         let (to, from) = (m.ty()?, m.ty()?);
         if from.is_packed() || [to, from].contains(&Type::PRED) {
             return Err("conversions of these types are not emulated".into());

@@ -130,6 +130,9 @@ impl<'a> Decoder<'_, 'a> {
         operands: &[Operand<'a>],
     ) -> Decoded<()> {
         let ty = m.ty()?;
+        if ty.format().is_none() {
+            return Err("expected a floating-point type".into());
+        }
         let mut mode = Mode {
             ftz: m.take("ftz"),
             ..Mode::of(ty)

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::modifiers::Modifiers;
-use super::{Decoded, Linker, Symbol, Uses};
-use crate::alu::{Mode, Operation};
+use super::{Decoded, Linker, Symbol, Uses, opcodes};
+use crate::alu::{Mode, Operation, all_lanes};
 use crate::program::{Instruction, Location, Op, Origin, Register, Routine, Slot, Source};
-use crate::syntax::{self, Function, Header, Loc, Operand, Position, Statement, Type, Variable};
+use crate::syntax::{self, Function, Loc, Operand, Position, Statement, Type, Variable};
 use crate::{LoadError, Signature, Space, limits};
 
 /// Directives after a header that are either honoured or only advise `ptxas`.
@@ -93,7 +93,9 @@ pub(super) fn decode<'a>(
     }
     match &function.body {
         Some(body) => decoder.block(body)?,
-        None => decoder.print(header)?,
+        None => decoder
+            .system_call(header)
+            .map_err(|cause| header.at.error(cause))?,
     }
     decoder.finish();
     Ok(())
@@ -103,33 +105,10 @@ impl<'a> Decoder<'_, 'a> {
     fn slots(&mut self, variables: &'a [Variable<'a>]) -> Result<Vec<Slot>, LoadError> {
         let slot = |variable: &'a Variable<'a>| {
             self.variable(variable)?;
-            let name = Operand::Name {
-                name: variable.name,
-                field: None,
-                offset: 0,
-            };
-            self.slot(&name, true)
+            self.slot(&Operand::named(variable.name), true)
                 .map_err(|cause| variable.at.error(cause))
         };
         variables.iter().map(slot).collect()
-    }
-
-    /// Gives `vprintf` its body. It passes in registers, whatever its declaration says.
-    fn print(&mut self, header: &Header) -> Result<(), LoadError> {
-        let sizes = |list: &[Variable]| list.iter().map(|v| v.size).collect::<Vec<_>>();
-        if sizes(&header.params) != [8, 8] || sizes(&header.returns) != [4] {
-            return Err(header
-                .at
-                .error("`vprintf` takes two 64-bit addresses, and returns 32 bits"));
-        }
-        let (from, to) = (
-            [self.scratch(), self.scratch()].map(Source::Register),
-            self.scratch(),
-        );
-        self.routine.params = from.map(Slot::Value).into();
-        self.routine.returns = vec![Slot::Value(Source::Register(to))];
-        self.emit(Op::Print { from, to });
-        Ok(())
     }
 
     fn block(&mut self, statements: &'a [Statement<'a>]) -> Result<(), LoadError> {
@@ -210,33 +189,9 @@ impl<'a> Decoder<'_, 'a> {
             None => None,
         };
         let mut modifiers = Modifiers::new(&instruction.modifiers);
-        let (opcode, m, operands) = (
-            instruction.opcode,
-            &mut modifiers,
-            &instruction.operands[..],
-        );
-        match opcode {
-            "ld" | "ldu" => self.load(m, operands),
-            "st" => self.store(m, operands),
-            "atom" | "red" => self.atomic(opcode, m, operands),
-            "cvta" | "isspacep" => self.generic_address(opcode, m, operands),
-            "membar" | "fence" => self.fence(m, operands),
-            "prefetch" | "prefetchu" => self.prefetch(m, operands),
-            "bra" | "brx" => self.branch(opcode, m, operands),
-            "call" => self.call(m, operands),
-            "alloca" | "stacksave" | "stackrestore" => self.stack(opcode, m, operands),
-            "ret" | "exit" | "trap" | "brkpt" | "nanosleep" => self.stop(opcode, m, operands),
-            "bar" | "barrier" => self.barrier(m, operands),
-            "shfl" | "vote" | "match" | "redux" | "activemask" => {
-                self.collective(opcode, m, operands)
-            }
-            "mov" => self.mov(m, operands),
-            "setp" | "set" => self.compare(opcode, m, operands),
-            "selp" | "slct" => self.select(opcode, m, operands),
-            "cvt" => self.convert(m, operands),
-            _ if m.has_float_type() => self.float(opcode, m, operands),
-            _ => self.integer(opcode, m, operands),
-        }?;
+        let opcode = instruction.opcode;
+        opcodes::decoder(opcode)?(self, opcode, &mut modifiers, &instruction.operands)?;
+        self.linker.check_size()?;
         if self.routine.registers > limits::REGISTERS {
             return Err(format!(
                 "the function uses more than {} registers",
@@ -363,6 +318,35 @@ impl<'a> Decoder<'_, 'a> {
         }
         self.scratch_used += 1;
         self.scratch[self.scratch_used - 1]
+    }
+
+    /// A scratch register, and an operand that names it. An instruction can have eight at a time.
+    pub fn named_scratch(&mut self, slot: usize, ty: Type) -> (Register, Operand<'a>) {
+        // No name in the text can clash with these.
+        let name = ["#0", "#1", "#2", "#3", "#4", "#5", "#6", "#7"][slot];
+        let (index, bits) = (self.scratch(), ty.bits);
+        self.scope()
+            .symbols
+            .insert(name, Symbol::Register { index, bits });
+        (index, Operand::named(name))
+    }
+
+    /// What `decode` emits runs only in the lanes where `predicate` holds as well as the guard.
+    pub fn only_if(
+        &mut self,
+        predicate: Source,
+        decode: impl FnOnce(&mut Self) -> Decoded<()>,
+    ) -> Decoded<()> {
+        let (outer, mut both) = (self.guard.take(), predicate);
+        if let Some((guard, wanted)) = outer {
+            let flip = self.constant((!wanted).into());
+            let and = all_lanes!(|_, [predicate, guard, flip, _]| predicate & (guard ^ flip));
+            both = self.temporary(and, Mode::of(Type::PRED), &[predicate, guard, flip]);
+        }
+        self.guard = Some((both, true));
+        decode(self)?;
+        self.guard = outer;
+        Ok(())
     }
 
     /// The register that holds the carry flag.

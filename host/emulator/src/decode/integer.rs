@@ -165,6 +165,9 @@ impl<'a> Decoder<'_, 'a> {
         operands: &[Operand<'a>],
     ) -> Decoded<()> {
         let (ty, word) = (m.ty()?, Type::U32);
+        if ty.format().is_some() {
+            return Err("expected an integer type".into());
+        }
         let mut mode = Mode::of(ty);
         if matches!(opcode, "addc" | "subc" | "madc")
             || matches!(opcode, "add" | "sub" | "mad") && m.take("cc")

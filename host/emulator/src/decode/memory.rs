@@ -59,6 +59,8 @@ fn atomic_update(name: &str, ty: Type) -> Option<Scalar> {
             }
         },
         ("add", Some(_)) => float::add,
+        ("min", Some(_)) => float::extreme::<false>,
+        ("max", Some(_)) => float::extreme::<true>,
         ("add", None) => |_, [old, b, ..]| old.wrapping_add(b),
         ("and", None) => |_, [old, b, ..]| old & b,
         ("or", None) => |_, [old, b, ..]| old | b,

@@ -1,18 +1,26 @@
 //! A syntax tree to a [`Program`]. This file links the module; the others decode its functions.
 
+mod composite;
 mod control;
 mod convert;
 mod float;
 mod function;
+mod hints;
 mod integer;
 mod memory;
+mod minifloat;
 mod modifiers;
+mod opcodes;
 mod operands;
+mod packed;
 mod select;
+mod system;
 mod warp;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+
+pub use opcodes::opcodes;
 
 use crate::alu::WARP;
 use crate::memory::{CODE, Memory};
@@ -63,6 +71,10 @@ struct Linker<'a> {
     shared: Vec<&'a Variable<'a>>,
     uses: Vec<Uses>,
     address_taken: BTreeSet<usize>,
+    /// The entries of all the tables of `brx.idx`.
+    branch_targets: usize,
+    /// The calls and shared variables that kernels have been found to reach.
+    links: usize,
 }
 
 pub fn module<'a>(module: &'a Module<'a>, memory: &'a Arc<Memory>) -> Result<Program, LoadError> {
@@ -72,11 +84,13 @@ pub fn module<'a>(module: &'a Module<'a>, memory: &'a Arc<Memory>) -> Result<Pro
             ..Program::default()
         },
         memory,
-        symbols: HashMap::new(),
+        symbols: HashMap::from([(system::RESERVED_SHARED.name, Symbol::Shared(0))]),
         constants: HashMap::new(),
-        shared: Vec::new(),
+        shared: vec![&system::RESERVED_SHARED],
         uses: Vec::new(),
         address_taken: BTreeSet::new(),
+        branch_targets: 0,
+        links: 0,
     };
     linker.constant(0);
     let defined = linker.declare_functions(module)?;
@@ -98,20 +112,11 @@ pub fn module<'a>(module: &'a Module<'a>, memory: &'a Arc<Memory>) -> Result<Pro
     Ok(linker.program)
 }
 
-/// Whether this is the last declaration of a `vprintf` that the module leaves to the driver.
-fn is_system_call(module: &Module, function: &Function) -> bool {
-    let all = || {
-        module
-            .functions
-            .iter()
-            .filter(|other| other.header.name == "vprintf")
-    };
-    function.header.name == "vprintf"
-        && !function.is_kernel
-        && all().all(|other| other.body.is_none())
-        && all()
-            .next_back()
-            .is_some_and(|last| std::ptr::eq(last, function))
+/// The last declaration of `name`, if the module leaves its body to the driver.
+fn system_call<'a>(module: &'a Module<'a>, name: &str) -> Option<&'a Function<'a>> {
+    let mut all = (module.functions.iter()).filter(|function| function.header.name == name);
+    let is_declared_only = |function: &Function| function.body.is_none() && !function.is_kernel;
+    all.clone().all(is_declared_only).then(|| all.next_back())?
 }
 
 fn undefined(name: &str) -> String {
@@ -125,6 +130,28 @@ impl<'a> Linker<'a> {
             rows.push([value; WARP]);
             rows.len() as u32 - 1
         }))
+    }
+
+    /// Bounds the memory that a short text can make the program take.
+    fn check_size(&self) -> Decoded<()> {
+        let program = &self.program;
+        for (what, count, limit) in [
+            (
+                "steps of code",
+                program.code.len() + self.branch_targets,
+                limits::STEPS,
+            ),
+            (
+                "different constants",
+                program.constants.len(),
+                limits::CONSTANTS,
+            ),
+        ] {
+            if count > limit {
+                return Err(format!("the module has more than {limit} {what}"));
+            }
+        }
+        Ok(())
     }
 
     fn declare(&mut self, name: &'a str, symbol: Symbol) -> Decoded<()> {
@@ -143,9 +170,11 @@ impl<'a> Linker<'a> {
         module: &'a Module<'a>,
     ) -> Result<Vec<&'a Function<'a>>, LoadError> {
         let mut defined = Vec::new();
+        let system_calls = system::CALLS.map(|name| system_call(module, name));
         for function in &module.functions {
             let mut symbol = Symbol::Undefined;
-            if function.body.is_some() || is_system_call(module, function) {
+            let is_this = |call: &&Function| std::ptr::eq(*call, function);
+            if function.body.is_some() || system_calls.iter().flatten().any(is_this) {
                 symbol = Symbol::Function(defined.len());
                 defined.push(function);
             }
@@ -272,7 +301,7 @@ impl<'a> Linker<'a> {
     }
 
     /// The `.shared` variables of `routine` and of everything that it may call.
-    fn reachable_shared(&self, routine: usize) -> BTreeSet<u32> {
+    fn reachable_shared(&mut self, routine: usize) -> Decoded<BTreeSet<u32>> {
         let (mut seen, mut pending, mut shared) =
             (BTreeSet::from([routine]), vec![routine], BTreeSet::new());
         while let Some(uses) = pending.pop().map(|routine| &self.uses[routine]) {
@@ -282,6 +311,13 @@ impl<'a> Linker<'a> {
                 .then_some(&self.address_taken)
                 .into_iter()
                 .flatten();
+            self.links += uses.shared.len() + uses.callees.len() + indirect.clone().count();
+            if self.links > limits::LINKS {
+                let limit = limits::LINKS;
+                return Err(format!(
+                    "the kernels reach more than {limit} calls and shared variables in all"
+                ));
+            }
             pending.extend(
                 uses.callees
                     .iter()
@@ -289,12 +325,12 @@ impl<'a> Linker<'a> {
                     .filter(|&&callee| seen.insert(callee)),
             );
         }
-        shared
+        Ok(shared)
     }
 
-    fn kernel(&self, routine: usize, header: &Header) -> Decoded<Kernel> {
+    fn kernel(&mut self, routine: usize, header: &Header) -> Decoded<Kernel> {
         let (signature, name) = (Signature::of(header), header.name);
-        let (dynamic, fixed): (Vec<_>, Vec<_>) = (self.reachable_shared(routine).into_iter())
+        let (dynamic, fixed): (Vec<_>, Vec<_>) = (self.reachable_shared(routine)?.into_iter())
             .map(|id| (id, self.shared[id as usize]))
             .partition(|(_, variable)| variable.is_extern);
         let mut end = 0;

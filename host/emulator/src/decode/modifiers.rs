@@ -7,6 +7,7 @@ use crate::syntax::{Type, space_named};
 
 pub const UNKNOWN: &str = "this instruction is not emulated";
 
+#[derive(Clone)]
 pub struct Modifiers<'a>(Vec<&'a str>);
 
 impl<'a> Modifiers<'a> {

@@ -72,10 +72,11 @@ fn special(name: &str, field: Option<&str>) -> Option<Special> {
     })
 }
 
-/// Special registers that never change: the device has one multiprocessor.
+/// Special registers that never change: the device has one multiprocessor, and no launch is
+/// cooperative, which cooperative groups learn from the two `%envreg`s.
 fn fixed_special(name: &str) -> Option<u64> {
     match name {
-        "%smid" => Some(0),
+        "%smid" | "%envreg1" | "%envreg2" => Some(0),
         "%nsmid" => Some(1),
         "%nwarpid" => Some(64),
         _ => None,

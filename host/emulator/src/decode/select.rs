@@ -37,7 +37,7 @@ const COMPARE_FLOATS: Operation = active_lanes!(|m, [a, b, ..]| {
     (m.variant & ordering != 0).into()
 });
 
-fn orderings(name: &str, ty: Type) -> Option<u8> {
+pub fn orderings(name: &str, ty: Type) -> Option<u8> {
     let is_float = ty.format().is_some();
     let is_unsigned = matches!(ty.class, Class::Unsigned | Class::Bits);
     Some(match name {

@@ -1,6 +1,7 @@
 //! Runs a launch: a [`Grid`] of blocks, each of warps, each of paths of converged lanes.
 
 mod access;
+mod assertion;
 mod block;
 mod call;
 mod collective;

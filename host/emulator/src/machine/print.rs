@@ -72,7 +72,13 @@ impl Machine<'_, '_, '_> {
     }
 
     /// The bytes before the next NUL, or the first `limit`.
-    fn string(&mut self, path: &Path, lane: usize, at: u64, limit: usize) -> Stepped<Vec<u8>> {
+    pub(super) fn string(
+        &mut self,
+        path: &Path,
+        lane: usize,
+        at: u64,
+        limit: usize,
+    ) -> Stepped<Vec<u8>> {
         let mut bytes = Vec::new();
         while bytes.len() < limit {
             match self.read(path, lane, at.wrapping_add(bytes.len() as u64), 1)? {

@@ -195,6 +195,7 @@ impl Machine<'_, '_, '_> {
             Op::Return | Op::Exit => self.warp.live &= !std::mem::take(&mut path.lanes),
             Op::Barrier(barrier) => self.wait_at_barrier(path, barrier)?,
             Op::Collective(collective) => self.wait_at_collective(path, collective)?,
+            &Op::Assertion { from } => self.fail_assertion(path, from)?,
             Op::Trap => return Err(FaultKind::Trap.in_lane(path.first_lane())),
             _ => unreachable!("`step` runs every other instruction"),
         }

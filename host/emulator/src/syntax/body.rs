@@ -3,7 +3,7 @@
 use super::declaration::starts_variable;
 use super::lexer::{Cursor, Token};
 use super::{Instruction, Literal, Loc, Operand, Statement};
-use crate::LoadError;
+use crate::{LoadError, limits};
 
 impl<'a> Cursor<'a> {
     /// Statements between braces.
@@ -11,6 +11,7 @@ impl<'a> Cursor<'a> {
         self.mark('{')?;
         let mut statements = Vec::new();
         while !self.eat_mark('}') {
+            self.count_statement()?;
             match self.token {
                 Token::Mark('{') => statements.push(Statement::Block(self.nested(Self::block)?)),
                 Token::Mark(';') | Token::Dotted("pragma") => self.skip_to(';')?,
@@ -68,9 +69,14 @@ impl<'a> Cursor<'a> {
                 Some(Statement::Label(at, word))
             });
         }
-        let modifiers: Vec<_> = std::iter::from_fn(|| self.eat_dotted()).collect();
+        let mut modifiers = Vec::new();
+        while let Some(modifier) = self.eat_dotted() {
+            modifiers.push(modifier);
+            self.at_most(modifiers.len(), limits::MODIFIERS, "modifiers")?;
+        }
         let operands = self.list(';', Self::operand).map_err(|mut error| {
-            error.cause = format!("in `{word}`: {}", error.cause);
+            let name = [&[word], &modifiers[..]].concat().join(".");
+            error.cause = format!("in `{name}`: {}", error.cause);
             error
         })?;
         Ok(Some(Statement::Instruction(Instruction {

@@ -26,6 +26,7 @@ impl<'a> Cursor<'a> {
                 self.eat_mark(',');
             }
             directives.push((directive, numbers));
+            self.count_statement()?;
         }
         Ok(Header {
             at,
@@ -79,6 +80,14 @@ impl<'a> Cursor<'a> {
                         align = value;
                     }
                 }
+                // The host has no way to reach a variable, so a managed one is like any other.
+                "attribute" => {
+                    self.mark('(')?;
+                    if !self.eat(Token::Dotted("managed")) {
+                        return Err(self.expected("`.managed`"));
+                    }
+                    self.mark(')')?;
+                }
                 "ptr" => is_pointer = true,
                 "v2" => lanes = 2,
                 "v4" => lanes = 4,
@@ -114,6 +123,7 @@ impl<'a> Cursor<'a> {
     }
 
     fn declarator(&mut self, element: Variable<'a>) -> Result<Variable<'a>, LoadError> {
+        self.count_statement()?;
         let mut variable = Variable {
             at: self.at,
             name: self.word()?,
@@ -132,6 +142,7 @@ impl<'a> Cursor<'a> {
                 self.integer()?
             });
             self.mark(']')?;
+            self.at_most(dimensions.len(), limits::NESTING, "dimensions")?;
         }
         variable.is_array |= !dimensions.is_empty();
         if variable.size > unit {

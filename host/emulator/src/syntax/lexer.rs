@@ -93,6 +93,8 @@ pub struct Cursor<'a> {
     from_token: &'a str,
     rest: &'a str,
     depth: usize,
+    statements: usize,
+    values: usize,
 }
 
 impl<'a> Cursor<'a> {
@@ -103,6 +105,8 @@ impl<'a> Cursor<'a> {
             from_token: text,
             rest: text,
             depth: 0,
+            statements: 0,
+            values: 0,
         };
         cursor.advance();
         cursor
@@ -131,6 +135,11 @@ impl<'a> Cursor<'a> {
             _ => token(&mut self.rest).unwrap_or(Token::Unclosed),
         };
         std::mem::replace(&mut self.token, next)
+    }
+
+    /// The text after the current token.
+    pub fn rest(&self) -> &'a str {
+        self.rest
     }
 
     pub fn expected(&self, what: &str) -> LoadError {
@@ -235,9 +244,28 @@ impl<'a> Cursor<'a> {
             if !items.is_empty() && !self.eat_mark(',') {
                 return Err(self.expected(&format!("`,` or `{close}`")));
             }
+            self.values += 1;
+            self.at_most(self.values, limits::VALUES, "operands and initial values")?;
             items.push(self.nested(&mut item)?);
         }
         Ok(items)
+    }
+
+    pub fn at_most(&self, count: usize, limit: usize, what: &str) -> Result<(), LoadError> {
+        if count > limit {
+            return Err(self.at.error(format!("there are more than {limit} {what}")));
+        }
+        Ok(())
+    }
+
+    /// Bounds the size of the tree.
+    pub fn count_statement(&mut self) -> Result<(), LoadError> {
+        self.statements += 1;
+        self.at_most(
+            self.statements,
+            limits::STATEMENTS,
+            "statements and declarations",
+        )
     }
 
     /// Bounds the parser's recursion.

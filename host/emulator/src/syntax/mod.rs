@@ -120,6 +120,7 @@ pub struct Instruction<'a> {
     pub operands: Vec<Operand<'a>>,
 }
 
+#[derive(Clone)]
 pub enum Operand<'a> {
     /// A register, variable, label or function; `field` is the `x` of `%tid.x`.
     Name {
@@ -141,6 +142,14 @@ pub enum Operand<'a> {
 }
 
 impl<'a> Operand<'a> {
+    pub fn named(name: &'a str) -> Self {
+        Self::Name {
+            name,
+            field: None,
+            offset: 0,
+        }
+    }
+
     /// The name, if the operand is nothing more.
     pub fn name(&self) -> Option<&'a str> {
         match *self {
@@ -176,7 +185,7 @@ pub fn space_named(name: &str) -> Option<Space> {
         "shared" | "shared::cta" => Space::Shared,
         "local" => Space::Local,
         "const" => Space::Const,
-        "param" | "param::func" => Space::Param,
+        "param" | "param::entry" | "param::func" => Space::Param,
         _ => return None,
     })
 }

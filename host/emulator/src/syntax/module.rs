@@ -27,7 +27,7 @@ pub fn entry_headers(text: &str) -> Result<Vec<Header<'_>>, LoadError> {
     let mut cursor = start(text)?;
     let mut headers = Vec::new();
     while !is_at_end(&cursor) {
-        if matches!(cursor.token, Token::Unclosed | Token::Mark('}')) {
+        if matches!(cursor.token, Token::Unclosed | Token::Mark('}' | '\0')) {
             return Err(cursor.expected("a directive"));
         }
         match cursor.advance() {
@@ -57,11 +57,18 @@ fn start(text: &str) -> Result<Cursor<'_>, LoadError> {
 
 /// PTX that was made for the driver may still end in a NUL.
 fn is_at_end(cursor: &Cursor) -> bool {
-    matches!(cursor.token, Token::End | Token::Mark('\0'))
+    let is_last = || {
+        cursor
+            .rest()
+            .bytes()
+            .all(|byte| byte == 0 || byte.is_ascii_whitespace())
+    };
+    cursor.token == Token::End || cursor.token == Token::Mark('\0') && is_last()
 }
 
 impl<'a> Cursor<'a> {
     fn item(&mut self, module: &mut Module<'a>) -> Result<(), LoadError> {
+        self.count_statement()?;
         let is_extern = self.eat(Token::Dotted("extern"));
         if matches!(self.token, Token::Dotted("visible" | "weak" | "common")) {
             self.advance();

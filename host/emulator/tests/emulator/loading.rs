@@ -78,8 +78,8 @@ fn an_error_names_its_cause() {
         ("", "add.sat.u32 %r0, 1, 2;", "the modifier `.sat`"),
         (
             "",
-            "cp.async.wait_all;",
-            "`cp.async.wait_all`: this instruction is not emulated",
+            "wgmma.fence.sync.aligned;",
+            "`wgmma.fence.sync.aligned`: this instruction is not emulated",
         ),
         ("", "add.u32 %r0, 1;", "expected 3 operands, found 2"),
         ("", "add.u32 %r0, %r8, 1;", "`%r8` is neither declared"),

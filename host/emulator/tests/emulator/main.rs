@@ -4,6 +4,7 @@ mod calls;
 mod faults;
 mod floats;
 mod integers;
+mod limits;
 mod loading;
 mod memory;
 mod printing;

@@ -1,0 +1,61 @@
+//! What changes a GPU's speed and nothing else. The emulator has no cache, and runs the kernels of a
+//! stream one after another.
+
+use super::Decoded;
+use super::function::Decoder;
+use super::modifiers::Modifiers;
+use super::operands::exactly;
+use super::select::COPY;
+use crate::alu::Mode;
+use crate::syntax::{Operand, Type};
+
+const PRIORITIES: [&str; 4] = [
+    "L2::evict_first",
+    "L2::evict_normal",
+    "L2::evict_last",
+    "L2::evict_unchanged",
+];
+
+impl<'a> Decoder<'_, 'a> {
+    /// The operands of an access, less the policy that `.L2::cache_hint` adds.
+    pub fn without_policy<'o>(
+        &mut self,
+        m: &mut Modifiers,
+        operands: &'o [Operand<'a>],
+    ) -> Decoded<&'o [Operand<'a>]> {
+        if !m.take("L2::cache_hint") {
+            return Ok(operands);
+        }
+        let (policy, rest) = operands.split_last().ok_or("expected a cache policy")?;
+        self.source(policy, Type::U64).map(|_| rest)
+    }
+
+    /// `createpolicy`, `applypriority` and `griddepcontrol`.
+    pub fn hint(
+        &mut self,
+        opcode: &str,
+        m: &mut Modifiers,
+        operands: &[Operand<'a>],
+    ) -> Decoded<()> {
+        match opcode {
+            "createpolicy" => {
+                m.required(&[("fractional", ()), ("range", ()), ("cvt", ())])?;
+                m.any_of(&["global", "L2"]);
+                while m.any_of(&PRIORITIES).is_some() {}
+                m.required(&[("b64", ())])?;
+                let to = self.destination(operands.first().ok_or("expected a destination")?)?;
+                self.compute(COPY, Mode::of(Type::U64), to, &[]);
+            }
+            "applypriority" => {
+                m.required(&[("L2::evict_normal", ())])?;
+                let [address, _bytes] = exactly(operands)?;
+                self.address(address, m.space())?;
+            }
+            _ => {
+                m.required(&[("wait", ()), ("launch_dependents", ())])?;
+                let [] = exactly(operands)?;
+            }
+        }
+        Ok(())
+    }
+}

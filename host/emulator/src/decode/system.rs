@@ -1,0 +1,60 @@
+//! What the driver adds to a module: `vprintf`, `__assertfail`, and shared memory of its own.
+
+use super::Decoded;
+use super::function::Decoder;
+use crate::Space;
+use crate::program::{Op, Slot, Source};
+use crate::syntax::{Header, Position, Type, Variable};
+
+pub const CALLS: [&str; 2] = ["vprintf", "__assertfail"];
+
+/// Cooperative groups find this through the register of the same name, for tiles of several warps.
+pub static RESERVED_SHARED: Variable = Variable {
+    at: Position::START,
+    name: "%reserved_smem_offset_1",
+    space: Some(Space::Shared),
+    ty: Type::U64,
+    size: 288,
+    align: 8,
+    range: None,
+    is_array: true,
+    is_pointer: false,
+    is_extern: false,
+    values: Vec::new(),
+};
+
+impl Decoder<'_, '_> {
+    /// Gives one of [`CALLS`] its body. It passes in registers, whatever its declaration says.
+    pub fn system_call(&mut self, header: &Header) -> Decoded<()> {
+        let sizes = |list: &[Variable]| list.iter().map(|v| v.size).collect::<Vec<_>>();
+        let from = [(); 5].map(|()| Source::Register(self.scratch()));
+        let [a, b, c, d, _] = from;
+        let op = match (
+            header.name,
+            &sizes(&header.params)[..],
+            &sizes(&header.returns)[..],
+        ) {
+            ("vprintf", [8, 8], [4]) => {
+                let to = self.scratch();
+                self.routine.returns = vec![Slot::Value(Source::Register(to))];
+                Op::Print { from: [a, b], to }
+            }
+            ("vprintf", ..) => {
+                return Err("`vprintf` takes two 64-bit addresses, and returns 32 bits".into());
+            }
+            (_, [8, 8, 4, 8, 8], []) => Op::Assertion { from: [a, b, c, d] },
+            (name, ..) => {
+                return Err(format!(
+                    "`{name}` takes a message, a file, a line, a function and a size"
+                ));
+            }
+        };
+        self.routine.params = from[..header.params.len()]
+            .iter()
+            .copied()
+            .map(Slot::Value)
+            .collect();
+        self.emit(op);
+        Ok(())
+    }
+}
