@@ -8,6 +8,7 @@ mod cooperative;
 mod damaged_ptx;
 mod faults;
 mod foreign_ptx;
+mod graphs;
 mod instructions;
 mod language;
 mod launches;
@@ -20,6 +21,8 @@ mod panics;
 mod raw_tier;
 mod routines;
 mod stock;
+mod streams;
+mod support;
 
 use std::env;
 use std::process::ExitCode;
@@ -38,9 +41,31 @@ enum Needs {
     Emulator,
     /// No other test on the GPU meanwhile, since a wait for the device reports any stream's panic.
     Quiet,
-    /// It makes the driver fail on purpose. A fault ends a process's use of the GPU, and
-    /// `compute-sanitizer` would rightly report it.
+    /// A process of its own, and no `compute-sanitizer`: it makes the driver fail on purpose, or
+    /// holds a stream back while others must run.
     Isolation,
+    /// The same, and it measures the GPU's memory, so no other test may run meanwhile.
+    Alone,
+}
+
+/// The error of a test that finds that it cannot run.
+#[derive(Debug)]
+struct Skipped(&'static str);
+
+impl std::fmt::Display for Skipped {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "skipped: {}", self.0)
+    }
+}
+
+impl std::error::Error for Skipped {}
+
+fn completion(result: Result<()>) -> Result<Completion, libtest_mimic::Failed> {
+    match result {
+        Ok(()) => Ok(Completion::Completed),
+        Err(error) if error.is::<Skipped>() => Ok(Completion::ignored_with(error.to_string())),
+        Err(error) => Err(error.into()),
+    }
 }
 
 struct Case {
@@ -80,6 +105,8 @@ fn main() -> Result<ExitCode> {
         foreign_ptx::cases,
         memory::cases,
         ordering::cases,
+        streams::cases,
+        graphs::cases,
         damaged_ptx::cases,
         faults::cases,
         cooperative::cases,
@@ -93,9 +120,10 @@ fn main() -> Result<ExitCode> {
     let mut trials = Vec::new();
     for Case { name, needs, run } in modules.iter().flat_map(|cases| cases()) {
         if !matches!(needs, Needs::Gpu(_)) && !matches!(chosen, Some(DeviceId::Gpu(_))) {
-            trials.push(Trial::test(format!("emulator::{name}"), move || {
-                Ok(run(&Device::emulator()?)?)
-            }));
+            trials.push(Trial::ignorable_test(
+                format!("emulator::{name}"),
+                move || completion(run(&Device::emulator()?)),
+            ));
         }
         if needs != Needs::Emulator {
             trials.push(on_gpu(format!("gpu::{name}"), needs, run, gpu.clone()));
@@ -120,10 +148,14 @@ fn on_gpu(
             (Ok(gpu), Needs::Gpu(gib)) if gpu.info().memory < gib << 30 => {
                 return skip(&format!("it needs {gib} GiB"));
             }
-            (Ok(_), Needs::Isolation) if is_under_sanitizer() => {
-                return skip("it fails on purpose, under compute-sanitizer");
+            (Ok(_), Needs::Isolation | Needs::Alone) if is_under_sanitizer() => {
+                return skip("it cannot run under compute-sanitizer");
             }
-            (Ok(gpu), Needs::Isolation) => warpsmith_tests::in_child(&name, |_| {}, || run(&gpu))?,
+            (Ok(gpu), Needs::Isolation | Needs::Alone) => {
+                let _alone = (needs == Needs::Alone).then(|| TURN.write());
+                let _beside_others = (needs != Needs::Alone).then(|| TURN.read());
+                warpsmith_tests::in_child(&name, |_| {}, || run(&gpu))?;
+            }
             (Ok(gpu), Needs::Quiet) => {
                 let _alone = TURN.write();
                 let result = run(&gpu);
@@ -133,7 +165,7 @@ fn on_gpu(
             }
             (Ok(gpu), _) => {
                 let _beside_others = TURN.read();
-                run(&gpu)?
+                return completion(run(&gpu));
             }
         }
         Ok(Completion::Completed)

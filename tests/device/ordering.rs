@@ -4,11 +4,12 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use warpsmith::{Buffer, Call, Device, Error, Event, Readable, Stream, Writable, emulator};
+use warpsmith::{Device, Error, Event, Writable};
 use warpsmith_fixtures::owned::{self, fill};
 use warpsmith_kernels as kernels;
 
 use crate::cases;
+use crate::support::{LEN, holding, on_each_schedule, slow_copy};
 
 cases! {
     a_read_waits_for_a_write_in_another_stream,
@@ -22,46 +23,6 @@ cases! {
     each_kind_of_wait_finishes_the_work,
     events_time_the_work_between_them,
     threads_share_buffers_and_streams,
-}
-
-const LEN: usize = 64;
-
-/// Runs a scenario on a GPU, or on emulators that order independent work in many ways.
-fn on_each_schedule(
-    device: &Device,
-    scenario: impl Fn(&Device, [Stream; 3]) -> Result<()>,
-) -> Result<()> {
-    let seeded = |seed| {
-        Device::emulator_with(emulator::Config {
-            seed,
-            ..Default::default()
-        })
-    };
-    for round in 0..if device.is_gpu() { 3 } else { 24 } {
-        let device = if device.is_gpu() {
-            device.clone()
-        } else {
-            seeded(round)?
-        };
-        scenario(
-            &device,
-            [device.stream()?, device.stream()?, device.stream()?],
-        )?;
-    }
-    Ok(())
-}
-
-/// A copy that reads its input late: on a GPU, long after the host has submitted what follows.
-fn slow_copy<'a>(
-    device: &Device,
-    from: &'a dyn Readable<u32>,
-    to: &'a mut dyn Writable<u32>,
-) -> Call<'a> {
-    owned::slow_copy(if device.is_gpu() { 200_000 } else { 200 }, from, to)
-}
-
-fn holding(stream: &Stream, value: u32) -> Result<Buffer<u32>> {
-    Ok(stream.upload(&[value; LEN])?)
 }
 
 fn a_read_waits_for_a_write_in_another_stream(device: &Device) -> Result<()> {

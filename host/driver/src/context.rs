@@ -48,10 +48,12 @@ impl Context {
         Ok(highest..=lowest)
     }
 
-    /// The bytes of the GPU's memory that no process has taken.
-    pub fn free_memory(&self) -> Result<usize> {
+    /// The bytes of the GPU's memory that any process has taken.
+    pub fn memory_in_use(&self) -> Result<usize> {
+        let (mut free, mut total) = (0, 0);
         // SAFETY: the call only writes its outputs.
-        self.with(|table| output(|free| unsafe { table.cuMemGetInfo(free, &mut 0) }))
+        self.with(|table| unsafe { table.cuMemGetInfo(&mut free, &mut total) })?;
+        Ok(total.saturating_sub(free))
     }
 
     /// The CUDA version that the driver supports: 12080 is 12.8.

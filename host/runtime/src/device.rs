@@ -107,9 +107,10 @@ impl Device {
         self.backend().trim()
     }
 
-    /// The bytes of memory that neither this process nor another has taken. The pool's count as taken.
-    pub fn free_memory(&self) -> Result<u64> {
-        self.backend().free_memory(self.info().memory)
+    /// The bytes of the device's memory that are taken. On a GPU that is by any process, and counts
+    /// what the pool keeps.
+    pub fn memory_in_use(&self) -> Result<u64> {
+        self.backend().memory_in_use()
     }
 
     /// Fails unless `what` is of this device.

@@ -84,12 +84,11 @@ impl Device {
         })
     }
 
-    /// What is left of the device's `total` bytes.
-    pub fn free_memory(&self, total: u64) -> Result<u64> {
+    pub fn memory_in_use(&self) -> Result<u64> {
         confined::check()?;
         Ok(match self {
-            Self::Gpu { context, .. } => context.free_memory()? as u64,
-            Self::Emulator(emulator) => total - emulator.memory_in_use(),
+            Self::Gpu { context, .. } => context.memory_in_use()? as u64,
+            Self::Emulator(emulator) => emulator.memory_in_use(),
         })
     }
 

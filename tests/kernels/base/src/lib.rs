@@ -11,3 +11,4 @@ pub mod barriers;
 pub mod owned;
 pub mod raw;
 pub mod routines;
+pub mod steps;

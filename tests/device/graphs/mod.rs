@@ -1,0 +1,35 @@
+//! Recording, replaying and changing graphs.
+
+mod capture;
+mod edges;
+mod endurance;
+mod nesting;
+mod replay;
+mod signals;
+mod update;
+
+use anyhow::Result;
+use warpsmith::{Device, Recording};
+
+pub fn cases() -> Vec<crate::Case> {
+    let modules = [
+        capture::cases,
+        edges::cases,
+        endurance::cases,
+        nesting::cases,
+        replay::cases,
+        signals::cases,
+        update::cases,
+    ];
+    modules.iter().flat_map(|cases| cases()).collect()
+}
+
+/// A recording of what `record` records.
+fn recorded<T>(
+    device: &Device,
+    record: impl FnOnce(&mut Recording) -> warpsmith::Result<T>,
+) -> Result<(Recording, T)> {
+    let mut recording = device.recording();
+    let value = record(&mut recording)?;
+    Ok((recording, value))
+}

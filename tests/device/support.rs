@@ -1,0 +1,89 @@
+//! What the tests of streams and graphs share.
+
+use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
+
+use anyhow::Result;
+use warpsmith::{Buffer, Call, Device, Readable, Stream, Writable, emulator};
+use warpsmith_fixtures::owned;
+
+pub const LEN: usize = 64;
+/// Bounds a wait that only a bug makes long.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Asserts that a call failed with an error of this pattern, and gives the error.
+macro_rules! fails {
+    ($result:expr, $pattern:pat) => {
+        match $result {
+            Err(error @ $pattern) => error,
+            other => panic!("expected {}, and got {other:?}", stringify!($pattern)),
+        }
+    };
+}
+pub(crate) use fails;
+
+/// Runs a scenario on a GPU, or on emulators that order independent work in many ways.
+pub fn on_each_schedule(
+    device: &Device,
+    scenario: impl Fn(&Device, [Stream; 3]) -> Result<()>,
+) -> Result<()> {
+    let seeded = |seed| {
+        Device::emulator_with(emulator::Config {
+            seed,
+            ..Default::default()
+        })
+    };
+    for round in 0..if device.is_gpu() { 3 } else { 24 } {
+        let device = if device.is_gpu() {
+            device.clone()
+        } else {
+            seeded(round)?
+        };
+        scenario(&device, streams(&device)?)?;
+    }
+    Ok(())
+}
+
+pub fn streams(device: &Device) -> Result<[Stream; 3]> {
+    Ok([device.stream()?, device.stream()?, device.stream()?])
+}
+
+/// A copy that reads its input late: on a GPU, long after the host has submitted what follows.
+pub fn slow_copy<'a>(
+    device: &Device,
+    from: &'a dyn Readable<u32>,
+    to: &'a mut dyn Writable<u32>,
+) -> Call<'a> {
+    owned::slow_copy(if device.is_gpu() { 200_000 } else { 200 }, from, to)
+}
+
+pub fn holding(stream: &Stream, value: u32) -> Result<Buffer<u32>> {
+    Ok(stream.upload(&[value; LEN])?)
+}
+
+/// The value that all elements have.
+pub fn value_of(stream: &Stream, memory: &impl Readable<u32>) -> Result<u32> {
+    let all = stream.download(memory)?;
+    assert!(all.iter().all(|value| *value == all[0]), "{all:?}");
+    Ok(all[0])
+}
+
+/// Holds work back until it is dropped. A GPU's streams share a few hardware queues and one thread
+/// for callbacks, so a test that shuts one needs a process to itself.
+pub struct Gate(#[expect(dead_code, reason = "dropping it is the message")] Sender<()>);
+
+impl Gate {
+    /// A gate, and the callback that waits at it.
+    pub fn new() -> (Self, impl FnMut() + Send) {
+        let (sender, receiver) = mpsc::channel();
+        (Self(sender), move || {
+            _ = receiver.recv_timeout(2 * PATIENCE)
+        })
+    }
+
+    pub fn shut(stream: &Stream) -> Result<Self> {
+        let (gate, mut wait) = Self::new();
+        stream.call(move |_| wait())?;
+        Ok(gate)
+    }
+}
