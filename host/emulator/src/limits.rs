@@ -2,11 +2,11 @@
 
 pub const PTX_BYTES: usize = 64 << 20;
 /// Instructions, labels, blocks, `.loc` lines and declared names.
-pub const STATEMENTS: usize = 1 << 22;
+pub const STATEMENTS: usize = 1 << 20;
 /// Operands and initial values.
 pub const VALUES: usize = 1 << 24;
 /// Decoded instructions, of which most of PTX's make one, and entries of branch tables.
-pub const STEPS: usize = 1 << 23;
+pub const STEPS: usize = 1 << 22;
 pub const CONSTANTS: usize = 1 << 20;
 /// Calls and shared variables, counted again for each kernel that reaches them.
 pub const LINKS: usize = 1 << 22;

@@ -26,8 +26,8 @@ fn numbered(count: usize, item: impl Fn(usize) -> String) -> String {
 fn the_text_is_bounded() {
     assert_refused(&" ".repeat(64 << 20), "the limit is 67108864");
     assert_refused(
-        &kernel(&";".repeat(1 << 22)),
-        "more than 4194304 statements",
+        &kernel(&";".repeat(1 << 20)),
+        "more than 1048576 statements",
     );
     let rows = format!(".global .u8 a[][1] = {{{}{{}}}};", "{},".repeat(1 << 24));
     assert_refused(&rows, "more than 16777216 operands and initial values");
@@ -51,8 +51,8 @@ fn the_text_is_bounded() {
 fn a_short_text_cannot_make_a_huge_program() {
     let table = format!("a: all: .branchtargets a{};", ", a".repeat(4096));
     assert_refused(
-        &kernel(&(table + &"brx.idx r, all;".repeat(2048))),
-        "more than 8388608 steps",
+        &kernel(&(table + &"brx.idx r, all;".repeat(1024))),
+        "more than 4194304 steps",
     );
 
     let functions = numbered(2048, |index| format!(".func f{index}() {{}}"));
