@@ -18,6 +18,7 @@ mod nvcc;
 mod ordering;
 mod owned_tier;
 mod panics;
+mod programs;
 mod raw_tier;
 mod routines;
 mod stock;
@@ -115,6 +116,7 @@ fn main() -> Result<ExitCode> {
         math::cases,
         nvcc::cases,
         panics::cases,
+        programs::cases,
         stock::cases,
     ];
     let mut trials = Vec::new();
