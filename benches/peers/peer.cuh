@@ -7,6 +7,9 @@
 // A function that the benchmark calls. It takes the stream first, and returns a CUDA error code.
 #define PEER extern "C" __attribute__((visibility("default"))) int
 
+// Returns a call's error, of the runtime's or the driver's, if it has one.
+#define TRY(call) do { if (int error = (call)) return error; } while (0)
+
 // Makes the GPU's primary context current.
 PEER start(cudaStream_t, int gpu) { return cudaSetDevice(gpu); }
 

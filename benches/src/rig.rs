@@ -22,6 +22,11 @@ pub trait Work<T>: FnMut(&mut Buffer<T>) -> Result<()> {}
 
 impl<T, F: FnMut(&mut Buffer<T>) -> Result<()>> Work<T> for F {}
 
+/// One side's work, on memory of its own.
+pub trait Prepared: FnMut() -> Result<()> {}
+
+impl<F: FnMut() -> Result<()>> Prepared for F {}
+
 pub struct Rig<'a> {
     pub case: &'a Case,
     pub stream: &'a Stream,
@@ -145,28 +150,31 @@ impl<'a> Rig<'a> {
         let mut outcome = Outcome::default();
         let has_peer = outcome.note(self.check_peer(&expected, &mut peer)) == Some(true);
         let mut out = self.check_ours(&expected, &mut ours)?;
-        if !self.is_gpu() {
-            return Ok(outcome);
-        }
-        let medians = race::race(
-            &self.case.name,
-            1 + usize::from(has_peer),
-            ON_HOST,
-            |side| {
-                self.stream.synchronize()?;
-                let start = Instant::now();
-                if side == 0 {
-                    ours(&mut out)
-                } else {
-                    peer(&mut out)
-                }?;
-                let time = start.elapsed() / u32::try_from(times)?;
-                Ok(Lap {
-                    time,
-                    is_late: false,
-                })
-            },
-        );
+        let medians = self.by_clock(1 + usize::from(has_peer), times, |side| match side {
+            0 => ours(&mut out),
+            _ => peer(&mut out),
+        });
+        Ok(outcome.timed(&medians, &[self.case.peer.label()]))
+    }
+
+    /// As [`race_on_host`](Self::race_on_host), for work that is tied to its memory. Each side sets
+    /// itself up, checks its result, and returns its work.
+    pub fn race_prepared<Ours: Prepared, Peer: Prepared>(
+        &self,
+        times: usize,
+        ours: impl FnOnce() -> Result<Ours>,
+        peer: impl FnOnce() -> Result<Peer>,
+    ) -> Result<Outcome> {
+        let mut outcome = Outcome::default();
+        let peer = self.has_peer().and_then(|has| has.then(peer).transpose());
+        let mut peer = outcome.note(peer).flatten();
+        let mut ours = ours().context("warpsmith")?;
+        let sides = 1 + usize::from(peer.is_some());
+        let medians = self.by_clock(sides, times, |side| match (side, &mut peer) {
+            (1.., Some(peer)) => peer(),
+            _ => ours(),
+        });
+        self.stream.synchronize()?;
         Ok(outcome.timed(&medians, &[self.case.peer.label()]))
     }
 
@@ -198,10 +206,35 @@ impl<'a> Rig<'a> {
         expected: &Expected<'_, T>,
         peer: impl Work<T>,
     ) -> Result<bool> {
-        if self.case.peer.is_cuda() && self.peers.library(self.case, self.stream)?.is_none() {
+        if !self.has_peer()? {
             return Ok(false);
         }
         expected.of_peer().check(self.stream, peer).map(|_| true)
+    }
+
+    fn has_peer(&self) -> Result<bool> {
+        Ok(!self.case.peer.is_cuda() || self.peers.library(self.case, self.stream)?.is_some())
+    }
+
+    /// Each call of `work` finds the stream idle, and does a side's work `times` times.
+    fn by_clock(
+        &self,
+        sides: usize,
+        times: usize,
+        mut work: impl FnMut(usize) -> Result<()>,
+    ) -> Vec<Median> {
+        if !self.is_gpu() {
+            return Vec::new();
+        }
+        race::race(&self.case.name, sides, ON_HOST, |side| {
+            self.stream.synchronize()?;
+            let start = Instant::now();
+            work(side)?;
+            Ok(Lap {
+                time: start.elapsed() / u32::try_from(times)?,
+                is_late: false,
+            })
+        })
     }
 
     fn by_events(

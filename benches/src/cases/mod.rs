@@ -2,10 +2,13 @@
 
 mod elementwise;
 mod fused;
+mod graphs;
 mod launch;
 mod math;
 mod matrices;
 mod primitives;
+mod recording;
+mod transfers;
 
 use anyhow::Result;
 
@@ -80,6 +83,9 @@ pub fn all() -> Vec<Case> {
         math::cases,
         fused::cases,
         launch::cases,
+        transfers::cases,
+        graphs::cases,
+        recording::cases,
     ];
     families.iter().flat_map(|cases| cases()).collect()
 }

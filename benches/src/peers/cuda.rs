@@ -10,7 +10,7 @@ use std::thread::{self, JoinHandle};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use warpsmith::{Buffer, Stream, View, ViewMut};
+use warpsmith::{Buffer, Pinned, Stream, View, ViewMut};
 
 pub fn write_header(dir: &Path) -> Result<()> {
     Ok(fs::write(
@@ -191,6 +191,8 @@ arg! {
     for &CStr as *const c_char, |text| text.as_ptr();
     <T> for &Buffer<T> as u64, |memory| memory.address();
     <T> for &mut Buffer<T> as u64, |memory| memory.address();
+    <T> for &Pinned<T> as u64, |memory| memory.address();
+    <T> for &mut Pinned<T> as u64, |memory| memory.address();
     <T> for &View<'_, T> as u64, |memory| memory.address();
     <T> for &mut ViewMut<'_, T> as u64, |memory| memory.address();
 }

@@ -12,4 +12,5 @@ pub mod mixing;
 pub mod owned;
 pub mod raw;
 pub mod routines;
+pub mod small;
 pub mod steps;

@@ -1,0 +1,175 @@
+//! The costs of graphs.
+
+use std::ffi::CString;
+
+use anyhow::{Context, Result};
+use warpsmith::{Buffer, Graph, Node, Recording, node};
+use warpsmith_fixtures::small::count_turn;
+use warpsmith_kernels as kernels;
+
+use super::Case;
+use crate::expected::Expected;
+use crate::peers::{Peer, cuda};
+use crate::report::Outcome;
+use crate::rig::Rig;
+
+const SET: Peer = cuda!("graphs", "bare cuGraphExecKernelNodeSetParams");
+const LAUNCH: Peer = cuda!("graphs", "bare cuGraphLaunch");
+const UPDATE: Peer = cuda!("graphs", "C++ capture and cuGraphExecUpdate");
+const WHILE: Peer = cuda!("graphs", "a C++ WHILE node");
+
+const LEN: usize = 1024;
+const NODES: usize = 100;
+/// The node that `graph_set` changes.
+const CHOSEN: usize = NODES / 2;
+
+pub fn cases() -> Vec<Case> {
+    let cases = [
+        Case::new("graph_set", SET, set).at_most(1.30),
+        Case::new("graph_replay", LAUNCH, replay),
+        Case::new("graph_update", UPDATE, update),
+        Case::new("graph_while", WHILE, turn),
+    ];
+    cases.map(Case::on_a_quiet_host).into()
+}
+
+/// A scalar, in one node.
+fn set(rig: &Rig<'_>) -> Result<Outcome> {
+    const TIMES: usize = 1000;
+    let offsets: Vec<_> = (0..NODES)
+        .map(|node| if node == CHOSEN { TIMES as f32 } else { 1.0 })
+        .collect();
+    race_on_a_chain(
+        rig,
+        TIMES,
+        &offsets,
+        |graph, node, data| {
+            for offset in 1..=TIMES {
+                graph.set(node, kernels::increment(data, offset as f32))?;
+            }
+            Ok(())
+        },
+        |data| rig.cuda("set", (data, LEN, TIMES)),
+    )
+}
+
+/// The host's part of a replay.
+fn replay(rig: &Rig<'_>) -> Result<Outcome> {
+    // Few enough that the driver's queue never fills, which would time the device instead.
+    const TIMES: usize = 8;
+    race_on_a_chain(
+        rig,
+        TIMES,
+        &[1.0; (TIMES + 1) * NODES],
+        |graph, _, _| Ok((0..TIMES).try_for_each(|_| rig.stream.replay(graph))?),
+        |_| rig.cuda("replay", (TIMES,)),
+    )
+}
+
+/// A new recording in which every node differs, and an update from it.
+fn update(rig: &Rig<'_>) -> Result<Outcome> {
+    const TIMES: usize = 10;
+    race_on_a_chain(
+        rig,
+        TIMES,
+        &[TIMES as f32; NODES],
+        |graph, _, data| {
+            for offset in 1..=TIMES {
+                let mut recording = rig.stream.device().recording();
+                record_chain(&mut recording, data, offset as f32)?;
+                graph.update(&recording)?;
+            }
+            Ok(())
+        },
+        |data| rig.cuda("update", (data, LEN, NODES, TIMES)),
+    )
+}
+
+/// Returns the chosen node.
+fn record_chain(
+    recording: &mut Recording,
+    data: &mut Buffer<f32>,
+    offset: f32,
+) -> warpsmith::Result<Node<node::Kernel>> {
+    let mut step = || recording.launch(kernels::increment(data, offset));
+    (0..CHOSEN).try_for_each(|_| step().map(drop))?;
+    let chosen = step()?;
+    (CHOSEN + 1..NODES).try_for_each(|_| step().map(drop))?;
+    Ok(chosen)
+}
+
+/// Each side works on a chain whose nodes add 1. That work and one replay must add `offsets`.
+fn race_on_a_chain(
+    rig: &Rig<'_>,
+    times: usize,
+    offsets: &[f32],
+    ours: impl Fn(&mut Graph, Node<node::Kernel>, &mut Buffer<f32>) -> Result<()>,
+    peer: impl Fn(&mut Buffer<f32>) -> Result<()>,
+) -> Result<Outcome> {
+    let (stream, a) = (rig.stream, rig.a(LEN)?);
+    let expected = Expected::exact(LEN, |i| offsets.iter().fold(a[i], |x, offset| x + offset));
+    let check = |data: &Buffer<f32>| expected.check(stream, |out| Ok(stream.copy(out, data)?));
+    rig.race_prepared(
+        times,
+        || {
+            let mut data = stream.upload(&a)?;
+            let (mut graph, node) = stream
+                .device()
+                .record(|g| record_chain(g, &mut data, 1.0))?;
+            ours(&mut graph, node, &mut data)?;
+            stream.replay(&mut graph)?;
+            check(&data)?;
+            Ok(move || ours(&mut graph, node, &mut data))
+        },
+        || {
+            let mut data = stream.upload(&a)?;
+            let kernel = kernels::increment(&mut data, 1.0).kernel();
+            let ptx = CString::new(kernel.ptx().context("the stock kernels are embedded")?)?;
+            rig.cuda("load", (ptx.as_c_str(), c"increment$flat"))?;
+            rig.cuda("make_chain", (&mut data, LEN, NODES, CHOSEN))?;
+            peer(&mut data)?;
+            rig.cuda("replay", (1_usize,))?;
+            check(&data)?;
+            Ok(move || peer(&mut data))
+        },
+    )
+}
+
+/// One turn of a loop whose body only counts.
+fn turn(rig: &Rig<'_>) -> Result<Outcome> {
+    const TURNS: u32 = 1000;
+    let (stream, device) = (rig.stream, rig.stream.device());
+    let expected = Expected::exact(1, |_| TURNS);
+    let check = |turns: &Buffer<u32>| expected.check(stream, |out| Ok(stream.copy(out, turns)?));
+    rig.race_prepared(
+        TURNS as usize,
+        || {
+            let (mut turns, mut go_on) = (stream.zeros(1)?, stream.zeros(1)?);
+            let (mut graph, _) = device.record(|g| {
+                g.fill(&mut turns, 0)?;
+                g.fill(&mut go_on, 1)?;
+                let mut body = device.recording();
+                body.launch(count_turn(&mut turns, TURNS, &mut go_on))?;
+                g.while_loop(&go_on, TURNS.into(), body)
+            })?;
+            let mut work = move || {
+                stream.replay(&mut graph)?;
+                Ok(stream.synchronize()?)
+            };
+            work()?;
+            check(&turns).map(|_| work)
+        },
+        || {
+            let mut turns = stream.zeros(1)?;
+            rig.cuda("make_loop", (&mut turns, TURNS as usize))?;
+            rig.cuda("replay", (1_usize,))?;
+            check(&turns)?;
+            Ok(move || {
+                // The peer's graph does not keep its memory alive, so this does.
+                let _turns = &turns;
+                rig.cuda("replay", (1_usize,))?;
+                Ok(stream.synchronize()?)
+            })
+        },
+    )
+}
