@@ -65,7 +65,10 @@ impl CudaBuilder {
         let routines = toolchain.sysroot()?.join(sysroot::ROUTINES);
         let routines = fs::read(&routines).map_err(io("read", &routines))?;
         let (bitcode, inputs) = self.bitcode(toolchain, &package)?;
-        Ok((Program::new(&llvm, &bitcode, &routines, self.arch)?, inputs))
+        let mut libraries = vec![toolchain.rust_src()?, "/rustc".into()];
+        libraries.extend(inputs.libraries.iter().cloned());
+        let program = Program::new(&llvm, &bitcode, &routines, &libraries, self.arch)?;
+        Ok((program, inputs))
     }
 
     fn package(&self, toolchain: &Toolchain) -> Result<Package> {
@@ -94,6 +97,7 @@ impl CudaBuilder {
                 format!("--config=profile.release.package.warpsmith-std.{check}=false")
             }),
         );
+        cargo.arg("--config=profile.release.debug='line-tables-only'");
         cargo.args(&self.cargo_args);
         Ok(cargo)
     }

@@ -20,6 +20,8 @@ pub struct Inputs {
     pub files: BTreeSet<PathBuf>,
     /// The environment variables that `env!` and `option_env!` read.
     pub variables: BTreeSet<String>,
+    /// The folders of the crates that are not the user's: the device library, and any download.
+    pub libraries: Vec<PathBuf>,
 }
 
 impl Inputs {
@@ -41,9 +43,15 @@ impl Inputs {
                 .ancestors()
                 .map(|dir| dir.join(".cargo/config.toml")),
         );
+        let mut libraries = Vec::new();
         for message in messages {
             if let Message::CompilerArtifact(artifact) = message {
                 files.insert(artifact.manifest_path.clone().into());
+                let is_library = !artifact.package_id.repr.starts_with("path+")
+                    || ["warpsmith_std", "warpsmith_abi"].contains(&artifact.target.name.as_str());
+                if is_library && artifact.manifest_path != package.manifest {
+                    libraries.extend(artifact.manifest_path.parent().map(PathBuf::from));
+                }
             }
         }
         // Cargo takes a missing file for a changed one, and generated files follow from the rest.
@@ -60,7 +68,11 @@ impl Inputs {
                 variables.extend(variables_in(&read(&file.path())?).map(str::to_owned));
             }
         }
-        Ok(Self { files, variables })
+        Ok(Self {
+            files,
+            variables,
+            libraries,
+        })
     }
 }
 

@@ -8,6 +8,7 @@ mod cache;
 mod calls;
 mod convergence;
 mod limits;
+mod lines;
 mod names;
 mod narrowing;
 mod offsets;
@@ -27,6 +28,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{panic, thread};
 
 use self::cache::Cache;
+use self::lines::{Chains, Sources};
 use crate::llvm::{Context, Linkage, Module};
 use crate::{Arch, Error, Result};
 
@@ -44,6 +46,7 @@ const SIMPLIFY: &str = "function(sroa,early-cse,simplifycfg),\
 /// A kernel crate and all that it uses, not yet optimised.
 pub struct Program {
     module: Module,
+    sources: Sources,
     target: Target,
     signatures: BTreeMap<String, Vec<u8>>,
 }
@@ -61,7 +64,14 @@ pub struct Part {
 }
 
 impl Program {
-    pub fn new(llvm: &Path, bitcode: &[u8], routines: &[u8], arch: Arch) -> Result<Self> {
+    /// Source lines under `libraries` are not the user's.
+    pub fn new(
+        llvm: &Path,
+        bitcode: &[u8],
+        routines: &[u8],
+        libraries: &[PathBuf],
+        arch: Arch,
+    ) -> Result<Self> {
         let context = Context::new(llvm)?;
 
         let mut module = context.parse(bitcode)?;
@@ -76,12 +86,14 @@ impl Program {
         }
         panics::prepare(&module);
         module.run_passes("globaldce", None)?;
+        let sources = Sources::take(&mut module, libraries);
         let target = Target {
             llvm: llvm.to_owned(),
             arch,
         };
         Ok(Self {
             module,
+            sources,
             target,
             signatures,
         })
@@ -94,22 +106,25 @@ impl Program {
 
     /// One module with everything in it.
     pub fn ptx(&self) -> Result<String> {
-        let ptx = self.target.finish(&self.module.bitcode())?;
+        let whole = self.module.clone();
+        let tags = lines::renumber(&whole);
+        let ptx = self.target.finish(&whole.bitcode())?;
         if undefined::first(&ptx).is_some() {
             // Only the parts can tell which kernel uses the symbol, if any does.
             self.split(None)?;
         }
-        Ok(ptx)
+        Ok(self.sources.resolve(&ptx, &tags))
     }
 
     /// As many modules as the kernels can be parted into. Given a folder, it keeps them there, and
     /// next time compiles only those that have changed.
     pub fn split(&self, cache_dir: Option<PathBuf>) -> Result<Vec<Part>> {
-        let target = &self.target;
+        let (target, sources) = (&self.target, &self.sources);
         let cache = cache_dir
             .map(|dir| Cache::open(dir, &target.llvm, target.arch))
             .transpose()?;
-        let parts = in_parallel(&split::parts(&self.module)?, |(kernels, bitcode)| {
+        let parts = in_parallel(&split::parts(&self.module)?, |group| {
+            let (kernels, bitcode) = (&group.kernels, &group.bitcode);
             let ptx = match &cache {
                 Some(cache) => cache.ptx(bitcode, || target.finish(bitcode))?,
                 None => target.finish(bitcode)?,
@@ -121,7 +136,7 @@ impl Program {
                 }),
                 None => Ok(Part {
                     kernels: kernels.clone(),
-                    ptx,
+                    ptx: sources.resolve(&ptx, &group.tags),
                 }),
             }
         });
@@ -136,6 +151,7 @@ impl Target {
     fn finish(&self, bitcode: &[u8]) -> Result<String> {
         let context = Context::new(&self.llvm)?;
         let (machine, mut module) = (context.machine(self.arch)?, context.parse(bitcode)?);
+        module.tags_to_locations();
         convergence::mark(&module);
         module.run_passes("always-inline,function(simplifycfg)", None)?;
         reflect::answer(&module)?;
@@ -154,9 +170,13 @@ impl Target {
         let stack = panics::connect(&mut module);
         module.run_passes("globaldce", None)?;
 
+        let chains = Chains::flatten(&mut module);
+
         // Told that a panic does not return, ptxas drops the `exit` after its call, and then keeps
         // registers for the code that happens to follow.
-        let ptx = module.emit(&machine)?.replace("\n.noreturn", "");
+        let ptx = chains
+            .spell(&module.emit(&machine)?)
+            .replace("\n.noreturn", "");
         let mut ptx = narrowing::mend(&offsets::mend(&ptx));
         limits::check_sizes(&ptx)?;
         stack.note(&mut ptx);

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use warpsmith_abi::FLAT_SUFFIX;
 
 use super::barriers::WATCHFUL;
+use super::lines::{self, Tags};
 use super::panics::CHECK_STACK;
 use crate::Result;
 use crate::llvm::{Linkage, Module};
@@ -27,9 +28,10 @@ fn keep(mut part: Module, kernels: &[String]) -> Result<Module> {
     Ok(part)
 }
 
-struct Group {
-    kernels: Vec<String>,
-    bitcode: Vec<u8>,
+pub struct Group {
+    pub kernels: Vec<String>,
+    pub bitcode: Vec<u8>,
+    pub tags: Tags,
     statics: BTreeSet<String>,
 }
 
@@ -42,8 +44,10 @@ impl Group {
         let names = mutable.map(|variable| variable.name());
         let statics = names.filter(|name| !name.starts_with("llvm.")).collect();
         module.forget_positions();
+        let tags = lines::renumber(module);
         Self {
             kernels,
+            tags,
             bitcode: module.bitcode(),
             statics,
         }
@@ -67,7 +71,7 @@ fn singles(module: Module, kernels: &[String], groups: &mut Vec<Group>) -> Resul
 
 /// The smallest modules that leave each mutable static in one, each with the names of its kernels.
 /// A module's bitcode does not change with an edit to any other.
-pub fn parts(program: &Module) -> Result<Vec<(Vec<String>, Vec<u8>)>> {
+pub fn parts(program: &Module) -> Result<Vec<Group>> {
     let entries = program.functions().filter(|function| function.is_kernel());
     let names = entries.map(|entry| entry.name());
     let mut kernels: Vec<_> = names.filter(|name| !name.ends_with(FLAT_SUFFIX)).collect();
@@ -84,8 +88,5 @@ pub fn parts(program: &Module) -> Result<Vec<(Vec<String>, Vec<u8>)>> {
             Group::new(&keep(program.clone(), &kernels)?, kernels)
         });
     }
-    Ok(groups
-        .into_iter()
-        .map(|group| (group.kernels, group.bitcode))
-        .collect())
+    Ok(groups)
 }

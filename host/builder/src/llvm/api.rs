@@ -142,6 +142,33 @@ api! {
     fn LLVMGetMDKindIDInContext(Ref, *const u8, c_uint) -> c_uint;
     fn LLVMSetMetadata(Ref, c_uint, Ref);
 
+    fn LLVMGetMetadata(Ref, c_uint) -> Ref;
+    fn LLVMValueAsMetadata(Ref) -> Ref;
+    fn LLVMStripModuleDebugInfo(Ref) -> Bool;
+    fn LLVMInstructionGetDebugLoc(Ref) -> Ref;
+    fn LLVMInstructionSetDebugLoc(Ref, Ref);
+    fn LLVMSetSubprogram(Ref, Ref);
+    fn LLVMDILocationGetLine(Ref) -> c_uint;
+    fn LLVMDILocationGetColumn(Ref) -> c_uint;
+    fn LLVMDILocationGetScope(Ref) -> Ref;
+    fn LLVMDILocationGetInlinedAt(Ref) -> Ref;
+    fn LLVMDIScopeGetFile(Ref) -> Ref;
+    fn LLVMDIFileGetDirectory(Ref, *mut c_uint) -> *const u8;
+    fn LLVMDIFileGetFilename(Ref, *mut c_uint) -> *const u8;
+    fn LLVMCreateDIBuilder(Ref) -> Ref;
+    fn LLVMDIBuilderFinalize(Ref);
+    fn LLVMDisposeDIBuilder(Ref);
+    fn LLVMDIBuilderCreateFile(Ref, *const u8, usize, *const u8, usize) -> Ref;
+    fn LLVMDIBuilderCreateCompileUnit(
+        Ref, c_uint, Ref, *const u8, usize, Bool, *const u8, usize, c_uint, *const u8, usize,
+        c_uint, c_uint, Bool, Bool, *const u8, usize, *const u8, usize
+    ) -> Ref;
+    fn LLVMDIBuilderCreateSubroutineType(Ref, Ref, *mut Ref, c_uint, c_uint) -> Ref;
+    fn LLVMDIBuilderCreateFunction(
+        Ref, Ref, *const u8, usize, *const u8, usize, Ref, c_uint, Ref, Bool, Bool, c_uint, c_uint, Bool
+    ) -> Ref;
+    fn LLVMDIBuilderCreateDebugLocation(Ref, c_uint, c_uint, Ref, Ref) -> Ref;
+
     fn LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut *mut c_char) -> Bool;
     fn LLVMPrintTypeToString(Ref) -> *mut c_char;
     fn LLVMIsAtomicSingleThread(Ref) -> Bool;

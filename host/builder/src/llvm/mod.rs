@@ -8,6 +8,7 @@ mod api;
 mod atomic;
 mod gpu;
 mod instruction;
+mod lines;
 mod module;
 mod rewrite;
 mod value;

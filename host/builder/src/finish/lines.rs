@@ -1,0 +1,212 @@
+//! Gives the PTX `.loc` lines that name the user's source, and never a library's.
+//!
+//! LLVM's own would not say where a function was inlined, and would change a kernel's bitcode with
+//! every edit above it. So each place in the source becomes a number. A part counts its own from 1,
+//! is optimised and cached with those for lines, and gets the real places only as text.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::hash::Hash;
+use std::path::PathBuf;
+
+use crate::llvm::Module;
+
+/// Begins a line of LLVM's PTX that has a tag for its line number.
+const EMITTED: &str = "\t.loc\t";
+/// Begins a line of cached PTX that lists a part's numbers, outermost first.
+const NUMBERS: &str = "\t// places";
+/// The label of an empty name, since `inlined_at` must come with a function's.
+const NAME: &str = "$L__unnamed";
+
+/// Numbers values from 1, as they first appear.
+pub struct Numbering<T> {
+    numbers: HashMap<T, u32>,
+    values: Vec<T>,
+}
+
+impl<T> Default for Numbering<T> {
+    fn default() -> Self {
+        Self {
+            numbers: HashMap::new(),
+            values: Vec::new(),
+        }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Numbering<T> {
+    fn number(&mut self, value: T) -> u32 {
+        *self.numbers.entry(value).or_insert_with_key(|value| {
+            self.values.push(value.clone());
+            self.values.len() as u32
+        })
+    }
+
+    fn get(&self, number: u32) -> Option<&T> {
+        self.values.get(number.checked_sub(1)? as usize)
+    }
+}
+
+/// A file's number, a line and a column.
+type Place = [u32; 3];
+
+/// What a program's tags stand for: places, each inlined into the one before.
+#[derive(Default)]
+pub struct Sources {
+    files: Numbering<PathBuf>,
+    tags: Numbering<Vec<Place>>,
+}
+
+/// The program's tag for each of a part's numbers.
+pub type Tags = Numbering<u32>;
+
+impl Sources {
+    /// Replaces rustc's debug information with tags. Files under `libraries` are left out.
+    pub fn take(program: &mut Module, libraries: &[PathBuf]) -> Self {
+        let mut sources = Self::default();
+        program.locations_to_tags(|frames| {
+            let users = (frames.iter().rev())
+                .filter(|frame| !libraries.iter().any(|dir| frame.file.starts_with(dir)));
+            let places: Vec<_> = users
+                .map(|at| [sources.files.number(at.file.into()), at.line, at.column])
+                .collect();
+            (!places.is_empty()).then(|| sources.tags.number(places))
+        });
+        sources
+    }
+
+    /// Turns the lines that [`Chains::spell`] wrote into directives.
+    pub fn resolve(&self, ptx: &str, tags: &Tags) -> String {
+        let (mut text, mut files) = (String::with_capacity(ptx.len()), Numbering::default());
+        let mut has_inlining = false;
+        for line in ptx.split_inclusive('\n') {
+            let Some(numbers) = line.strip_prefix(NUMBERS) else {
+                text += line;
+                continue;
+            };
+            let places = (numbers.split_whitespace())
+                .filter_map(|number| self.tags.get(*tags.get(number.parse().ok()?)?));
+            let mut outer = None;
+            for &[file, line, column] in places.flatten() {
+                let place = format!("{} {line} {column}", files.number(file));
+                _ = match outer.replace(place.clone()) {
+                    None => writeln!(text, "\t.loc {place}"),
+                    Some(outer) => {
+                        has_inlining = true;
+                        writeln!(
+                            text,
+                            "\t.loc {place}, function_name {NAME}, inlined_at {outer}"
+                        )
+                    }
+                };
+            }
+        }
+
+        let mut header = String::new();
+        let paths = files.values.iter().filter_map(|&file| self.files.get(file));
+        for (number, path) in (1..).zip(paths) {
+            _ = writeln!(
+                header,
+                ".file {number} \"{}\"",
+                escape(&path.to_string_lossy())
+            );
+        }
+        if has_inlining {
+            _ = writeln!(header, ".section .debug_str {{ {NAME}: .b8 0 }}");
+        }
+        const LAST: &str = ".address_size 64\n";
+        text.replacen(LAST, &format!("{LAST}{header}"), 1)
+    }
+}
+
+/// PTX is ASCII, and a quote would end the string.
+fn escape(path: &str) -> String {
+    let escaped = path.bytes().map(|byte| match byte {
+        b' '..=b'~' if !b"\"\\".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("\\{byte:03o}"),
+    });
+    escaped.collect()
+}
+
+/// Gives a part numbers that no edit outside it changes.
+pub fn renumber(part: &Module) -> Tags {
+    let mut tags = Tags::default();
+    part.change_tags(|tag| tags.number(tag));
+    tags
+}
+
+/// Lists of a part's numbers, outermost first.
+pub struct Chains(Numbering<Vec<u32>>);
+
+impl Chains {
+    /// Gives each location of an optimised part one line for itself and all that it is inlined into.
+    pub fn flatten(part: &mut Module) -> Self {
+        let mut chains = Numbering::default();
+        part.locations_to_tags(|frames| {
+            let chain: Vec<_> = frames.iter().rev().map(|frame| frame.line).collect();
+            (!chain.is_empty()).then(|| chains.number(chain))
+        });
+        part.tags_to_locations();
+        Self(chains)
+    }
+
+    /// Writes the lists in place of LLVM's directives, and drops all else that those brought along.
+    pub fn spell(&self, ptx: &str) -> String {
+        const EXTRAS: [&str; 5] = [
+            "\t.file\t",
+            "\t.section\t",
+            "$L__tmp",
+            "$L__func_begin",
+            "$L__func_end",
+        ];
+        let mut text = String::with_capacity(ptx.len());
+        let (mut wanted, mut written): (&[u32], &[u32]) = (&[], &[]);
+        let mut is_target = false;
+        for line in ptx.split_inclusive('\n') {
+            if let Some(place) = line.strip_prefix(EMITTED) {
+                let number = place.split(' ').nth(1).and_then(|line| line.parse().ok());
+                // What the optimiser has merged or moved has no line, but is still in its function.
+                wanted = match number.and_then(|number| self.0.get(number)) {
+                    Some(chain) => chain,
+                    None => &wanted[..wanted.len().min(1)],
+                };
+            } else if !EXTRAS.iter().any(|start| line.starts_with(start)) {
+                if line.starts_with('}') {
+                    (wanted, written) = (&[], &[]);
+                } else if wanted != written
+                    && line.starts_with('\t')
+                    && (is_target || matters(line))
+                {
+                    text += NUMBERS;
+                    wanted
+                        .iter()
+                        .for_each(|number| _ = write!(text, " {number}"));
+                    text.push('\n');
+                    written = wanted;
+                }
+                is_target = line.starts_with("$L__BB");
+                text += line;
+            }
+        }
+        text
+    }
+}
+
+/// Whether a report could point at this line. Arithmetic is most of the PTX, and gets no place of its own.
+fn matters(line: &str) -> bool {
+    const OPCODES: [&str; 17] = [
+        "ld", "ldu", "st", "atom", "red", "bar", "barrier", "shfl", "vote", "match", "redux",
+        "call", "bra", "brx", "trap", "brkpt", "cp",
+    ];
+    let mut words = line.split([' ', '\t', '{', ';', '\n']);
+    !line.starts_with("\tld.param")
+        && !line.starts_with("\tst.param")
+        && words.any(|word| OPCODES.contains(&word.split('.').next().unwrap_or(word)))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_path_cannot_end_its_string() {
+        assert_eq!(super::escape("/a b/\"é\\\n"), r"/a b/\042\303\251\134\012");
+    }
+}

@@ -1,0 +1,166 @@
+//! Debug locations, and tags: numbers that stand for them while a module has no debug information.
+
+use std::collections::HashMap;
+use std::iter::successors;
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+use std::slice;
+
+use super::api::Ref;
+use super::{Instruction, Module, Opcode};
+
+/// One step of a debug location.
+#[derive(Clone, Copy)]
+pub struct Frame<'a> {
+    pub file: &'a Path,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Module {
+    fn tag_kind(&self) -> u32 {
+        const KIND: &str = "warpsmith.tag";
+        // SAFETY: the name is passed with its length.
+        unsafe {
+            (self.api().LLVMGetMDKindIDInContext)(
+                self.context.raw,
+                KIND.as_ptr(),
+                KIND.len() as u32,
+            )
+        }
+    }
+
+    fn instructions(&self) -> impl Iterator<Item = Instruction<'_>> {
+        self.functions()
+            .flat_map(|function| function.instructions())
+    }
+
+    /// Drops all debug information. `tag` is given each location and those that it was inlined
+    /// into, outwards, and says what is to stand for them.
+    pub fn locations_to_tags(&mut self, mut tag: impl FnMut(&[Frame<'_>]) -> Option<u32>) {
+        let (api, kind) = (self.api(), self.tag_kind());
+        let (mut paths, mut tags) = (HashMap::new(), HashMap::new());
+        let present = |raw: Ref| Some(raw).filter(|raw| !raw.is_null());
+        // SAFETY: every location and file is non-null and owned by the context. A location has a
+        // scope. No handle to a value outlives the loop.
+        unsafe {
+            let file = |at| (api.LLVMDIScopeGetFile)((api.LLVMDILocationGetScope)(at));
+            for instruction in self.instructions() {
+                let location = (api.LLVMInstructionGetDebugLoc)(instruction.raw);
+                let number = *tags.entry(location).or_insert_with(|| {
+                    let outer = |&at: &Ref| present((api.LLVMDILocationGetInlinedAt)(at));
+                    let chain = || successors(present(location), outer);
+                    for file in chain().filter_map(|at| present(file(at))) {
+                        paths.entry(file).or_insert_with(|| self.path(file));
+                    }
+                    let frames = chain().filter_map(|at| {
+                        Some(Frame {
+                            file: paths.get(&file(at))?,
+                            line: (api.LLVMDILocationGetLine)(at),
+                            column: (api.LLVMDILocationGetColumn)(at),
+                        })
+                    });
+                    tag(&Vec::from_iter(frames.filter(|frame| frame.line != 0)))
+                });
+                instruction.set_tag(kind, number);
+            }
+            (api.LLVMStripModuleDebugInfo)(self.raw);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `file` must be a live `DIFile`.
+    unsafe fn path(&self, file: Ref) -> PathBuf {
+        let api = self.api();
+        let parts = [api.LLVMDIFileGetDirectory, api.LLVMDIFileGetFilename].map(|get| {
+            let mut len = 0;
+            // SAFETY: as the caller promises, and LLVM gives the length of the text.
+            unsafe {
+                let text = get(file, &mut len);
+                match len {
+                    0 => String::new(),
+                    _ => String::from_utf8_lossy(slice::from_raw_parts(text, len as usize)).into(),
+                }
+            }
+        });
+        parts.iter().collect()
+    }
+
+    pub fn change_tags(&self, mut new: impl FnMut(u32) -> u32) {
+        let kind = self.tag_kind();
+        for instruction in self.instructions() {
+            if let Some(old) = instruction.tag(kind) {
+                instruction.set_tag(kind, Some(new(old)));
+            }
+        }
+    }
+
+    /// Turns each tag, none of which may be 0, into a location with that line. A function without
+    /// tags gets no locations, so wherever it is inlined it takes that of the call.
+    pub fn tags_to_locations(&self) {
+        const C: u32 = 1;
+        const ONLY_DIRECTIVES: u32 = 3;
+        let (api, kind, none) = (self.api(), self.tag_kind(), "".as_ptr());
+        // SAFETY: each text is passed with its length, all nodes are of this context, and the
+        // builder is not used once it is disposed of.
+        unsafe {
+            let builder = (api.LLVMCreateDIBuilder)(self.raw);
+            let file = (api.LLVMDIBuilderCreateFile)(builder, "tags".as_ptr(), 4, none, 0);
+            #[rustfmt::skip]
+            (api.LLVMDIBuilderCreateCompileUnit)(
+                builder, C, file, none, 0, 1, none, 0, 0, none, 0, ONLY_DIRECTIVES, 0, 0, 0, none, 0, none, 0,
+            );
+            let ty = (api.LLVMDIBuilderCreateSubroutineType)(builder, file, null_mut(), 0, 0);
+            for function in self.functions() {
+                if function.instructions().all(|each| each.tag(kind).is_none()) {
+                    continue;
+                }
+                let scope = (api.LLVMDIBuilderCreateFunction)(
+                    builder, file, none, 0, none, 0, file, 0, ty, 1, 1, 0, 0, 1,
+                );
+                (api.LLVMSetSubprogram)(function.raw, scope);
+                for instruction in function.instructions() {
+                    // What is inlined at a call with no location would lose its callers.
+                    let is_call = instruction.opcode() == Opcode::Call;
+                    if let Some(line) = instruction.tag(kind).or(is_call.then_some(0)) {
+                        let (context, outer) = (self.context.raw, null_mut());
+                        let at =
+                            (api.LLVMDIBuilderCreateDebugLocation)(context, line, 0, scope, outer);
+                        (api.LLVMInstructionSetDebugLoc)(instruction.raw, at);
+                        instruction.set_tag(kind, None);
+                    }
+                }
+            }
+            (api.LLVMDIBuilderFinalize)(builder);
+            (api.LLVMDisposeDIBuilder)(builder);
+        }
+    }
+}
+
+impl Instruction<'_> {
+    fn tag(&self, kind: u32) -> Option<u32> {
+        let api = self.module.api();
+        // SAFETY: the value is a live instruction, and a tag is a node of one integer.
+        unsafe {
+            let node = (api.LLVMGetMetadata)(self.raw, kind);
+            (!node.is_null())
+                .then(|| (api.LLVMConstIntGetZExtValue)((api.LLVMGetOperand)(node, 0)) as u32)
+        }
+    }
+
+    fn set_tag(&self, kind: u32, tag: Option<u32>) {
+        let (api, context) = (self.module.api(), self.module.context.raw);
+        // SAFETY: the value is a live instruction, the context owns the node, and null removes one.
+        unsafe {
+            let node = tag.map_or(null_mut(), |tag| {
+                let number =
+                    (api.LLVMConstInt)((api.LLVMInt64TypeInContext)(context), tag.into(), 0);
+                let mut number = (api.LLVMValueAsMetadata)(number);
+                let node = (api.LLVMMDNodeInContext2)(context, &mut number, 1);
+                (api.LLVMMetadataAsValue)(context, node)
+            });
+            (api.LLVMSetMetadata)(self.raw, kind, node);
+        }
+    }
+}
