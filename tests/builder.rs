@@ -1,5 +1,6 @@
 //! The builder, as a user's own `cargo build` meets it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -407,22 +408,30 @@ fn a_kernel_that_no_launch_could_run_is_refused_by_name() -> Result<()> {
 
 #[test]
 fn an_edit_compiles_again_just_the_kernels_that_it_changes() -> Result<()> {
-    let source = |factor: &str| {
+    let source = |factor: &str, gap: &str| {
         format!(
-            "{PRELUDE}fn stage(x: u32) -> u32 {{ x * {factor} }}
+            "{PRELUDE}fn stage(x: u32) -> u32 {{ x * {factor} }}{gap}
             #[kernel] pub fn k(x: InOut<u32>) {{ x.update(stage); }}
             #[kernel] pub fn other(x: In<usize>, table: &[u32], sum: Total<u32>) {{ x.map(|i| table[i]).reduce(Sum, sum); }}"
         )
     };
     let project = Project::new("edited", "")?;
     let mut builds = Vec::new();
-    for factor in ["77", "1234567"] {
-        project.write("src/lib.rs", &source(factor))?;
+    // The second edit also moves the other kernel down.
+    for (factor, gap) in [("77", ""), ("1234567", "\n\n")] {
+        project.write("src/lib.rs", &source(factor, gap))?;
         let dir = project.ptx_dir(&[])?;
         assert_mentions(
             fs::read_to_string(dir.join("k.ptx"))?,
             &[&format!(", {factor};")],
         );
+        let other = fs::read_to_string(dir.join("other.ptx"))?;
+        let places = other
+            .lines()
+            .filter_map(|line| line.strip_prefix("\t.loc 1 "));
+        let lines = BTreeSet::from_iter(places.filter_map(|place| place.split(' ').next()));
+        assert_eq!(lines, [(4 + gap.len()).to_string().as_str()].into());
+        assert_eq!(other.matches("\n.file ").count(), 1, "no library has lines");
         let files = fs::read_dir(dir.with_file_name("cache"))?.flatten();
         builds.push(files.map(|file| file.path()).collect::<Vec<_>>());
     }

@@ -20,6 +20,9 @@ use crate::report::Report;
 use crate::rig::Rig;
 
 fn main() -> Result<()> {
+    if let Some(result) = cases::checks::child() {
+        return result;
+    }
     // Cargo passes `--bench`.
     let names: Vec<_> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
     let device = Device::auto()?;
@@ -27,7 +30,7 @@ fn main() -> Result<()> {
     let mut cases = cases::all();
     if !device.is_gpu() {
         println!("There is no GPU, so the cases are only checked, at a small size.");
-        cases.push(cases::emulated());
+        cases.extend([cases::emulated(), cases::checks::case()]);
     }
     cases.retain(|case| names.is_empty() || names.iter().any(|name| case.name.contains(name)));
     ensure!(!cases.is_empty(), "no case's name has any of {names:?}");

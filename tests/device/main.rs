@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 mod arithmetic;
+mod bugs;
 mod cooperative;
 mod damaged_ptx;
 mod faults;
@@ -91,6 +92,9 @@ macro_rules! cases {
 use cases;
 
 fn main() -> Result<ExitCode> {
+    if let Some(result) = bugs::command() {
+        return result.map(|()| ExitCode::SUCCESS);
+    }
     let chosen = DeviceId::from_env()?;
     let gpu = match chosen.map_or_else(|| Device::list().map(|devices| devices[0].id), Ok)? {
         DeviceId::Emulator if chosen.is_some() => Err("WARPSMITH_DEVICE is emulator"),
@@ -110,6 +114,7 @@ fn main() -> Result<ExitCode> {
         graphs::cases,
         damaged_ptx::cases,
         faults::cases,
+        bugs::cases,
         cooperative::cases,
         instructions::cases,
         language::cases,

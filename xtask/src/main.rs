@@ -16,9 +16,10 @@ use std::process::ExitCode;
 use clap::Parser;
 
 /// The crates with kernels, from the root. The first holds the stock ones.
-const KERNEL_CRATES: [&str; 6] = [
+const KERNEL_CRATES: [&str; 7] = [
     "gpu/kernels",
     "tests/kernels/base",
+    "tests/kernels/bugs",
     "tests/kernels/cooperative",
     "tests/kernels/language",
     "tests/kernels/math",

@@ -1,5 +1,6 @@
 //! The cases, a file for each family. Their peers' sources are in `peers/`.
 
+pub mod checks;
 mod elementwise;
 mod fused;
 mod graphs;

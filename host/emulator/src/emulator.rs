@@ -16,6 +16,9 @@ pub struct Config {
     pub memory: u64,
     /// Instructions that one warp may run before it is taken to loop for ever. The default is 2^26.
     pub step_limit: u64,
+    /// Whether to look for data races, undefined values, missed barriers and accesses outside an
+    /// argument, which takes time and memory. All other faults are always found. The default is `true`.
+    pub checks: bool,
 }
 
 impl Default for Config {
@@ -24,6 +27,7 @@ impl Default for Config {
             seed: 0,
             memory: 4 << 30,
             step_limit: 1 << 26,
+            checks: true,
         }
     }
 }

@@ -6,13 +6,46 @@ use std::fmt;
 ///
 /// All but [`FaultKind::InvalidLaunch`] are sticky, as on a GPU: queued work is dropped, and every
 /// later call on that emulator returns the same fault.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Fault {
     /// What happened.
     pub kind: FaultKind,
     /// The thread and instruction at fault, if a running kernel was.
     pub site: Option<Box<Site>>,
+    /// The other party: the earlier access of a race, the use of an undefined value, or a thread
+    /// that is not where the first one waits for it.
+    pub other: Option<Box<Site>>,
+    /// What the access touches, if it is in or near an argument or a variable.
+    pub element: Option<Box<Element>>,
+}
+
+/// A place in one of a kernel's arguments or variables.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Element {
+    /// The [`Argument`](crate::Argument)'s name, or else that of the PTX parameter or variable.
+    pub name: String,
+    /// Bytes from its start.
+    pub offset: i64,
+    /// The element's index, if the size of one is known.
+    pub index: Option<i64>,
+    /// The number of elements, if that is known too.
+    pub len: Option<u64>,
+}
+
+/// Two accesses to the same bytes, of which at least one writes, with nothing to order them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Race {
+    /// The one that ran later, at [`Fault::site`].
+    pub access: Access,
+    /// Whether it is atomic or volatile.
+    pub is_atomic: bool,
+    /// Whether the one at [`Fault::other`] writes.
+    pub other_writes: bool,
+    /// Whether that one is atomic or volatile.
+    pub other_is_atomic: bool,
 }
 
 /// One thread at one instruction.
@@ -30,6 +63,8 @@ pub struct Site {
     /// The line that `.loc` gives, then each place where it was inlined or called, outwards.
     /// Empty for PTX without line information.
     pub source: Vec<SourceLine>,
+    /// The [`Config::seed`](crate::Config::seed) under which the thread got there.
+    pub seed: u64,
 }
 
 /// A place in the source that the PTX was compiled from.
@@ -39,13 +74,15 @@ pub struct SourceLine {
     pub file: String,
     /// The line, from 1.
     pub line: u32,
+    /// The column from 1, or 0 if it is not known.
+    pub column: u32,
 }
 
 /// The cause of a [`Fault`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum FaultKind {
-    /// An access that is not wholly inside one allocation, or inside its state space.
+    /// An access that is not wholly inside one allocation, its argument, or its state space.
     #[error("{access} is out of bounds{}", Miss(.access, .nearest))]
     OutOfBounds {
         /// The access.
@@ -70,6 +107,40 @@ pub enum FaultKind {
     /// An atomic operation on local memory.
     #[error("{0} is not allowed: atomics need global or shared memory")]
     LocalAtomic(Access),
+    /// A data race within one launch.
+    #[error("data race: nothing orders {} and another thread's {}", .0.access, if .0.other_writes { "write" } else { "read" })]
+    DataRace(Race),
+    /// A read of shared memory that nothing wrote, whose value is then used.
+    #[error("{0} finds memory that nothing wrote")]
+    Uninitialized(Access),
+    /// A thread went round a barrier, and on with the work after it.
+    #[error("part of a block misses a barrier")]
+    MissedBarrier,
+    /// Threads of a block wait at different barrier instructions.
+    #[error("threads of a block wait at different barriers")]
+    DivergentBarrier,
+    /// A lane runs a warp-wide instruction whose mask leaves it out.
+    #[error("lane {lane} is missing from its own mask {mask:#010x}")]
+    WrongMask {
+        /// The lane.
+        lane: u32,
+        /// The mask.
+        mask: u32,
+    },
+    /// A lane in the mask of a warp-wide instruction went round it, and on with the work after it.
+    #[error("a lane in the mask {mask:#010x} misses a warp-wide instruction")]
+    MissedCollective {
+        /// The mask.
+        mask: u32,
+    },
+    /// A shuffle from a lane that is outside the mask or has exited, whose value is then used.
+    #[error("a shuffle with the mask {mask:#010x} reads lane {lane}, which takes no part in it")]
+    AbsentLane {
+        /// The lane that is read.
+        lane: u32,
+        /// The mask.
+        mask: u32,
+    },
     /// A `trap` or `brkpt` instruction.
     #[error("the kernel trapped")]
     Trap,
@@ -90,7 +161,7 @@ pub enum FaultKind {
         /// The address called.
         address: u64,
     },
-    /// A branch index, barrier number, thread count, member mask or stack pointer that PTX does not allow.
+    /// A branch index, barrier number, thread count or stack pointer that PTX does not allow.
     #[error("{value:#x} is not a valid {what}")]
     InvalidOperand {
         /// The operand's role.
@@ -111,7 +182,7 @@ pub enum FaultKind {
         waiting: u32,
     },
     /// A warp ran more than [`Config::step_limit`](crate::Config::step_limit) instructions.
-    #[error("a warp passed the step limit of {limit} instructions; raise it if this loop does end")]
+    #[error("a warp passed the step limit of {limit} instructions")]
     StepLimit {
         /// The limit.
         limit: u64,
@@ -189,38 +260,34 @@ impl Extent {
     }
 }
 
+impl FaultKind {
+    /// The access at fault, if one is.
+    pub fn access(&self) -> Option<Access> {
+        match *self {
+            Self::OutOfBounds { access, .. }
+            | Self::UseAfterFree { access, .. }
+            | Self::DataRace(Race { access, .. })
+            | Self::Misaligned(access)
+            | Self::ReadOnly(access)
+            | Self::LocalAtomic(access)
+            | Self::Uninitialized(access) => Some(access),
+            _ => None,
+        }
+    }
+}
+
 impl From<FaultKind> for Fault {
     fn from(kind: FaultKind) -> Self {
-        Self { kind, site: None }
+        Self {
+            kind,
+            site: None,
+            other: None,
+            element: None,
+        }
     }
 }
 
 impl std::error::Error for Fault {}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.kind)?;
-        let Some(site) = &self.site else {
-            return Ok(());
-        };
-        let Site {
-            kernel,
-            block,
-            thread,
-            ptx_line,
-            source,
-        } = &**site;
-        write!(
-            f,
-            "\n  in kernel `{kernel}`, block {block:?}, thread {thread:?}, PTX line {ptx_line}"
-        )?;
-        // Deep recursion would otherwise print a thousand lines.
-        source
-            .iter()
-            .take(24)
-            .try_for_each(|at| write!(f, "\n  at {}:{}", at.file, at.line))
-    }
-}
 
 impl fmt::Display for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

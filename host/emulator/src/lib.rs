@@ -33,6 +33,7 @@
 // of it in slices, whenever the `worker` picks that launch's stream.
 mod alu;
 mod decode;
+mod diagnostic;
 mod emulator;
 mod error;
 mod fault;
@@ -55,9 +56,11 @@ mod worker;
 pub use decode::opcodes;
 pub use emulator::{Config, Emulator};
 pub use error::{LoadError, OutOfMemory};
-pub use fault::{Access, AccessKind, Extent, Fault, FaultKind, Site, SourceLine, Space};
+pub use fault::{
+    Access, AccessKind, Element, Extent, Fault, FaultKind, Race, Site, SourceLine, Space,
+};
 pub use graph::{Conditional, Graph, Node, Scope, Task};
 pub use memory::Allocation;
-pub use module::{Function, Launch, Module};
+pub use module::{Argument, Function, Launch, Module};
 pub use signature::{Param, ParamKind, Signature, signatures};
 pub use stream::{Event, Stream};

@@ -19,6 +19,23 @@ pub struct Module {
 pub struct Function {
     module: Module,
     index: usize,
+    description: Option<Arc<(String, Vec<Argument>)>>,
+}
+
+/// An array that a kernel is given, as its source language sees it. Reports then name its elements,
+/// and an access past its end is out of bounds even inside its allocation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Argument {
+    /// Its name.
+    pub name: String,
+    /// The size of one element.
+    pub element_bytes: usize,
+    /// Where its 64-bit address lies in the packed parameters.
+    pub address_at: usize,
+    /// Where the 64-bit numbers lie whose product is its length. Empty if that is not passed.
+    pub lengths_at: Vec<usize>,
+    /// Whether the address is an offset into dynamic shared memory.
+    pub is_shared: bool,
 }
 
 /// The shape of a launch.
@@ -51,11 +68,25 @@ impl Module {
         Some(Function {
             module: self.clone(),
             index,
+            description: None,
         })
     }
 }
 
 impl Function {
+    /// Tells what PTX does not: the name that reports are to give the kernel, and its arrays.
+    pub fn describe(&mut self, name: &str, arguments: Vec<Argument>) {
+        self.description = Some(Arc::new((name.to_owned(), arguments)));
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        (self.description.as_ref()).map_or(&self.kernel().signature.name, |all| &all.0)
+    }
+
+    pub(crate) fn arguments(&self) -> &[Argument] {
+        self.description.as_ref().map_or(&[], |all| &all.1)
+    }
+
     /// The largest block that its `.maxntid` or `.reqntid` allows, or else 1024.
     pub fn max_threads_per_block(&self) -> u32 {
         self.kernel().max_threads

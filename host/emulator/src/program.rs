@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::alu::{Mode, Operation, Row, Scalar};
 use crate::memory::CODE;
 use crate::syntax::Type;
-use crate::{Allocation, Signature, SourceLine, Space};
+use crate::{Allocation, Extent, Signature, SourceLine, Space};
 
 #[derive(Default)]
 pub struct Program {
@@ -21,6 +21,7 @@ pub struct Program {
     pub kernels: Vec<Kernel>,
     /// Keeps `.global` and `.const` variables alive.
     pub variables: Vec<Allocation>,
+    pub variable_names: Vec<(String, Extent)>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,6 +34,7 @@ pub struct Origin {
 pub struct Location {
     pub file: u32,
     pub line: u32,
+    pub column: u32,
     /// Always an earlier location.
     pub inlined_at: Option<u32>,
 }
@@ -60,10 +62,31 @@ impl Program {
         .filter(|location| location.line != 0)
         .filter_map(|at| {
             Some(SourceLine {
-                file: self.files.get(&at.file)?.clone(),
+                file: unescape(self.files.get(&at.file)?),
                 line: at.line,
+                column: at.column,
             })
         })
+    }
+}
+
+/// A string of PTX's, in which a backslash comes before a character or three octal digits.
+fn unescape(text: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), text.as_bytes());
+    loop {
+        let byte;
+        (byte, rest) = match *rest {
+            [
+                b'\\',
+                a @ b'0'..=b'3',
+                b @ b'0'..=b'7',
+                c @ b'0'..=b'7',
+                ref rest @ ..,
+            ] => ((a & 7) << 6 | (b & 7) << 3 | c & 7, rest),
+            [b'\\', byte @ (b'\\' | b'"'), ref rest @ ..] | [byte, ref rest @ ..] => (byte, rest),
+            [] => return String::from_utf8_lossy(&bytes).into_owned(),
+        };
+        bytes.push(byte);
     }
 }
 
@@ -87,6 +110,8 @@ pub struct Kernel {
     pub required_block: Option<[u32; 3]>,
     /// Where this kernel keeps each `.shared` variable that it can reach.
     pub shared_offsets: HashMap<u32, u32>,
+    /// The same by name. Dynamic shared memory has no bytes here.
+    pub shared_names: Vec<(String, Extent)>,
     pub static_shared_bytes: u32,
     pub dynamic_shared_offset: u32,
 }
@@ -94,7 +119,7 @@ pub struct Kernel {
 /// A register of the current frame.
 pub type Register = u32;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
     Register(Register),
     Constant(u32),
@@ -142,16 +167,17 @@ pub enum Op {
         address: Address,
         ty: Type,
         to: Box<[Register]>,
-        polls: bool,
+        ordering: Option<Ordering>,
     },
     Store {
         address: Address,
         ty: Type,
         from: Box<[Source]>,
+        ordering: Option<Ordering>,
     },
     Atomic(Box<Atomic>),
-    /// Memory is sequentially consistent here, so a fence has nothing to wait for.
-    Fence,
+    /// Memory is sequentially consistent here, so a fence matters only to the search for races.
+    Fence(Ordering),
     Sleep,
     /// The body of `vprintf`: from a format and its arguments, to their number.
     Print {
@@ -185,7 +211,7 @@ pub enum Op {
     Collective(Box<Collective>),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Address {
     /// `None` for a generic address.
     pub space: Option<Space>,
@@ -195,11 +221,30 @@ pub struct Address {
     pub offset: u64,
 }
 
+/// What a fence, or an atomic or volatile access, promises. A plain access has none.
+#[derive(Clone, Copy)]
+pub struct Ordering {
+    pub scope: Scope,
+    pub acquires: bool,
+    pub releases: bool,
+    /// It is spelt as before PTX had a memory model: `membar`, `.volatile`, or a bare `atom`.
+    pub is_legacy: bool,
+}
+
+/// A cluster is one block here, and a launch cannot tell the system from the device.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Block,
+    Device,
+}
+
 pub struct Atomic {
     pub address: Address,
+    pub ordering: Ordering,
     pub mode: Mode,
     /// The new value, from the old one and the operands.
     pub update: Scalar,
+    pub is_exchange: bool,
     pub operands: [Source; 2],
     /// `None` for `red`.
     pub to: Option<Register>,
@@ -244,6 +289,8 @@ pub struct Barrier {
     /// `None` for the whole block.
     pub threads: Option<Source>,
     pub action: BarrierAction,
+    /// All threads must use this very instruction.
+    pub is_aligned: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -293,4 +340,13 @@ pub enum CollectiveKind {
     And,
     Or,
     Xor,
+}
+
+impl CollectiveKind {
+    pub fn is_shuffle(self) -> bool {
+        matches!(
+            self,
+            Self::ShuffleUp | Self::ShuffleDown | Self::ShuffleButterfly | Self::ShuffleIndex
+        )
+    }
 }

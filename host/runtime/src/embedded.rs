@@ -66,8 +66,8 @@ impl Embedded {
                 .insert(ptx, Code::load(device, &with_handles(ptx))?);
         }
         let code = &self.modules[ptx];
-        let general = code.entry(kernel.name())?;
-        let flat = match code.entry(&format!("{}{FLAT_SUFFIX}", kernel.name())) {
+        let mut general = code.entry(kernel.name())?;
+        let mut flat = match code.entry(&format!("{}{FLAT_SUFFIX}", kernel.name())) {
             Err(Error::NoSuchKernel { .. }) => None,
             other => Some(other?),
         };
@@ -78,6 +78,9 @@ impl Embedded {
                 kernel.name()
             );
             return Err(Error::InvalidPtx { cause });
+        }
+        for entry in flat.iter_mut().chain([&mut general]) {
+            entry.function.describe(kernel);
         }
         if general.handle_at.is_some() {
             device.journal().prepare(device.backend())?;

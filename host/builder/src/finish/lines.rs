@@ -15,8 +15,8 @@ use crate::llvm::Module;
 const EMITTED: &str = "\t.loc\t";
 /// Begins a line of cached PTX that lists a part's numbers, outermost first.
 const NUMBERS: &str = "\t// places";
-/// The label of an empty name, since `inlined_at` must come with a function's.
-const NAME: &str = "$L__unnamed";
+/// The label of the word `inlined`, since `inlined_at` must come with a function's name.
+const NAME: &str = "$L__inlined";
 
 /// Numbers values from 1, as they first appear.
 pub struct Numbering<T> {
@@ -85,8 +85,14 @@ impl Sources {
             };
             let places = (numbers.split_whitespace())
                 .filter_map(|number| self.tags.get(*tags.get(number.parse().ok()?)?));
+            // A directive names its caller by place, so none may come twice.
+            let mut chain = Vec::new();
+            for &place in places.flatten() {
+                chain.truncate(chain.iter().take_while(|&&outer| outer != place).count());
+                chain.push(place);
+            }
             let mut outer = None;
-            for &[file, line, column] in places.flatten() {
+            for [file, line, column] in chain {
                 let place = format!("{} {line} {column}", files.number(file));
                 _ = match outer.replace(place.clone()) {
                     None => writeln!(text, "\t.loc {place}"),
@@ -111,7 +117,10 @@ impl Sources {
             );
         }
         if has_inlining {
-            _ = writeln!(header, ".section .debug_str {{ {NAME}: .b8 0 }}");
+            _ = writeln!(
+                header,
+                ".section .debug_str {{ {NAME}: .b8 105, 110, 108, 105, 110, 101, 100, 0 }}"
+            );
         }
         const LAST: &str = ".address_size 64\n";
         text.replacen(LAST, &format!("{LAST}{header}"), 1)

@@ -175,6 +175,7 @@ impl<'a> Decoder<'_, 'a> {
         all.push(Location {
             file: place[0],
             line: place[1],
+            column: place[2],
             inlined_at,
         });
         self.locations.insert(place, index);

@@ -7,16 +7,27 @@ use super::{Decoded, float, integer};
 use crate::Space;
 use crate::alu::{Mode, Scalar, all_lanes};
 use crate::memory::{resolve, window};
-use crate::program::{Atomic, Op, Source};
+use crate::program::{Address, Atomic, Op, Ordering, Scope, Source};
 use crate::softfloat::Format;
 use crate::syntax::{Operand, Type};
 
-const SCOPES: [&str; 4] = ["cta", "cluster", "gpu", "sys"];
+const SCOPES: [(&str, Scope); 4] = [
+    ("cta", Scope::Block),
+    ("cluster", Scope::Block),
+    ("gpu", Scope::Device),
+    ("sys", Scope::Device),
+];
 
-/// Takes the qualifiers that cannot change a result where memory is sequentially consistent and has
-/// no cache. Returns whether they mark an access that another thread may race with.
-fn take_ordering(m: &mut Modifiers) -> bool {
-    m.any_of(&SCOPES);
+/// Whether each acquires, and whether it releases.
+const SEMANTICS: [(&str, [bool; 2]); 4] = [
+    ("relaxed", [false, false]),
+    ("acquire", [true, false]),
+    ("release", [false, true]),
+    ("acq_rel", [true, true]),
+];
+
+/// Takes an access's qualifiers. Those for caches cannot change a result here.
+fn take_ordering(m: &mut Modifiers) -> Ordering {
     m.any_of(&["weak", "nc", "mmio"]);
     m.any_of(&["ca", "cg", "cs", "lu", "cv", "wb", "wt"]);
     let hints = [
@@ -31,8 +42,20 @@ fn take_ordering(m: &mut Modifiers) -> bool {
         .take_with(|name| hints.iter().find(|hint| name.starts_with(**hint)))
         .is_some()
     {}
-    m.any_of(&["volatile", "relaxed", "acquire", "release", "acq_rel"])
-        .is_some()
+    let semantics = m.choice(&SEMANTICS);
+    let [acquires, releases] = semantics.unwrap_or_default();
+    Ordering {
+        scope: m.choice(&SCOPES).unwrap_or(Scope::Device),
+        acquires,
+        releases,
+        is_legacy: semantics.is_none(),
+    }
+}
+
+/// The same for a load or store, which is plain unless it says otherwise.
+fn take_any_ordering(m: &mut Modifiers) -> Option<Ordering> {
+    let (ordering, is_volatile) = (take_ordering(m), m.take("volatile"));
+    (is_volatile || !ordering.is_legacy).then_some(ordering)
 }
 
 /// The element type of a load or store, once `data` is seen to have as many elements as it says.
@@ -82,7 +105,7 @@ fn atomic_update(name: &str, ty: Type) -> Option<Scalar> {
 impl<'a> Decoder<'_, 'a> {
     pub fn load(&mut self, m: &mut Modifiers, operands: &[Operand<'a>]) -> Decoded<()> {
         let [data, address] = exactly(operands)?;
-        let (ty, polls) = (element_type(m, data)?, take_ordering(m));
+        let (ty, ordering) = (element_type(m, data)?, take_any_ordering(m));
         let address = self.address(address, m.space())?;
         let to = data
             .elements()
@@ -93,7 +116,7 @@ impl<'a> Decoder<'_, 'a> {
             address,
             ty,
             to,
-            polls,
+            ordering,
         });
         Ok(())
     }
@@ -101,14 +124,19 @@ impl<'a> Decoder<'_, 'a> {
     pub fn store(&mut self, m: &mut Modifiers, operands: &[Operand<'a>]) -> Decoded<()> {
         let [address, data] = exactly(operands)?;
         let ty = element_type(m, data)?;
-        take_ordering(m);
+        let ordering = take_any_ordering(m);
         let address = self.address(address, m.space())?;
         let from = data
             .elements()
             .iter()
             .map(|element| self.source(element, ty))
             .collect::<Decoded<_>>()?;
-        self.emit(Op::Store { address, ty, from });
+        self.emit(Op::Store {
+            address,
+            ty,
+            from,
+            ordering,
+        });
         Ok(())
     }
 
@@ -124,7 +152,7 @@ impl<'a> Decoder<'_, 'a> {
             .take_with(|name| Some((name, atomic_update(name, ty)?)))
             .filter(|_| ty.bits >= 16)
             .ok_or("this operation is not emulated for this type")?;
-        take_ordering(m);
+        let ordering = take_ordering(m);
         m.take("noftz");
         let (results, inputs) = (
             usize::from(opcode == "atom"),
@@ -134,6 +162,9 @@ impl<'a> Decoder<'_, 'a> {
             return Err(miscounted(results + 1 + inputs, operands));
         }
         let address = self.address(&operands[results], m.space())?;
+        if name == "cas" {
+            self.excuse_guess(address, ordering.scope);
+        }
         let mut from = [Source::ZERO; 2];
         for (source, operand) in from.iter_mut().zip(&operands[results + 1..]) {
             *source = self.source(operand, ty)?;
@@ -148,12 +179,38 @@ impl<'a> Decoder<'_, 'a> {
         };
         self.emit(Op::Atomic(Box::new(Atomic {
             address,
+            ordering,
             mode,
             update,
+            is_exchange: name == "exch",
             operands: from,
             to,
         })));
         Ok(())
+    }
+
+    /// A loop around `atom.cas` starts from a plain load, in CUDA C++ and in LLVM's own narrow
+    /// atomics. The exchange checks that guess, so it counts as a relaxed load.
+    fn excuse_guess(&mut self, at: Address, scope: Scope) {
+        const REACH: usize = 64;
+        let code = &mut self.linker.program.code[self.routine.entry as usize..];
+        for instruction in code.iter_mut().rev().take(REACH) {
+            match &mut instruction.op {
+                Op::Load {
+                    address, ordering, ..
+                } if *address == at => {
+                    ordering.get_or_insert(Ordering {
+                        scope,
+                        acquires: false,
+                        releases: false,
+                        is_legacy: false,
+                    });
+                    return;
+                }
+                Op::Barrier(_) => return,
+                _ => {}
+            }
+        }
     }
 
     /// `cvta` and `isspacep`.
@@ -190,13 +247,24 @@ impl<'a> Decoder<'_, 'a> {
     }
 
     /// `fence` and `membar`.
-    pub fn fence(&mut self, m: &mut Modifiers, operands: &[Operand<'a>]) -> Decoded<()> {
+    pub fn fence(
+        &mut self,
+        opcode: &str,
+        m: &mut Modifiers,
+        operands: &[Operand<'a>],
+    ) -> Decoded<()> {
         let [] = exactly(operands)?;
-        m.any_of(&["sc", "acq_rel", "acquire", "release"]);
-        m.any_of(&SCOPES)
-            .or_else(|| m.any_of(&["gl"]))
+        m.take("sc");
+        let [acquires, releases] = m.choice(&SEMANTICS[1..]).unwrap_or([true; 2]);
+        let scope = (m.choice(&SCOPES))
+            .or_else(|| m.choice(&[("gl", Scope::Device)]))
             .ok_or("expected a scope, such as `.gpu`")?;
-        self.emit(Op::Fence);
+        self.emit(Op::Fence(Ordering {
+            scope,
+            acquires,
+            releases,
+            is_legacy: opcode == "membar",
+        }));
         Ok(())
     }
 

@@ -267,6 +267,7 @@ impl<'a> Linker<'a> {
             variable.space.unwrap_or(Space::Global),
             Some(&bytes),
         );
+        (self.program.variable_names).push((variable.name.to_owned(), extent));
         self.program
             .variables
             .push(allocation.map_err(|error| error.to_string())?);
@@ -355,6 +356,16 @@ impl<'a> Linker<'a> {
             .unwrap_or(1);
         let dynamic_shared_offset = end.next_multiple_of(dynamic_align) as u32;
         shared_offsets.extend(dynamic.iter().map(|(id, _)| (*id, dynamic_shared_offset)));
+        let shared_names = fixed.iter().chain(&dynamic).map(|(id, variable)| {
+            let address = shared_offsets[id].into();
+            let bytes = if variable.is_extern {
+                0
+            } else {
+                variable.size as u64
+            };
+            (variable.name.to_owned(), Extent { address, bytes })
+        });
+        let shared_names = shared_names.collect();
 
         let size = |wanted: &str| {
             let (_, numbers) = header
@@ -373,6 +384,7 @@ impl<'a> Linker<'a> {
             max_threads: threads.unwrap_or(u32::MAX).min(limits::BLOCK_THREADS),
             required_block,
             shared_offsets,
+            shared_names,
             static_shared_bytes: end as u32,
             dynamic_shared_offset,
         })

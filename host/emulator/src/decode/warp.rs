@@ -11,12 +11,17 @@ use crate::syntax::{Operand, Type};
 
 impl<'a> Decoder<'_, 'a> {
     /// `bar` and `barrier`.
-    pub fn barrier(&mut self, m: &mut Modifiers, operands: &[Operand<'a>]) -> Decoded<()> {
+    pub fn barrier(
+        &mut self,
+        opcode: &str,
+        m: &mut Modifiers,
+        operands: &[Operand<'a>],
+    ) -> Decoded<()> {
         if m.take("warp") {
             return self.collective("bar", m, operands);
         }
         m.take("cta");
-        m.take("aligned");
+        let is_aligned = m.take("aligned") || opcode == "bar";
         let (action, operands) = if m.take("red") {
             let tally = m.required(&[
                 ("popc", Tally::Count),
@@ -55,6 +60,7 @@ impl<'a> Decoder<'_, 'a> {
             id,
             threads,
             action,
+            is_aligned,
         })));
         Ok(())
     }

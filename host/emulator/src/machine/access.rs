@@ -4,8 +4,8 @@ use super::Stepped;
 use super::path::Path;
 use super::step::Machine;
 use crate::alu::{Mode, Row, WARP, lanes, on_elements};
-use crate::memory::{Span, resolve};
-use crate::program::{Address, Atomic, Register, Source};
+use crate::memory::{Span, resolve, window};
+use crate::program::{Address, Atomic, Ordering, Register, Source};
 use crate::syntax::Type;
 use crate::{Access, AccessKind, Extent, FaultKind, Space};
 
@@ -83,6 +83,7 @@ impl Machine<'_, '_, '_> {
         let (space, address) = at
             .space
             .map_or_else(|| resolve(address), |space| (space, address));
+        self.context.addresses[lane] = address.wrapping_add(window(space));
         let access = Access {
             kind,
             space,
@@ -143,6 +144,7 @@ impl Machine<'_, '_, '_> {
         at: Address,
         ty: Type,
         to: &[Register],
+        ordering: Option<Ordering>,
     ) -> Stepped<()> {
         // A parameter is the same in every lane, and nothing can race with reading it.
         let is_uniform = at.space == Some(Space::Param) && matches!(at.base, Source::Constant(_));
@@ -163,8 +165,18 @@ impl Machine<'_, '_, '_> {
                 }
             }
             if is_uniform {
-                break;
+                return Ok(());
             }
+        }
+        self.check_accesses(
+            path,
+            active,
+            (AccessKind::Read, width * to.len()),
+            ordering,
+            true,
+        )?;
+        if matches!(at.space, None | Some(Space::Shared)) {
+            self.check_written(path, active, ty, to);
         }
         Ok(())
     }
@@ -176,6 +188,7 @@ impl Machine<'_, '_, '_> {
         at: Address,
         ty: Type,
         from: &[Source],
+        ordering: Option<Ordering>,
     ) -> Stepped<()> {
         let width = ty.bytes();
         for lane in lanes(active) {
@@ -188,7 +201,13 @@ impl Machine<'_, '_, '_> {
                 place.store(index * width, width, value);
             }
         }
-        Ok(())
+        self.check_accesses(
+            path,
+            active,
+            (AccessKind::Write, width * from.len()),
+            ordering,
+            false,
+        )
     }
 
     pub(super) fn atomic(&mut self, path: &Path, active: u32, atomic: &Atomic) -> Stepped<()> {
@@ -219,6 +238,9 @@ impl Machine<'_, '_, '_> {
         if let Some(to) = atomic.to {
             self.warp.storage.set(path.frame, to, active, &found);
         }
+        let (ordering, returns) = (Some(atomic.ordering), atomic.to.is_some());
+        self.check_accesses(path, active, (AccessKind::Atomic, width), ordering, returns)?;
+        self.check_updated(path, active, atomic);
         Ok(())
     }
 }

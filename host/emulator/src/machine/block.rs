@@ -1,9 +1,10 @@
 //! One block: its warps, its shared memory and its barriers.
 
-use super::path::State;
+use super::check::{BlockChecks, Clock};
+use super::path::{Path, State};
 use super::step::Machine;
 use super::warp::{Storage, Warp};
-use super::{Context, ThreadFault, coordinates};
+use super::{Context, ThreadFault, Witness, coordinates};
 use crate::alu::{WARP, mask_of};
 use crate::memory::POISON;
 use crate::program::{Barrier, BarrierAction, Op, Program, Tally};
@@ -16,10 +17,11 @@ pub struct Block {
     warps: Vec<Warp>,
     shared: Vec<u8>,
     barriers: [Arrivals; limits::BARRIERS],
+    checks: Option<BlockChecks>,
 }
 
 /// Barriers count whole warps, as the hardware's do.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Arrivals {
     warps: u32,
     /// `None` for every warp that has not exited.
@@ -28,6 +30,10 @@ struct Arrivals {
     waiting: u32,
     voters: u32,
     ayes: u32,
+    /// The first thread to wait, and its instruction.
+    first: Option<(u32, Path)>,
+    /// What the warps come after, if the barrier is for only some.
+    clock: Clock,
 }
 
 impl Block {
@@ -35,7 +41,13 @@ impl Block {
         launch.block.iter().product()
     }
 
-    pub fn new(function: &Function, launch: Launch, number: u64, spare: &mut Vec<Storage>) -> Self {
+    pub fn new(
+        function: &Function,
+        launch: Launch,
+        number: u64,
+        has_checks: bool,
+        spare: &mut Vec<Storage>,
+    ) -> Self {
         let (kernel, threads) = (function.kernel(), Self::threads(launch));
         let warps = (0..threads).step_by(WARP).map(|first| {
             let lanes = u32::MAX >> (first + 32).saturating_sub(threads);
@@ -47,10 +59,13 @@ impl Block {
                 spare.pop().unwrap_or_default(),
             )
         });
+        let shared_bytes = (kernel.dynamic_shared_offset + launch.shared_bytes) as usize;
+        let blocks = launch.grid.map(u64::from).iter().product();
         Self {
             number,
             warps: warps.collect(),
-            shared: vec![POISON; (kernel.dynamic_shared_offset + launch.shared_bytes) as usize],
+            shared: vec![POISON; shared_bytes],
+            checks: has_checks.then(|| BlockChecks::new(number, blocks, threads, shared_bytes)),
             barriers: Default::default(),
         }
     }
@@ -71,6 +86,39 @@ impl Block {
         random: &mut Random,
         steps: [u64; 2],
     ) -> Result<bool, Box<ThreadFault>> {
+        let mut outcome = self.run(context, random, steps);
+        let is_cause = match &mut outcome {
+            Ok(is_over) => !*is_over,
+            Err(fault) => {
+                if let FaultKind::StepLimit { .. } = fault.kind {
+                    fault.other = self
+                        .waiting()
+                        .next()
+                        .map(|(warp, path)| warp.witness(path, path.first_lane()));
+                }
+                use FaultKind::{DataRace, DivergentBarrier, MissedBarrier};
+                matches!(fault.kind, DataRace(_) | DivergentBarrier | MissedBarrier)
+            }
+        };
+        // An undefined value explains any other fault that follows its use.
+        let checks = self.checks.as_mut().filter(|_| !is_cause);
+        checks
+            .and_then(|checks| checks.suspicion.take())
+            .map_or(outcome, Err)
+    }
+
+    fn waiting(&self) -> impl Iterator<Item = (&Warp, &Path)> {
+        let paths =
+            (self.warps.iter()).flat_map(|warp| warp.paths.iter().map(move |path| (warp, path)));
+        paths.filter(|(_, path)| path.state != State::Ready)
+    }
+
+    fn run(
+        &mut self,
+        context: &mut Context,
+        random: &mut Random,
+        steps: [u64; 2],
+    ) -> Result<bool, Box<ThreadFault>> {
         let (count, block) = (
             self.warps.len(),
             coordinates(self.number, context.launch.grid),
@@ -86,19 +134,20 @@ impl Block {
                     block,
                     shared: &mut self.shared,
                     warp,
+                    checks: self.checks.as_mut(),
                 }
                 .turn(steps, random)?;
-                self.arrive(index, context.program);
-                self.release(context.program);
+                self.arrive(index, context.program)?;
+                self.release(context)?;
             }
         }
         if self.warps.iter().any(Warp::can_run) {
             return Ok(false);
         }
+        // A warp that cannot gather is what keeps the others at their barrier.
         let Some((warp, path)) = self
-            .warps
-            .iter()
-            .find_map(|warp| Some((warp, warp.paths.first()?)))
+            .waiting()
+            .min_by_key(|(_, path)| path.state != State::AtCollective)
         else {
             return Ok(true);
         };
@@ -108,26 +157,49 @@ impl Block {
             None
         };
         let waiting = self.warps.iter().map(|warp| warp.live.count_ones()).sum();
-        Err(warp.locate(
-            path,
-            *FaultKind::Deadlock { barrier, waiting }.in_lane(path.first_lane()),
-        ))
+        let elsewhere = self.waiting().filter(|(_, other)| other.pc != path.pc);
+        let other = elsewhere.min_by_key(|(other, _)| other.first_thread != warp.first_thread);
+        Err(Box::new(ThreadFault {
+            kind: FaultKind::Deadlock { barrier, waiting },
+            at: warp.witness(path, path.first_lane()),
+            other: other.map(|(warp, path)| warp.witness(path, path.first_lane())),
+        }))
     }
 
     /// Counts the warp in, if all of its threads that have not exited are at one barrier.
-    fn arrive(&mut self, index: usize, program: &Program) {
+    fn arrive(&mut self, index: usize, program: &Program) -> Result<(), Box<ThreadFault>> {
         let warp = &mut self.warps[index];
         let Some(state @ State::AtBarrier { id, warps }) =
             warp.paths.first().map(|path| path.state)
         else {
-            return;
+            return Ok(());
         };
         if warp.paths.iter().any(|path| path.state != state) {
-            return;
+            return Ok(());
         }
         let arrivals = &mut self.barriers[usize::from(id)];
         arrivals.warps += 1;
         arrivals.expected = warps;
+        if let Some(checks) = &mut self.checks {
+            if warps.is_some() {
+                arrivals.clock.join(&checks.order.arrive(index));
+                // Warps that count one another may have different jobs.
+                arrivals.first = None;
+            }
+            for path in &warp.paths {
+                let own = || (warp.first_thread + path.first_lane() as u32, path.clone());
+                let (thread, first) = arrivals.first.get_or_insert_with(own);
+                if !first.trace().eq(path.trace()) {
+                    let is_aligned = |path: &Path| barrier_at(program, path.pc).is_aligned;
+                    let is_allowed = first.pc == path.pc || !is_aligned(first) && !is_aligned(path);
+                    let other = Witness {
+                        thread: *thread,
+                        ..warp.witness(first, 0)
+                    };
+                    checks.mismatch([warp.witness(path, path.first_lane()), other], is_allowed)?;
+                }
+            }
+        }
         for mut path in std::mem::take(&mut warp.paths) {
             match barrier_at(program, path.pc).action {
                 BarrierAction::Arrive => path.resume(),
@@ -142,10 +214,12 @@ impl Block {
             arrivals.waiting |= u32::from(path.state != State::Ready) << index;
             warp.insert(path);
         }
+        Ok(())
     }
 
     /// Opens each barrier that has its count, or that every remaining warp waits at.
-    fn release(&mut self, program: &Program) {
+    fn release(&mut self, context: &mut Context) -> Result<(), Box<ThreadFault>> {
+        let program = context.program;
         for barrier in self.barriers.iter_mut().filter(|barrier| barrier.warps > 0) {
             let live = self.warps.iter().filter(|warp| warp.live != 0).count() as u32;
             if barrier.waiting.count_ones() < live
@@ -157,8 +231,17 @@ impl Block {
                 waiting,
                 voters,
                 ayes,
+                expected,
+                clock,
                 ..
             } = std::mem::take(barrier);
+            if let Some(checks) = &mut self.checks {
+                if expected.is_none() {
+                    checks.check_attendance(context.checks, program, &self.warps)?;
+                    checks.order.sync_block();
+                }
+                crate::alu::lanes(waiting).for_each(|warp| checks.order.leave(warp, &clock));
+            }
             for index in crate::alu::lanes(waiting) {
                 let warp = &mut self.warps[index];
                 for mut path in std::mem::take(&mut warp.paths) {
@@ -180,6 +263,7 @@ impl Block {
                 }
             }
         }
+        Ok(())
     }
 }
 

@@ -1,9 +1,11 @@
 //! Shuffles, votes and their like. Lanes meet by kind of instruction and member mask, not by
 //! address, so the two sides of a branch can exchange values.
 
-use super::Stepped;
+use super::block::Block;
+use super::check::Taints;
 use super::path::{Path, State};
 use super::step::Machine;
+use super::{Stepped, ThreadFault};
 use crate::FaultKind;
 use crate::alu::{Row, WARP, lanes, mask_of};
 use crate::memory::POISON_WORD;
@@ -24,18 +26,18 @@ impl Machine<'_, '_, '_> {
     ) -> Stepped<()> {
         let members = self.row(path, collective.members);
         if let Some(lane) = lanes(path.lanes).find(|&lane| members[lane] >> lane & 1 == 0) {
-            let (what, value) = (
-                "member mask for a lane that it leaves out",
-                members[lane] & 0xffff_ffff,
-            );
-            return Err(FaultKind::InvalidOperand { what, value }.in_lane(lane));
+            let fault = FaultKind::WrongMask {
+                lane: lane as u32,
+                mask: members[lane] as u32,
+            };
+            return Err(fault.in_lane(lane));
         }
         path.state = State::AtCollective;
         Ok(())
     }
 
     /// Carries out every collective whose members have all arrived or exited.
-    pub fn complete_collectives(&mut self) {
+    pub(super) fn complete_collectives(&mut self) -> Result<(), Box<ThreadFault>> {
         let program = self.context.program;
         let waiting = self
             .warp
@@ -44,7 +46,7 @@ impl Machine<'_, '_, '_> {
             .filter(|path| path.state == State::AtCollective);
         let mut pending = waiting.fold(0, |all, path| all | path.lanes);
         if pending == 0 {
-            return;
+            return Ok(());
         }
         let (mut kinds, mut members, mut values) = ([Kind::Sync; WARP], [0; WARP], [0; WARP]);
         for path in &self.warp.paths {
@@ -66,17 +68,94 @@ impl Machine<'_, '_, '_> {
                 & mask_of(|lane| kinds[lane] == kinds[first] && members[lane] == members[first]);
             pending &= !group;
             if group == members[first] {
+                self.check_group(first)?;
                 self.complete(group, &values);
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that no member has gone round the collective of `lane`, and notes what it orders.
+    fn check_group(&mut self, lane: usize) -> Result<(), Box<ThreadFault>> {
+        let (program, warp) = (self.context.program, &*self.warp);
+        let path = warp.paths.iter().find(|path| path.lanes >> lane & 1 == 1);
+        let (Some(checks), Some(path)) = (&mut self.checks, path) else {
+            return Ok(());
+        };
+        let collective = waiting_at(program, path).expect("the lane waits at one");
+        let mask = warp.storage.row(program, path.frame, collective.members)[lane] as u32;
+        if let Some(truant) = checks.truant(self.context.checks, program, (warp, mask), path) {
+            return Err(Box::new(ThreadFault {
+                kind: FaultKind::MissedCollective { mask },
+                at: warp.witness(path, lane),
+                other: Some(truant),
+            }));
+        }
+        let index = warp.first_thread as usize / WARP;
+        if collective.kind == Kind::Sync {
+            let lanes = Block::threads(self.context.launch) - warp.first_thread;
+            let missing = u32::MAX.checked_shl(lanes).unwrap_or(0);
+            checks.order.sync_warp(index, mask | missing);
+        } else {
+            checks.order.share_acquired(index, mask & warp.live);
+        }
+        Ok(())
+    }
+
+    /// The undefined bits that each lane of `group` gives to a shuffle.
+    fn taints_offered(&self, group: u32) -> Option<Box<Taints>> {
+        self.warp.undefined.is_in_use().then(|| {
+            let mut taints = Box::<Taints>::default();
+            for path in &self.warp.paths {
+                if let Some(collective) = waiting_at(self.context.program, path) {
+                    for lane in lanes(path.lanes & group) {
+                        taints[lane] =
+                            self.warp
+                                .undefined
+                                .get(path.frame, collective.from[0], lane);
+                    }
+                }
+            }
+            taints
+        })
+    }
+
+    /// Works out which of a collective's results are undefined, before they are written.
+    fn pass_taints(
+        &mut self,
+        path: &Path,
+        collective: &Collective,
+        group: u32,
+        offered: Option<&Taints>,
+    ) {
+        if self.checks.is_none() || group == u32::MAX && offered.is_none() {
+            return;
+        }
+        for lane in lanes(path.lanes) {
+            let [mask, b, c] = [collective.members, collective.from[1], collective.from[2]]
+                .map(|source| self.row(path, source)[lane]);
+            let source = (collective.kind.is_shuffle())
+                .then(|| shuffle_source(collective.kind, lane, b, c).unwrap_or(lane));
+            let taint = source.and_then(|source| match group >> source & 1 {
+                0 => Some(self.absent(path, lane, source, mask as u32)),
+                _ => offered?[source],
+            });
+            for (to, taint) in [(collective.to, taint), (collective.flag, None)] {
+                if let Some(to) = to {
+                    self.warp.undefined.set(path.frame, to, lane, taint);
+                }
             }
         }
     }
 
     fn complete(&mut self, group: u32, values: &Row) {
+        let offered = self.taints_offered(group);
         for mut rest in std::mem::take(&mut self.warp.paths) {
             if let Some(collective) =
                 waiting_at(self.context.program, &rest).filter(|_| rest.lanes & group != 0)
             {
                 let mut path = rest.split(rest.lanes & group);
+                self.pass_taints(&path, collective, group, offered.as_deref());
                 let [_, b, c] = collective.from.map(|source| self.row(&path, source));
                 let (results, flags) = outcome(collective, group, values, b, c);
                 for (to, row) in [(collective.to, &results), (collective.flag, &flags)] {

@@ -1,8 +1,10 @@
 //! One launch: which blocks are resident, and whose turn it is.
 
 use super::block::Block;
+use super::check::LaunchChecks;
+use super::views::Views;
 use super::warp::Storage;
-use super::{Context, ThreadFault, coordinates};
+use super::{Context, ThreadFault, Witness, coordinates};
 use crate::alu::Row;
 use crate::memory::Port;
 use crate::random::Random;
@@ -28,6 +30,7 @@ pub struct Grid {
     round: Round,
     draws: u64,
     spare: Vec<Storage>,
+    checks: LaunchChecks,
 }
 
 #[derive(Default)]
@@ -39,6 +42,7 @@ struct Round {
 impl Grid {
     pub fn new(function: Function, launch: Launch, params: &[u8]) -> Self {
         Self {
+            checks: LaunchChecks::new(Views::new(&function, params)),
             function,
             launch,
             params: params.to_vec(),
@@ -65,7 +69,7 @@ impl Grid {
         self.draws += 1;
         let mut random = Random(Random(config.seed).next() ^ self.draws);
         if self.next == self.resident.len() {
-            self.start_round();
+            self.start_round(config);
         }
         let pick = self.next + random.below(self.resident.len() - self.next);
         self.resident.swap(self.next, pick);
@@ -91,10 +95,12 @@ impl Grid {
             port,
             step_limit: config.step_limit,
             polled: false,
+            checks: &mut self.checks,
+            addresses: Row::default(),
         };
         let outcome = self.resident[self.next].turn(&mut context, &mut random, [lead_turn, TURN]);
         self.round.polled |= context.polled;
-        if outcome.map_err(|fault| self.report(*fault))? {
+        if outcome.map_err(|fault| self.report(*fault, config))? {
             self.spare
                 .extend(self.resident.swap_remove(self.next).into_storage());
             self.round.finished = true;
@@ -104,7 +110,7 @@ impl Grid {
         Ok(self.resident.is_empty() && self.started == self.blocks())
     }
 
-    fn start_round(&mut self) {
+    fn start_round(&mut self, config: &Config) {
         let Round { polled, finished } = std::mem::take(&mut self.round);
         let mut wanted = RESIDENT_BLOCKS;
         if polled && !finished {
@@ -116,6 +122,7 @@ impl Grid {
                 &self.function,
                 self.launch,
                 self.started,
+                config.checks,
                 &mut self.spare,
             ));
             self.started += 1;
@@ -135,31 +142,34 @@ impl Grid {
         (RESIDENT_THREADS / threads).min(RESIDENT_BYTES / bytes)
     }
 
-    fn report(
-        &self,
-        ThreadFault {
-            thread,
-            trace,
-            kind,
-        }: ThreadFault,
-    ) -> Fault {
+    fn report(&self, ThreadFault { kind, at, other }: ThreadFault, config: &Config) -> Fault {
         let program = self.function.program();
-        let site = Site {
-            kernel: self.function.kernel().signature.name.clone(),
-            block: coordinates(self.resident[self.next].number, self.launch.grid),
-            thread: coordinates(thread.into(), self.launch.block),
-            ptx_line: trace
-                .last()
-                .map_or(0, |&pc| program.origins[pc as usize].ptx_line),
-            source: trace
-                .iter()
-                .rev()
-                .flat_map(|&pc| program.source_lines(pc))
-                .collect(),
+        let site = |Witness {
+                        block,
+                        thread,
+                        trace,
+                    }| {
+            let block = block.unwrap_or(self.resident[self.next].number);
+            Box::new(Site {
+                kernel: self.function.name().to_owned(),
+                block: coordinates(block, self.launch.grid),
+                thread: coordinates(thread.into(), self.launch.block),
+                ptx_line: (trace.last()).map_or(0, |&pc| program.origins[pc as usize].ptx_line),
+                source: trace
+                    .iter()
+                    .rev()
+                    .flat_map(|&pc| program.source_lines(pc))
+                    .collect(),
+                seed: config.seed,
+            })
         };
+        let element =
+            (kind.access()).and_then(|access| self.checks.views.element(&self.function, access));
         Fault {
             kind,
-            site: Some(Box::new(site)),
+            site: Some(site(at)),
+            other: other.map(site),
+            element: element.map(Box::new),
         }
     }
 }

@@ -4,15 +4,19 @@ mod access;
 mod assertion;
 mod block;
 mod call;
+mod check;
 mod collective;
 mod grid;
 mod path;
 mod print;
 mod step;
+mod views;
 mod warp;
 
 pub use grid::Grid;
 
+use self::check::LaunchChecks;
+use crate::alu::Row;
 use crate::memory::Port;
 use crate::program::{Kernel, Program};
 use crate::{FaultKind, Launch};
@@ -27,26 +31,42 @@ struct Context<'a, 'm> {
     step_limit: u64,
     /// Set by an instruction with which a thread may be waiting for another.
     polled: bool,
+    checks: &'a mut LaunchChecks,
+    /// The generic address of each lane's latest access.
+    addresses: Row,
 }
 
 /// A fault in one lane. The callers add where that lane was.
 struct LaneFault {
     lane: usize,
     kind: FaultKind,
+    other: Option<Witness>,
 }
 
 /// A fault in one thread of a block.
 struct ThreadFault {
+    kind: FaultKind,
+    at: Witness,
+    other: Option<Witness>,
+}
+
+/// One thread at one instruction.
+struct Witness {
+    /// `None` for the block that is running.
+    block: Option<u64>,
     thread: u32,
     /// The calls in progress, outermost first, and then the instruction.
     trace: Vec<u32>,
-    kind: FaultKind,
 }
 
 impl FaultKind {
     #[cold]
     fn in_lane(self, lane: usize) -> Box<LaneFault> {
-        Box::new(LaneFault { lane, kind: self })
+        Box::new(LaneFault {
+            lane,
+            kind: self,
+            other: None,
+        })
     }
 }
 

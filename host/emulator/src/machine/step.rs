@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use super::check::BlockChecks;
 use super::path::{Path, State};
 use super::warp::Warp;
 use super::{Context, Stepped, ThreadFault, coordinates};
@@ -20,6 +21,7 @@ pub struct Machine<'w, 'a, 'm> {
     pub block: [u32; 3],
     pub shared: &'w mut [u8],
     pub warp: &'w mut Warp,
+    pub checks: Option<&'w mut BlockChecks>,
 }
 
 enum Flow {
@@ -53,7 +55,7 @@ impl Machine<'_, '_, '_> {
             self.run(&mut path, &mut steps)
                 .map_err(|fault| self.warp.locate(&path, *fault))?;
             self.warp.insert(path);
-            self.complete_collectives();
+            self.complete_collectives()?;
         }
         self.warp.is_contended = self.warp.ready().count() > 1;
         Ok(())
@@ -84,6 +86,9 @@ impl Machine<'_, '_, '_> {
                         & (mask_of(|lane| row[lane] & 1 == 1) ^ if wanted { 0 } else { u32::MAX })
                 }
             };
+            if self.warp.undefined.is_in_use() {
+                self.follow_undefined(instruction, path, active);
+            }
             match if active == 0 {
                 Flow::Next
             } else {
@@ -139,16 +144,21 @@ impl Machine<'_, '_, '_> {
                 address,
                 ty,
                 ref to,
-                polls,
+                ordering,
             } => {
-                self.load(path, active, address, ty, to)?;
-                return Ok(if polls { Flow::Poll } else { Flow::Next });
+                self.load(path, active, address, ty, to, ordering)?;
+                return Ok(if ordering.is_some() {
+                    Flow::Poll
+                } else {
+                    Flow::Next
+                });
             }
             Op::Store {
                 address,
                 ty,
                 ref from,
-            } => self.store(path, active, address, ty, from)?,
+                ordering,
+            } => self.store(path, active, address, ty, from, ordering)?,
             Op::Atomic(ref atomic) => {
                 self.atomic(path, active, atomic)?;
                 return Ok(if atomic.to.is_some() {
@@ -157,7 +167,7 @@ impl Machine<'_, '_, '_> {
                     Flow::Next
                 });
             }
-            Op::Fence => {}
+            Op::Fence(ordering) => self.fence(active, ordering),
             Op::Print { from, to } => self.print(path, active, from, to)?,
             Op::Sleep => return Ok(Flow::Poll),
             _ => {
@@ -192,7 +202,12 @@ impl Machine<'_, '_, '_> {
             &Op::StackRestore(end) => self.restore_stack(path, end)?,
             Op::Call(call) => self.call(path, call)?,
             Op::Return if !path.callers.is_empty() => self.return_to_caller(path),
-            Op::Return | Op::Exit => self.warp.live &= !std::mem::take(&mut path.lanes),
+            Op::Return | Op::Exit => {
+                if let Some(checks) = &mut self.checks {
+                    checks.exit(path);
+                }
+                self.warp.live &= !std::mem::take(&mut path.lanes);
+            }
             Op::Barrier(barrier) => self.wait_at_barrier(path, barrier)?,
             Op::Collective(collective) => self.wait_at_collective(path, collective)?,
             &Op::Assertion { from } => self.fail_assertion(path, from)?,

@@ -1,7 +1,8 @@
 //! One warp's state: its paths, registers and stacks.
 
+use super::check::Undefined;
 use super::path::{Frame, Path, State};
-use super::{LaneFault, ThreadFault};
+use super::{LaneFault, ThreadFault, Witness};
 use crate::alu::{Row, WARP, lanes};
 use crate::memory::{POISON, POISON_WORD};
 use crate::program::{Program, Register, Source};
@@ -13,6 +14,7 @@ pub struct Warp {
     pub live: u32,
     pub paths: Vec<Path>,
     pub storage: Storage,
+    pub undefined: Undefined,
     pub steps: u64,
     /// Whether the last turn ended with several paths able to run.
     pub is_contended: bool,
@@ -91,6 +93,7 @@ impl Warp {
             live,
             paths: vec![path],
             storage,
+            undefined: Undefined::default(),
             steps: 0,
             is_contended: false,
         }
@@ -127,15 +130,19 @@ impl Warp {
         }
     }
 
-    pub(super) fn locate(
-        &self,
-        path: &Path,
-        LaneFault { lane, kind }: LaneFault,
-    ) -> Box<ThreadFault> {
-        Box::new(ThreadFault {
+    pub(super) fn witness(&self, path: &Path, lane: usize) -> Witness {
+        Witness {
+            block: None,
             thread: self.first_thread + lane as u32,
             trace: path.trace().collect(),
-            kind,
+        }
+    }
+
+    pub(super) fn locate(&self, path: &Path, fault: LaneFault) -> Box<ThreadFault> {
+        Box::new(ThreadFault {
+            kind: fault.kind,
+            at: self.witness(path, fault.lane),
+            other: fault.other,
         })
     }
 }

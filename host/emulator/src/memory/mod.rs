@@ -50,6 +50,11 @@ pub fn resolve(generic: u64) -> (Space, u64) {
     (space, generic.wrapping_sub(window(space)))
 }
 
+/// Whether two addresses are in or around one allocation.
+pub fn is_same_allocation(a: u64, b: u64) -> bool {
+    a.abs_diff(b) < GAP / 2
+}
+
 pub struct Memory {
     capacity: u64,
     table: Mutex<Table>,

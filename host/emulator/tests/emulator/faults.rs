@@ -15,7 +15,7 @@ fn every_space_has_exact_bounds() {
         (Space::Shared, "st.shared.u32 [tile+?], 1;", ["12", "16"]),
         (
             Space::Shared,
-            "cvta.shared.u64 %d0, tile; ld.u32 %r0, [%d0+?];",
+            "cvta.shared.u64 %d0, tile; ld.u32 %r1, [%d0+?];",
             ["12", "16"],
         ),
         (
@@ -42,7 +42,7 @@ fn every_space_has_exact_bounds() {
 
 #[test]
 fn an_overrun_says_which_side_and_how_far() {
-    let message = |code, edges| fault("", code, 3, edges).to_string();
+    let message = |code, edges| fault("", &format!("{code} ret;"), 3, edges).to_string();
     let before = message("ld.u32 %r0, [%buf+?];", ["0", "-8"]);
     assert!(
         before.contains("starts 8 bytes before the 12 bytes at"),
@@ -53,7 +53,7 @@ fn an_overrun_says_which_side_and_how_far() {
         straddling.contains("ends 4 bytes after the 12 bytes at"),
         "{straddling}"
     );
-    let null = message("mov.b64 %d0, ?; st.u32 [%d0], 1;", ["%buf", "0"]);
+    let null = message("mov.b64 %d0, ?; st.u32 [%d0], 1;", ["%own", "0"]);
     assert_eq!(
         null,
         "a 4-byte global write at 0x0 is out of bounds, far from any allocation"
@@ -64,7 +64,7 @@ fn an_overrun_says_which_side_and_how_far() {
 fn a_vector_must_be_aligned_to_its_whole_width() {
     let kind = fault(
         "",
-        "ld.global.nc.v4.b32 {%r0, %r1, %r2, %r3}, [%buf+?];",
+        "ld.global.nc.v4.b32 {%r0, %r1, %r2, %r3}, [%buf+?]; ret;",
         8,
         ["16", "8"],
     );
@@ -103,7 +103,7 @@ fn constants_and_parameters_are_read_only() {
 fn atomics_do_not_work_on_local_memory() {
     let kind = fault(
         "",
-        ".? .u32 cell; cvta.?.u64 %d0, cell; atom.add.u32 %r0, [%d0], 1;",
+        ".? .u32 cell; cvta.?.u64 %d0, cell; st.u32 [%d0], 0; atom.add.u32 %r0, [%d0], 1;",
         1,
         ["shared", "local"],
     );
@@ -151,8 +151,12 @@ fn a_fault_names_its_thread_and_lines() {
         .unwrap()
         + 1;
     let expected = format!(
-        "the kernel trapped\n  in kernel `k`, block [2, 0, 0], thread [35, 0, 0], PTX line {line}\n  \
-         at library.rs:7\n  at kernel.rs:20"
+        "the kernel trapped
+ --> library.rs:7:9 (PTX line {line})
+  | thread [35, 0, 0] of block [2, 0, 0] is here
+  | called from kernel.rs:20:5
+  = note: in kernel `k`
+  = note: seed 0 repeats this (WARPSMITH_SEED=0)"
     );
     assert_eq!(with("115").unwrap_err().to_string(), expected);
 }
@@ -185,11 +189,6 @@ fn operands_out_of_range_are_refused() {
         ("mov.b32 %r1, ?; bar.sync %r1;", ["15", "16"], 16),
         ("mov.b32 %r1, ?; bar.sync 0, %r1;", ["32", "31"], 31),
         (
-            "mov.b32 %r1, ?; vote.sync.any.pred %p0, %p0, %r1;",
-            ["3", "1"],
-            1,
-        ),
-        (
             "mov.b32 %r1, ?; to: .branchtargets end, end; brx.idx %r1, to; end:",
             ["1", "2"],
             2,
@@ -200,6 +199,12 @@ fn operands_out_of_range_are_refused() {
             "{body}"
         );
     }
+}
+
+#[test]
+fn a_lane_must_be_in_its_own_mask() {
+    let kind = fault("", "vote.sync.any.pred %p0, %p0, ?;", 2, ["3", "1"]);
+    assert_eq!(kind, FaultKind::WrongMask { lane: 1, mask: 1 });
 }
 
 #[test]

@@ -142,7 +142,7 @@ fn sample() -> String {
     let body = ".loc 1 2 3
         top: { .param .b32 a; .param .b64 r; st.param.b32 [a], %t; call (r), f, (a); ld.param.b64 %d1, [r]; }
         mov.b64 {%r1, %r2}, %d1; setp.lt.and.u32 %p0|%p1, %r1, 0, !%p2; @%p0 bra top;
-        shfl.sync.up.b32 %r3|%p1, %t, 1, 0, -1; bar.red.popc.u32 %r4, 0, 64, %p1; atom.shared.add.f32 %r5, [s+4], 1.5;
+        st.volatile.shared.f32 [s+4], 0.0; shfl.sync.up.b32 %r3|%p1, %t, 1, 0, -1; bar.red.popc.u32 %r4, 0, 64, %p1; atom.shared.add.f32 %r5, [s+4], 1.5;
         ld.const.v2.u32 {%r1, %r2}, [t+8]; cvt.rn.f16x2.f32 %r0, %r1, 0f3F800000; bfe.s32 %r0, %r0, 3, 9;";
     ptx(globals, body)
 }
@@ -157,7 +157,7 @@ fn try_to_run(text: &str) -> bool {
     let rig = Rig::with(Config {
         step_limit: 2000,
         memory: 1 << 20,
-        seed: 0,
+        ..Config::default()
     });
     if let Err(error) = signatures(text).and(rig.emulator.load(text)) {
         assert!(

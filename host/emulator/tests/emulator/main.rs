@@ -8,6 +8,7 @@ mod limits;
 mod loading;
 mod memory;
 mod printing;
+mod races;
 mod scheduling;
 mod streams;
 mod support;

@@ -12,11 +12,12 @@ fn threads_may_spin_on_a_later_lane_warp_or_block() {
     for (blocks, threads) in [(1, 32), (1, 96), (40, 32)] {
         let last = blocks * threads - 1;
         let body = format!(
-            "setp.eq.u32 %p0, %t, {last}; @%p0 bra set; {WAIT_FOR_FLAG} bra end;
-            set: mov.b32 %r0, 1; st.release.gpu.u32 [%buf], 1; end:"
+            "setp.eq.u32 %p0, %t, {last}; @%p0 bra set; {} bra end;
+            set: mov.b32 %r0, 1; st.release.gpu.u32 [flag], 1; end:",
+            WAIT_FOR_FLAG.replace("%buf", "flag")
         );
         assert_eq!(
-            Rig::new().run("", &body, shape(blocks, threads)),
+            Rig::new().run(".global .u32 flag;", &body, shape(blocks, threads)),
             Ok(vec![1; last as usize + 1])
         );
     }

@@ -1,6 +1,6 @@
 //! Threads working together: barriers, collectives, atomics and special registers.
 
-use warpsmith_emulator::Launch;
+use warpsmith_emulator::{Config, Launch};
 
 use crate::support::{Rig, assert_cases, assert_each, pointer, shape};
 
@@ -11,9 +11,13 @@ fn a_barrier_orders_shared_memory() {
             "mov.u32 %r1, tile; mad.lo.u32 %r2, %t, 4, %r1; st.shared.u32 [%r2], %t; {barrier}
             mad.lo.u32 %r2, %t, -4, %r1; ld.shared.u32 %r0, [%r2+396];"
         );
-        Rig::seeded(seed)
-            .run(".shared .u32 tile[100];", &body, shape(1, 100))
-            .unwrap()
+        Rig::with(Config {
+            seed,
+            checks: !barrier.is_empty(),
+            ..Config::default()
+        })
+        .run(".shared .u32 tile[100];", &body, shape(1, 100))
+        .unwrap()
     };
     let expected: Vec<_> = (0..100).rev().collect();
     for seed in 0..4 {
@@ -50,7 +54,7 @@ fn barriers_reduce_over_threads_that_have_not_exited() {
 #[test]
 fn a_producer_arrives_without_waiting() {
     let body = "setp.lt.u32 %p0, %t, 32; @%p0 bra consume;
-        st.shared.u32 [cell], 7; bar.arrive 1, 64; exit;
+        setp.eq.u32 %p0, %t, 63; @%p0 st.shared.u32 [cell], 7; bar.arrive 1, 64; exit;
         consume: bar.sync 1, 64; ld.shared.u32 %r0, [cell];";
     for seed in 0..4 {
         let found = Rig::seeded(seed).run(".shared .u32 cell;", body, shape(1, 64));

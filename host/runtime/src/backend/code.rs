@@ -3,6 +3,7 @@
 use std::ffi::CString;
 use std::ops::Range;
 
+use warpsmith_abi::{Kernel, ParamKind};
 use warpsmith_driver::{self as driver, sys};
 use warpsmith_emulator::{self as emulator, Signature};
 
@@ -67,6 +68,32 @@ impl Module {
 }
 
 impl Function {
+    /// Tells the emulator the kernel's name and arrays, for its checks and reports.
+    pub fn describe(&mut self, kernel: &Kernel) {
+        let Handle::Emulator(function) = &mut self.handle else {
+            return;
+        };
+        // Each Rust parameter is the next few of the PTX's, and a zero-sized value is none.
+        let mut places = self.params.iter().map(|place| place.start);
+        let arguments = kernel.params().iter().filter_map(|param| {
+            let count = match param.kind {
+                ParamKind::Value => usize::from(param.size != 0),
+                kind => kind.words(),
+            };
+            let mut words: Vec<_> = places.by_ref().take(count).collect();
+            words.pop_if(|_| param.kind.has_workspace());
+            let (&address_at, lengths_at) = words.split_first()?;
+            (param.kind != ParamKind::Value).then(|| emulator::Argument {
+                name: param.name.to_owned(),
+                element_bytes: param.size,
+                address_at,
+                lengths_at: lengths_at.to_vec(),
+                is_shared: param.kind == ParamKind::Shared,
+            })
+        });
+        function.describe(kernel.name(), arguments.collect());
+    }
+
     /// How many blocks of this size one multiprocessor can run at once.
     pub fn resident_blocks(&self, threads: u32) -> Result<u32> {
         match &self.handle {

@@ -1,0 +1,190 @@
+//! Writes a [`Fault`] in the manner of rustc.
+
+use std::path::Path;
+use std::{env, fmt, fs};
+
+use crate::{AccessKind, Element, Fault, FaultKind, Site, SourceLine};
+
+/// Deep recursion would otherwise print a thousand lines.
+const MOST_CALLERS: usize = 12;
+/// PTX can name any file.
+const MOST_FILE_BYTES: u64 = 4 << 20;
+
+/// `main` and `unwrap` print an error in this form, so it is the message too.
+impl fmt::Debug for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.kind)?;
+        let Some(site) = self.site.as_deref() else {
+            return Ok(());
+        };
+        let sites = || [Some(site), self.other.as_deref()].into_iter().flatten();
+        let lines = sites().filter_map(|site| Some(site.source.first()?.line.to_string().len()));
+        let gutter = " ".repeat(lines.max().unwrap_or(1));
+        for ((site, deed), arrow) in sites().zip(deeds(&self.kind)).zip(["-->", ":::"]) {
+            excerpt(f, site, deed, &gutter, arrow)?;
+        }
+        write!(f, "\n{gutter} = note: in kernel `{}`", site.kernel)?;
+        if let Some(element) = &self.element {
+            write!(f, ", at {element}")?;
+        }
+        if let Some(help) = help(&self.kind) {
+            write!(f, "\n{gutter} = help: {help}")?;
+        }
+        write!(
+            f,
+            "\n{gutter} = note: seed {0} repeats this (WARPSMITH_SEED={0})",
+            site.seed
+        )
+    }
+}
+
+/// One thread's place, with its line of source if that can be read.
+fn excerpt(
+    f: &mut fmt::Formatter<'_>,
+    site: &Site,
+    deed: &str,
+    gutter: &str,
+    arrow: &str,
+) -> fmt::Result {
+    let Site {
+        block,
+        thread,
+        ptx_line,
+        source,
+        ..
+    } = site;
+    let label = format!("thread {thread:?} of block {block:?} {deed}");
+    let Some((at, callers)) = source.split_first() else {
+        return write!(
+            f,
+            "\n{gutter}{arrow} PTX line {ptx_line}\n{gutter} | {label}"
+        );
+    };
+    write!(
+        f,
+        "\n{gutter}{arrow} {at} (PTX line {ptx_line})\n{gutter} |"
+    )?;
+    if let Some(text) = quote(at) {
+        let indent = text.chars().take_while(|&c| c == ' ').count();
+        let start = (at.column as usize)
+            .saturating_sub(1)
+            .clamp(indent, text.chars().count());
+        let word = text
+            .chars()
+            .skip(start)
+            .take_while(|&c| c.is_alphanumeric() || c == '_');
+        let (width, carets) = (gutter.len(), "^".repeat(word.count().max(1)));
+        write!(
+            f,
+            "\n{:width$} | {text}\n{gutter} | {}{carets}",
+            at.line,
+            " ".repeat(start)
+        )?;
+    }
+    write!(f, " {label}")?;
+    (callers.iter().take(MOST_CALLERS))
+        .try_for_each(|at| write!(f, "\n{gutter} | called from {at}"))
+}
+
+fn quote(at: &SourceLine) -> Option<String> {
+    let file = fs::metadata(&at.file).ok()?;
+    if !file.is_file() || !(1..=MOST_FILE_BYTES).contains(&file.len()) {
+        return None;
+    }
+    let text = fs::read_to_string(&at.file).ok()?;
+    let line = text.lines().nth(at.line.checked_sub(1)? as usize)?;
+    Some(printable(line.trim_end()))
+}
+
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// What the thread at fault does, and what the other one does.
+fn deeds(kind: &FaultKind) -> [&'static str; 2] {
+    let access = |writes, is_atomic| match (writes, is_atomic) {
+        (false, false) => "reads",
+        (false, true) => "reads atomically",
+        (true, false) => "writes",
+        (true, true) => "writes atomically",
+    };
+    match kind {
+        FaultKind::DataRace(race) => [
+            access(race.access.kind != AccessKind::Read, race.is_atomic),
+            access(race.other_writes, race.other_is_atomic),
+        ],
+        FaultKind::Uninitialized(_) | FaultKind::AbsentLane { .. } => {
+            ["reads it", "uses the value"]
+        }
+        FaultKind::MissedBarrier | FaultKind::MissedCollective { .. } => {
+            ["waits here", "goes on to here without it"]
+        }
+        FaultKind::DivergentBarrier | FaultKind::Deadlock { .. } => ["waits here"; 2],
+        FaultKind::StepLimit { .. } => ["is still running here", "waits here"],
+        _ => {
+            let deed = kind
+                .access()
+                .map(|it| access(it.kind != AccessKind::Read, it.kind == AccessKind::Atomic));
+            [deed.unwrap_or("is here"); 2]
+        }
+    }
+}
+
+fn help(kind: &FaultKind) -> Option<&'static str> {
+    Some(match kind {
+        FaultKind::DataRace(race) if race.is_atomic && race.other_is_atomic => {
+            "the threads are in different blocks, so both accesses need the device's scope"
+        }
+        FaultKind::DataRace(_) => {
+            "order them with a barrier, a warp sync, or a release and an acquire; or make both atomic"
+        }
+        FaultKind::Uninitialized(_) => "shared memory starts out holding anything",
+        FaultKind::MissedBarrier | FaultKind::DivergentBarrier => {
+            "every thread of the block that is still running must reach the same barrier"
+        }
+        FaultKind::MissedCollective { .. }
+        | FaultKind::WrongMask { .. }
+        | FaultKind::AbsentLane { .. } => {
+            "a mask must name just the lanes that run the instruction, and a shuffle must read one of those"
+        }
+        FaultKind::StepLimit { .. } => "if this loop does end, raise `Config::step_limit`",
+        _ => return None,
+    })
+}
+
+impl fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (path, here) = (
+            Path::new(&self.file),
+            env::current_dir().unwrap_or_default(),
+        );
+        let path = path.strip_prefix(here).unwrap_or(path).to_string_lossy();
+        write!(f, "{}:{}", printable(&path), self.line)?;
+        match self.column {
+            0 => Ok(()),
+            column => write!(f, ":{column}"),
+        }
+    }
+}
+
+impl fmt::Display for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            name,
+            offset,
+            index,
+            len,
+        } = self;
+        match index {
+            Some(index) => write!(f, "`{name}[{index}]`")?,
+            None => write!(f, "byte {offset} of `{name}`")?,
+        }
+        len.map_or(Ok(()), |len| write!(f, ", whose length is {len}"))
+    }
+}

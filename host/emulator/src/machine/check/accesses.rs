@@ -1,0 +1,129 @@
+//! Checks each load, store and atomic against the accesses before it, and notes what it orders.
+
+use super::shadow::{Class, Stamp, Visit};
+use crate::alu::lanes;
+use crate::machine::path::Path;
+use crate::machine::step::Machine;
+use crate::machine::{Stepped, Witness};
+use crate::memory::resolve;
+use crate::program::{Op, Ordering};
+use crate::{Access, AccessKind, FaultKind, Race, Space};
+
+impl Machine<'_, '_, '_> {
+    /// Follows the accesses that the `active` lanes have just made. `returns` is whether they
+    /// read a value into a register.
+    pub(in crate::machine) fn check_accesses(
+        &mut self,
+        path: &Path,
+        active: u32,
+        (kind, width): (AccessKind, usize),
+        ordering: Option<Ordering>,
+        returns: bool,
+    ) -> Stepped<()> {
+        let Some(block) = self.checks.as_deref_mut() else {
+            return Ok(());
+        };
+        let program = self.context.program;
+        let (launch, width) = (&mut *self.context.checks, width as u64);
+        let visit = Visit {
+            class: match (kind, ordering) {
+                (AccessKind::Read, None) => Class::Read,
+                (AccessKind::Read, _) => Class::AtomicRead,
+                (_, None) => Class::Write,
+                _ => Class::AtomicWrite,
+            },
+            observes: returns && ordering.is_some(),
+            width,
+        };
+        let (scope, mut trace) = (ordering.map(|ordering| ordering.scope), None);
+        for lane in lanes(active) {
+            let (space, address) = resolve(self.context.addresses[lane]);
+            let access = Access {
+                kind,
+                space,
+                address,
+                width,
+            };
+            let history = match space {
+                Space::Global => {
+                    launch
+                        .views
+                        .check(access)
+                        .map_err(|fault| fault.in_lane(lane))?;
+                    &mut launch.global
+                }
+                Space::Shared => &mut block.shared,
+                _ => continue,
+            };
+            let trace = *trace.get_or_insert_with(|| launch.traces.id(path));
+            let (thread, order) = (self.warp.first_thread + lane as u32, &mut block.order);
+            if let Some(ordering) = ordering.filter(|_| returns) {
+                order.read(&history.flags, address, thread, ordering);
+            }
+            let stamp = Stamp::new(order.id(thread), order.now, scope, trace);
+            let outcome = history.shadow.visit(address, visit, stamp, order);
+            // Cooperative groups have every lane store the warp's result.
+            let repeats = |other: usize| {
+                let Op::Store {
+                    ty,
+                    from,
+                    ordering: None,
+                    ..
+                } = &program.code[path.pc as usize].op
+                else {
+                    return false;
+                };
+                let mut rows = from
+                    .iter()
+                    .map(|&source| self.warp.storage.row(program, path.frame, source));
+                self.context.addresses[other] == self.context.addresses[lane]
+                    && rows.all(|row| (row[other] ^ row[lane]) & ty.mask() == 0)
+            };
+            let is_repeat = |earlier: Stamp| {
+                let mut lower = lanes(active).take_while(|&other| other < lane);
+                lower.any(|other| {
+                    earlier.id() == order.id(self.warp.first_thread + other as u32)
+                        && repeats(other)
+                })
+            };
+            if outcome.is_err_and(|(_, earlier)| is_repeat(earlier)) {
+                history.shadow.make_joint(address, width);
+            } else if let Err((class, earlier)) = outcome {
+                let race = Race {
+                    access,
+                    is_atomic: ordering.is_some(),
+                    other_writes: class.writes(),
+                    other_is_atomic: class.is_atomic(),
+                };
+                let mut fault = FaultKind::DataRace(race).in_lane(lane);
+                fault.other = Some(Witness {
+                    block: Some(earlier.id().block.into()),
+                    ..launch.traces.witness(earlier.id().thread, earlier.trace)
+                });
+                return Err(fault);
+            }
+            if kind == AccessKind::Read {
+                continue;
+            }
+            if let Some(ordering) = ordering {
+                let is_update = kind == AccessKind::Atomic;
+                order.write(&mut history.flags, address, thread, ordering, is_update);
+            }
+            block.progress.last_writes[thread as usize] = Some(trace);
+            if space == Space::Shared && kind == AccessKind::Write {
+                block.unwritten[address as usize..][..width as usize].fill(0);
+            }
+        }
+        Ok(())
+    }
+
+    pub(in crate::machine) fn fence(&mut self, active: u32, ordering: Ordering) {
+        if let Some(block) = &mut self.checks {
+            lanes(active).for_each(|lane| {
+                block
+                    .order
+                    .fence(self.warp.first_thread + lane as u32, ordering)
+            });
+        }
+    }
+}

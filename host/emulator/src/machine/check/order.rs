@@ -1,0 +1,271 @@
+//! Happens-before: what each thread of a block is known to come after.
+//!
+//! Barriers and warp syncs, which most kernels stop at, are a time each. Only fences, ordered
+//! atomics and barriers for part of a block need a [`Clock`].
+
+use std::collections::HashMap;
+
+use super::clock::{Clock, ThreadId, Time};
+use crate::alu::{WARP, lanes};
+use crate::program::{Ordering, Scope};
+
+pub struct Order {
+    block: u32,
+    height: u32,
+    /// The time of an access that is made now.
+    pub now: Time,
+    /// When the whole block last met, and what its threads knew between them then.
+    barrier: Time,
+    known: Clock,
+    warps: Vec<WarpOrder>,
+}
+
+#[derive(Default)]
+struct WarpOrder {
+    /// When all its lanes last met.
+    whole: Time,
+    /// What each lane knows of each other, once only some of them have met.
+    mates: Option<Box<[[Time; WARP]; WARP]>>,
+    threads: Option<Box<[Thread; WARP]>>,
+}
+
+#[derive(Default)]
+struct Thread {
+    known: Clock,
+    /// What its relaxed reads have seen, and its next fence will acquire.
+    seen: Scoped,
+    /// What it knew at its last fence, and its relaxed writes will release.
+    fenced: Scoped,
+    was_legacy_fence: bool,
+}
+
+/// A clock for each scope.
+#[derive(Clone, Default)]
+struct Scoped {
+    block: Clock,
+    device: Clock,
+}
+
+/// What has been released through each address.
+#[derive(Default)]
+pub struct Flags(HashMap<u64, Flag>);
+
+struct Flag {
+    writer: ThreadId,
+    /// For readers in the block that released it.
+    blocks: HashMap<u32, Clock>,
+    device: Clock,
+    is_legacy: bool,
+}
+
+impl WarpOrder {
+    fn threads(&mut self) -> &mut [Thread; WARP] {
+        self.threads.get_or_insert_default()
+    }
+
+    /// What the lanes in `mask` have acquired between them.
+    fn known(&self, mask: u32) -> Clock {
+        let mut all = Clock::default();
+        if let Some(threads) = &self.threads {
+            lanes(mask).for_each(|lane| all.join(&threads[lane].known));
+        }
+        all
+    }
+
+    fn learn(&mut self, mask: u32, clock: &Clock) {
+        if !clock.is_empty() {
+            lanes(mask).for_each(|lane| self.threads()[lane].known.join(clock));
+        }
+    }
+}
+
+impl Order {
+    pub fn new(block: u32, blocks: u64, warps: usize) -> Self {
+        Self {
+            block,
+            height: Clock::height(blocks),
+            now: 1,
+            barrier: 0,
+            known: Clock::default(),
+            warps: (0..warps).map(|_| WarpOrder::default()).collect(),
+        }
+    }
+
+    pub fn id(&self, thread: u32) -> ThreadId {
+        ThreadId {
+            block: self.block,
+            thread,
+        }
+    }
+
+    fn tick(&mut self) -> Time {
+        self.now += 1;
+        self.now
+    }
+
+    fn thread(&mut self, thread: u32) -> &mut Thread {
+        &mut self.warps[thread as usize / WARP].threads()[thread as usize % WARP]
+    }
+
+    /// Whether what `other` did at `time` happens before what `thread` does now.
+    #[inline]
+    pub fn is_before(&self, other: ThreadId, time: Time, thread: u32) -> bool {
+        let is_near = other.block == self.block;
+        if is_near && (time < self.barrier || other.thread == thread) {
+            return true;
+        }
+        let (warp, lane) = (&self.warps[thread as usize / WARP], thread as usize % WARP);
+        let has_met =
+            |mates: &[[Time; WARP]; WARP]| time < mates[lane][other.thread as usize % WARP];
+        is_near
+            && other.thread ^ thread < WARP as u32
+            && (time < warp.whole || warp.mates.as_deref().is_some_and(has_met))
+            || !self.known.is_empty() && time < self.known.get(other)
+            || (warp.threads.as_ref()).is_some_and(|all| time < all[lane].known.get(other))
+    }
+
+    /// Every thread has reached a barrier, or has exited.
+    pub fn sync_block(&mut self) {
+        self.barrier = self.tick();
+        for threads in self
+            .warps
+            .iter_mut()
+            .filter_map(|warp| warp.threads.as_mut())
+        {
+            for thread in threads.iter_mut() {
+                self.known.join(&std::mem::take(&mut thread.known));
+            }
+        }
+    }
+
+    /// The lanes in `mask` meet. It has those that a ragged warp lacks.
+    pub fn sync_warp(&mut self, warp: usize, mask: u32) {
+        let now = self.tick();
+        self.share_acquired(warp, mask);
+        let warp = &mut self.warps[warp];
+        if mask == u32::MAX {
+            warp.whole = now;
+        } else {
+            let (mates, mut row) = (warp.mates.get_or_insert_default(), [0; WARP]);
+            for lane in lanes(mask) {
+                row = std::array::from_fn(|other| row[other].max(mates[lane][other]));
+                row[lane] = now;
+            }
+            lanes(mask).for_each(|lane| mates[lane] = row);
+        }
+    }
+
+    /// Cooperative groups have one lane acquire, and tell the others by a shuffle. That does not
+    /// order the lanes' own accesses.
+    pub fn share_acquired(&mut self, warp: usize, mask: u32) {
+        let warp = &mut self.warps[warp];
+        warp.learn(mask, &warp.known(mask));
+    }
+
+    /// What a warp brings to a barrier that is for only some warps.
+    pub fn arrive(&mut self, warp: usize) -> Clock {
+        let (now, id) = (self.tick(), self.id((warp * WARP) as u32));
+        let mut clock = Clock::of_warp(self.height, id, 0, [now; WARP]);
+        clock.join(&self.warps[warp].known(u32::MAX));
+        clock
+    }
+
+    /// A warp leaves such a barrier, with what all brought to it.
+    pub fn leave(&mut self, warp: usize, clock: &Clock) {
+        self.warps[warp].learn(u32::MAX, clock);
+    }
+
+    /// Has `released` hold all that `thread` comes after, in `scope` and below.
+    fn release(&mut self, thread: u32, scope: Scope, released: &mut Scoped) {
+        let (now, lane) = (self.tick(), thread as usize % WARP);
+        let warp = &self.warps[thread as usize / WARP];
+        let mates = warp.mates.as_ref().map_or([0; WARP], |mates| mates[lane]);
+        let mut times = mates.map(|time| time.max(warp.whole));
+        times[lane] = now;
+        let mut clock = Clock::of_warp(self.height, self.id(thread), self.barrier, times);
+        clock.join(&self.known);
+        clock.join(&warp.known(1 << lane));
+        if scope == Scope::Device {
+            released.device = clock.clone();
+        }
+        released.block = clock;
+    }
+
+    pub fn fence(&mut self, thread: u32, ordering: Ordering) {
+        let own = self.thread(thread);
+        if ordering.acquires {
+            own.known.join(&std::mem::take(&mut own.seen.block));
+            if ordering.scope == Scope::Device {
+                own.known.join(&std::mem::take(&mut own.seen.device));
+            }
+        }
+        if ordering.releases {
+            own.was_legacy_fence = ordering.is_legacy;
+            let mut fenced = std::mem::take(&mut own.fenced);
+            self.release(thread, ordering.scope, &mut fenced);
+            self.thread(thread).fenced = fenced;
+        }
+    }
+
+    /// An atomic read of `address`.
+    pub fn read(&mut self, flags: &Flags, address: u64, thread: u32, ordering: Ordering) {
+        let Some(flag) = flags.0.get(&address) else {
+            return;
+        };
+        let near = flag.blocks.get(&self.block);
+        let far = (ordering.scope == Scope::Device).then_some(&flag.device);
+        let Thread { known, seen, .. } = self.thread(thread);
+        // CUDA C++ from before the memory model has a fence only on the writer's side.
+        let acquires = ordering.acquires || ordering.is_legacy && flag.is_legacy;
+        for (clock, seen) in [(near, &mut seen.block), (far, &mut seen.device)] {
+            if let Some(clock) = clock {
+                if acquires { &mut *known } else { seen }.join(clock);
+            }
+        }
+    }
+
+    /// An atomic write to `address`. An update passes on what others have released there.
+    pub fn write(
+        &mut self,
+        flags: &mut Flags,
+        address: u64,
+        thread: u32,
+        ordering: Ordering,
+        is_update: bool,
+    ) {
+        let writer = self.id(thread);
+        let own = self.warps[thread as usize / WARP].threads.as_ref();
+        let (mut released, is_legacy) = own.map_or_else(Default::default, |threads| {
+            let own = &threads[thread as usize % WARP];
+            (own.fenced.clone(), own.was_legacy_fence)
+        });
+        if ordering.releases {
+            self.release(thread, ordering.scope, &mut released);
+        }
+        if !is_update
+            && flags
+                .0
+                .get(&address)
+                .is_some_and(|flag| flag.writer != writer)
+        {
+            flags.0.remove(&address);
+        }
+        if released.block.is_empty() {
+            return;
+        }
+        let flag = flags.0.entry(address).or_insert_with(|| Flag {
+            writer,
+            blocks: HashMap::new(),
+            device: Clock::default(),
+            is_legacy,
+        });
+        (flag.writer, flag.is_legacy) = (writer, is_legacy);
+        flag.blocks
+            .entry(self.block)
+            .or_default()
+            .join(&released.block);
+        if ordering.scope == Scope::Device {
+            flag.device.join(&released.device);
+        }
+    }
+}
