@@ -61,13 +61,25 @@ impl Block {
         });
         let shared_bytes = (kernel.dynamic_shared_offset + launch.shared_bytes) as usize;
         let blocks = launch.grid.map(u64::from).iter().product();
-        Self {
+        let mut block = Self {
             number,
             warps: warps.collect(),
             shared: vec![POISON; shared_bytes],
             checks: has_checks.then(|| BlockChecks::new(number, blocks, threads, shared_bytes)),
             barriers: Default::default(),
+        };
+        // Cooperative groups count on the system to clear the part that it reserves. Only that has
+        // a register's name.
+        for (_, extent) in
+            (kernel.shared_names.iter()).filter(|(name, _)| name.starts_with("%reserved"))
+        {
+            let bytes = extent.address as usize..(extent.address + extent.bytes) as usize;
+            block.shared[bytes.clone()].fill(0);
+            if let Some(checks) = &mut block.checks {
+                checks.unwritten[bytes].fill(0);
+            }
         }
+        block
     }
 
     pub fn warps(&self) -> usize {

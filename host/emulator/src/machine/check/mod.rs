@@ -49,7 +49,7 @@ pub struct BlockChecks {
     pub order: Order,
     shared: History,
     /// For each byte of shared memory, all ones until something writes it.
-    unwritten: Vec<u8>,
+    pub unwritten: Vec<u8>,
     progress: Progress,
     /// The first use of an undefined value. It waits for the block's end, since the cause may yet
     /// turn out to be a race.
