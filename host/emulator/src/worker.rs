@@ -90,6 +90,9 @@ impl Worker {
         state.healthy()?;
         if state.queues.is_empty() {
             state.held_until = Some(Instant::now() + HOLD_BACK);
+        }
+        // The worker may be asleep even so, if all other streams wait for a call.
+        if !state.queues.contains_key(&stream) {
             self.shared.wake_worker.notify_one();
         }
         state.queues.entry(stream).or_default().push_back(work);

@@ -6,7 +6,7 @@ use warpsmith_abi::FLAT_SUFFIX;
 use warpsmith_emulator::{Signature, signatures};
 
 use crate::report::ptx::{HANDLE_PARAM, stack_bytes};
-use crate::{Device, Error, LaunchConfig, Result, backend};
+use crate::{Device, Error, LaunchConfig, Result, backend, confined};
 
 /// The extents that every supported GPU allows.
 pub const MAX_GRID_X: u32 = i32::MAX as u32;
@@ -25,6 +25,7 @@ pub struct Code {
 
 impl Code {
     pub fn load(device: &Device, ptx: &str) -> Result<Self> {
+        confined::check()?;
         // Editors on Windows add a byte-order mark.
         let ptx = ptx.strip_prefix('\u{feff}').unwrap_or(ptx);
         let signatures = signatures(ptx).map_err(|error| Error::InvalidPtx {

@@ -139,7 +139,6 @@ impl Device {
     }
 
     pub fn load(&self, ptx: &str) -> Result<Module> {
-        confined::check()?;
         let invalid = |cause: &dyn ToString| Error::InvalidPtx {
             cause: cause.to_string(),
         };
