@@ -410,14 +410,15 @@ fn a_kernel_that_no_launch_could_run_is_refused_by_name() -> Result<()> {
 fn an_edit_compiles_again_just_the_kernels_that_it_changes() -> Result<()> {
     let source = |factor: &str, gap: &str| {
         format!(
-            "{PRELUDE}fn stage(x: u32) -> u32 {{ x * {factor} }}{gap}
+            "{PRELUDE}fn stage(x: u32) -> u32 {{ x * {factor} }}
             #[kernel] pub fn k(x: InOut<u32>) {{ x.update(stage); }}
-            #[kernel] pub fn other(x: In<usize>, table: &[u32], sum: Total<u32>) {{ x.map(|i| table[i]).reduce(Sum, sum); }}"
+            #[kernel] pub fn other(x: In<usize>, table: &[u32], sum: Total<u32>) {{ x.map(|i| table[i]).reduce(Sum, sum); }}{gap}
+            #[kernel] pub fn below(x: In<u32>, sum: Total<u32>) {{ x.reduce(Sum, sum); }}"
         )
     };
     let project = Project::new("edited", "")?;
     let mut builds = Vec::new();
-    // The second edit also moves the other kernel down.
+    // The second edit also moves a kernel down. One that can panic would hold its own line.
     for (factor, gap) in [("77", ""), ("1234567", "\n\n")] {
         project.write("src/lib.rs", &source(factor, gap))?;
         let dir = project.ptx_dir(&[])?;
@@ -425,18 +426,18 @@ fn an_edit_compiles_again_just_the_kernels_that_it_changes() -> Result<()> {
             fs::read_to_string(dir.join("k.ptx"))?,
             &[&format!(", {factor};")],
         );
-        let other = fs::read_to_string(dir.join("other.ptx"))?;
-        let places = other
+        let below = fs::read_to_string(dir.join("below.ptx"))?;
+        let places = below
             .lines()
             .filter_map(|line| line.strip_prefix("\t.loc 1 "));
         let lines = BTreeSet::from_iter(places.filter_map(|place| place.split(' ').next()));
-        assert_eq!(lines, [(4 + gap.len()).to_string().as_str()].into());
-        assert_eq!(other.matches("\n.file ").count(), 1, "no library has lines");
+        assert_eq!(lines, [(5 + gap.len()).to_string().as_str()].into());
+        assert_eq!(below.matches("\n.file ").count(), 1, "no library has lines");
         let files = fs::read_dir(dir.with_file_name("cache"))?.flatten();
         builds.push(files.map(|file| file.path()).collect::<Vec<_>>());
     }
     let kept = builds[0].iter().filter(|file| builds[1].contains(file));
-    assert_eq!((builds[1].len(), kept.count()), (2, 1));
+    assert_eq!((builds[1].len(), kept.count()), (3, 2));
     Ok(())
 }
 
