@@ -25,6 +25,7 @@ mod routines;
 mod stock;
 mod streams;
 mod support;
+mod timeline;
 
 use std::env;
 use std::process::ExitCode;
@@ -112,6 +113,7 @@ fn main() -> Result<ExitCode> {
         ordering::cases,
         streams::cases,
         graphs::cases,
+        timeline::cases,
         damaged_ptx::cases,
         faults::cases,
         bugs::cases,

@@ -57,6 +57,8 @@ mod manual {
     struct Kernels;
     #[doc = include_str!("../../docs/runtime.md")]
     struct Runtime;
+    #[doc = include_str!("../../docs/timeline.md")]
+    struct Timeline;
     #[doc = include_str!("../../docs/panics.md")]
     struct Panics;
     #[doc = include_str!("../../docs/reductions.md")]

@@ -3,18 +3,18 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use cargo_metadata::Message;
 
-use crate::shell::build;
+use crate::EXAMPLES;
+use crate::shell::{self, Programs};
 
 const SCRIPT: &str = include_str!("run.sh");
-/// The cargo targets that go in, and the names that `run.sh` knows them by.
-const PROGRAMS: [(&str, &str); 4] = [
+/// The tests and benchmarks, and the names that `run.sh` knows them by.
+const PROGRAMS: [(&str, &str); 3] = [
     ("device", "test-device"),
     ("ptx", "test-ptx"),
-    ("demo", "demo"),
     ("bench", "bench"),
 ];
 const MOST_MIB: u64 = 50;
@@ -28,24 +28,33 @@ pub fn run(dir: &Path) -> Result<()> {
         dir.display()
     );
 
-    let messages = build("--release --test=device --test=ptx --example=demo --bench=bench")?;
-    let built: Vec<_> = messages
-        .into_iter()
-        .filter_map(|message| match message {
-            Message::CompilerArtifact(artifact) => {
-                Some((artifact.target.name, artifact.executable?))
-            }
-            _ => None,
-        })
-        .collect();
-
+    let built = Programs::build(
+        "--release --test=device --test=ptx --bench=bench --examples --bin=cargo-warpsmith",
+    )?;
     let mut bytes = 0;
     for (target, name) in PROGRAMS {
-        let (_, program) = built
-            .iter()
-            .find(|(built, _)| built == target)
-            .with_context(|| format!("cargo did not build `{target}`"))?;
-        bytes += fs::copy(program, dir.join(name))?;
+        bytes += fs::copy(built.get(target)?, dir.join(name))?;
+    }
+    // `run.sh` runs all that is in this folder, so an earlier bundle's must go.
+    let examples = dir.join("examples");
+    if examples.exists() {
+        fs::remove_dir_all(&examples)?;
+    }
+    fs::create_dir(&examples)?;
+    let examples = EXAMPLES.map(|name| (name, &*examples));
+    // Only the tests and benchmarks need their symbols, for backtraces.
+    for (name, dir) in [("demo", dir), ("cargo-warpsmith", dir)]
+        .into_iter()
+        .chain(examples)
+    {
+        let stripped = dir.join(name);
+        shell::run(
+            Command::new("strip")
+                .arg(built.get(name)?)
+                .arg("-o")
+                .arg(&stripped),
+        )?;
+        bytes += stripped.metadata()?.len();
     }
     let script = dir.join("run.sh");
     fs::write(&script, SCRIPT)?;

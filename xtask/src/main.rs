@@ -16,14 +16,24 @@ use std::process::ExitCode;
 use clap::Parser;
 
 /// The crates with kernels, from the root. The first holds the stock ones.
-const KERNEL_CRATES: [&str; 7] = [
+const KERNEL_CRATES: [&str; 8] = [
     "gpu/kernels",
+    "host/runtime/examples/kernels",
     "tests/kernels/base",
     "tests/kernels/bugs",
     "tests/kernels/cooperative",
     "tests/kernels/language",
     "tests/kernels/math",
     "tests/kernels/panics",
+];
+
+/// The examples that check themselves, and take no arguments. `demo` has a task of its own.
+const EXAMPLES: [&str; 5] = [
+    "synchronize",
+    "two_streams",
+    "graph_update",
+    "graph_events",
+    "graph_loop",
 ];
 
 /// Every task first does the one-time set-up, if that is still needed.
@@ -36,7 +46,7 @@ enum Task {
         #[arg(long)]
         len: Option<usize>,
     },
-    /// Run every test, on the GPU as well if there is one
+    /// Run every test and example, on the GPU as well if there is one
     Test {
         /// Passed to `cargo test`, such as part of a test's name
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -51,7 +61,7 @@ enum Task {
         /// Run only the cases whose names contain this
         filter: Option<String>,
     },
-    /// Gather the tests, demo and benchmarks, for a GPU machine that has no Rust
+    /// Gather the tests, examples, benchmarks and cargo-warpsmith, for a GPU machine that has no Rust
     Bundle {
         /// A new or empty folder, or an earlier bundle
         dir: PathBuf,

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs warpsmith's bundle. It needs the NVIDIA driver, and no Rust.
 #
-#   run.sh [test] [demo] [sanitize] [bench]     the default is: test demo bench
+#   run.sh [test] [demo] [examples] [sanitize] [bench]     the default is: test demo examples bench
 #
 # `sanitize` needs compute-sanitizer, and `bench` needs nvcc and PyTorch for its peers. bench.json
 # is written to the current folder. Set WARPSMITH_DEVICE=emulator to try the bundle without a GPU.
@@ -10,7 +10,7 @@ set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 export WARPSMITH_DEVICE=${WARPSMITH_DEVICE:-gpu}
 limit=(timeout "${WARPSMITH_TIMEOUT:-600}")
-(($#)) || set -- test demo bench
+(($#)) || set -- test demo examples bench
 
 # Runs the tools side by side, and marks each line with its tool.
 sanitize() {
@@ -37,6 +37,19 @@ sanitize() {
     return $status
 }
 
+# Runs them all, even after one has failed.
+examples() {
+    local example status=0
+    for example in "$here"/examples/*; do
+        echo "-- ${example##*/}"
+        "${limit[@]}" "$example" || {
+            echo "error: ${example##*/} ended with status $?" >&2
+            status=1
+        }
+    done
+    return $status
+}
+
 for step in "$@"; do
     echo "== $step"
     case $step in
@@ -45,10 +58,11 @@ for step in "$@"; do
         "${limit[@]}" "$here/test-device"
         ;;
     demo) "${limit[@]}" "$here/demo" ;;
+    examples) examples ;;
     sanitize) sanitize ;;
     bench) "${limit[@]}" "$here/bench" --bench ;;
     *)
-        echo "error: \`$step\` is not one of: test, demo, sanitize, bench" >&2
+        echo "error: \`$step\` is not one of: test, demo, examples, sanitize, bench" >&2
         exit 2
         ;;
     esac

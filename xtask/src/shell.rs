@@ -1,8 +1,9 @@
 //! Runs commands, and shows that slow steps are alive.
 
+use std::collections::HashMap;
 use std::env;
 use std::io::{IsTerminal, stderr};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -39,6 +40,28 @@ pub fn build(words: &str) -> Result<Vec<Message>> {
     Ok(Message::parse_stream(output.stdout.as_slice())
         .flatten()
         .collect())
+}
+
+/// The programs that a build made, by the names of their targets.
+pub struct Programs(HashMap<String, PathBuf>);
+
+impl Programs {
+    pub fn build(words: &str) -> Result<Self> {
+        let programs = build(words)?
+            .into_iter()
+            .filter_map(|message| match message {
+                Message::CompilerArtifact(artifact) => {
+                    Some((artifact.target.name, artifact.executable?.into()))
+                }
+                _ => None,
+            });
+        Ok(Self(programs.collect()))
+    }
+
+    pub fn get(&self, target: &str) -> Result<&Path> {
+        let program = self.0.get(target).map(PathBuf::as_path);
+        program.with_context(|| format!("cargo did not build `{target}`"))
+    }
 }
 
 pub fn run(command: &mut Command) -> Result<()> {

@@ -1,9 +1,64 @@
 //! `cargo xtask test`.
 
-use anyhow::Result;
+use std::env;
+use std::path::Path;
+use std::process::{Command, Stdio};
 
-use crate::shell::{self, cargo};
+use anyhow::{Result, ensure};
+
+use crate::EXAMPLES;
+use crate::shell::{self, Programs, cargo};
+
+const DEVICE: &str = "WARPSMITH_DEVICE";
 
 pub fn run(args: &[String]) -> Result<()> {
-    shell::run(cargo("test --workspace --no-fail-fast").args(args))
+    let tests = shell::run(cargo("test --workspace --no-fail-fast").args(args));
+    let mut names = EXAMPLES.to_vec();
+    names.retain(|name| args.is_empty() || args.iter().any(|arg| name.contains(arg)));
+    if names.is_empty() {
+        return tests;
+    }
+    let programs = Programs::build("--examples")?;
+    let mut failed = Vec::new();
+    for name in names {
+        if !passes_on_each_device(name, programs.get(name)?)? {
+            failed.push(name);
+        }
+    }
+    ensure!(
+        failed.is_empty(),
+        "these examples failed: {}",
+        failed.join(", ")
+    );
+    tests
+}
+
+/// As in the device tests, the variable narrows the run to one device.
+fn passes_on_each_device(name: &str, program: &Path) -> Result<bool> {
+    let (has_passed, was_emulated) = run_example(name, &mut Command::new(program))?;
+    if env::var_os(DEVICE).is_some_and(|device| !device.is_empty()) {
+        return Ok(has_passed);
+    }
+    if was_emulated {
+        println!("example {name} on a GPU ... ignored, skipped: there is no GPU");
+        return Ok(has_passed);
+    }
+    Ok(run_example(name, Command::new(program).env(DEVICE, "emulator"))?.0 && has_passed)
+}
+
+/// Returns whether it passed, and whether it says that it took the emulator.
+fn run_example(name: &str, command: &mut Command) -> Result<(bool, bool)> {
+    let output = command.stderr(Stdio::inherit()).output()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let device = text.lines().find_map(|line| line.strip_prefix("Device: "));
+    let device = device.unwrap_or("no device");
+    if output.status.success() {
+        println!("example {name} on {device} ... ok");
+    } else {
+        println!(
+            "{text}example {name} on {device} ... FAILED, with {}",
+            output.status
+        );
+    }
+    Ok((output.status.success(), device.ends_with("(emulator)")))
 }

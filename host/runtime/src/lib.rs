@@ -43,6 +43,7 @@ mod select;
 mod shape;
 mod signal;
 mod stream;
+mod timeline;
 mod track;
 mod transfer;
 mod turns;
@@ -63,6 +64,7 @@ pub use report::Panic;
 pub use select::{DeviceId, DeviceInfo};
 pub use signal::{Signal, TimedSignal};
 pub use stream::{Priority, Stream};
+pub use timeline::{Interval, StreamTrace, Timeline, Trace, nvtx_range};
 pub use view::{View, ViewMut};
 pub use warpsmith_abi::{
     Call, Dim3, Kernel, Launch, LaunchConfig, MatrixView, MatrixViewMut, Readable, Unmet, Writable,

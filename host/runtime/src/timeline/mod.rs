@@ -1,0 +1,130 @@
+//! Intervals of several streams on one clock, and NVTX ranges.
+
+mod chart;
+mod chrome;
+mod clock;
+mod nvtx;
+mod trace;
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+pub use self::nvtx::nvtx_range;
+pub use self::trace::{Interval, StreamTrace, Trace};
+use crate::track::Track;
+use crate::{Device, Error, Result, Stream, TimedEvent, lock};
+
+/// Notes when the device runs named pieces of work, in any of its streams and from any thread.
+///
+/// ```
+/// # use warpsmith_kernels as kernels;
+/// # let device = warpsmith::Device::auto()?;
+/// let timeline = device.timeline();
+/// for stream in [device.stream()?, device.stream()?] {
+///     let mut data = stream.zeros::<f32>(1000)?;
+///     timeline.interval(&stream, "add", || stream.launch(kernels::increment(&mut data, 1.0)))?;
+/// }
+/// let trace = timeline.trace()?;
+/// assert!(trace.overlap() <= trace.span());
+/// println!("{trace}");
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
+///
+/// It keeps two events for each interval until it is dropped.
+pub struct Timeline {
+    streams: Mutex<Vec<Noted>>,
+    device: Device,
+}
+
+/// One stream's intervals, as events.
+#[derive(Clone)]
+struct Noted {
+    track: Arc<Track>,
+    name: String,
+    intervals: Vec<Arc<(String, [TimedEvent; 2])>>,
+}
+
+impl Device {
+    /// A timeline with no intervals.
+    pub fn timeline(&self) -> Timeline {
+        Timeline {
+            streams: Mutex::default(),
+            device: self.clone(),
+        }
+    }
+}
+
+impl Timeline {
+    /// Names a stream. Otherwise they are `stream 0`, `stream 1` and so on, by first use.
+    pub fn label(&self, stream: &Stream, name: &str) -> Result<()> {
+        self.device.check_owns(stream.device(), "the stream")?;
+        self.note(stream, |noted| name.clone_into(&mut noted.name));
+        Ok(())
+    }
+
+    /// Notes the work that `submit` puts in this stream as an interval, unless it fails. It does
+    /// not wait. Intervals may nest, and each is an [NVTX range](nvtx_range) too.
+    ///
+    /// An interval starts once the stream's earlier work has finished, and the first of its own no
+    /// longer waits for other streams. A kernel's first launch includes compiling it.
+    pub fn interval<T, E: From<Error>>(
+        &self,
+        stream: &Stream,
+        name: impl fmt::Display,
+        submit: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.device.check_owns(stream.device(), "the stream")?;
+        let name = name.to_string();
+        let (events, value) = nvtx_range(&name, || stream.bracket(submit))?;
+        self.note(stream, |noted| {
+            noted.intervals.push(Arc::new((name, events)))
+        });
+        Ok(value)
+    }
+
+    /// Waits for the intervals so far, and gives their times. It reports a panic in their work as
+    /// [`Stream::synchronize`] does, and can then be called again.
+    pub fn trace(&self) -> Result<Trace> {
+        let streams = lock(&self.streams).clone();
+        let intervals = streams.iter().flat_map(|noted| &noted.intervals);
+        let events: Vec<_> = intervals.flat_map(|interval| &interval.1).collect();
+        events.iter().try_for_each(|event| event.synchronize())?;
+        let times = clock::times(&events, |end, start| end.raw.since(&start.raw))?;
+
+        let mut times = times.as_chunks().0.iter();
+        let streams = streams.iter().map(|noted| {
+            let intervals = noted.intervals.iter().zip(&mut times);
+            let intervals = intervals.map(|(interval, &[start, end])| Interval {
+                name: interval.0.clone(),
+                start,
+                end: end.max(start),
+            });
+            StreamTrace::new(noted.name.clone(), intervals.collect())
+        });
+        Ok(Trace {
+            device: self.device.to_string(),
+            streams: streams.collect(),
+        })
+    }
+
+    fn note(&self, stream: &Stream, change: impl FnOnce(&mut Noted)) {
+        let streams = &mut *lock(&self.streams);
+        let is_it = |noted: &Noted| Arc::ptr_eq(&noted.track, &stream.track);
+        change(match streams.iter().position(is_it) {
+            Some(index) => &mut streams[index],
+            None => streams.push_mut(Noted {
+                track: Arc::clone(&stream.track),
+                name: format!("stream {}", streams.len()),
+                intervals: Vec::new(),
+            }),
+        });
+    }
+}
+
+impl fmt::Debug for Timeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Timeline")
+            .field("device", &self.device.info().id)
+            .finish_non_exhaustive()
+    }
+}
