@@ -169,9 +169,11 @@ impl Allocation {
             // A stream of its own, so that the user's streams do not wait for each other.
             several => {
                 let reaper = self.device.reaper();
-                several
-                    .iter()
-                    .try_for_each(|track| reaper.follow(track).map(drop))?;
+                for track in several {
+                    if reaper.follow(track).is_err() {
+                        track.synchronize()?;
+                    }
+                }
                 reaper
             }
         };

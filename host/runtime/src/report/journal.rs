@@ -177,7 +177,9 @@ impl State {
                 entry.follows.mark_finished();
             }
         }
+        let mut returned = 0;
         for entry in self.entries.extract_if(.., |entry| entry.is_finished) {
+            returned += entry.leases.len();
             let records = entry.leases.into_iter();
             // SAFETY: the leases are from these slots, and their work has finished.
             let mut records = records.map(|lease| unsafe { self.slots.give_back(lease) });
@@ -210,6 +212,7 @@ impl State {
             // Work that was cancelled has leases, and no steps.
             records.for_each(drop);
         }
+        self.slots.restack(returned);
         let steps = self.entries.iter().flat_map(|entry| &entry.notes.steps);
         self.spoiled.tidy(steps.flat_map(|step| &step.touches));
     }

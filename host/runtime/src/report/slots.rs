@@ -46,10 +46,16 @@ impl Slots {
         self.lots.push(lot);
     }
 
-    /// Takes the last that were given back, in that order. So a graph that is waited for gets the
-    /// same ones each time, and its nodes need no change.
+    /// Takes slots from the top of a stack.
     pub fn take(&mut self, count: usize) -> impl Iterator<Item = Lease> {
-        self.free.drain(self.free.len() - count..)
+        self.free.drain(self.free.len() - count..).rev()
+    }
+
+    /// Has the last `count` that were given back be taken again in the same order. So graphs that
+    /// are waited for get the same ones each time, and their nodes need no change.
+    pub fn restack(&mut self, count: usize) {
+        let first = self.free.len() - count;
+        self.free[first..].reverse();
     }
 
     /// Takes a slot back, and returns its record if the launch panicked.
