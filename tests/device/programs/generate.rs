@@ -212,12 +212,16 @@ impl Next<'_> {
                 Step::Record(self.name, self.draw.crowded_recording()),
                 Step::Replay(stream, self.name),
             ],
-            2 => Vec::from_iter(
-                self.draw
-                    .crowd()
+            2 => {
+                let (crowd, other) = (self.draw.crowd(), self.pick(&self.draw.model.streams)?);
+                let probe = self
+                    .draw
+                    .probe(&crowd)
                     .into_iter()
-                    .map(|op| Step::Run(stream, op)),
-            ),
+                    .map(|op| Step::Run(other, op));
+                let crowd = crowd.into_iter().map(|op| Step::Run(stream, op));
+                crowd.chain(probe).collect()
+            }
             3 => {
                 let id = self.pick(self.draw.model.graphs.keys())?;
                 vec![self.change(id)?, Step::Replay(stream, id)]

@@ -139,6 +139,27 @@ impl Draw<'_> {
         ops
     }
 
+    /// A slow read of what one of a crowd wrote, perhaps a read of all that memory, and then a
+    /// write of the same part. Nothing else need order them.
+    pub fn probe(&mut self, crowd: &[Op]) -> Vec<Op> {
+        let slow = crowd.iter().find(|op| op.is_slow);
+        let early = self.rng.choice(&crowd[..crowd.len().min(8)]);
+        let Some(Op { to: part, .. }) = (if self.chance(60) { slow } else { early }) else {
+            return Vec::new();
+        };
+        let mut ops = Vec::new();
+        let all = self.chance(70).then(|| self.model.whole(part.memory));
+        for (from, is_slow) in [(Some(part.clone()), true), (all, false)] {
+            let to = self.part(Some(4)).filter(|to| to.memory != part.memory);
+            if let (Some(to), Some(_)) = (to, &from) {
+                let op = self.op_between(Kind::Mix, to, from);
+                ops.push(Op { is_slow, ..op });
+            }
+        }
+        ops.push(self.op_between(Kind::Stir, part.clone(), None));
+        ops
+    }
+
     pub fn recording(&mut self) -> Vec<Node> {
         let room = Room {
             depth: 0,
@@ -166,7 +187,9 @@ impl Draw<'_> {
         let mut nodes = Vec::new();
         for _ in 0..self.rng.u32(1..4) {
             nodes.extend((0..self.rng.u32(..3)).map(|_| Node::Op(self.any_op())));
-            nodes.extend(self.crowd().into_iter().map(Node::Op));
+            let crowd = self.crowd();
+            let probe = self.probe(&crowd);
+            nodes.extend(crowd.into_iter().chain(probe).map(Node::Op));
             nodes.extend((0..self.rng.u32(1..5)).map(|_| Node::Op(self.any_op())));
         }
         nodes
