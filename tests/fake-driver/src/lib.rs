@@ -1,6 +1,10 @@
-//! A stand-in for libcuda that logs calls, counts handles and fails on demand. It runs nothing.
+//! A stand-in for libcuda that logs calls, counts handles and fails on demand. It runs no kernel.
 //!
-//! The tests compile this file to `libcuda.so.1`. These variables shape it:
+//! It ends the process at any misuse: a wrong context, a dead or foreign handle, a size of zero or
+//! out of bounds, a call from a callback or in a capture, or a release before the last use. Work
+//! finishes only when the host waits for it, so every release that could be early is.
+//!
+//! The tests compile this crate to `libcuda.so.1`. These variables shape it:
 //!
 //! | Variable | Meaning |
 //! |---|---|
@@ -10,65 +14,55 @@
 
 #![allow(unsafe_code, missing_docs, non_snake_case, clippy::missing_safety_doc)]
 
-use std::alloc::{Layout, alloc};
+mod calls;
+mod control;
+mod graph;
+mod module;
+mod state;
+
 use std::cell::Cell;
-use std::collections::BTreeSet;
-use std::env;
-use std::ffi::{CStr, CString, c_char};
-use std::sync::Mutex;
+use std::ffi::{CStr, c_char};
+use std::sync::{Mutex, MutexGuard};
+use std::{env, thread};
+
+use state::{Clock, State};
 
 const CONTEXT: usize = 0xc0;
-const INVALID_CONTEXT: u32 = 201;
-const INVALID_HANDLE: u32 = 400;
 const NOT_READY: u32 = 600;
 
-struct State {
-    log: String,
-    live: BTreeSet<usize>,
-    last_handle: usize,
-    stack_bytes: usize,
-    /// The calls left before one fails, and its code.
-    failure: Option<(u32, u32)>,
-}
-
-static STATE: Mutex<State> = Mutex::new(State {
-    log: String::new(),
-    live: BTreeSet::new(),
-    last_handle: 0,
-    stack_bytes: 1024,
-    failure: None,
-});
+/// A function's arguments, as words. The high half of a 32-bit one is garbage.
+type Words = [usize; 11];
 
 thread_local! {
     static CURRENT: Cell<usize> = const { Cell::new(0) };
+    static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+    /// The stream that this thread is capturing, and the graph so far.
+    static CAPTURE: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
+}
+
+fn state() -> MutexGuard<'static, State> {
+    static STATE: Mutex<State> = Mutex::new(State::new());
+    STATE.lock().unwrap()
 }
 
 fn number(name: &str, default: u32) -> u32 {
     env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
-/// Returns the names of the calls since the last time, other than those on the current context.
-#[unsafe(no_mangle)]
-pub extern "C" fn fake_take_log() -> *mut c_char {
-    CString::new(std::mem::take(&mut STATE.lock().unwrap().log))
-        .unwrap()
-        .into_raw()
+fn version() -> u32 {
+    number("FAKE_VERSION", 13000)
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn fake_live_handles() -> usize {
-    STATE.lock().unwrap().live.len()
+/// An argument that the real function reads through.
+unsafe fn get<T: Copy>(from: usize) -> T {
+    // SAFETY: the caller of the driver gave this pointer for a `T`.
+    unsafe { (from as *const T).read_unaligned() }
 }
 
-/// Lets `calls` calls pass, and fails the next. Returns whether the last such failure is still to come.
-#[unsafe(no_mangle)]
-pub extern "C" fn fake_fail_after(calls: u32, code: u32) -> bool {
-    STATE
-        .lock()
-        .unwrap()
-        .failure
-        .replace((calls, code))
-        .is_some()
+/// An argument that the real function writes through.
+unsafe fn put<T>(to: usize, value: T) {
+    // SAFETY: as above.
+    unsafe { (to as *mut T).write(value) }
 }
 
 #[unsafe(no_mangle)]
@@ -77,113 +71,101 @@ pub extern "C" fn cuInit(_flags: u32) -> u32 {
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cuDriverGetVersion(version: &mut u32) -> u32 {
-    *version = number("FAKE_VERSION", 12040);
+pub extern "C" fn cuDriverGetVersion(found: &mut u32) -> u32 {
+    *found = version();
     0
 }
 
-/// Every function is given the first four of its arguments as words.
-unsafe fn call(name: &str, [a, b, c, d]: [usize; 4]) -> u32 {
-    // SAFETY: used only on the arguments that the real function writes through.
-    let put = |to: usize, value: usize| unsafe { (to as *mut usize).write(value) };
-    // SAFETY: the same, for an `int`.
-    let put_int = |to: usize, value: u32| unsafe { (to as *mut u32).write(value) };
+unsafe fn enter(name: &'static str, words: Words) -> u32 {
+    assert!(!IS_IN_CALLBACK.get(), "{name} in a callback");
     match name {
-        "cuCtxGetCurrent" => put(a, CURRENT.get()),
-        "cuCtxSetCurrent" => CURRENT.set(a),
-        _ => {}
-    }
-    if name.ends_with("Current") {
-        return 0;
-    }
-
-    let state = &mut *STATE.lock().unwrap();
-    state.log += name;
-    state.log += " ";
-    if !name.starts_with("cuDevice") && CURRENT.get() != CONTEXT {
-        return INVALID_CONTEXT;
-    }
-    if name == "cuDevicePrimaryCtxRelease"
-        || ["Destroy", "Free", "Unload"]
-            .iter()
-            .any(|verb| name.contains(verb))
-    {
-        let handle = if name == "cuDevicePrimaryCtxRelease" {
-            CONTEXT
-        } else {
-            a
-        };
-        assert!(
-            state.live.remove(&handle),
-            "{name} of a handle that is not live"
-        );
-        return 0;
-    }
-    match state.failure.take() {
-        Some((0, code)) => return code,
-        other => state.failure = other.map(|(calls, code)| (calls - 1, code)),
-    }
-
-    state.last_handle += 1 << 32;
-    let mut create = |handle| {
-        state.live.insert(handle);
-        put(a, handle);
-    };
-    match name {
-        "cuDeviceGetCount" => put_int(a, 1),
-        "cuDeviceGet" => put_int(a, 0),
-        "cuDeviceGetName" => put(a, usize::from_le_bytes(*b"Fake\0\0\0\0")),
-        "cuDeviceTotalMem" => put(a, 1 << 30),
-        "cuDeviceGetAttribute" => put_int(a, if b as u32 == 97 { 48 << 10 } else { 8 }),
-        "cuCtxGetLimit" => put(a, state.stack_bytes),
-        "cuCtxGetStreamPriorityRange" => {
-            put_int(a, 0);
-            put_int(b, (-2_i32).cast_unsigned());
-        }
-        "cuCtxSetLimit" => state.stack_bytes = b,
-        "cuDevicePrimaryCtxRetain" => create(CONTEXT),
-        "cuMemHostAlloc" => {
-            // SAFETY: the runtime never asks for zero bytes. The memory leaks, as a test can afford.
-            let memory = unsafe { alloc(Layout::from_size_align(b, 256).unwrap()) };
-            create(memory as usize);
-        }
-        "cuMemPoolCreate"
-        | "cuMemAllocFromPoolAsync"
-        | "cuStreamCreateWithPriority"
-        | "cuEventCreate"
-        | "cuModuleLoadDataEx" => {
-            create(state.last_handle);
-        }
-        "cuFuncGetAttribute" => put_int(a, if b as u32 == 0 { 1024 } else { 0 }),
-        // Right for kernels whose parameters are all pointers and lengths.
-        "cuFuncGetParamInfo" => {
-            put(c, b * 8);
-            put(d, 8);
-        }
-        "cuStreamQuery" | "cuEventQuery" => return NOT_READY,
-        "cuEventRecord" | "cuStreamWaitEvent"
-            if !(state.live.contains(&a) && state.live.contains(&b)) =>
-        {
-            return INVALID_HANDLE;
-        }
-        _ => {}
+        // SAFETY: this is its output.
+        "cuCtxGetCurrent" => unsafe { put(words[0], CURRENT.get()) },
+        "cuCtxSetCurrent" => CURRENT.set(words[0]),
+        // SAFETY: passed on from the caller.
+        _ => return unsafe { call(name, words) },
     }
     0
+}
+
+unsafe fn call(name: &'static str, words: Words) -> u32 {
+    let mut state = state();
+    state.log.push(name);
+    if !name.starts_with("cuDevice") {
+        assert_eq!(CURRENT.get(), CONTEXT, "the context of {name}");
+        assert!(state.retains > 0, "{name} after the context's release");
+    }
+    let is_ending = name == "cuStreamEndCapture";
+    assert_eq!(CAPTURE.get().is_some(), is_ending, "a capture at {name}");
+
+    let releases = ["Destroy", "Free", "Unload", "Release"];
+    let mut failure = None;
+    if !releases.iter().any(|verb| name.contains(verb)) {
+        match state.failure.take() {
+            Some((0, code)) => failure = Some(code),
+            other => state.failure = other.map(|(calls, code)| (calls - 1, code)),
+        }
+    }
+
+    if name.ends_with("Synchronize") || name.ends_with("Query") {
+        let point = match name.starts_with("cuStream") {
+            true => state.stream(words[0]).clone(),
+            false => state.recorded(words[0]),
+        };
+        let is_reached = name.ends_with("Synchronize") || state.keeps_up || state.is_past(&point);
+        drop(state);
+        // A real wait fails only after a fault, which ends all work.
+        if is_reached {
+            finish(&point);
+        }
+        return failure.unwrap_or(if is_reached { 0 } else { NOT_READY });
+    }
+    // SAFETY: passed on from the caller.
+    unsafe {
+        match failure {
+            _ if is_ending => state.end_capture(words, failure),
+            Some(code) => code,
+            None if name.starts_with("cuGraph") => state.graph_call(name, words),
+            None => state.call(name, words),
+        }
+    }
+}
+
+/// Has the work before a point finish, and makes its callbacks on a thread of the driver's.
+fn finish(point: &Clock) {
+    // No other thread may learn that this work has finished before its callbacks have.
+    static FINISHING: Mutex<()> = Mutex::new(());
+    let _alone = FINISHING.lock().unwrap();
+    let due = state().finish(point);
+    if !due.is_empty() {
+        let run = move || {
+            IS_IN_CALLBACK.set(true);
+            due.into_iter().for_each(|callback| callback());
+        };
+        thread::spawn(run).join().unwrap();
+    }
 }
 
 macro_rules! functions {
     ($($name:ident)*) => {
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn cuGetProcAddress_v2(name: *const c_char, function: &mut usize, _version: i32, _flags: u64, _status: *mut u32) -> u32 {
+            type W = usize;
             $(
-                unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize) -> u32 {
+                unsafe extern "C" fn $name(a: W, b: W, c: W, d: W, e: W, f: W) -> u32 {
                     // SAFETY: the caller keeps to the real function's contract.
-                    unsafe { call(stringify!($name), [a, b, c, d]) }
+                    unsafe { enter(stringify!($name), [a, b, c, d, e, f, 0, 0, 0, 0, 0]) }
                 }
             )*
+            // The only one whose arguments do not all lie in registers.
+            unsafe extern "C" fn cuLaunchKernel(a: W, b: W, c: W, d: W, e: W, f: W, g: W, h: W, i: W, j: W, k: W) -> u32 {
+                // SAFETY: as above.
+                unsafe { enter("cuLaunchKernel", [a, b, c, d, e, f, g, h, i, j, k]) }
+            }
             // SAFETY: the name is a C string.
             *function = match unsafe { CStr::from_ptr(name) }.to_str().unwrap() {
                 name if env::var("FAKE_MISSING").is_ok_and(|missing| missing == name) => 0,
+                "cuLaunchKernel" => cuLaunchKernel as *const () as usize,
                 $(stringify!($name) => $name as *const () as usize,)*
                 _ => 0,
             };
@@ -195,12 +177,19 @@ macro_rules! functions {
 functions! {
     cuDeviceGetCount cuDeviceGet cuDeviceGetName cuDeviceGetAttribute cuDeviceTotalMem
     cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease cuCtxGetCurrent cuCtxSetCurrent
-    cuCtxGetLimit cuCtxSetLimit
+    cuCtxGetLimit cuCtxSetLimit cuCtxGetStreamPriorityRange
     cuMemPoolCreate cuMemPoolSetAttribute cuMemPoolTrimTo cuMemPoolDestroy cuMemAllocFromPoolAsync
     cuMemFreeAsync cuMemHostAlloc cuMemFreeHost cuMemcpyAsync cuMemsetD8Async
-    cuCtxGetStreamPriorityRange
     cuStreamCreateWithPriority cuStreamWaitEvent cuStreamQuery cuStreamSynchronize cuStreamDestroy
+    cuStreamAddCallback cuStreamBeginCapture cuStreamEndCapture
     cuEventCreate cuEventRecord cuEventQuery cuEventSynchronize cuEventElapsedTime cuEventDestroy
     cuModuleLoadDataEx cuModuleGetFunction cuModuleUnload cuFuncGetAttribute cuFuncSetAttribute
-    cuFuncGetParamInfo cuOccupancyMaxActiveBlocksPerMultiprocessor cuLaunchKernel
+    cuFuncGetParamInfo cuOccupancyMaxActiveBlocksPerMultiprocessor
+    cuGraphCreate cuGraphAddEmptyNode cuGraphAddKernelNode cuGraphAddMemcpyNode cuGraphAddHostNode
+    cuGraphAddEventRecordNode cuGraphAddEventWaitNode cuGraphAddChildGraphNode cuGraphAddNode
+    cuGraphConditionalHandleCreate cuGraphChildGraphNodeGetGraph cuGraphGetNodes cuGraphNodeGetType
+    cuGraphDestroy cuGraphInstantiateWithFlags cuGraphExecKernelNodeSetParams
+    cuGraphExecMemcpyNodeSetParams cuGraphExecHostNodeSetParams cuGraphExecEventRecordNodeSetEvent
+    cuGraphExecEventWaitNodeSetEvent cuGraphExecChildGraphNodeSetParams cuGraphNodeSetEnabled
+    cuGraphUpload cuGraphLaunch cuGraphExecDestroy
 }

@@ -1,0 +1,191 @@
+//! The driver calls that graphs make.
+
+use anyhow::Result;
+use warpsmith::{Error, Graph, Stream};
+use warpsmith_fixtures::mixing::{mix, risk, stir, total};
+
+use crate::fake::{CROSSING, REPLAY, calls, last_replay, streams, with_fake};
+
+const SET: &str = "cuGraphExecKernelNodeSetParams";
+
+#[test]
+fn a_replay_and_a_set_are_one_call_each() -> Result<()> {
+    with_fake(&[], || {
+        let [stream] = streams()?;
+        let (mut x, mut y, mut sum) = (stream.zeros(4)?, stream.zeros(4)?, stream.zeros(1)?);
+        let (mut graph, (plain, reduction, fill)) = stream.device().record(|g| {
+            let fill = g.fill(&mut y, 1)?;
+            let plain = g.launch(mix(&mut x, &y, 0, 0))?;
+            Ok((plain, g.launch(total(&mut sum, &x, 0, 0))?, fill))
+        })?;
+        // The first follows the allocation of the workspace.
+        stream.replay(&mut graph)?;
+        let mut longer = stream.zeros(4096)?;
+        let mut check = |change: &mut dyn FnMut(&mut Graph) -> warpsmith::Result<()>| {
+            let before = last_replay();
+            assert_eq!(calls(|| change(&mut graph)), SET);
+            assert_eq!(calls(|| stream.replay(&mut graph)), REPLAY);
+            assert_ne!(last_replay(), before);
+        };
+        check(&mut |graph| graph.set(plain, mix(&mut x, &y, 1, 0)));
+        check(&mut |graph| graph.set(plain, mix(&mut x, &y, 1, 0).grid(3).block(32)));
+        check(&mut |graph| graph.set(plain, mix(&mut longer, &y, 1, 0)));
+        check(&mut |graph| graph.set(reduction, total(&mut sum, &x, 1, 0)));
+        check(&mut |graph| graph.set_fill(fill, &mut y, 2));
+        Ok(())
+    })
+}
+
+#[test]
+fn recording_calls_nothing_once_the_kernels_are_loaded() -> Result<()> {
+    with_fake(&[], || {
+        let [stream] = streams()?;
+        let (mut x, mut y, mut g) = (
+            stream.zeros(4)?,
+            stream.zeros(4)?,
+            stream.device().recording(),
+        );
+        let recorded = calls(|| {
+            g.fill(&mut x, 1)?;
+            g.copy(&mut y, &x)?;
+            g.launch(mix(&mut x, &y, 0, 0))
+        });
+        assert_eq!(recorded, "");
+        Ok(())
+    })
+}
+
+#[test]
+fn an_update_calls_only_for_the_nodes_that_differ() -> Result<()> {
+    with_fake(&[], || {
+        let [stream] = streams()?;
+        let (mut x, mut y, condition) = (stream.zeros(4)?, stream.zeros(4)?, stream.zeros(1)?);
+        let mut record = |changed: &[u32], len| {
+            let [mut g, mut body] = [(); 2].map(|()| stream.device().recording());
+            let salt = |node| u32::from(changed.contains(&node));
+            for node in 0..20 {
+                g.launch(stir(&mut x, salt(node), 0))?;
+            }
+            g.launch(risk(&mut y, &x, salt(20), 0, 1))?;
+            g.copy(&mut y.view_mut(..len)?, &x.view(..len)?)?;
+            body.launch(stir(&mut y, salt(21), 0))?;
+            g.if_then(&condition, body)?;
+            Ok::<_, Error>(g)
+        };
+        let mut graph = record(&[], 4)?.instantiate()?;
+        stream.replay(&mut graph)?;
+        let steps: [(&[u32], usize, &str); 5] = [
+            (&[], 4, ""),
+            (&[7], 4, SET),
+            (&[7, 20, 21], 4, &[SET; 2].join(" ")),
+            (&[7, 20, 21], 3, "cuGraphExecMemcpyNodeSetParams"),
+            (&[7, 20, 21], 3, ""),
+        ];
+        for (changed, len, expected) in steps {
+            let recording = record(changed, len)?;
+            assert_eq!(calls(|| graph.update(&recording)), expected, "{changed:?}");
+        }
+        Ok(())
+    })
+}
+
+/// Two kernels that can panic, perhaps with a signal between them.
+fn risky(stream: &Stream, has_signal: bool) -> Result<Graph> {
+    let (mut x, y, signal) = (
+        stream.zeros(4)?,
+        stream.zeros(4)?,
+        stream.device().signal("half")?,
+    );
+    let (graph, _) = stream.device().record(|g| {
+        g.launch(risk(&mut x, &y, 0, 0, 1))?;
+        has_signal.then(|| g.signal(&signal)).transpose()?;
+        g.launch(risk(&mut x, &y, 1, 0, 1))
+    })?;
+    Ok(graph)
+}
+
+fn assert_steady(stream: &Stream, graphs: &mut [Graph]) -> Result<()> {
+    for round in 0..20 {
+        for graph in &mut *graphs {
+            let made = calls(|| stream.replay(graph));
+            assert!(round == 0 || made == REPLAY, "round {round}: {made}");
+        }
+        stream.synchronize()?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_waited_for_graph_that_can_panic_is_one_call_from_its_second_replay() -> Result<()> {
+    with_fake(&[], || {
+        let [stream] = streams()?;
+        assert_steady(&stream, &mut [risky(&stream, false)?])
+    })
+}
+
+#[test]
+fn so_is_one_with_a_signal_between_its_kernels() -> Result<()> {
+    with_fake(&[], || {
+        let [stream] = streams()?;
+        assert_steady(&stream, &mut [risky(&stream, true)?])
+    })
+}
+
+#[test]
+fn so_are_two_that_are_waited_for_together() -> Result<()> {
+    with_fake(&[], || {
+        let [stream] = streams()?;
+        assert_steady(
+            &stream,
+            &mut [risky(&stream, false)?, risky(&stream, false)?],
+        )
+    })
+}
+
+#[test]
+fn graphs_cross_streams_only_where_they_conflict() -> Result<()> {
+    with_fake(&[], || {
+        let [first, second] = streams()?;
+        let (device, mut input, mut out) = (first.device(), first.zeros(4)?, first.zeros(8)?);
+        let mut half = |start| {
+            let mut half = out.view_mut(start..start + 4)?;
+            device.record(|g| g.launch(mix(&mut half, &input, 0, 0)))
+        };
+        let ((mut front, _), (mut back, _)) = (half(0)?, half(4)?);
+        let (mut writer, _) = device.record(|g| g.launch(stir(&mut input, 0, 0)))?;
+        first.synchronize()?;
+        for _ in 0..3 {
+            assert_eq!(calls(|| first.replay(&mut front)), REPLAY);
+            assert_eq!(calls(|| second.replay(&mut back)), REPLAY);
+        }
+        let crossed = format!("{CROSSING} {REPLAY}");
+        assert_eq!(calls(|| first.replay(&mut writer)), crossed);
+        assert_eq!(calls(|| second.replay(&mut back)), crossed);
+        Ok(())
+    })
+}
+
+#[test]
+fn a_signals_wait_adds_no_crossing() -> Result<()> {
+    with_fake(&[], || {
+        let [first, second] = streams()?;
+        let (device, mut state) = (first.device(), first.zeros(4)?);
+        let signals = [device.signal("odd")?, device.signal("even")?];
+        let mut step = |own: usize| {
+            let mut rest = first.zeros(4)?;
+            device.record(|g| {
+                g.wait(&signals[1 - own])?;
+                g.launch(mix(&mut state, &rest, 0, 0))?;
+                g.signal(&signals[own])?;
+                g.launch(stir(&mut rest, 0, 0))
+            })
+        };
+        let ((mut odd, _), (mut even, _)) = (step(0)?, step(1)?);
+        assert_eq!(calls(|| first.signal(&signals[1])), "cuEventRecord");
+        for _ in 0..3 {
+            assert_eq!(calls(|| first.replay(&mut odd)), REPLAY);
+            assert_eq!(calls(|| second.replay(&mut even)), REPLAY);
+        }
+        Ok(())
+    })
+}

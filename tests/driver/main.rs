@@ -1,0 +1,16 @@
+//! The runtime on a stand-in driver, which ends the process at any misuse. Each test has a process
+//! of its own.
+
+#![allow(unsafe_code)]
+
+mod callbacks;
+mod capture;
+mod failures;
+mod fake;
+mod graph_calls;
+mod installations;
+mod lifetimes;
+mod refusals;
+mod stream_calls;
+mod stress;
+mod tour;

@@ -1,0 +1,65 @@
+//! What the tests can ask of the stand-in.
+
+use std::ffi::{CString, c_char};
+use std::mem;
+
+use crate::graph::Work;
+use crate::{CAPTURE, CONTEXT, CURRENT, finish, state};
+
+fn leak(text: String) -> *mut c_char {
+    CString::new(text).unwrap().into_raw()
+}
+
+/// Returns the names of the calls since the last time, other than those on the current context.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_take_log() -> *mut c_char {
+    leak(mem::take(&mut state().log).join(" "))
+}
+
+/// Returns a line for each enabled node of the last graph that was launched, with all its values.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_last_replay() -> *mut c_char {
+    let nodes = state().last_replay.clone().unwrap_or_default();
+    let enabled = nodes.values().filter(|(_, is_enabled)| *is_enabled);
+    leak(enabled.map(|(work, _)| format!("{work:?}\n")).collect())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_live_handles() -> usize {
+    let state = state();
+    state.objects.len() + state.retains
+}
+
+/// Lets `calls` calls pass, and fails the next. Returns whether the last such failure is still to come.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_fail_after(calls: u32, code: u32) -> bool {
+    state().failure.replace((calls, code)).is_some()
+}
+
+/// From now on, work has finished whenever the host asks.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_keep_up() {
+    state().keeps_up = true;
+}
+
+/// Has all work so far finish, without the host's knowing.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_finish() {
+    let all = state().submitted.clone();
+    finish(&all);
+}
+
+/// Sets this thread's context, as another library would, and returns the one that it had.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_swap_context(context: usize) -> usize {
+    CURRENT.replace(context)
+}
+
+/// Another library's call on a stream that is being captured, which adds a node of this type.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_foreign_call(stream: usize, node_type: u32) {
+    assert_eq!(CURRENT.get(), CONTEXT, "the context of a foreign call");
+    let (captured, graph) = CAPTURE.get().expect("a foreign call outside a capture");
+    assert_eq!(stream, captured, "the stream of a foreign call");
+    state().add_node(graph, Work::Foreign(node_type));
+}
