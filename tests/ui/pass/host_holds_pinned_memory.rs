@@ -7,6 +7,7 @@ fn main() -> Result<()> {
     let mut pinned = device.pinned::<f32>(4)?;
     let guard = pinned.read()?;
     assert_eq!(guard[0], 0.0);
+    drop(guard);
     stream.launch(kernels::increment(&mut pinned, 1.0))?;
     Ok(())
 }

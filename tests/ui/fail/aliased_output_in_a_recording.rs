@@ -1,0 +1,13 @@
+use warpsmith::{Device, Result};
+use warpsmith_kernels as kernels;
+
+fn main() -> Result<()> {
+    let device = Device::emulator()?;
+    let stream = device.stream()?;
+    let (mut a, mut b) = (stream.zeros(4)?, stream.zeros(4)?);
+    let mut g = device.recording();
+    let node = g.launch(kernels::vector_add(&a, &a, &mut a))?;
+    g.copy(&mut a.view_mut(..2)?, &a.view(1..3)?)?;
+    g.instantiate()?.set(node, kernels::vector_add(&b, &b, &mut b))?;
+    Ok(())
+}
