@@ -49,6 +49,10 @@ impl Type {
     pub fn mask(self) -> u64 {
         u64::MAX >> (64 - self.bits)
     }
+
+    pub fn split(self, value: u64) -> impl Iterator<Item = u64> {
+        (0..self.elements).map(move |index| value >> (index * self.bits) & self.mask())
+    }
 }
 
 impl Format {
@@ -62,6 +66,10 @@ impl Format {
 
     pub fn infinity(self) -> u64 {
         self.sign() - (1 << self.1)
+    }
+
+    pub fn is_nan(self, bits: u64) -> bool {
+        bits & (self.sign() - 1) > self.infinity()
     }
 
     /// The exponent of the last place of a number of this size.
@@ -78,6 +86,24 @@ impl Format {
         let place = self.last_place(x);
         let field = (place - self.last_place(0.0)) as u64;
         ((field << self.1) + libm::scalbn(x, -place) as u64).min(self.infinity())
+    }
+
+    pub fn decode(self, bits: u64) -> f64 {
+        let magnitude = bits & (self.sign() - 1);
+        let field = (magnitude >> self.1).saturating_sub(1);
+        let value = match magnitude {
+            _ if self.is_nan(bits) => f64::NAN,
+            _ if magnitude == self.infinity() => f64::INFINITY,
+            _ => libm::scalbn(
+                (magnitude - (field << self.1)) as f64,
+                field as i32 + self.last_place(0.0),
+            ),
+        };
+        if bits & self.sign() == 0 {
+            value
+        } else {
+            -value
+        }
     }
 }
 
@@ -161,5 +187,13 @@ impl Form {
             operands,
             body,
         }
+    }
+
+    pub fn opcode(&self) -> &str {
+        self.name.split(['.', ' ']).next().unwrap_or_default()
+    }
+
+    pub fn has(&self, modifier: &str) -> bool {
+        self.name.split(['.', ' ']).any(|part| part == modifier)
     }
 }

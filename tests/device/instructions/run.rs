@@ -7,6 +7,7 @@ use std::thread;
 use anyhow::Result;
 use warpsmith::{Arg, Device, Function, LaunchConfig};
 
+use super::compare::Run;
 use super::form::{self, Form};
 use super::operands::{self, Kind, ROWS};
 
@@ -45,7 +46,7 @@ mov.u64 local, LOCAL;
 ";
 
 /// Registers are loaded and stored at their own width, since `ptxas` miscompiles narrower stores.
-pub fn module(forms: &[Form], target: u32) -> String {
+fn module(forms: &[Form], target: u32) -> String {
     let mut ptx = format!(".version 8.1\n.target sm_{target}{PRELUDE}");
     let mut offsets = [(); 2].map(|()| (0..).step_by(COLUMN_BYTES));
     for form in forms {
@@ -110,17 +111,17 @@ impl Suite {
         Self { forms, tables }
     }
 
-    pub fn operands(&self, form: &Form) -> &[Vec<u64>] {
-        &self.tables[&form.operands]
-    }
-
-    pub fn batches(&self) -> impl Iterator<Item = &[Form]> {
-        self.forms.chunks(BATCH)
+    pub fn view<'a>(&'a self, form: &'a Form, results: &'a [Vec<u64>]) -> Run<'a> {
+        Run {
+            form,
+            operands: &self.tables[&form.operands],
+            results,
+        }
     }
 
     /// An answer for each form. They run in order, so a fault spoils none of the earlier ones.
     pub fn run(&self, device: &Device) -> Vec<Answer> {
-        let batches: Vec<_> = self.batches().collect();
+        let batches: Vec<_> = self.forms.chunks(BATCH).collect();
         let threads = thread::available_parallelism().map_or(1, usize::from);
         let kernels: Vec<_> = thread::scope(|scope| {
             let loaders: Vec<_> = (batches.chunks(batches.len().div_ceil(threads)))
@@ -161,7 +162,7 @@ impl Suite {
 
     fn launch(&self, device: &Device, kernel: &Function, forms: &[Form]) -> Result<Vec<u64>> {
         let stream = device.stream()?;
-        let columns = forms.iter().flat_map(|form| self.operands(form));
+        let columns = forms.iter().flat_map(|form| &self.tables[&form.operands]);
         let operands = stream.upload(&columns.map(Vec::as_slice).collect::<Vec<_>>().concat())?;
         let columns: usize = forms.iter().map(|form| form.results.len()).sum();
         let mut results = stream.zeros::<u64>(columns * ROWS)?;
