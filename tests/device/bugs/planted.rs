@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use warpsmith::emulator::FaultKind::{self, *};
-use warpsmith::{Device, LaunchConfig, Result};
+use warpsmith::{Buffer, Device, LaunchConfig, Result, Stream};
 use warpsmith_fixtures_bugs::{LEN, addresses, barriers, global, masks, shared};
 
 pub struct Bug {
@@ -40,6 +40,16 @@ fn last_block(i: usize) -> u32 {
     }
 }
 
+/// `out`, and the buffers that keep a gap on each side of it. A GPU's pool lays buffers end to end,
+/// and memcheck cannot see an overrun that lands in another.
+fn zeros_between_gaps(stream: &Stream) -> Result<(Buffer<u32>, [Buffer<u8>; 2])> {
+    let (below, out) = (stream.zeros(1)?, stream.zeros(LEN)?);
+    let (gap, above) = (stream.zeros::<u8>(1)?, stream.zeros(1)?);
+    drop(gap);
+    stream.synchronize()?;
+    Ok((out, [below, above]))
+}
+
 macro_rules! call {
     (safe, $kernel:path, $blocks:expr, $x:expr, $out:expr) => {
         $kernel($x, $out).grid($blocks)
@@ -64,7 +74,7 @@ macro_rules! bugs {
             run: |device, is_mended| {
                 let stream = device.stream()?;
                 let longer = stream.upload(&Vec::from_iter((0..2 * LEN).map(x)))?;
-                let (x, mut out) = (longer.view(..LEN)?, stream.zeros(LEN)?);
+                let (x, (mut out, _neighbours)) = (longer.view(..LEN)?, zeros_between_gaps(&stream)?);
                 match is_mended {
                     true => stream.launch(call!($tier, $family::$mended, $blocks, &x, &mut out))?,
                     false => stream.launch(call!($tier, $family::$buggy, $blocks, &x, &mut out))?,

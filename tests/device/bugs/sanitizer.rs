@@ -12,10 +12,20 @@ use warpsmith::{Device, Error};
 
 use super::planted::{BUGS, Bug};
 
-const TOOLS: [&str; 3] = ["memcheck", "racecheck", "synccheck"];
+/// A tool, and the options with which it finds most.
+type Tool = (&'static str, &'static [&'static str]);
+
+/// Older releases lack it, and their initcheck has nothing to say of these bugs.
+const ADDRESS_SPACE: &str = "--initcheck-address-space";
+const TOOLS: [Tool; 4] = [
+    ("memcheck", &["--padding", "32"]),
+    ("racecheck", &[]),
+    ("synccheck", &[]),
+    ("initcheck", &[ADDRESS_SPACE, "shared"]),
+];
 const RUN: &str = "--run-planted";
 const EACH: Duration = Duration::from_secs(25);
-const ALL: Duration = Duration::from_secs(55);
+const ALL: Duration = Duration::from_secs(80);
 const MISSED: &str = "no";
 
 /// Runs the command that the arguments name, if they name one.
@@ -42,7 +52,7 @@ fn run(names: impl Iterator<Item = String>) -> Result<()> {
 }
 
 /// What a tool makes of these kernels, all in one process.
-fn verdict(tool: &str, bugs: &[&Bug], deadline: Instant) -> Result<&'static str> {
+fn verdict((tool, options): Tool, bugs: &[&Bug], deadline: Instant) -> Result<&'static str> {
     let limit = EACH
         .min(deadline.saturating_duration_since(Instant::now()))
         .as_secs();
@@ -57,6 +67,7 @@ fn verdict(tool: &str, bugs: &[&Bug], deadline: Instant) -> Result<&'static str>
             "--tool",
             tool,
         ])
+        .args(options)
         .args(["--report-api-errors=no", "--print-limit=4"])
         .arg(env::current_exe()?)
         .arg(RUN)
@@ -79,11 +90,18 @@ fn verdict(tool: &str, bugs: &[&Bug], deadline: Instant) -> Result<&'static str>
     })
 }
 
+fn ask(option: &str) -> Result<String> {
+    let output = Command::new("compute-sanitizer").arg(option).output();
+    let output = output.context("found no `compute-sanitizer` on the PATH")?;
+    Ok(String::from_utf8_lossy(&output.stdout).into())
+}
+
 fn compare() -> Result<()> {
-    let version = Command::new("compute-sanitizer").arg("--version").output();
-    let version = version
-        .context("found no `compute-sanitizer` on the PATH")?
-        .stdout;
+    let version = ask("--version")?;
+    let has_address_spaces = ask("--help")?.contains(ADDRESS_SPACE);
+    let tools: Vec<_> = (TOOLS.into_iter())
+        .filter(|(_, options)| has_address_spaces || !options.contains(&ADDRESS_SPACE))
+        .collect();
     let deadline = Instant::now() + ALL;
     let kinds = BUGS.iter().map(|bug| Ok(bug.report(0)?.kind));
     let kinds: Vec<_> = kinds.collect::<Result<_>>()?;
@@ -100,7 +118,7 @@ fn compare() -> Result<()> {
     // A process takes long to start. So a family runs in one, and is parted only if anything is found.
     let cells = Mutex::new(Vec::new());
     let families = bugs.chunk_by(|a, b| a.family == b.family);
-    let jobs = families.flat_map(|family| TOOLS.map(|tool| (tool, family)));
+    let jobs = families.flat_map(|family| tools.iter().map(move |&tool| (tool, family)));
     in_parallel(jobs, |(tool, family)| {
         let is_clean = verdict(tool, family, deadline)? == MISSED;
         in_parallel(family.iter(), |&bug| {
@@ -115,22 +133,16 @@ fn compare() -> Result<()> {
     })?;
 
     let cells = cells.into_inner()?;
-    println!(
-        "{}",
-        String::from_utf8_lossy(&version)
-            .lines()
-            .last()
-            .unwrap_or_default()
-    );
-    println!(
-        "\n| Kernel | Emulator | {} |\n|---|---|---|---|---|",
-        TOOLS.join(" | ")
-    );
+    let names: Vec<_> = tools.iter().map(|(name, _)| *name).collect();
+    println!("{}\n", version.lines().last().unwrap_or_default());
+    println!("| Kernel | Emulator | {} |", names.join(" | "));
+    println!("|---|---|{}", "---|".repeat(names.len()));
     for (bug, kind) in BUGS.iter().zip(&kinds) {
-        let row = TOOLS.map(|tool| {
+        let row = tools.iter().map(|&tool| {
             let cell = cells.iter().find(|(key, _)| *key == (bug.name, tool));
-            cell.map_or("not run: it would hang", |(_, cell)| cell)
+            cell.map_or("not run: it would hang", |(_, cell)| *cell)
         });
+        let row: Vec<_> = row.collect();
         let kind = format!("{kind:?}");
         let kind = kind.split([' ', '(']).next().unwrap_or_default();
         println!("| `{}` | `{kind}` | {} |", bug.name, row.join(" | "));
