@@ -2,19 +2,13 @@
 
 #![allow(unsafe_code)]
 
+use core::mem::MaybeUninit;
+
 use bytemuck::NoUninit;
 use smallvec::SmallVec;
 
 use crate::kernel::place;
 use crate::{BufferArg, Elements, Kernel, Launch, ParamKind, Region, Shape, Unmet, WIDE_ACCESS};
-
-const UNUSED: BufferArg<'_> = BufferArg {
-    owner: &(),
-    address: 0,
-    bytes: 0,
-    param: 0,
-    kind: ParamKind::Value,
-};
 
 /// The arguments so far, of a kernel with `PARAMS` parameters that fill `BYTES`.
 ///
@@ -24,7 +18,8 @@ const UNUSED: BufferArg<'_> = BufferArg {
 pub struct Packer<'a, const PARAMS: usize, const BYTES: usize> {
     bytes: [u8; BYTES],
     end: usize,
-    buffers: [BufferArg<'a>; PARAMS],
+    /// The first `count` are set. Filling the rest would cost a launch about 20 ns.
+    buffers: [MaybeUninit<BufferArg<'a>>; PARAMS],
     count: usize,
     elements: Option<Elements>,
     unmet: Option<Unmet>,
@@ -36,7 +31,7 @@ impl<const PARAMS: usize, const BYTES: usize> Default for Packer<'_, PARAMS, BYT
         Self {
             bytes: [0; BYTES],
             end: 0,
-            buffers: [UNUSED; PARAMS],
+            buffers: [MaybeUninit::uninit(); PARAMS],
             count: 0,
             elements: None,
             unmet: None,
@@ -93,13 +88,13 @@ impl<'a, const PARAMS: usize, const BYTES: usize> Packer<'a, PARAMS, BYTES> {
             all.is_aligned &= address.is_multiple_of(WIDE_ACCESS as u64);
             all.is_even &= len == all.len;
         }
-        self.buffers[self.count] = BufferArg {
+        self.buffers[self.count].write(BufferArg {
             owner,
             address,
             bytes: len * size_of::<T>(),
             param: param as u16,
             kind,
-        };
+        });
         self.count += 1;
     }
 
@@ -114,19 +109,23 @@ impl<'a, const PARAMS: usize, const BYTES: usize> Packer<'a, PARAMS, BYTES> {
             shape,
             elements: self.elements,
             unmet: self.unmet,
-            bytes: small(&self.bytes, 0),
-            buffers: small(&self.buffers[..self.count], UNUSED),
+            bytes: small(&self.bytes),
+            // SAFETY: this many are set.
+            buffers: small(unsafe { self.buffers[..self.count].assume_init_ref() }),
         }
     }
 }
 
 /// `SmallVec::from_slice`, in a form that is always inlined.
 #[inline(always)]
-fn small<T: Copy, const N: usize>(items: &[T], filler: T) -> SmallVec<[T; N]> {
-    let mut inline = [filler; N];
-    match inline.get_mut(..items.len()) {
-        Some(front) => front.copy_from_slice(items),
-        None => return SmallVec::from_slice(items),
+fn small<T: Copy, const N: usize>(items: &[T]) -> SmallVec<[T; N]> {
+    if items.len() > N {
+        return SmallVec::from_slice(items);
     }
-    SmallVec::from_buf_and_len(inline, items.len())
+    let mut inline = MaybeUninit::<[T; N]>::uninit();
+    // SAFETY: the items fit, and only they count as set.
+    unsafe {
+        (inline.as_mut_ptr().cast::<T>()).copy_from_nonoverlapping(items.as_ptr(), items.len());
+        SmallVec::from_buf_and_len_unchecked(inline, items.len())
+    }
 }

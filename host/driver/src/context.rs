@@ -77,7 +77,7 @@ impl Context {
     }
 
     /// Makes calls with this context current. If the thread had another, it gets that one back.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with<T>(&self, calls: impl FnOnce(&Table) -> Result<T>) -> Result<T> {
         let table = self.gpu.table;
         // SAFETY: our context is alive, and the previous one is restored as it was found.
@@ -133,9 +133,12 @@ impl Owned {
         self.handle.0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn with<T>(&self, calls: impl FnOnce(&Table, Handle) -> Result<T>) -> Result<T> {
-        self.context.with(|table| calls(table, self.raw()))
+        self.context.with(
+            #[inline(always)]
+            |table| calls(table, self.raw()),
+        )
     }
 
     /// Returns what a call writes through the pointer.

@@ -247,31 +247,36 @@ impl Executable {
     /// # Safety
     ///
     /// The node must be of the graph that was instantiated.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn set(&mut self, Node(Shared(node)): Node, work: Work<'_>) -> Result<()> {
         // SAFETY: the handles are alive, and the driver copies what the pointers refer to.
-        self.raw.with(|table, graph| unsafe {
-            match work {
-                Work::Empty => Ok(()),
-                Work::Kernel(launch) => with_kernel(launch, |params| {
-                    table.cuGraphExecKernelNodeSetParams(graph, node, params)
-                }),
-                Work::Copy { to, from, bytes } => {
-                    let (params, context) = (copy(to, from, bytes), self.raw.context.raw());
-                    table.cuGraphExecMemcpyNodeSetParams(graph, node, &params, context)
+        self.raw.with(
+            #[inline(always)]
+            |table, graph| unsafe {
+                match work {
+                    Work::Empty => Ok(()),
+                    Work::Kernel(launch) => with_kernel(launch, |params| {
+                        table.cuGraphExecKernelNodeSetParams(graph, node, params)
+                    }),
+                    Work::Copy { to, from, bytes } => {
+                        let (params, context) = (copy(to, from, bytes), self.raw.context.raw());
+                        table.cuGraphExecMemcpyNodeSetParams(graph, node, &params, context)
+                    }
+                    Work::Host(call) => {
+                        table.cuGraphExecHostNodeSetParams(graph, node, &host(call))
+                    }
+                    Work::Record(event) => {
+                        table.cuGraphExecEventRecordNodeSetEvent(graph, node, event.raw())
+                    }
+                    Work::Wait(event) => {
+                        table.cuGraphExecEventWaitNodeSetEvent(graph, node, event.raw())
+                    }
+                    Work::Child(child) => {
+                        table.cuGraphExecChildGraphNodeSetParams(graph, node, child.0.raw())
+                    }
                 }
-                Work::Host(call) => table.cuGraphExecHostNodeSetParams(graph, node, &host(call)),
-                Work::Record(event) => {
-                    table.cuGraphExecEventRecordNodeSetEvent(graph, node, event.raw())
-                }
-                Work::Wait(event) => {
-                    table.cuGraphExecEventWaitNodeSetEvent(graph, node, event.raw())
-                }
-                Work::Child(child) => {
-                    table.cuGraphExecChildGraphNodeSetParams(graph, node, child.0.raw())
-                }
-            }
-        })
+            },
+        )
     }
 
     /// Has later launches run or pass over a kernel or a copy.
@@ -314,7 +319,7 @@ fn list(nodes: &[Node]) -> (*const Handle, usize) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn with_kernel<T>(launch: Launch<'_>, call: impl FnOnce(&sys::KernelNodeParams) -> T) -> T {
     let mut packed = Packed::new(launch.params);
     call(&sys::KernelNodeParams {

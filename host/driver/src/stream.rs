@@ -39,7 +39,7 @@ impl Stream {
     ///
     /// The parameters must be the function's, and running it with them must be sound.
     /// Its module and all memory that it uses must last until it has finished.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch(&self, launch: Launch<'_>) -> Result<()> {
         let ([gx, gy, gz], [bx, by, bz]) = (launch.grid, launch.block);
         let mut packed = Packed::new(launch.params);

@@ -16,12 +16,14 @@ use crate::{Device, MemoryKind, Result, backend, confined, lock};
 /// The alignment of every allocation, and the address of an empty one.
 const ALIGN: usize = 256;
 
+/// What a launch reads comes first, since the driver's call has evicted it from the nearest cache.
+#[repr(C)]
 pub struct Allocation {
     pub device: Device,
-    pub usage: Usage,
     pub bytes: usize,
     /// Whether a graph has ever held it, so that work on it must take a [turn](crate::turns).
     pub is_recorded: AtomicBool,
+    pub usage: Usage,
     /// How many guards the host has of it, for each [`Access`].
     pub guards: [AtomicUsize; 2],
     storage: Storage,

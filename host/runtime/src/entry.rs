@@ -151,7 +151,7 @@ impl Entry {
     /// # Safety
     ///
     /// As for [`backend::Stream::launch`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch(
         &self,
         stream: &backend::Stream,

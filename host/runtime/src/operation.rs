@@ -39,7 +39,7 @@ impl Stream {
 
 impl Operation<'_> {
     /// Orders the operation after all that conflicts with borrowed memory, which `what` names.
-    #[inline]
+    #[inline(always)]
     pub fn claim(&mut self, operand: Operand<'_>, what: impl FnOnce() -> String) -> Result<()> {
         let allocation = operand.allocation(self.stream.device(), what)?;
         if allocation.is_recorded.load(Relaxed) {
@@ -50,7 +50,7 @@ impl Operation<'_> {
     }
 
     /// The same, for memory that needs no turn or that this one holds.
-    #[inline]
+    #[inline(always)]
     pub fn claim_in_turn(&mut self, allocation: &Allocation, operand: Operand<'_>) -> Result<()> {
         let access = operand.effect.access();
         self.has_unnoted_write |= access == Access::Write;
@@ -79,7 +79,7 @@ impl Operation<'_> {
     }
 
     /// Has `submit` put work that was noted, or needs no note, in the stream.
-    #[inline]
+    #[inline(always)]
     pub fn submit(&mut self, submit: impl FnOnce(&backend::Stream) -> Result<()>) -> Result<()> {
         submit(&self.stream.track.stream)?;
         self.is_promised = false;
@@ -119,7 +119,7 @@ impl Operation<'_> {
 
 impl Drop for Operation<'_> {
     /// Also after an error, since some allocations may have taken note of the ticket.
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if self.is_promised || (self.has_unnoted_write && self.must_note()) {
             self.withdraw();

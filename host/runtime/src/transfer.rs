@@ -26,6 +26,12 @@ impl Stream {
 
     /// Sets every element to `value`, which may have up to 64 bytes. It does not wait, except that
     /// a device's first fill loads a kernel.
+    ///
+    /// ```compile_fail,E0080
+    /// # let stream = warpsmith::Device::emulator()?.stream()?;
+    /// stream.fill(&mut stream.zeros(1)?, [0_u8; 65])?;
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn fill<T: Pod>(&self, to: &mut (impl Writable<T> + ?Sized), value: T) -> Result<()> {
         let to = written(to);
         let fill = self

@@ -72,17 +72,18 @@ impl Use {
 /// that overlap in time have nothing to learn from each other. That is why relaxed order is enough,
 /// and why a lone stream that uses the whole allocation needs no lock.
 #[derive(Default)]
+#[repr(C)]
 pub struct Usage {
+    has_others: AtomicBool,
     /// The first stream's use of the whole.
     first: OnceLock<Use>,
-    has_others: AtomicBool,
     others: Mutex<Vec<Use>>,
 }
 
 impl Usage {
     /// Orders the work with this ticket, which is about to be submitted, after all that conflicts
     /// with it, and remembers it.
-    #[inline]
+    #[inline(always)]
     pub fn claim(
         &self,
         (track, ticket, clock): (&Arc<Track>, u64, &mut Clock),

@@ -267,12 +267,15 @@ impl Executable {
     /// # Safety
     ///
     /// As for [`driver::Executable::set`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn set(&mut self, node: Node, work: Work<'_>) -> Result<()> {
         match (self, node) {
             (Self::Gpu(graph), Node::Gpu(node)) => {
                 // SAFETY: passed on from the caller.
-                work.on_gpu(|work| unsafe { Ok(graph.set(node, work)?) })
+                work.on_gpu(
+                    #[inline(always)]
+                    |work| unsafe { Ok(graph.set(node, work)?) },
+                )
             }
             (Self::Emulator(graph), Node::Emulator(node)) => Ok(graph.set(node, work.emulated()?)?),
             _ => Err(mismatch()),
@@ -314,7 +317,7 @@ impl Executable {
 }
 
 impl Work<'_> {
-    #[inline]
+    #[inline(always)]
     fn on_gpu<T>(self, call: impl FnOnce(driver::Work<'_>) -> Result<T>) -> Result<T> {
         let mut child;
         call(match self {

@@ -90,7 +90,7 @@ impl Built {
     }
 
     /// Changes the last kernel of a node that ends with one.
-    #[inline]
+    #[inline(always)]
     pub fn set_kernel(&mut self, index: usize, work: Work<'_>) -> Result<()> {
         let nodes = &self.parts[index].nodes;
         // SAFETY: the node is this executable's.

@@ -61,7 +61,7 @@ pub enum GraphError {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message says what its fields are")]
 pub enum Refusal {
-    #[error("it has {old} nodes, and the new recording has {new}")]
+    #[error("the number of its nodes would go from {old} to {new}")]
     NodeCount { old: usize, new: usize },
 
     /// Kernels differ in kind if they have different numbers of tallies, or only one has a workspace.

@@ -106,12 +106,16 @@ impl Graph {
         (self.built.take()).map_or_else(|| Built::new(&self.device, &mut self.nodes), Ok)
     }
 
-    #[inline]
+    #[inline(always)]
     fn find<Kind>(&self, node: Node<Kind>) -> Result<usize> {
         confined::check()?;
-        let find = |origins: &Origins| origins.find(node, self.nodes.len());
-        Ok(find(&self.origins)
-            .or_else(|error| self.updated_from.as_ref().map_or(Err(error), find))?)
+        let count = self.nodes.len();
+        match self.origins.find(node, count) {
+            Some(index) => Ok(index),
+            None => (self.updated_from.as_ref())
+                .and_then(|origins| origins.find(node, count))
+                .ok_or_else(|| GraphError::ForeignNode.into()),
+        }
     }
 
     fn renew_waits(&mut self) {

@@ -6,8 +6,6 @@ use std::marker::PhantomData;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::GraphError;
-
 /// A launch.
 #[derive(Debug)]
 pub enum Kernel {}
@@ -80,15 +78,20 @@ impl Origins {
     }
 
     /// The node's place among the `count` that these have.
-    #[inline]
-    pub fn find<Kind>(&self, node: Node<Kind>, count: usize) -> Result<usize, GraphError> {
+    #[inline(always)]
+    pub fn find<Kind>(&self, node: Node<Kind>, count: usize) -> Option<usize> {
         let first = match node.recording == self.own {
             true => Some(0),
-            false => self.nested.get(&node.recording).copied(),
+            false => self.find_nested(node.recording),
         };
         // A recording may have grown since a graph was updated from it.
         let place = first.map(|first| first + node.index);
-        (place.filter(|&place| place < count)).ok_or(GraphError::ForeignNode)
+        place.filter(|&place| place < count)
+    }
+
+    #[inline(never)]
+    fn find_nested(&self, recording: u64) -> Option<usize> {
+        self.nested.get(&recording).copied()
     }
 }
 

@@ -94,7 +94,7 @@ impl Held {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is(&self, operand: &Operand<'_>) -> bool {
         self.addresses == operand.addresses()
             && self.effect == operand.effect

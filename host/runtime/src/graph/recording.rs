@@ -214,7 +214,7 @@ impl Recording {
     }
 
     fn find<Kind>(&self, node: Node<Kind>) -> Result<usize, GraphError> {
-        self.origins.find(node, self.edges.nodes.len())
+        (self.origins.find(node, self.edges.nodes.len())).ok_or(GraphError::ForeignNode)
     }
 
     fn add<Kind>(&mut self, node: Recorded) -> Node<Kind> {

@@ -10,7 +10,7 @@ use super::built::Built;
 use super::hazards::{check_graph, check_kind, check_memory};
 use super::kernel::{Code, Kernel};
 use super::node::{self, Switchable};
-use super::recorded::{Kind, Recorded};
+use super::recorded::{Held, Kind, Recorded};
 use crate::backend::Work;
 use crate::builtin::Pattern;
 use crate::{Arg, Error, Function, Graph, Launch, LaunchConfig, Node, Readable, Recording};
@@ -59,7 +59,7 @@ impl Graph {
             } = code
             && ptr::eq(*kernel, launch.kernel())
             && kernel.is_plain()
-            && (memory.iter().zip(launch.buffers())).all(|(held, buffer)| held.is(&buffer.into()))
+            && has_memory_of(memory, launch)
             && let (entry, shape) = shape::choose(launch, entries)?
             && entry.handle_at.is_none()
         {
@@ -217,6 +217,17 @@ impl Recorded {
             }
         }
     }
+}
+
+/// For a launch of the kernel that `memory` was held for.
+#[inline(always)]
+fn has_memory_of(memory: &[Held], launch: &Launch<'_>) -> bool {
+    for (held, buffer) in memory.iter().zip(launch.buffers()) {
+        if !held.is(&buffer.into()) {
+            return false;
+        }
+    }
+    true
 }
 
 /// The driver may have limits of its own.

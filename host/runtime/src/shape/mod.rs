@@ -38,7 +38,7 @@ pub fn suits_large_blocks(kernel: &Kernel, flat: Option<&Entry>) -> Result<bool>
 }
 
 /// Checks the call's arguments and shape, and fills in what the caller left open.
-#[inline]
+#[inline(always)]
 pub fn choose<'a>(launch: &Launch<'_>, entries: &'a Entries) -> Result<(&'a Entry, LaunchConfig)> {
     let (kernel, shape) = (launch.kernel(), launch.shape());
     // The commonest launch is also the one whose cost on the host matters most.
