@@ -150,3 +150,22 @@ fn a_node_whose_change_failed_replays_its_old_values() -> Result<()> {
         Ok(())
     })
 }
+
+/// The stand-in refuses a launch whose kernel holds the condition of a graph that is gone.
+#[test]
+fn an_update_straight_after_one_that_failed_decides_the_new_conditions() -> Result<()> {
+    with_fake(&[], || {
+        let [stream] = streams()?;
+        let (device, flag, mut data) = (stream.device(), stream.zeros(1)?, stream.zeros(4)?);
+        let mut record = |salt| {
+            let (mut g, mut body) = (device.recording(), device.recording());
+            body.launch(stir(&mut data, salt, 0))?;
+            g.while_loop(&flag, 5, body).map(|_| g)
+        };
+        let (mut graph, new) = (record(1)?.instantiate()?, record(2)?);
+        fail_after(0, UNKNOWN);
+        assert_mentions(graph.update(&new).unwrap_err(), &["999"]);
+        graph.update(&new)?;
+        Ok(stream.replay(&mut graph)?)
+    })
+}

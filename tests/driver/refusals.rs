@@ -58,7 +58,7 @@ fn a_change_that_would_race_or_break_a_limit() -> Result<()> {
         let mut chained = stream.device().recording();
         chained.launch(stir(&mut x, 1, 0))?;
         chained.launch(mix(&mut y, &x, 1, 0))?;
-        assert_mentions(refused(|| graph.update(&chained)), &["has 3 nodes"]);
+        assert_mentions(refused(|| graph.update(&chained)), &["from 3 to 2"]);
         chained.copy(&mut z, &input)?;
         assert_mentions(refused(|| graph.update(&chained)), &["cannot add an edge"]);
 

@@ -175,7 +175,7 @@ fn failure(describe: Option<Describe>, call: &'static str, code: Code) -> Error 
 }
 
 /// Returns what a call writes through its first parameter.
-#[inline]
+#[inline(always)]
 pub fn output<T: Default>(call: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {
     let mut value = T::default();
     call(&mut value)?;

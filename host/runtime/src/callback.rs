@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::any::Any;
+use std::collections::VecDeque;
 use std::mem::{self, ManuallyDrop};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -10,8 +11,9 @@ use std::thread;
 use crate::report::{Notes, Source};
 use crate::{Result, Stream, confined, lock};
 
-/// The message of a callback's first panic that the journal has not yet taken.
-pub type Mishap = Arc<Mutex<Option<String>>>;
+/// How each call of a callback ended that the journal has not yet judged: with a panic's message,
+/// or with none. A graph's replays are called and judged in one order.
+pub type Outcomes = Arc<Mutex<VecDeque<Option<String>>>>;
 
 impl Stream {
     /// Calls `callback` on another thread once the work submitted so far has finished. Later work
@@ -29,15 +31,15 @@ impl Stream {
         let callback = Arc::new(Mutex::new(Some(callback)));
         let clock = &mut self.state()?.clock;
         let mut operation = self.begin(clock);
-        let mishap = Mishap::default();
-        let source = Source::Callback(Arc::clone(&mishap));
+        let outcomes = Outcomes::default();
+        let source = Source::Callback(Arc::clone(&outcomes));
         operation.note(Notes::of([], Some(source)), &mut Vec::new())?;
 
         let (track, last) = (Arc::clone(&self.track), operation.ticket - 1);
         let (followed, journal) = (operation.clock.clone(), Arc::clone(self.device().journal()));
         let callback = Arc::clone(&callback);
         let call = move |status: Result<()>| {
-            run(&mishap, move || {
+            run(&outcomes, move || {
                 let outcome = status.and_then(|()| {
                     followed.mark_finished();
                     track.mark_finished(last);
@@ -55,12 +57,10 @@ impl Stream {
 }
 
 /// Runs a callback on the device's thread, which it must not unwind or call CUDA from.
-pub fn run(mishap: &Mishap, callback: impl FnOnce()) {
+pub fn run(outcomes: &Outcomes, callback: impl FnOnce()) {
     let (outcome, mut dropped) = confined::run("a host callback", callback);
-    if let Err(panic) = outcome {
-        lock(mishap).get_or_insert_with(|| message(&*panic));
-        dropped.push(Box::new(panic));
-    }
+    lock(outcomes).push_back(outcome.as_ref().err().map(|panic| message(&**panic)));
+    dropped.extend(outcome.err().map(|panic| Box::new(panic) as _));
     if !dropped.is_empty() {
         // If there is no thread to be had, they leak.
         let mut dropped = ManuallyDrop::new(dropped);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, hint, thread};
 
+use crate::stream::State;
 use crate::track::Point;
 use crate::{Device, Error, Result, Stream, backend, future, lock};
 
@@ -26,16 +27,15 @@ pub struct TimedEvent(Event);
 impl Stream {
     /// An event for the work submitted so far.
     pub fn record(&self) -> Result<Event> {
-        self.record_event(false)
+        self.record_in(&*self.state()?, false)
     }
 
     /// An event for the work submitted so far, with a time.
     pub fn record_timed(&self) -> Result<TimedEvent> {
-        self.record_event(true).map(TimedEvent)
+        self.record_in(&*self.state()?, true).map(TimedEvent)
     }
 
-    fn record_event(&self, is_timed: bool) -> Result<Event> {
-        let state = self.state()?;
+    pub(crate) fn record_in(&self, state: &State, is_timed: bool) -> Result<Event> {
         Ok(Event {
             raw: Arc::new(self.track.stream.record(is_timed)?),
             point: Point::new(&self.track, self.track.submitted(), &state.clock),
@@ -107,22 +107,30 @@ impl Event {
     /// As [`synchronize`](Self::synchronize), but it gives up with [`Error::Timeout`]. The work
     /// then goes on, and keeps its memory.
     pub fn synchronize_timeout(&self, timeout: Duration) -> Result<()> {
-        let start = Instant::now();
-        loop {
-            // Read first, so that a thread that was not running does not time out on finished work.
-            let waited = start.elapsed();
-            match timeout.checked_sub(waited) {
-                _ if self.is_done()? => return Ok(()),
-                None => return Err(Error::Timeout { timeout }),
-                Some(left) if waited < SPIN || left < SPIN => hint::spin_loop(),
-                Some(left) => thread::sleep(future::pause(waited).min(left - SPIN)),
-            }
-        }
+        wait_until(timeout, || self.is_done())
     }
 
     fn finish(&self) -> Result<()> {
         self.point.covered.mark_finished();
         (self.device.journal()).report(|track, ticket| self.point.is_after(track, ticket))
+    }
+}
+
+/// CUDA's waits take no timeout, so this asks until it is time to give up.
+pub(crate) fn wait_until(
+    timeout: Duration,
+    mut is_done: impl FnMut() -> Result<bool>,
+) -> Result<()> {
+    let start = Instant::now();
+    loop {
+        // Read first, so that a thread that was not running does not time out on finished work.
+        let waited = start.elapsed();
+        match timeout.checked_sub(waited) {
+            _ if is_done()? => return Ok(()),
+            None => return Err(Error::Timeout { timeout }),
+            Some(left) if waited < SPIN || left < SPIN => hint::spin_loop(),
+            Some(left) => thread::sleep(future::pause(waited).min(left - SPIN)),
+        }
     }
 }
 

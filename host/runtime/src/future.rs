@@ -24,7 +24,8 @@ pub struct Completion {
 
 struct Watch {
     event: Arc<backend::Event>,
-    waker: Mutex<Waker>,
+    /// There is none once it has been woken.
+    waker: Mutex<Option<Waker>>,
 }
 
 /// What is newly to be watched, and the thread that does it, while there is one.
@@ -47,16 +48,21 @@ impl Future for Completion {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
         // Before the question, so that an answer that comes later wakes this task.
-        if let Some(watch) = &self.watch {
-            lock(&watch.waker).clone_from(context.waker());
-        }
+        self.watch.take_if(|watch| match &mut *lock(&watch.waker) {
+            Some(waker) => {
+                waker.clone_from(context.waker());
+                false
+            }
+            // It was woken for an error, which may have passed.
+            None => true,
+        });
         if self.event.is_done()? {
             return Poll::Ready(Ok(()));
         }
         if self.watch.is_none() {
             let watch = Arc::new(Watch {
                 event: Arc::clone(&self.event.raw),
-                waker: Mutex::new(context.waker().clone()),
+                waker: Mutex::new(Some(context.waker().clone())),
             });
             if start_watching(&watch) {
                 self.watch = Some(watch);
@@ -107,8 +113,8 @@ fn look(watch: &Weak<Watch>) -> bool {
     };
     let is_waiting = matches!(watch.event.is_done(), Ok(false));
     if !is_waiting {
-        let waker = lock(&watch.waker).clone();
-        waker.wake();
+        let waker = lock(&watch.waker).take();
+        waker.into_iter().for_each(Waker::wake);
     }
     is_waiting
 }

@@ -52,7 +52,10 @@ impl Stream {
         }
         // SAFETY: a `Launch` is sound to run, the flat entry point gets only flat launches, the
         // claims order and keep the memory, and the device keeps the module.
-        operation.submit(|stream| unsafe { entry.launch(stream, config, launch.bytes()) })
+        operation.submit(
+            #[inline(always)]
+            |stream| unsafe { entry.launch(stream, config, launch.bytes()) },
+        )
     }
 
     /// Submits a launch that needs more than its arguments, or that a panic may bear on.

@@ -98,10 +98,10 @@ impl Operation<'_> {
         self.submit(submit)
     }
 
-    /// Notes that the host has seen all finish that the operation follows.
-    pub fn mark_reached(&self) {
+    /// Notes that the host has seen the operation finish, so that no stream need wait for it.
+    pub fn mark_finished(&self) {
         self.clock.mark_finished();
-        self.stream.track.mark_finished(self.ticket - 1);
+        self.stream.track.mark_finished(self.ticket);
     }
 
     /// Puts the journal right about work that was empty or refused.

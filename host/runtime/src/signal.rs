@@ -2,11 +2,11 @@
 
 use std::fmt;
 use std::ops::Deref;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use crate::graph::Waits;
 use crate::operand::Access;
 use crate::track::Point;
 use crate::turns::{Hold, Turn};
@@ -22,6 +22,10 @@ pub struct Signal(Arc<Inner>);
 /// A [`Signal`] that also notes when the device reached it.
 #[derive(Clone, Debug)]
 pub struct TimedSignal(Signal);
+
+/// Names a signal without keeping it.
+#[derive(Clone)]
+pub(crate) struct WeakSignal(Weak<Inner>);
 
 struct Inner {
     name: String,
@@ -92,9 +96,10 @@ impl Signal {
         let _turn = take_turn([self], Access::Read)?;
         let (point, device) = (self.last()?, &self.0.device);
         let relay = &mut *lock(&self.0.relay);
-        let relay = match relay {
-            Some(relay) => relay,
-            None => relay.insert(device.backend().stream(0)?),
+        // One that still waits for an earlier giving would hold this one back.
+        let relay = match relay.take() {
+            Some(old) if old.is_idle()? => relay.insert(old),
+            _ => relay.insert(device.backend().stream(0)?),
         };
         relay.wait(self.raw())?;
         Ok(Event {
@@ -131,8 +136,24 @@ impl Signal {
         state.last = Some(point);
     }
 
-    fn times_given(&self) -> u64 {
+    pub(crate) fn times_given(&self) -> u64 {
         lock(&self.0.state).times_given
+    }
+
+    pub(crate) fn add_giver(&self, giver: &Arc<Waits>) {
+        let givers = &mut lock(&self.0.state).givers;
+        givers.retain(|giver| giver.strong_count() > 0);
+        givers.push(Arc::downgrade(giver));
+    }
+
+    pub(crate) fn givers(&self) -> Vec<Arc<Waits>> {
+        (lock(&self.0.state).givers.iter())
+            .filter_map(Weak::upgrade)
+            .collect()
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakSignal {
+        WeakSignal(Arc::downgrade(&self.0))
     }
 }
 
@@ -165,70 +186,13 @@ fn take_turn<const N: usize>(signals: [&Signal; N], access: Access) -> Result<Tu
     Ok(turn)
 }
 
-/// The signals that a graph waits for, each with the times that it had been given at the last replay.
-#[derive(Default)]
-pub(crate) struct Waits(Vec<(Signal, AtomicU64)>);
-
-impl Waits {
-    /// For a graph that had the waits `before` an update.
-    pub fn new<'a>(
-        before: &Self,
-        waited: impl Iterator<Item = &'a Signal>,
-        given: impl Iterator<Item = &'a Signal>,
-    ) -> Arc<Self> {
-        let waits = waited.map(|signal| {
-            let known = before.0.iter().find(|(old, _)| old.key() == signal.key());
-            let seen = known.map_or(0, |(_, seen)| seen.load(Relaxed));
-            (signal.clone(), AtomicU64::new(seen))
-        });
-        let waits = Arc::new(Self(waits.collect()));
-        for signal in given {
-            let givers = &mut lock(&signal.0.state).givers;
-            givers.retain(|giver| giver.strong_count() > 0);
-            givers.push(Arc::downgrade(&waits));
-        }
-        waits
+impl WeakSignal {
+    pub fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
     }
 
-    pub fn signals(&self) -> impl Iterator<Item = &Signal> {
-        self.0.iter().map(|(signal, _)| signal)
-    }
-
-    /// Those that have not been given since the last replay. The driver would not wait for them.
-    fn unmet(&self) -> impl Iterator<Item = &Signal> {
-        let waits = self.0.iter();
-        let unmet = waits.filter(|(signal, seen)| signal.times_given() == seen.load(Relaxed));
-        unmet.map(|(signal, _)| signal)
-    }
-
-    /// Fails unless the graph can be replayed now.
-    pub fn check(self: &Arc<Self>) -> Result<(), GraphError> {
-        let Some(awaited) = self.unmet().next() else {
-            return Ok(());
-        };
-        // Follows what each giver is held up by in its turn, to see whether that leads back here.
-        let (mut open, mut visited) = (vec![awaited.clone()], Vec::new());
-        while let Some(signal) = open.pop() {
-            let givers = lock(&signal.0.state).givers.clone();
-            for giver in givers.iter().filter_map(Weak::upgrade) {
-                if Arc::ptr_eq(&giver, self) {
-                    return Err(GraphError::Handshake {
-                        awaited: awaited.name().to_owned(),
-                        given: signal.name().to_owned(),
-                    });
-                }
-                if !visited.iter().any(|known| Arc::ptr_eq(known, &giver)) {
-                    open.extend(giver.unmet().cloned());
-                    visited.push(giver);
-                }
-            }
-        }
-        let signal = awaited.name().to_owned();
-        Err(GraphError::WaitBeforeSignal { signal })
-    }
-
-    pub fn note_replay(&self) {
-        (self.0.iter()).for_each(|(signal, seen)| seen.store(signal.times_given(), Relaxed));
+    pub fn is(&self, signal: &Signal) -> bool {
+        self.0.as_ptr() == Arc::as_ptr(&signal.0)
     }
 }
 

@@ -3,13 +3,14 @@
 use std::ffi::c_void;
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
 use crate::embedded::KernelCache;
+use crate::event::wait_until;
 use crate::track::{Clock, Track};
 use crate::workspace::Workspace;
-use crate::{Device, Error, Result, confined, lock};
+use crate::{Device, Error, Event, Result, confined, lock};
 
 /// A queue of work that runs in order, and may overlap other streams' work.
 ///
@@ -112,7 +113,21 @@ impl Stream {
     /// As [`synchronize`](Self::synchronize), but it gives up with [`Error::Timeout`]. The work
     /// then goes on, and keeps its memory.
     pub fn synchronize_timeout(&self, timeout: Duration) -> Result<()> {
-        self.record()?.synchronize_timeout(timeout)
+        confined::check()?;
+        // Another thread keeps the state for as long as its blocking copy waits.
+        let mut event = None;
+        wait_until(timeout, || {
+            if event.is_none() {
+                event = match self.state.try_lock() {
+                    Ok(state) => Some(self.record_in(&state, false)?),
+                    Err(TryLockError::Poisoned(state)) => {
+                        Some(self.record_in(state.get_ref(), false)?)
+                    }
+                    Err(TryLockError::WouldBlock) => None,
+                };
+            }
+            event.as_ref().map_or(Ok(false), Event::is_done)
+        })
     }
 
     /// Holding this keeps other threads from submitting, so tickets are in the stream's order.

@@ -1,4 +1,6 @@
 //! Copies and fills. One that borrows a slice waits before it returns; the others do not.
+//!
+//! While one waits, other threads cannot submit to its stream.
 
 #![allow(unsafe_code)]
 
@@ -48,9 +50,13 @@ impl Stream {
     pub fn write<T: Pod>(&self, to: &mut (impl Writable<T> + ?Sized), from: &[T]) -> Result<()> {
         check_lengths((*to).region().len, from.len())?;
         let to = written(to);
-        // SAFETY: the region is as long as the slice, and its use is ordered.
-        self.transfer(&[to], |stream| unsafe {
-            stream.write(to.address, bytemuck::cast_slice(from))
+        self.order(&[to], |operation| {
+            // SAFETY: the region is as long as the slice, and its use is ordered.
+            operation.submit_using([to], |stream| unsafe {
+                stream.write(to.address, bytemuck::cast_slice(from))
+            })?;
+            operation.mark_finished();
+            Ok(())
         })
     }
 
@@ -64,7 +70,7 @@ impl Stream {
             let to = bytemuck::cast_slice_mut(to);
             // SAFETY: the region is as long as the slice, and its use is ordered.
             operation.submit(|stream| unsafe { stream.read(to, from.address) })?;
-            operation.mark_reached();
+            operation.mark_finished();
             (self.device().journal().check(from)).inspect_err(|_| to.fill(0))
         })
     }

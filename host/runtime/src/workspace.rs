@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use warpsmith_abi::{Argument, ParamKind, workspace_bytes};
 
 use crate::allocation::Allocation;
@@ -44,9 +44,12 @@ fn share(argument: &Argument, config: LaunchConfig) -> usize {
     bytes.checked_next_multiple_of(ALIGN).unwrap_or(usize::MAX)
 }
 
+/// Inline for usual kernels.
+pub type Params = SmallVec<[u8; 64]>;
+
 /// A launch with nothing left open but its handle.
 pub struct Completed {
-    pub params: Vec<u8>,
+    pub params: Params,
     /// The address and bytes of each tally, and of the workspace. Their number is the kernel's own.
     pub zeroed: SmallVec<[(u64, usize); 2]>,
 }
@@ -54,7 +57,8 @@ pub struct Completed {
 impl Completed {
     /// `workspace` is the address of as many bytes as [`size`] gives.
     pub fn new(launch: &Launch<'_>, entry: &Entry, config: LaunchConfig, workspace: u64) -> Self {
-        let mut params = vec![0; entry.handle_at.map_or(launch.bytes().len(), |at| at + 8)];
+        let mut params: Params =
+            smallvec![0; entry.handle_at.map_or(launch.bytes().len(), |at| at + 8)];
         params[..launch.bytes().len()].copy_from_slice(launch.bytes());
         let (mut zeroed, mut shared, mut used) = (SmallVec::new(), 0, 0);
         for argument in launch.arguments() {

@@ -126,6 +126,14 @@ fn a_wait_is_bound_when_its_graph_is_replayed(device: &Device) -> Result<()> {
         b.synchronize_timeout(PATIENCE)?;
         assert_eq!(value_of(&b, &total)?, expected);
     }
+
+    // Nor does the event for one giving wait for an earlier one.
+    let _gate = Gate::shut(&a)?;
+    a.signal(&ready)?;
+    let held = ready.event()?;
+    b.signal(&ready)?;
+    ready.event()?.synchronize_timeout(PATIENCE)?;
+    assert!(!held.is_done()?);
     Ok(())
 }
 
@@ -174,7 +182,10 @@ fn a_wait_before_its_signal_is_refused(device: &Device) -> Result<()> {
     };
     let (mut first, mut second) = (record(2)?.0.instantiate()?, record(3)?.0.instantiate()?);
     for _ in 0..2 {
-        // An update does not make an old signal new.
+        // No update makes an old signal new.
+        let elsewhere = device.signal("elsewhere")?;
+        first.update_or_rebuild(&recorded(device, |g| g.wait(&elsewhere))?.0)?;
+        first.update_or_rebuild(&record(2)?.0)?;
         first.update(&record(2)?.0)?;
         let error = fails!(
             b.replay(&mut first),

@@ -52,6 +52,18 @@ fn a_panic_in_a_callback_is_reported_once(device: &Device) -> Result<()> {
     }
     stream.synchronize()?;
     assert_eq!(value_of(&stream, &data)?, 2);
+
+    // It belongs to the replay that it was in.
+    let (other, mut calls) = (device.stream()?, 0);
+    let second_fails = move || {
+        calls += 1;
+        assert!(calls != 2, "on purpose");
+    };
+    let (mut graph, _) = device.record(|g| Ok(g.call(second_fails)))?;
+    stream.replay(&mut graph)?;
+    other.replay(&mut graph)?;
+    fails!(other.synchronize(), Error::CallbackPanic { .. });
+    stream.synchronize()?;
     Ok(())
 }
 

@@ -50,7 +50,7 @@ fn priorities_are_named_or_in_the_range_of_the_device(device: &Device) -> Result
 fn only_conflicting_work_waits_for_another_stream(device: &Device) -> Result<()> {
     let [held, free, writer] = streams(device)?;
     let (mut input, mut out, dropped) =
-        (holding(&free, 1)?, holding(&free, 0)?, holding(&free, 2)?);
+        (holding(&held, 1)?, holding(&free, 0)?, holding(&free, 2)?);
     let (mut graph, _) =
         device.record(|g| g.launch(accumulate(&input.view(..8)?, &mut out.view_mut(16..24)?)))?;
     device.preload(add(&mut input, 0).kernel())?;

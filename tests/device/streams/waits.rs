@@ -63,6 +63,19 @@ fn a_wait_gives_up_and_the_work_goes_on(device: &Device) -> Result<()> {
     for timeout in [Duration::ZERO, Duration::from_millis(3)] {
         fails!(stream.synchronize_timeout(timeout), Error::Timeout { .. });
     }
+    // So does one that another thread's download keeps from the stream.
+    let gate = thread::scope(|scope| {
+        let download = scope.spawn(|| stream.download(&data));
+        for _ in 0..20 {
+            fails!(
+                stream.synchronize_timeout(Duration::from_millis(2)),
+                Error::Timeout { .. }
+            );
+        }
+        drop(gate);
+        assert_eq!(download.join().unwrap()?[0], 2);
+        Gate::shut(&stream)
+    })?;
     // It moves to another task, and only that task's waker can wake it.
     let mut future = stream.record()?.into_future();
     assert!(!poll_once(&mut future));

@@ -131,7 +131,7 @@ impl Built {
         }
         if old.is_empty_copy() != new.is_empty_copy() {
             parts.parked = match new.is_empty_copy() {
-                true => old.memory.clone(),
+                true => old.memory.to_vec(),
                 false => Vec::new(),
             };
             self.switch(index, new)?;

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::ops::Range;
 
-use super::recorded::{Kind, Recorded};
+use smallvec::SmallVec;
+
+use super::recorded::{After, Kind, Recorded};
 use crate::operand::Access;
 
 /// Where many nodes would each follow more than this many others, they follow one join instead.
@@ -47,11 +49,11 @@ impl Edges {
     /// Adds a node, and then those inside it, after all that they conflict with.
     pub fn add(&mut self, node: Recorded, nested: Vec<Recorded>) -> usize {
         let memory = nested.iter().chain([&node]).flat_map(|node| &node.memory);
-        let uses: Vec<_> = memory
+        let uses: SmallVec<[_; 4]> = memory
             .filter(|held| !held.addresses.is_empty())
             .map(|held| (held.addresses.clone(), held.effect.access()))
             .collect();
-        let mut after = Vec::new();
+        let mut after = After::new();
         for (addresses, access) in &uses {
             self.find_conflicts(addresses, *access, &mut after);
         }
@@ -73,7 +75,7 @@ impl Edges {
     pub fn add_last(&mut self, node: Recorded) -> usize {
         let mut ends = mem::take(&mut self.open);
         ends.retain(|&end| !self.facts[end].is_followed);
-        self.place(node, ends)
+        self.place(node, ends.into())
     }
 
     /// Has all later nodes follow this one, which is the last so far.
@@ -81,7 +83,7 @@ impl Edges {
         self.gate = Some(gate);
     }
 
-    fn place(&mut self, node: Recorded, mut after: Vec<usize>) -> usize {
+    fn place(&mut self, node: Recorded, mut after: After) -> usize {
         let index = self.nodes.len();
         self.facts.resize(index, Facts::default());
         if after.iter().max().copied() < self.gate {
@@ -95,11 +97,12 @@ impl Edges {
             ..Facts::default()
         };
         let mut paths = BTreeSet::new();
-        after.retain(|&before| {
+        let is_lone = after.len() == 1;
+        after.retain(|&mut before| {
             let theirs = &mut self.facts[before];
             let distance = u32::try_from(index - before).unwrap_or(u32::MAX);
             let bit = 1_u128.unbounded_shl(distance - 1);
-            let is_implied = !paths.insert(theirs.path) || facts.recent & bit != 0;
+            let is_implied = !is_lone && (!paths.insert(theirs.path) || facts.recent & bit != 0);
             facts.recent |= bit | theirs.recent.unbounded_shl(distance);
             theirs.is_followed = true;
             if !is_implied
@@ -119,10 +122,10 @@ impl Edges {
     }
 
     fn join(&mut self, nodes: Vec<usize>) -> usize {
-        self.place(Recorded::new(Kind::Join), nodes)
+        self.place(Recorded::new(Kind::Join), nodes.into())
     }
 
-    fn find_conflicts(&mut self, addresses: &Range<u64>, access: Access, after: &mut Vec<usize>) {
+    fn find_conflicts(&mut self, addresses: &Range<u64>, access: Access, after: &mut After) {
         self.cut(addresses);
         if access == Access::Read && self.spans.range(addresses.clone()).nth(CROWD).is_some() {
             // From here on, a read of any part of this follows the writers of all of it.
@@ -139,7 +142,7 @@ impl Edges {
         for (_, span) in self.spans.range(addresses.clone()) {
             after.extend(span.writer);
             if access == Access::Write {
-                after.extend(&span.readers);
+                after.extend_from_slice(&span.readers);
             }
         }
     }

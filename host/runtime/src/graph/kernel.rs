@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use super::recorded::{Held, Kind, Recorded};
+use smallvec::{SmallVec, smallvec};
+
+use super::recorded::{Held, Kind, Memory, Recorded};
 use crate::builtin::{Builtin, Pattern};
 use crate::embedded::{Entries, KernelCache};
 use crate::entry::Entry;
 use crate::operand::Operand;
 use crate::report::Source;
-use crate::workspace::Completed;
+use crate::workspace::{Completed, Params};
 use crate::{Arg, Device, Function, Launch, LaunchConfig, Result};
 use crate::{backend, confined, launch, shape, transfer, workspace};
 
@@ -17,7 +19,7 @@ use crate::{backend, confined, launch, shape, transfer, workspace};
 pub struct Kernel {
     pub code: Code,
     pub config: LaunchConfig,
-    pub params: Vec<u8>,
+    pub params: Params,
     pub source: Option<Source>,
 }
 
@@ -90,7 +92,7 @@ impl From<Builtin<'_>> for Kernel {
         Self {
             code: Code::Builtin(Arc::clone(builtin.entry)),
             config: builtin.config,
-            params: builtin.params,
+            params: builtin.params.into(),
             source: None,
         }
     }
@@ -118,7 +120,7 @@ impl Recorded {
         let address = workspace.as_ref().map_or(0, |held| held.addresses.start);
         let Completed { params, zeroed } = Completed::new(launch, entry, config, address);
 
-        let mut kernels = Vec::with_capacity(zeroed.len() + 1);
+        let mut kernels = SmallVec::new();
         for (address, bytes) in zeroed {
             let range = address..address + bytes as u64;
             kernels.push(device.fills()?.of(range, Pattern::ZERO).into());
@@ -148,13 +150,13 @@ impl Recorded {
         args: &[Arg<'_>],
     ) -> Result<Self> {
         let kernel = Kernel {
-            params: function.pack(device, config, args)?,
+            params: function.pack(device, config, args)?.into(),
             code: Code::Loaded(function.clone()),
             config,
             source: None,
         };
         Ok(Self {
-            kernels: vec![kernel],
+            kernels: smallvec![kernel],
             memory: hold(device, args, |index| function.name_of(index))?,
             ..Self::new(Kind::Launch)
         })
@@ -162,19 +164,15 @@ impl Recorded {
 
     pub fn fill(device: &Device, to: Operand<'_>, pattern: Pattern<'_>) -> Result<Self> {
         Ok(Self {
-            memory: vec![Held::new(device, to, || transfer::side(&to))?],
-            kernels: vec![device.fills()?.of(to.addresses(), pattern).into()],
+            memory: smallvec![Held::new(device, to, || transfer::side(&to))?],
+            kernels: smallvec![device.fills()?.of(to.addresses(), pattern).into()],
             ..Self::new(Kind::Fill)
         })
     }
 }
 
 /// The memory among some arguments. `name` names one by its place.
-pub fn hold(
-    device: &Device,
-    args: &[Arg<'_>],
-    name: impl Fn(usize) -> String,
-) -> Result<Vec<Held>> {
+pub fn hold(device: &Device, args: &[Arg<'_>], name: impl Fn(usize) -> String) -> Result<Memory> {
     (args.iter().enumerate())
         .filter_map(|(index, arg)| Some(Held::new(device, arg.operand()?, || name(index))))
         .collect()

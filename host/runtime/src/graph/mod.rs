@@ -17,6 +17,7 @@ mod recording;
 mod replay;
 mod retire;
 mod update;
+mod waits;
 
 use std::fmt;
 use std::sync::Arc;
@@ -26,15 +27,16 @@ pub use self::error::{GraphError, Refusal};
 use self::footprint::Footprint;
 pub use self::node::Node;
 use self::node::Origins;
-use self::recorded::{Kind, Recorded};
+use self::recorded::Recorded;
 pub use self::recording::Recording;
 pub use self::update::Update;
+pub(crate) use self::waits::Waits;
 use crate::embedded::KernelCache;
-use crate::signal::Waits;
+
 use crate::track::Track;
 use crate::{Device, Result, Stream, confined};
 
-/// Work that is ready for [`Stream::replay`], which submits all of it for about the cost of one launch.
+/// Work that is ready for [`Stream::replay`], which submits all of it with one call of the driver.
 ///
 /// ```
 /// # use warpsmith_kernels as kernels;
@@ -71,20 +73,18 @@ impl Recording {
     /// Makes the graph. Its kernels are already loaded.
     pub fn instantiate(self) -> Result<Graph> {
         let mut nodes = self.edges.nodes;
-        let mut graph = Graph {
+        Ok(Graph {
             built: Some(Built::new(&self.device, &mut nodes)?),
             footprint: Some(Footprint::of(&nodes)),
+            waits: Waits::default().renewed(&nodes),
             nodes,
             origins: self.origins,
             updated_from: None,
-            waits: Arc::default(),
             last: None,
             handles: Vec::new(),
             kernels: self.kernels,
             device: self.device,
-        };
-        graph.renew_waits();
-        Ok(graph)
+        })
     }
 }
 
@@ -116,15 +116,6 @@ impl Graph {
                 .and_then(|origins| origins.find(node, count))
                 .ok_or_else(|| GraphError::ForeignNode.into()),
         }
-    }
-
-    fn renew_waits(&mut self) {
-        let signals = |is_wait| {
-            let nodes = self.nodes.iter();
-            let nodes = nodes.filter(move |node| matches!(node.kind, Kind::Wait(_)) == is_wait);
-            nodes.filter_map(Recorded::signal)
-        };
-        self.waits = Waits::new(&self.waits, signals(true), signals(false));
     }
 }
 

@@ -1,5 +1,7 @@
 //! Nodes that hold other recordings: child graphs and conditional nodes.
 
+use smallvec::smallvec;
+
 use super::kernel::Kernel;
 use super::node::Other;
 use super::recorded::{Held, Kind, Recorded};
@@ -66,12 +68,12 @@ impl Recording {
         let (first, mut again) = (Kernel::from(decide(0)?), Kernel::from(decide(max_turns)?));
         again.source = Some(Source::Loop(max_turns));
         body.edges.add_last(Recorded {
-            kernels: vec![again],
+            kernels: smallvec![again],
             ..Recorded::new(Kind::Turn)
         });
         let node = Recorded {
-            kernels: vec![first],
-            memory: vec![condition],
+            kernels: smallvec![first],
+            memory: smallvec![condition],
             workspace: Some(turns),
             ..Recorded::new(kind)
         };
@@ -95,8 +97,8 @@ impl Recording {
         (bodies.iter()).try_for_each(|body| self.check_body(body, &kind))?;
         let condition = self.hold_condition(condition)?;
         let node = Recorded {
-            kernels: vec![self.device.decide(condition.addresses.start, 0, 0)?.into()],
-            memory: vec![condition],
+            kernels: smallvec![self.device.decide(condition.addresses.start, 0, 0)?.into()],
+            memory: smallvec![condition],
             ..Recorded::new(kind)
         };
         Ok(self.nest(node, bodies))

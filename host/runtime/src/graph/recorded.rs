@@ -4,25 +4,31 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use smallvec::SmallVec;
+
 use super::kernel::Kernel;
 use crate::allocation::Allocation;
 use crate::backend::{self, Captured, Conditional, HostFn};
-use crate::callback::Mishap;
+use crate::callback::Outcomes;
 use crate::operand::{Effect, Operand, overlap};
 use crate::report::Source;
 use crate::{Device, Readable, Result, Signal, Writable, transfer};
+
+// Inline for usual nodes, so that recording one allocates little.
+pub type Memory = SmallVec<[Held; 3]>;
+pub type After = SmallVec<[usize; 2]>;
 
 /// A node. Nodes lie in an order that they could run in, each followed by those inside it.
 #[derive(Clone)]
 pub struct Recorded {
     pub kind: Kind,
     /// These run one after another, before whatever else its kind does.
-    pub kernels: Vec<Kernel>,
-    pub memory: Vec<Held>,
+    pub kernels: SmallVec<[Kernel; 1]>,
+    pub memory: Memory,
     /// Its own memory, which holds no result.
     pub workspace: Option<Held>,
     /// Earlier nodes of the same body.
-    pub after: Vec<usize>,
+    pub after: After,
     /// The node that it is directly inside, and in which of its bodies.
     pub parent: Option<(usize, u32)>,
     /// How many nodes are inside it, at any depth.
@@ -39,7 +45,7 @@ pub enum Kind {
     /// Its memory is the destination and the source.
     Copy,
     Join,
-    Call(Arc<HostFn>, Mishap),
+    Call(Arc<HostFn>, Outcomes),
     Signal(Signal),
     Wait(Signal),
     Captured(Arc<Captured>),
@@ -112,10 +118,10 @@ impl Recorded {
     pub fn new(kind: Kind) -> Self {
         Self {
             kind,
-            kernels: Vec::new(),
-            memory: Vec::new(),
+            kernels: SmallVec::new(),
+            memory: Memory::new(),
             workspace: None,
-            after: Vec::new(),
+            after: After::new(),
             parent: None,
             nested: 0,
             is_enabled: true,
@@ -174,7 +180,7 @@ impl Recorded {
     /// What can go wrong in it. If that needs a handle, its last kernel takes it.
     pub fn source(&self) -> Option<Source> {
         match &self.kind {
-            Kind::Call(_, mishap) => Some(Source::Callback(Arc::clone(mishap))),
+            Kind::Call(_, outcomes) => Some(Source::Callback(Arc::clone(outcomes))),
             _ => self.kernels.last()?.source.clone(),
         }
     }

@@ -13,7 +13,7 @@ use super::kernel::hold;
 use super::node::{self, Origins};
 use super::recorded::{Kind, Recorded};
 use crate::builtin::Pattern;
-use crate::callback::{self, Mishap};
+use crate::callback::{self, Outcomes};
 use crate::embedded::KernelCache;
 use crate::{Arg, Device, Error, Function, Graph, GraphError, Launch, LaunchConfig, Node};
 use crate::{Readable, Result, Signal, Writable, confined, lock, transfer};
@@ -100,10 +100,10 @@ impl Recording {
     /// Records a host callback, which follows all nodes so far, and which all later ones follow.
     /// It is confined as in [`Stream::call`](crate::Stream::call), and is not called after a fault.
     pub fn call(&mut self, callback: impl FnMut() + Send + 'static) -> Node<node::Other> {
-        let (callback, mishap) = (Mutex::new(callback), Mishap::default());
-        let theirs = Arc::clone(&mishap);
+        let (callback, outcomes) = (Mutex::new(callback), Outcomes::default());
+        let theirs = Arc::clone(&outcomes);
         let call = move || callback::run(&theirs, || lock(&callback)());
-        self.add_barrier(Kind::Call(Arc::new(Box::new(call)), mishap))
+        self.add_barrier(Kind::Call(Arc::new(Box::new(call)), outcomes))
     }
 
     /// Joins all branches: every later node follows every node so far.

@@ -8,7 +8,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::recorded::{Kind, Recorded};
-use crate::callback::{self, Mishap};
+use crate::callback::{self, Outcomes};
 use crate::track::Track;
 use crate::{Device, Graph, confined};
 
@@ -58,7 +58,7 @@ impl Drop for Retired {
             return;
         }
         let kept = self.kept.clone();
-        let release = move |_| callback::run(&Mishap::default(), || drop(kept));
+        let release = move |_| callback::run(&Outcomes::default(), || drop(kept));
         // SAFETY: all that the call drops is confined.
         let queued =
             (reaper.follow(track)).and_then(|_| unsafe { reaper.stream.call(Box::new(release)) });

@@ -140,13 +140,9 @@ impl Graph {
         confined::check()?;
         self.device.check_owns(&recording.device, "the recording")?;
         check_graph(&self.nodes, &recording.edges.nodes)?;
-        let mut nodes = recording.edges.nodes.clone();
-        (nodes.iter_mut().zip(&self.nodes)).for_each(|(new, old)| new.inherit(old));
-        let old = self.exchange(0, nodes)?;
+        let old = self.exchange(0, recording.edges.nodes.clone())?;
         self.updated_from = Some(recording.origins.clone());
-        self.footprint = None;
-        self.renew_waits();
-        self.retire(&old);
+        self.leave_behind(&old);
         Ok(())
     }
 
@@ -160,10 +156,15 @@ impl Graph {
         self.built = Some(Built::new(&self.device, &mut nodes)?);
         let old = mem::replace(&mut self.nodes, nodes);
         (self.origins, self.updated_from) = (recording.origins.clone(), None);
-        self.footprint = None;
-        self.renew_waits();
-        self.retire(&old);
+        self.leave_behind(&old);
         Ok(Update::Rebuilt(refusal))
+    }
+
+    /// After all nodes have been replaced.
+    fn leave_behind(&mut self, old: &[Recorded]) {
+        self.footprint = None;
+        self.waits = self.waits.renewed(&self.nodes);
+        self.retire(old);
     }
 
     fn replace(&mut self, index: usize, mut new: Recorded) -> Result<()> {
@@ -175,7 +176,6 @@ impl Graph {
             check_memory(&self.nodes, index, &new)?;
         }
         let is_same_to_journal = has_same_memory && new.source() == old.source();
-        new.inherit(old);
         self.exchange(index, vec![new])?;
         self.footprint.take_if(|_| !is_same_to_journal);
         Ok(())
@@ -185,6 +185,8 @@ impl Graph {
     /// has the old ones, and is built from them when it is next needed.
     fn exchange(&mut self, first: usize, mut others: Vec<Recorded>) -> Result<Vec<Recorded>> {
         let (mut built, places) = (self.take_built()?, first..first + others.len());
+        // Only now, as building the graph again gives it new conditions.
+        (others.iter_mut().zip(&self.nodes[first..])).for_each(|(new, old)| new.inherit(old));
         self.nodes[places.clone()].swap_with_slice(&mut others);
         let outcome = if (places.clone()).all(|index| built.admits(index, &self.nodes[index])) {
             (places.clone().zip(&others))

@@ -24,6 +24,9 @@ use crate::{Error, Result, backend, lock};
 /// even if the host never waits.
 const POLL_INTERVAL: u64 = 128;
 
+/// A stream that fails on and on, and is never waited for, keeps only its first and last failures.
+const MOST_FAILURES: usize = 64;
+
 #[derive(Default)]
 pub struct Journal {
     /// Work that depends on a noted operation claims memory after it, and so sees this set.
@@ -38,9 +41,11 @@ struct State {
     entries: Vec<Entry>,
     spoiled: Spoiled,
     /// Work that went wrong or was spoiled, for a wait to report.
-    failures: Vec<(Arc<Track>, u64, Arc<Cause>)>,
+    failures: Vec<Failure>,
     slots: Slots,
 }
+
+type Failure = (Arc<Track>, u64, Arc<Cause>);
 
 struct Entry {
     track: Arc<Track>,
@@ -192,21 +197,15 @@ impl State {
                     &Source::Loop(max_turns) => {
                         records.next()?.map(|_| Error::TurnLimit { max_turns })
                     }
-                    Source::Callback(mishap) => {
-                        (lock(mishap).take()).map(|message| Error::CallbackPanic { message })
-                    }
+                    Source::Callback(outcomes) => (lock(outcomes).pop_front()?)
+                        .map(|message| Error::CallbackPanic { message }),
                 });
                 // A panic over spoiled input is only a symptom, so the input's cause comes first.
                 let inherited = self.spoiled.cause(&step.touches);
                 let causes: Vec<_> = inherited.into_iter().chain(own.map(Cause::new)).collect();
                 (self.spoiled).write(&step.touches, gravest(causes.iter()).as_ref());
                 for cause in causes.into_iter().filter(|cause| !cause.is_reported()) {
-                    let is_listed = (self.failures.iter().rev())
-                        .find(|(track, ..)| Arc::ptr_eq(track, &entry.track))
-                        .is_some_and(|(.., last)| Arc::ptr_eq(last, &cause));
-                    if !is_listed {
-                        (self.failures).push((Arc::clone(&entry.track), entry.ticket, cause));
-                    }
+                    list(&mut self.failures, &entry.track, entry.ticket, cause);
                 }
             }
             // Work that was cancelled has leases, and no steps.
@@ -216,4 +215,16 @@ impl State {
         let steps = self.entries.iter().flat_map(|entry| &entry.notes.steps);
         self.spoiled.tidy(steps.flat_map(|step| &step.touches));
     }
+}
+
+fn list(failures: &mut Vec<Failure>, track: &Arc<Track>, ticket: u64, cause: Arc<Cause>) {
+    let own = (0..failures.len()).filter(|&index| Arc::ptr_eq(&failures[index].0, track));
+    let own: Vec<_> = own.collect();
+    if (own.last()).is_some_and(|&last| Arc::ptr_eq(&failures[last].2, &cause)) {
+        return;
+    }
+    if own.len() >= MOST_FAILURES {
+        failures.remove(own[MOST_FAILURES / 2]);
+    }
+    failures.push((Arc::clone(track), ticket, cause));
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::spoiled::Touch;
-use crate::callback::Mishap;
+use crate::callback::Outcomes;
 use crate::operand::Operand;
 
 /// Something that can go wrong without a fault.
@@ -15,7 +15,7 @@ pub enum Source {
     Kernel(&'static str),
     /// A loop, by its bound.
     Loop(u64),
-    Callback(Mishap),
+    Callback(Outcomes),
 }
 
 impl PartialEq for Source {
