@@ -154,6 +154,10 @@ impl Next<'_> {
             let mut nodes = vec![Node::Wait(awaited)];
             nodes.extend((0..self.draw.rng.u32(1..4)).map(|_| Node::Op(self.draw.any_op())));
             nodes.push(Node::Signal(given));
+            if id == self.name && self.draw.chance(25) {
+                // It asks, and then waits for the answer: a handshake.
+                nodes.reverse();
+            }
             steps.push(Step::Record(id, nodes));
         }
         steps.extend((self.draw.chance(75)).then_some(Step::Signal(self.stream, first)));
