@@ -71,6 +71,16 @@ impl Mode {
         })
     }
 
+    /// The finished result of an exact operation, which `round` gives in any format.
+    pub fn rounded(&self, round: impl Fn(Format) -> u64) -> u64 {
+        self.finish(match self.format() {
+            format if format != Format::F64 && self.flushes(format) => {
+                format.round_and_flush(round)
+            }
+            format => round(format),
+        })
+    }
+
     /// Applies `.ftz`, `.sat` and `.relu` to a floating-point result.
     pub fn finish(&self, bits: u64) -> u64 {
         let format = self.format();

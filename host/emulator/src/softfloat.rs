@@ -146,6 +146,25 @@ impl Format {
         }
     }
 
+    /// Rounds as `.ftz` does: `round` gives a result in any format, and it becomes zero if it would
+    /// be below the least normal number even with an unbounded exponent. Not for `f64`.
+    pub fn round_and_flush(self, round: impl Fn(Self) -> u64) -> u64 {
+        let (bits, least_normal) = (round(self), 1 << self.fraction);
+        if bits & !self.sign() != least_normal {
+            return self.flush(bits);
+        }
+        let wide = Self {
+            exponent: self.exponent + 1,
+            ..self
+        };
+        let rebias = least_normal << (self.exponent - 1);
+        if round(wide) & !wide.sign() < least_normal + rebias {
+            bits & self.sign()
+        } else {
+            bits
+        }
+    }
+
     #[inline]
     pub fn value(self, bits: u64) -> f64 {
         match self {

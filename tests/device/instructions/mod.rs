@@ -7,7 +7,7 @@ mod operands;
 mod rules;
 mod run;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
@@ -22,9 +22,20 @@ use self::run::{Answer, Suite};
 use crate::{Needs, cases};
 
 cases! {
+    the_emulator_agrees_with_the_recorded_gpu: Needs::Emulator,
     the_emulator_agrees_with_this_gpu: Needs::Gpu(0),
     every_emulated_opcode_has_a_form: Needs::Emulator,
     one_wrong_result_is_found_and_named: Needs::Emulator,
+}
+
+const ANSWERS: &str = include_str!("answers.txt");
+
+/// The recorded summary of each form.
+fn summaries() -> HashMap<&'static str, &'static str> {
+    ANSWERS
+        .lines()
+        .filter_map(|line| line.split_once(" = "))
+        .collect()
 }
 
 /// Runs every form on `emulator`, and fails with each difference that `judge` finds.
@@ -79,6 +90,26 @@ fn record_and_check(
             Err(cause) => Some(format!("failed on the GPU: {cause}")),
         }
     })
+}
+
+fn the_emulator_agrees_with_the_recorded_gpu(emulator: &Device) -> Result<()> {
+    let (suite, summaries) = (Suite::new(), summaries());
+    if let Some(path) = env::var_os("WARPSMITH_REPLAY") {
+        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let (gpu, answers) = dump::read(&bytes, &suite.forms)?;
+        return record_and_check(&suite, &gpu, &answers, false);
+    }
+    check(&suite, emulator, |_, run| {
+        match summaries.get(&*run.form.name) {
+            Some(summary) => run.difference_from_summary(summary),
+            None => Some("has no recorded answer".into()),
+        }
+    })?;
+    ensure!(
+        summaries.len() == suite.forms.len(),
+        "an answer has no form, or two forms share a name"
+    );
+    Ok(())
 }
 
 fn the_emulator_agrees_with_this_gpu(gpu: &Device) -> Result<()> {

@@ -54,7 +54,8 @@ fn bound(form: &Form, format: Format, x: f64, result: f64) -> Option<f64> {
         // The manual gives these no bound. The coarse ones have 20 bits of fraction.
         (_, 52) if form.has("ftz") => ulps(f64::exp2(32.0)),
         (_, 52) => ulps(2.0),
-        ("ex2", 10) => relative(-9.9),
+        // No subnormal result can keep to a relative bound, so one place is ours.
+        ("ex2", 10) => relative(-9.9).max(format.ulp(0.0)),
         ("ex2", 7) => relative(-7.0),
         ("tanh", 10) => f64::exp2(-10.987),
         ("tanh", 7) => f64::exp2(-8.0),

@@ -33,7 +33,7 @@ fn float_to_integer(m: &Mode, [a, ..]: [u64; 4]) -> u64 {
 
 fn float_to_float(m: &Mode, [a, ..]: [u64; 4]) -> u64 {
     let format = m.format();
-    let bits = m.finish(format.round(m.read(a), m.rounding));
+    let bits = m.rounded(|to| to.round(m.read(a), m.rounding));
     bits - u64::from(m.variant == FINITE && bits & !format.sign() == format.infinity())
 }
 
@@ -92,6 +92,8 @@ impl<'a> Decoder<'_, 'a> {
                 active_lanes!(|m, [a, ..]| m.finish(m.format().round(integral(m, a), m.rounding)))
             }
             (Some(source), Some(target)) => {
+                // A GPU does not flush what it converts to `f16`, which shows with `.rm` and `.rp`.
+                mode.ftz &= target != Format::F16;
                 // Between the two 16-bit formats the mode is optional.
                 let is_narrowing = target.bits() < source.bits();
                 mode.rounding = if is_narrowing {

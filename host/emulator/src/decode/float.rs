@@ -34,7 +34,7 @@ macro_rules! native {
 /// A function from [`Format`], which rounds correctly in every mode.
 macro_rules! rounded {
     ($function:ident($($x:ident),*)) => {
-        active_lanes!(|m, [$($x,)* ..]| m.finish(m.format().$function($(m.read($x),)* m.rounding)))
+        active_lanes!(|m, [$($x,)* ..]| m.rounded(|to| to.$function($(m.read($x),)* m.rounding)))
     };
 }
 
@@ -91,7 +91,7 @@ fn quick_divide(a: f64, b: f64) -> f64 {
 fn upper_word(m: &Mode, a: u64, function: fn(f64) -> f64) -> u64 {
     let upper = !0xffff_ffff;
     let result = function(m.read(a & upper));
-    if result.is_nan() || m.read(a).is_nan() {
+    if result.is_nan() {
         0x7fff_ffff << 32
     } else {
         m.finish(result.to_bits()) & upper
@@ -204,7 +204,7 @@ fn exact(opcode: &str, mode: Mode) -> Decoded<(Operation, usize)> {
         "sqrt" => (native!(single, |[a]| a.sqrt()), rounded!(sqrt(a)), 1),
         "rcp" => {
             let general =
-                active_lanes!(|m, [a, ..]| m.finish(m.format().div(1.0, m.read(a), m.rounding)));
+                active_lanes!(|m, [a, ..]| m.rounded(|to| to.div(1.0, m.read(a), m.rounding)));
             (native!(single, |[a]| 1.0 / a), general, 1)
         }
         _ => return Err(UNKNOWN.into()),

@@ -55,8 +55,18 @@ fn ones(count: u64) -> u64 {
     !u64::MAX.unbounded_shl(count as u32)
 }
 
+/// A bit field's start or length, which PTX restricts to 255. Past that, a GPU's 32-bit instructions
+/// take the low byte, and its 64-bit ones clamp.
+fn field_operand(m: &Mode, operand: u64) -> u64 {
+    if m.ty.bits == 64 {
+        (operand as u32).min(0xff).into()
+    } else {
+        operand & 0xff
+    }
+}
+
 fn extract_field(m: &Mode, [a, start, len, _]: [u64; 4]) -> u64 {
-    let (start, len) = (start & 0xff, len & 0xff);
+    let (start, len) = (field_operand(m, start), field_operand(m, len));
     // Bits past the operand's top repeat its sign, or are zero.
     let field = (m.ty.integer(a) >> start.min(64)) as u64 & ones(len);
     let is_negative = m.ty.is_signed() && len > 0 && field >> (len.min(64) - 1) & 1 == 1;
@@ -67,9 +77,9 @@ fn extract_field(m: &Mode, [a, start, len, _]: [u64; 4]) -> u64 {
     }
 }
 
-fn insert_field(_: &Mode, [a, b, start, len]: [u64; 4]) -> u64 {
-    let start = start as u32 & 0xff;
-    let mask = ones(len & 0xff).unbounded_shl(start);
+fn insert_field(m: &Mode, [a, b, start, len]: [u64; 4]) -> u64 {
+    let start = field_operand(m, start) as u32;
+    let mask = ones(field_operand(m, len)).unbounded_shl(start);
     a.unbounded_shl(start) & mask | b & !mask
 }
 
@@ -349,14 +359,14 @@ impl<'a> Decoder<'_, 'a> {
             );
             from = vec![product, from[2]];
         }
-        let carry = self.carry();
+        let (carry, subtracts) = (self.carry(), opcode.starts_with("sub"));
         from.push(if opcode.ends_with('c') {
             Source::Register(carry)
         } else {
-            Source::ZERO
+            self.constant(subtracts.into())
         });
         let mode = Mode {
-            variant: opcode.starts_with("sub").into(),
+            variant: subtracts.into(),
             ..mode
         };
         // The sum may overwrite an operand, so the carry is worked out first.
@@ -375,11 +385,9 @@ impl<'a> Decoder<'_, 'a> {
     }
 }
 
-/// `a + (b + carry)`, or for variant 1 their difference, with no bit lost.
-fn exact_sum(m: &Mode, [a, b, carry, _]: [u64; 4]) -> i128 {
-    let (a, b) = (
-        i128::from(a & m.ty.mask()),
-        i128::from(b & m.ty.mask()) + i128::from(carry & 1),
-    );
-    if m.variant == 1 { a - b } else { a + b }
+/// `a + b + carry`, with no bit lost. Variant 1 subtracts as a GPU does, by adding `!b`, so that its
+/// flag is set when there is no borrow.
+fn exact_sum(m: &Mode, [a, b, carry, _]: [u64; 4]) -> u128 {
+    let b = if m.variant == 1 { !b } else { b };
+    u128::from(a & m.ty.mask()) + u128::from(b & m.ty.mask()) + u128::from(carry & 1)
 }

@@ -28,7 +28,12 @@ fn to_tf32(m: &Mode, [a, ..]: [u64; 4]) -> u64 {
     if m.variant == AWAY && value.is_finite() {
         value = (value.abs().next_up()).copysign(value);
     }
-    let bits = format.round(if m.relu && value <= 0.0 { 0.0 } else { value }, m.rounding);
+    let bits = match value {
+        // A GPU only drops a NaN's low bits here, which can leave an infinity.
+        _ if m.variant == AWAY && value.is_nan() => u64::from(a as u32 >> DROPPED),
+        ..=0.0 if m.relu => 0,
+        _ => format.round(value, m.rounding),
+    };
     (bits - u64::from(m.sat && bits & !format.sign() == format.infinity())) << DROPPED
 }
 

@@ -37,7 +37,8 @@ pub fn literal_bits(literal: Literal, ty: Type) -> Decoded<u64> {
             Err(format!("expected a floating-point number, found {value}"))
         }
         (Literal::Integer(bits), _) | (Literal::F64(bits), Some(Format::F64)) => Ok(bits),
-        (Literal::F32(bits), Some(Format::F32)) => Ok(bits.into()),
+        // `ptxas` does not convert a single that stands for a double.
+        (Literal::F32(bits), Some(Format::F32 | Format::F64)) => Ok(bits.into()),
         (Literal::F32(bits), Some(format)) => {
             Ok(format.round(f32::from_bits(bits).into(), Rounding::Nearest))
         }

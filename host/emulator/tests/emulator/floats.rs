@@ -65,7 +65,11 @@ proptest! {
             let code = format!("{opcode}.rn{ftz}.f32 d, {operands}");
             for (input, found) in inputs.iter().zip(evaluate(&code, [32; 2], &inputs)) {
                 let [a, b, c] = input.map(single).map(flush);
-                prop_assert!(same(single(found), flush(reference(a, b, c))), "`{}` on {:?}", code, [a, b, c]);
+                let expected = flush(reference(a, b, c));
+                // A GPU flushes some results that round up to this. Its recorded answers say which.
+                let may_flush = !ftz.is_empty() && expected.abs() == f32::MIN_POSITIVE;
+                let is_flushed = may_flush && same(single(found), 0f32.copysign(expected));
+                prop_assert!(same(single(found), expected) || is_flushed, "`{}` on {:?}", code, [a, b, c]);
             }
         }
     }
