@@ -57,6 +57,10 @@ mod manual {
     struct Kernels;
     #[doc = include_str!("../../docs/runtime.md")]
     struct Runtime;
+    #[doc = include_str!("../../docs/streams.md")]
+    struct Streams;
+    #[doc = include_str!("../../docs/graphs.md")]
+    struct Graphs;
     #[doc = include_str!("../../docs/timeline.md")]
     struct Timeline;
     #[doc = include_str!("../../docs/panics.md")]

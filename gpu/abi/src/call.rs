@@ -77,6 +77,7 @@ impl From<LaunchConfig> for Shape {
 }
 
 /// Memory that was passed for a parameter.
+// It has no padding, which the compiler would copy a byte at a time.
 #[derive(Clone, Copy, Debug)]
 pub struct BufferArg<'a> {
     /// The runtime's record of the allocation.
@@ -86,7 +87,7 @@ pub struct BufferArg<'a> {
     /// Its size.
     pub bytes: usize,
     /// The parameter's position in [`Kernel::params`].
-    pub param: u16,
+    pub param: u32,
     /// The parameter's kind.
     pub kind: ParamKind,
 }

@@ -10,6 +10,14 @@ use smallvec::SmallVec;
 use crate::kernel::place;
 use crate::{BufferArg, Elements, Kernel, Launch, ParamKind, Region, Shape, Unmet, WIDE_ACCESS};
 
+const UNUSED: BufferArg<'_> = BufferArg {
+    owner: &(),
+    address: 0,
+    bytes: 0,
+    param: 0,
+    kind: ParamKind::Value,
+};
+
 /// The arguments so far, of a kernel with `PARAMS` parameters that fill `BYTES`.
 ///
 /// It is inlined into the kernel's host function, where every kind and offset is a constant, and so
@@ -18,8 +26,7 @@ use crate::{BufferArg, Elements, Kernel, Launch, ParamKind, Region, Shape, Unmet
 pub struct Packer<'a, const PARAMS: usize, const BYTES: usize> {
     bytes: [u8; BYTES],
     end: usize,
-    /// The first `count` are set. Filling the rest would cost a launch about 20 ns.
-    buffers: [MaybeUninit<BufferArg<'a>>; PARAMS],
+    buffers: [BufferArg<'a>; PARAMS],
     count: usize,
     elements: Option<Elements>,
     unmet: Option<Unmet>,
@@ -31,7 +38,7 @@ impl<const PARAMS: usize, const BYTES: usize> Default for Packer<'_, PARAMS, BYT
         Self {
             bytes: [0; BYTES],
             end: 0,
-            buffers: [MaybeUninit::uninit(); PARAMS],
+            buffers: [UNUSED; PARAMS],
             count: 0,
             elements: None,
             unmet: None,
@@ -88,13 +95,13 @@ impl<'a, const PARAMS: usize, const BYTES: usize> Packer<'a, PARAMS, BYTES> {
             all.is_aligned &= address.is_multiple_of(WIDE_ACCESS as u64);
             all.is_even &= len == all.len;
         }
-        self.buffers[self.count].write(BufferArg {
+        self.buffers[self.count] = BufferArg {
             owner,
             address,
             bytes: len * size_of::<T>(),
-            param: param as u16,
+            param,
             kind,
-        });
+        };
         self.count += 1;
     }
 
@@ -109,23 +116,26 @@ impl<'a, const PARAMS: usize, const BYTES: usize> Packer<'a, PARAMS, BYTES> {
             shape,
             elements: self.elements,
             unmet: self.unmet,
-            bytes: small(&self.bytes),
-            // SAFETY: this many are set.
-            buffers: small(unsafe { self.buffers[..self.count].assume_init_ref() }),
+            bytes: small(self.bytes, BYTES),
+            buffers: small(self.buffers, self.count),
         }
     }
 }
 
-/// `SmallVec::from_slice`, in a form that is always inlined.
+/// The first `len` items. Unlike `SmallVec::from_slice`, it copies a constant size and is inlined.
 #[inline(always)]
-fn small<T: Copy, const N: usize>(items: &[T]) -> SmallVec<[T; N]> {
-    if items.len() > N {
-        return SmallVec::from_slice(items);
+fn small<T: Copy, const ALL: usize, const N: usize>(
+    items: [T; ALL],
+    len: usize,
+) -> SmallVec<[T; N]> {
+    let copied = const { if ALL < N { ALL } else { N } };
+    if len > copied {
+        return SmallVec::from_slice(&items[..len]);
     }
     let mut inline = MaybeUninit::<[T; N]>::uninit();
-    // SAFETY: the items fit, and only they count as set.
+    // SAFETY: both arrays have this many, and no more count as set.
     unsafe {
-        (inline.as_mut_ptr().cast::<T>()).copy_from_nonoverlapping(items.as_ptr(), items.len());
-        SmallVec::from_buf_and_len_unchecked(inline, items.len())
+        (inline.as_mut_ptr().cast::<T>()).copy_from_nonoverlapping(items.as_ptr(), copied);
+        SmallVec::from_buf_and_len_unchecked(inline, len)
     }
 }

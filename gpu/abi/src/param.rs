@@ -5,6 +5,7 @@
 /// A buffer is a pointer and a length, and a matrix is a pointer, its rows and its columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[repr(u32)]
 pub enum ParamKind {
     /// Plain data, copied.
     Value,

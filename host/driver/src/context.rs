@@ -1,11 +1,18 @@
 //! A GPU's primary context.
 
+use std::cell::Cell;
 use std::ops::RangeInclusive;
+use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
 use crate::sys::{self, Handle};
 use crate::table::{Table, output};
-use crate::{Gpu, Result};
+use crate::{Code, Gpu, Result};
+
+thread_local! {
+    /// The context that our last call left current. Another library may have changed that since.
+    static LEFT_CURRENT: Cell<Handle> = const { Cell::new(null_mut()) };
+}
 
 /// A handle that any thread may use, as all of the driver's are.
 #[derive(Clone, Copy, Debug)]
@@ -86,6 +93,11 @@ impl Context {
             if previous != self.raw() {
                 table.cuCtxSetCurrent(self.raw())?;
             }
+            LEFT_CURRENT.set(if previous.is_null() {
+                self.raw()
+            } else {
+                previous
+            });
             let result = calls(table);
             if previous != self.raw() && !previous.is_null() {
                 // A failure here must not hide that the work was submitted.
@@ -139,6 +151,25 @@ impl Owned {
             #[inline(always)]
             |table| calls(table, self.raw()),
         )
+    }
+
+    /// As [`with`](Self::with), for `cuLaunchKernel` alone, where asking for the current context
+    /// would add 3%. That call takes its context from its stream, or else is refused and tried again.
+    /// Others may crash with none current.
+    #[inline(always)]
+    pub fn launch_with(&self, mut call: impl FnMut(&Table, Handle) -> Result<()>) -> Result<()> {
+        if LEFT_CURRENT.get() == self.context.raw() {
+            match call(self.context.gpu.table, self.raw()) {
+                Err(error) if error.code().is_some_and(Code::may_blame_the_context) => {}
+                outcome => return outcome,
+            }
+        }
+        self.with_out_of_line(&mut call)
+    }
+
+    #[cold]
+    fn with_out_of_line(&self, call: &mut dyn FnMut(&Table, Handle) -> Result<()>) -> Result<()> {
+        self.with(call)
     }
 
     /// Returns what a call writes through the pointer.

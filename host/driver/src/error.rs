@@ -14,7 +14,19 @@ impl Code {
     pub const OUT_OF_MEMORY: Self = Self(2);
     pub const STUB_LIBRARY: Self = Self(34);
     pub const NO_DEVICE: Self = Self(100);
+    pub const INVALID_CONTEXT: Self = Self(201);
+    pub const INVALID_HANDLE: Self = Self(400);
     pub const NOT_READY: Self = Self(600);
+    pub const CONTEXT_IS_DESTROYED: Self = Self(709);
+
+    pub(crate) fn may_blame_the_context(self) -> bool {
+        [
+            Self::INVALID_CONTEXT,
+            Self::INVALID_HANDLE,
+            Self::CONTEXT_IS_DESTROYED,
+        ]
+        .contains(&self)
+    }
 
     /// Whether a kernel has faulted, after which every call in the process fails.
     pub fn is_sticky(self) -> bool {

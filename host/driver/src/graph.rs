@@ -255,9 +255,11 @@ impl Executable {
             |table, graph| unsafe {
                 match work {
                     Work::Empty => Ok(()),
-                    Work::Kernel(launch) => with_kernel(launch, |params| {
-                        table.cuGraphExecKernelNodeSetParams(graph, node, params)
-                    }),
+                    Work::Kernel(launch) => with_kernel(
+                        launch,
+                        #[inline(always)]
+                        |params| table.cuGraphExecKernelNodeSetParams(graph, node, params),
+                    ),
                     Work::Copy { to, from, bytes } => {
                         let (params, context) = (copy(to, from, bytes), self.raw.context.raw());
                         table.cuGraphExecMemcpyNodeSetParams(graph, node, &params, context)

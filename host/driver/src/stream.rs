@@ -44,21 +44,24 @@ impl Stream {
         let ([gx, gy, gz], [bx, by, bz]) = (launch.grid, launch.block);
         let mut packed = Packed::new(launch.params);
         // SAFETY: the driver copies the parameters before it returns. The rest is the caller's promise.
-        self.0.with(|table, stream| unsafe {
-            table.cuLaunchKernel(
-                launch.function.raw(),
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                launch.shared_bytes,
-                stream,
-                null_mut(),
-                packed.extra(),
-            )
-        })
+        self.0.launch_with(
+            #[inline(always)]
+            |table, stream| unsafe {
+                table.cuLaunchKernel(
+                    launch.function.raw(),
+                    gx,
+                    gy,
+                    gz,
+                    bx,
+                    by,
+                    bz,
+                    launch.shared_bytes,
+                    stream,
+                    null_mut(),
+                    packed.extra(),
+                )
+            },
+        )
     }
 
     /// Queues a copy between any two kinds of memory.

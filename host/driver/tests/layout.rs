@@ -62,6 +62,9 @@ fn result_codes_match_the_headers() {
         Code::OUT_OF_MEMORY.0 => CUDA_ERROR_OUT_OF_MEMORY,
         Code::STUB_LIBRARY.0 => CUDA_ERROR_STUB_LIBRARY,
         Code::NO_DEVICE.0 => CUDA_ERROR_NO_DEVICE,
+        Code::INVALID_CONTEXT.0 => CUDA_ERROR_INVALID_CONTEXT,
+        Code::INVALID_HANDLE.0 => CUDA_ERROR_INVALID_HANDLE,
+        Code::CONTEXT_IS_DESTROYED.0 => CUDA_ERROR_CONTEXT_IS_DESTROYED,
         Code::NOT_READY.0 => CUDA_ERROR_NOT_READY,
     }
     for fault in [

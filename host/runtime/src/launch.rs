@@ -5,12 +5,13 @@
 use smallvec::SmallVec;
 use warpsmith_abi::BufferArg;
 
-use crate::embedded::KernelCache;
+use crate::embedded::{Entries, KernelCache};
 use crate::entry::Entry;
 use crate::operand::Operand;
 use crate::operation::Operation;
 use crate::report::{Notes, Source};
 use crate::stream::State;
+use crate::track::Clock;
 use crate::workspace::{Completed, Workspace};
 use crate::{Device, Kernel, Launch, LaunchConfig, Result, Stream, confined, shape, workspace};
 
@@ -41,13 +42,14 @@ impl Stream {
             kernels,
             workspace,
         } = &mut *self.state()?;
-        let (entry, config) = shape::choose(launch, kernels.get(self.device(), kernel)?)?;
+        let entries = kernels.get(self.device(), kernel)?;
+        let Some((entry, config)) = shape::choose_plain(launch, entries) else {
+            return self.launch_any(clock, workspace, launch, entries);
+        };
         let mut operation = self.begin(clock);
-        for buffer in launch.buffers() {
-            operation.claim(buffer.into(), || name(kernel, buffer))?;
-        }
-        if !kernel.is_plain() || entry.handle_at.is_some() || operation.must_note() {
-            // SAFETY: as below.
+        claim(&mut operation, launch)?;
+        if entry.handle_at.is_some() || operation.must_note() {
+            // SAFETY: the claims are made, and the entry point and shape were chosen for it.
             return unsafe { self.complete(&mut operation, workspace, launch, entry, config) };
         }
         // SAFETY: a `Launch` is sound to run, the flat entry point gets only flat launches, the
@@ -58,7 +60,22 @@ impl Stream {
         )
     }
 
-    /// Submits a launch that needs more than its arguments, or that a panic may bear on.
+    #[inline(never)]
+    fn launch_any(
+        &self,
+        clock: &mut Clock,
+        workspace: &mut Workspace,
+        launch: &Launch<'_>,
+        entries: &Entries,
+    ) -> Result<()> {
+        let (entry, config) = shape::choose(launch, entries)?;
+        let mut operation = self.begin(clock);
+        claim(&mut operation, launch)?;
+        // SAFETY: the claims are made, and the entry point and shape were chosen for it.
+        unsafe { self.complete(&mut operation, workspace, launch, entry, config) }
+    }
+
+    /// Submits a launch that may need more than its arguments, or that a panic may bear on.
     ///
     /// # Safety
     ///
@@ -95,8 +112,16 @@ impl Stream {
     }
 }
 
+#[inline(always)]
+fn claim(operation: &mut Operation<'_>, launch: &Launch<'_>) -> Result<()> {
+    for buffer in launch.buffers() {
+        operation.claim(buffer.into(), || name(launch.kernel(), buffer))?;
+    }
+    Ok(())
+}
+
 /// What errors call an argument.
 pub fn name(kernel: &Kernel, buffer: &BufferArg<'_>) -> String {
-    let param = kernel.params()[usize::from(buffer.param)].name;
+    let param = kernel.params()[buffer.param as usize].name;
     format!("argument `{param}` of kernel `{}`", kernel.name())
 }

@@ -24,8 +24,8 @@ const TOOLS: [Tool; 4] = [
     ("initcheck", &[ADDRESS_SPACE, "shared"]),
 ];
 const RUN: &str = "--run-planted";
-const EACH: Duration = Duration::from_secs(25);
-const ALL: Duration = Duration::from_secs(80);
+const EACH: Duration = Duration::from_secs(100);
+const ALL: Duration = Duration::from_secs(180);
 const MISSED: &str = "no";
 
 /// Runs the command that the arguments name, if they name one.

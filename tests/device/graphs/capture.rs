@@ -25,6 +25,7 @@ cases! {
     calls_are_refused_and_drops_put_off_meanwhile: Needs::Gpu(0),
     other_threads_go_on_meanwhile: Needs::Gpu(0),
     a_capture_that_goes_wrong_is_ended: Needs::Isolation,
+    another_library_may_change_the_current_context: Needs::Isolation,
 }
 
 type Handle = *mut c_void;
@@ -257,5 +258,32 @@ fn a_capture_that_goes_wrong_is_ended(device: &Device) -> Result<()> {
     capture_memset(&mut g, (&mut data, 5), |_| Ok(()))?;
     fork.replay(&mut g.instantiate()?)?;
     assert_eq!(value_of(&stream, &data)?, 5);
+    Ok(())
+}
+
+fn another_library_may_change_the_current_context(device: &Device) -> Result<()> {
+    if !device.is_gpu() {
+        return Err(crate::Skipped("the emulator has no context").into());
+    }
+    let (stream, driver, mut theirs) = (device.stream()?, driver()?, null_mut());
+    let mut data = holding(&stream, 0)?;
+    let (mut graph, node) = device.record(|g| g.launch(append(&mut data, 0)))?;
+    // SAFETY: the signatures are the driver's, and the new context is never destroyed.
+    unsafe {
+        call!(driver, cuCtxCreate_v2(&mut theirs => *mut Handle, 0 => u32, 0 => i32));
+        for context in [null_mut(), theirs] {
+            call!(driver, cuCtxSetCurrent(device.raw().unwrap() => Handle));
+            stream.launch(append(&mut data, 1))?;
+            stream.synchronize()?;
+            call!(driver, cuCtxSetCurrent(context => Handle));
+            stream.launch(append(&mut data, 2))?;
+            graph.set(node, append(&mut data, 3))?;
+            stream.replay(&mut graph)?;
+        }
+        let mut current = null_mut();
+        call!(driver, cuCtxGetCurrent(&mut current => *mut Handle));
+        assert_eq!(current, theirs);
+    }
+    assert_eq!(value_of(&stream, &data)?, 123_123);
     Ok(())
 }

@@ -342,6 +342,7 @@ impl Work<'_> {
         })
     }
 
+    #[inline(always)]
     fn emulated(self) -> Result<Task> {
         Ok(match self {
             Self::Empty => Task::Empty,

@@ -217,6 +217,8 @@ pub(super) fn emulated_launch(config: LaunchConfig) -> emulator::Launch {
 ///
 /// Both ranges must be valid, and free of conflicting use, until this returns.
 unsafe fn copy_and_wait(stream: &driver::Stream, to: u64, from: u64, bytes: usize) -> Result<()> {
+    // A copy of pageable memory would wait inside the driver, and keep other threads out meanwhile.
+    stream.synchronize()?;
     // SAFETY: passed on from the caller. The wait fails only after a fault, which ends all work.
     unsafe { stream.copy(to, from, bytes)? };
     let result = stream.synchronize();

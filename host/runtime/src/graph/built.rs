@@ -92,7 +92,7 @@ impl Built {
     /// Changes the last kernel of a node that ends with one.
     #[inline(always)]
     pub fn set_kernel(&mut self, index: usize, work: Work<'_>) -> Result<()> {
-        let nodes = &self.parts[index].nodes;
+        let nodes = self.parts[index].nodes.as_slice();
         // SAFETY: the node is this executable's.
         unsafe { self.executable.set(nodes[nodes.len() - 1], work) }
     }

@@ -40,7 +40,7 @@ impl Graph {
         let Recorded {
             kernels, memory, ..
         } = &mut self.nodes[index];
-        // New values or a new shape, which is the commonest change, and the one that must be quick.
+        // New values, which is the commonest change, and the one that must be quick.
         if let (
             Some(built),
             [
@@ -51,24 +51,28 @@ impl Graph {
                     source: None,
                 },
             ],
-        ) = (&mut self.built, &mut kernels[..])
+        ) = (&mut self.built, kernels.as_mut_slice())
             && let Code::Embedded {
                 kernel,
                 entries,
                 is_flat,
             } = code
             && ptr::eq(*kernel, launch.kernel())
-            && kernel.is_plain()
             && has_memory_of(memory, launch)
-            && let (entry, shape) = shape::choose(launch, entries)?
+            && let Some((entry, shape)) = shape::choose_plain(launch, entries)
             && entry.handle_at.is_none()
         {
             let work = Work::Kernel(&entry.function, shape, launch.bytes());
             built.set_kernel(index, work).map_err(refused)?;
-            (*config, *is_flat) = (shape, !ptr::eq(entry, &entries.general));
+            (*config, *is_flat) = (shape, true);
             params.copy_from_slice(launch.bytes());
             return Ok(());
         }
+        self.set_any(index, launch)
+    }
+
+    #[inline(never)]
+    fn set_any(&mut self, index: usize, launch: &Launch<'_>) -> Result<()> {
         let spare = self.nodes[index].workspace.as_ref();
         let new = Recorded::launch((&self.device, &mut self.kernels), launch, spare)?;
         self.replace(index, new)

@@ -38,33 +38,40 @@ pub fn suits_large_blocks(kernel: &Kernel, flat: Option<&Entry>) -> Result<bool>
 }
 
 /// Checks the call's arguments and shape, and fills in what the caller left open.
-#[inline(always)]
 pub fn choose<'a>(launch: &Launch<'_>, entries: &'a Entries) -> Result<(&'a Entry, LaunchConfig)> {
-    let (kernel, shape) = (launch.kernel(), launch.shape());
-    // The commonest launch is also the one whose cost on the host matters most.
-    if let Some(Elements {
-        len,
-        is_even: true,
-        is_aligned: true,
-    }) = launch.elements()
-        && let (None, None, None) = (shape.grid, shape.block, launch.unmet())
-        && let Some(flat) = &entries.flat
-        && kernel.is_plain()
-    {
-        let threads = demand::threads(kernel, len);
-        let (blocks, block) = if entries.suits_large_blocks && threads >= LARGE_LAUNCH {
-            (threads.div_ceil(MAX_BLOCK.into()), MAX_BLOCK)
-        } else {
-            (threads.div_ceil(BLOCK.into()), BLOCK)
-        };
-        if blocks <= MAX_GRID_X.into() {
-            return Ok((flat, LaunchConfig::new(blocks.max(1) as u32, block)));
-        }
-    }
-    choose_any(launch, entries)
+    choose_plain(launch, entries).map_or_else(|| choose_any(launch, entries), Ok)
 }
 
-#[inline(never)]
+/// What [`choose`] gives for the commonest launch, whose cost on the host matters most: aligned
+/// elements in the runtime's own shape, with nothing to zero.
+#[inline(always)]
+pub fn choose_plain<'a>(
+    launch: &Launch<'_>,
+    entries: &'a Entries,
+) -> Option<(&'a Entry, LaunchConfig)> {
+    let (kernel, shape) = (launch.kernel(), launch.shape());
+    let Elements {
+        len,
+        is_even,
+        is_aligned,
+    } = launch.elements()?;
+    let is_free = shape.grid.is_none() && shape.block.is_none();
+    if !(is_even && is_aligned && is_free && kernel.is_plain() && launch.unmet().is_none()) {
+        return None;
+    }
+    let threads = demand::threads(kernel, len);
+    let (blocks, block) = if entries.suits_large_blocks && threads >= LARGE_LAUNCH {
+        (threads.div_ceil(MAX_BLOCK.into()), MAX_BLOCK)
+    } else {
+        (threads.div_ceil(BLOCK.into()), BLOCK)
+    };
+    let flat = entries
+        .flat
+        .as_ref()
+        .filter(|_| blocks <= MAX_GRID_X.into())?;
+    Some((flat, LaunchConfig::new(blocks.max(1) as u32, block)))
+}
+
 fn choose_any<'a>(launch: &Launch<'_>, entries: &'a Entries) -> Result<(&'a Entry, LaunchConfig)> {
     let (kernel, shape, demand) = (launch.kernel(), launch.shape(), Demand::of(launch)?);
     let name = kernel.name();
