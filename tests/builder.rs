@@ -457,3 +457,29 @@ fn overflow_checks_reach_the_users_arithmetic_and_not_the_librarys() -> Result<(
     }
     Ok(())
 }
+
+#[test]
+fn remapped_paths_reach_the_ptx() -> Result<()> {
+    let source = "#[kernel] pub fn k(x: InOut<u32>, by: u32) { x.update(|x| x / by); }";
+    let project = Project::new("remapped", source)?;
+    let folder = project.0.path().to_str().unwrap();
+    assert_mentions(project.ptx(&[])?, &[&format!("\"{folder}/src/lib.rs\"")]);
+
+    // `RUSTFLAGS` itself would rebuild every dependency in the shared target folder.
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    let flags = format!(
+        "--remap-path-prefix={folder}=/app\x1f--remap-path-prefix={}=/library",
+        root.display()
+    );
+    let script = format!(
+        "fn main() {{
+            unsafe {{ std::env::set_var(\"CARGO_ENCODED_RUSTFLAGS\", {flags:?}) }};
+            warpsmith_builder::embed();
+        }}"
+    );
+    project.write("build.rs", &script)?;
+    let ptx = project.ptx(&[])?;
+    let files = Vec::from_iter(ptx.lines().filter(|line| line.starts_with(".file")));
+    assert_eq!(files, [r#".file 1 "/app/src/lib.rs""#]);
+    Ok(())
+}

@@ -1,5 +1,6 @@
 //! From a kernel crate to one linked, unoptimised module of bitcode, and on to PTX.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,6 +11,7 @@ use crate::error::io;
 use crate::finish::Program;
 use crate::inputs::Inputs;
 use crate::package::Package;
+use crate::remap::Remaps;
 use crate::toolchain::lock;
 use crate::{Arch, Error, Result, TARGET, Toolchain, cargo, diagnosis, sysroot};
 
@@ -28,6 +30,7 @@ pub struct CudaBuilder {
     arch: Arch,
     pub(crate) outer_target_dir: Option<PathBuf>,
     pub(crate) cargo_args: Vec<String>,
+    pub(crate) remaps: Remaps,
 }
 
 impl CudaBuilder {
@@ -38,6 +41,7 @@ impl CudaBuilder {
             arch: Arch::SM_75,
             outer_target_dir: None,
             cargo_args: Vec::new(),
+            remaps: Remaps::default(),
         }
     }
 
@@ -67,6 +71,8 @@ impl CudaBuilder {
         let (bitcode, inputs) = self.bitcode(toolchain, &package)?;
         let mut libraries = vec![toolchain.rust_src()?, "/rustc".into()];
         libraries.extend(inputs.libraries.iter().cloned());
+        let remapped = Vec::from_iter(libraries.iter().filter_map(|dir| self.remaps.apply(dir)));
+        libraries.extend(remapped);
         let program = Program::new(&llvm, &bitcode, &routines, &libraries, self.arch)?;
         Ok((program, inputs))
     }
@@ -77,7 +83,9 @@ impl CudaBuilder {
 
     fn cargo(&self, toolchain: &Toolchain, package: &Package, subcommand: &str) -> Result<Command> {
         let sysroot = toolchain.sysroot()?;
-        let flags = ["--sysroot".as_ref(), sysroot.as_os_str()];
+        let remaps = self.remaps.flags();
+        let mut flags = vec!["--sysroot".as_ref(), sysroot.as_os_str()];
+        flags.extend(remaps.iter().map(OsStr::new));
         let mut cargo = cargo::command(
             toolchain,
             subcommand,

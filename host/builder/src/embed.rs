@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
 use crate::error::io;
+use crate::remap::Remaps;
 use crate::toolchain::{fresh_dir, var};
 use crate::{CudaBuilder, Error, Result, Toolchain, cargo};
 
@@ -40,6 +41,7 @@ fn try_embed() -> Result<()> {
     let features = env::var("CARGO_CFG_FEATURE").unwrap_or_default();
     let mut builder = CudaBuilder::new(dir);
     builder.outer_target_dir = Some(outer_target_dir(&out_dir).to_owned());
+    builder.remaps = Remaps::among(&env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default());
     builder.cargo_args = vec![
         "--offline".into(),
         "--no-default-features".into(),

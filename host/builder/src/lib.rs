@@ -23,6 +23,7 @@ mod finish;
 mod inputs;
 mod llvm;
 mod package;
+mod remap;
 mod rust_src;
 mod sysroot;
 mod toolchain;
