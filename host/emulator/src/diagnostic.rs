@@ -145,7 +145,11 @@ fn help(kind: &FaultKind) -> Option<&'static str> {
             "order them with a barrier, a warp sync, or a release and an acquire; or make both atomic"
         }
         FaultKind::Uninitialized(_) => "shared memory starts out holding anything",
-        FaultKind::MissedBarrier | FaultKind::DivergentBarrier => {
+        FaultKind::MissedBarrier => {
+            "every thread of the block that is still running must reach the same barrier. If this one \
+             writes and returns early, the compiler has merged that write with a later one: let it reach the barrier"
+        }
+        FaultKind::DivergentBarrier => {
             "every thread of the block that is still running must reach the same barrier"
         }
         FaultKind::MissedCollective { .. }
@@ -153,7 +157,9 @@ fn help(kind: &FaultKind) -> Option<&'static str> {
         | FaultKind::AbsentLane { .. } => {
             "a mask must name just the lanes that run the instruction, and a shuffle must read one of those"
         }
-        FaultKind::StepLimit { .. } => "if this loop does end, raise `Config::step_limit`",
+        FaultKind::StepLimit { .. } => {
+            "if this loop does end, raise `Config::step_limit` or `--step-limit`"
+        }
         _ => return None,
     })
 }

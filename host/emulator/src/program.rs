@@ -168,6 +168,8 @@ pub enum Op {
         ty: Type,
         to: Box<[Register]>,
         ordering: Option<Ordering>,
+        /// A bit for each byte that is not padding.
+        used_bytes: u32,
     },
     Store {
         address: Address,

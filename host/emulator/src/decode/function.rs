@@ -32,6 +32,8 @@ pub struct Decoder<'l, 'a> {
     pub(super) uses: Uses,
     pub routine: Routine,
     pub branch_tables: Vec<&'a [&'a str]>,
+    /// What a pragma says of this instruction, if it is a load.
+    pub used_bytes: u32,
     scopes: Vec<Scope<'a>>,
     /// Each label's address. Branches hold indices into this until the function ends.
     labels: Vec<u32>,
@@ -67,6 +69,7 @@ pub(super) fn decode<'a>(
             ..Routine::default()
         },
         branch_tables: Vec::new(),
+        used_bytes: u32::MAX,
         scopes: vec![Scope::default()],
         labels: Vec::new(),
         locations: HashMap::new(),
@@ -149,6 +152,7 @@ impl<'a> Decoder<'_, 'a> {
                 }
                 Statement::BranchTargets(..) => {}
                 Statement::Loc { place, inlined_at } => self.locate(*place, *inlined_at),
+                Statement::UsedBytes(mask) => self.used_bytes = *mask,
                 Statement::Instruction(instruction) => {
                     self.instruction(instruction).map_err(|cause| {
                         let name = [&[instruction.opcode], &instruction.modifiers[..]]
@@ -192,6 +196,7 @@ impl<'a> Decoder<'_, 'a> {
         let mut modifiers = Modifiers::new(&instruction.modifiers);
         let opcode = instruction.opcode;
         opcodes::decoder(opcode)?(self, opcode, &mut modifiers, &instruction.operands)?;
+        self.used_bytes = u32::MAX;
         self.linker.check_size()?;
         if self.routine.registers > limits::REGISTERS {
             return Err(format!(

@@ -117,6 +117,7 @@ impl<'a> Decoder<'_, 'a> {
             ty,
             to,
             ordering,
+            used_bytes: self.used_bytes,
         });
         Ok(())
     }

@@ -174,11 +174,7 @@ impl Machine<'_, '_, '_> {
             (AccessKind::Read, width * to.len()),
             ordering,
             true,
-        )?;
-        if matches!(at.space, None | Some(Space::Shared)) {
-            self.check_written(path, active, ty, to);
-        }
-        Ok(())
+        )
     }
 
     pub(super) fn store(

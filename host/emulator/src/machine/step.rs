@@ -6,6 +6,7 @@ use super::check::BlockChecks;
 use super::path::{Path, State};
 use super::warp::Warp;
 use super::{Context, Stepped, ThreadFault, coordinates};
+use crate::Space;
 use crate::alu::{Inputs, Row, WARP, lanes, mask_of};
 use crate::program::{Barrier, Op, Source, Special};
 use crate::random::Random;
@@ -145,8 +146,12 @@ impl Machine<'_, '_, '_> {
                 ty,
                 ref to,
                 ordering,
+                used_bytes,
             } => {
                 self.load(path, active, address, ty, to, ordering)?;
+                if matches!(address.space, None | Some(Space::Shared)) {
+                    self.check_written(path, active, ty, to, used_bytes);
+                }
                 return Ok(if ordering.is_some() {
                     Flow::Poll
                 } else {

@@ -14,7 +14,8 @@ impl<'a> Cursor<'a> {
             self.count_statement()?;
             match self.token {
                 Token::Mark('{') => statements.push(Statement::Block(self.nested(Self::block)?)),
-                Token::Mark(';') | Token::Dotted("pragma") => self.skip_to(';')?,
+                Token::Mark(';') => self.skip_to(';')?,
+                Token::Dotted("pragma") => statements.extend(self.pragma()?),
                 Token::Dotted("loc") => statements.push(self.loc()?),
                 Token::Dotted(directive) if starts_variable(directive) => {
                     let variables = self.variables(false)?;
@@ -27,6 +28,20 @@ impl<'a> Cursor<'a> {
             }
         }
         Ok(statements)
+    }
+
+    fn pragma(&mut self) -> Result<Option<Statement<'a>>, LoadError> {
+        self.advance();
+        let mask = match self.token {
+            Token::Text(text) => text.strip_prefix("used_bytes_mask "),
+            _ => None,
+        };
+        self.skip_to(';')?;
+        let parse = |mask: &str| match mask.strip_prefix("0x") {
+            Some(digits) => u32::from_str_radix(digits, 16).ok(),
+            None => mask.parse().ok(),
+        };
+        Ok(mask.and_then(parse).map(Statement::UsedBytes))
     }
 
     fn loc(&mut self) -> Result<Statement<'a>, LoadError> {

@@ -105,7 +105,12 @@ pub enum Statement<'a> {
     Variable(Box<Variable<'a>>),
     Label(Position, &'a str),
     BranchTargets(&'a str, Vec<&'a str>),
-    Loc { place: Loc, inlined_at: Option<Loc> },
+    Loc {
+        place: Loc,
+        inlined_at: Option<Loc>,
+    },
+    /// The mask of a `used_bytes_mask` pragma, for the load that follows.
+    UsedBytes(u32),
     Instruction(Instruction<'a>),
 }
 

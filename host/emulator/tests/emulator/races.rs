@@ -91,6 +91,37 @@ fn threadfence_with_volatile_or_an_atomic_is_enough() {
 }
 
 #[test]
+fn one_thread_may_set_the_flag_for_others_that_fenced_before_it_met_them() {
+    // Thread 1 writes, and thread 0 sets the flag for thread 2, which is in the next block.
+    let body = |between: &str| {
+        format!(
+            "setp.eq.u32 %p0, %t, 2; @%p0 bra WAIT;
+            setp.eq.u32 %p0, %t, 3; @%p0 ret;
+            setp.eq.u32 %p0, %t, 1; {between} @!%p0 atom.add.u32 %r1, [flag], 1; ret;
+            WAIT: atom.add.u32 %r1, [flag], 0; setp.eq.u32 %p1, %r1, 0; @%p1 bra WAIT;
+            ld.u32 %r0, [data];"
+        )
+    };
+    for (between, expected) in [
+        ("WRITE membar.gl; MEET", false),
+        ("WRITE @%p0 membar.gl; MEET", false),
+        ("WRITE membar.gl; MEET MEET", false),
+        ("WRITE membar.gl;", true),
+        ("WRITE MEET", true),
+        ("WRITE membar.cta; MEET", true),
+        ("WRITE @!%p0 membar.gl; MEET", true),
+        ("WRITE MEET @%p0 membar.gl;", true),
+        ("membar.gl; WRITE MEET", true),
+    ] {
+        for meet in ["bar.sync 0;", "bar.warp.sync 3;"] {
+            let between =
+                (between.replace("MEET", meet)).replace("WRITE", "@%p0 st.u32 [data], 7;");
+            assert_eq!(races(&body(&between), 2, 2), expected, "{between}");
+        }
+    }
+}
+
+#[test]
 fn the_last_of_many_blocks_may_read_all_and_reset_the_counter() {
     // Each warp's writes reach the last block through a barrier, a fence, the counter and a barrier.
     let body = |barrier| {
@@ -249,6 +280,21 @@ fn an_undefined_value_is_a_mistake_only_when_it_matters() {
             matches!(kind, FaultKind::Uninitialized(_)),
             "{code}: {kind}"
         );
+    }
+}
+
+#[test]
+fn padding_that_the_compiler_marks_may_be_copied() {
+    // Bytes 0 and 4 to 7 are written, as in a struct of a `char` and an `int`.
+    let body = "st.shared.u8 [tile], 1; st.shared.u32 [tile+4], 2; ?
+        ld.shared.v2.u32 {%r1, %r2}, [tile]; st.u32 [data], %r1; st.u32 [data+4], %r2;";
+    let pragma = |mask| format!(".pragma \"used_bytes_mask {mask}\";");
+    for (good, bad) in [
+        (pragma("241"), pragma("243")),
+        (pragma("0xf1"), pragma("0xf1") + "mov.b32 %r1, 0;"),
+    ] {
+        let kind = fault(GLOBALS, body, 1, [&good, &bad]);
+        assert!(matches!(kind, FaultKind::Uninitialized(_)), "{kind}");
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Order {
     /// When the whole block last met, and what its threads knew between them then.
     barrier: Time,
     known: Clock,
+    /// Whether a thread has run a `membar` since then.
+    has_new_legacy_fence: bool,
     warps: Vec<WarpOrder>,
 }
 
@@ -44,6 +46,13 @@ struct Thread {
 struct Scoped {
     block: Clock,
     device: Clock,
+}
+
+impl Scoped {
+    fn join(&mut self, other: &Self) {
+        self.block.join(&other.block);
+        self.device.join(&other.device);
+    }
 }
 
 /// What has been released through each address.
@@ -79,6 +88,26 @@ impl WarpOrder {
     }
 }
 
+/// CUDA C++ has every thread write and `__threadfence()`, and one of them set a flag after a barrier.
+/// So threads that meet pass on what their legacy fences hold.
+fn share_fences(warps: &mut [WarpOrder], mask: u32) {
+    let mut all = Scoped::default();
+    for threads in warps.iter().filter_map(|warp| warp.threads.as_ref()) {
+        let met = lanes(mask).map(|lane| &threads[lane]);
+        (met.filter(|thread| thread.was_legacy_fence)).for_each(|thread| all.join(&thread.fenced));
+    }
+    if all.block.is_empty() {
+        return;
+    }
+    for warp in warps {
+        for lane in lanes(mask) {
+            let thread = &mut warp.threads()[lane];
+            thread.fenced.join(&all);
+            thread.was_legacy_fence = true;
+        }
+    }
+}
+
 impl Order {
     pub fn new(block: u32, blocks: u64, warps: usize) -> Self {
         Self {
@@ -87,6 +116,7 @@ impl Order {
             now: 1,
             barrier: 0,
             known: Clock::default(),
+            has_new_legacy_fence: false,
             warps: (0..warps).map(|_| WarpOrder::default()).collect(),
         }
     }
@@ -127,6 +157,9 @@ impl Order {
     /// Every thread has reached a barrier, or has exited.
     pub fn sync_block(&mut self) {
         self.barrier = self.tick();
+        if std::mem::take(&mut self.has_new_legacy_fence) {
+            share_fences(&mut self.warps, u32::MAX);
+        }
         for threads in self
             .warps
             .iter_mut()
@@ -142,6 +175,9 @@ impl Order {
     pub fn sync_warp(&mut self, warp: usize, mask: u32) {
         let now = self.tick();
         self.share_acquired(warp, mask);
+        if self.has_new_legacy_fence {
+            share_fences(&mut self.warps[warp..=warp], mask);
+        }
         let warp = &mut self.warps[warp];
         if mask == u32::MAX {
             warp.whole = now;
@@ -204,6 +240,7 @@ impl Order {
             let mut fenced = std::mem::take(&mut own.fenced);
             self.release(thread, ordering.scope, &mut fenced);
             self.thread(thread).fenced = fenced;
+            self.has_new_legacy_fence |= ordering.is_legacy;
         }
     }
 

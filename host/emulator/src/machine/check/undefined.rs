@@ -125,6 +125,7 @@ impl Machine<'_, '_, '_> {
         active: u32,
         ty: Type,
         to: &[Register],
+        used_bytes: u32,
     ) {
         let (element, count) = (ty.bytes(), to.len());
         for lane in lanes(active) {
@@ -137,6 +138,10 @@ impl Machine<'_, '_, '_> {
             if bytes.iter().fold(0, |any, byte| any | byte) == 0 {
                 continue;
             }
+            let is_used = |at| used_bytes >> (at % u32::BITS) & 1 == 1;
+            let bytes: Vec<_> = (bytes.iter().zip(0..))
+                .map(|(&byte, at)| if is_used(at) { byte } else { 0 })
+                .collect();
             let words: Vec<_> = bytes.chunks(element).map(read_word).collect();
             for (index, (bits, &to)) in words.into_iter().zip(to).enumerate() {
                 let cause = Cause::Unwritten {
