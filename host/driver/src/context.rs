@@ -10,7 +10,7 @@ use crate::table::{Table, output};
 use crate::{Code, Gpu, Result};
 
 thread_local! {
-    /// The context that our last call left current. Another library may have changed that since.
+    /// The context that our last launch left current. Another library may have changed that since.
     static LEFT_CURRENT: Cell<Handle> = const { Cell::new(null_mut()) };
 }
 
@@ -89,15 +89,12 @@ impl Context {
         let table = self.gpu.table;
         // SAFETY: our context is alive, and the previous one is restored as it was found.
         unsafe {
-            let previous = output(|context| table.cuCtxGetCurrent(context))?;
+            let mut previous = null_mut();
+            table.cuCtxGetCurrent(&mut previous)?;
             if previous != self.raw() {
                 table.cuCtxSetCurrent(self.raw())?;
             }
-            LEFT_CURRENT.set(if previous.is_null() {
-                self.raw()
-            } else {
-                previous
-            });
+
             let result = calls(table);
             if previous != self.raw() && !previous.is_null() {
                 // A failure here must not hide that the work was submitted.
@@ -169,7 +166,11 @@ impl Owned {
 
     #[cold]
     fn with_out_of_line(&self, call: &mut dyn FnMut(&Table, Handle) -> Result<()>) -> Result<()> {
-        self.with(call)
+        let outcome = self.with(call);
+        // SAFETY: the call only writes its output.
+        let current = output(|context| unsafe { self.context.gpu.table.cuCtxGetCurrent(context) });
+        LEFT_CURRENT.set(current.unwrap_or_default());
+        outcome
     }
 
     /// Returns what a call writes through the pointer.

@@ -43,7 +43,7 @@ macro_rules! table {
             }
 
             $(
-                #[inline]
+                #[inline(always)]
                 pub unsafe fn $name(&self, $($param: $ty),*) -> Result<()> {
                     let call = stringify!($name);
                     let Some(function) = self.$name else { return Err(Error::Missing { call }) };
@@ -146,7 +146,7 @@ table! {
 /// `cuGetErrorString`.
 pub type Describe = unsafe extern "C" fn(Code, *mut *const c_char) -> Code;
 
-#[inline]
+#[inline(always)]
 pub fn check(describe: Option<Describe>, call: &'static str, code: Code) -> Result<()> {
     if code == Code::SUCCESS {
         Ok(())

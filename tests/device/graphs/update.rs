@@ -55,6 +55,10 @@ fn a_launch_takes_new_values_memory_shape_and_kernel(device: &Device) -> Result<
         stream.replay(&mut graph)?;
         assert_eq!(stream.download(&shapes)?, [[grid, block]; 100]);
     }
+    // A call that sets no shape gets the runtime's, and not the last one.
+    graph.set(step, shape(&mut shapes))?;
+    stream.replay(&mut graph)?;
+    assert_eq!(stream.download(&shapes)?, [[1, 256]; 100]);
     Ok(())
 }
 

@@ -29,6 +29,8 @@ pub enum Code {
         kernel: &'static crate::Kernel,
         entries: Arc<Entries>,
         is_flat: bool,
+        /// Its shape follows from its memory alone.
+        is_plain: bool,
     },
     Loaded(Function),
     Builtin(Arc<Entry>),
@@ -130,6 +132,7 @@ impl Recorded {
                 kernel,
                 entries: Arc::clone(entries),
                 is_flat: !std::ptr::eq(entry, &entries.general),
+                is_plain: shape::choose_plain(launch, entries).is_some(),
             },
             config,
             params,

@@ -55,16 +55,16 @@ impl Graph {
             && let Code::Embedded {
                 kernel,
                 entries,
-                is_flat,
+                is_plain: true,
+                ..
             } = code
+            && let Some(entry) = &entries.flat
             && ptr::eq(*kernel, launch.kernel())
+            && shape::asks_nothing(launch)
             && has_memory_of(memory, launch)
-            && let Some((entry, shape)) = shape::choose_plain(launch, entries)
-            && entry.handle_at.is_none()
         {
-            let work = Work::Kernel(&entry.function, shape, launch.bytes());
+            let work = Work::Kernel(&entry.function, *config, launch.bytes());
             built.set_kernel(index, work).map_err(refused)?;
-            (*config, *is_flat) = (shape, true);
             params.copy_from_slice(launch.bytes());
             return Ok(());
         }

@@ -49,14 +49,13 @@ pub fn choose_plain<'a>(
     launch: &Launch<'_>,
     entries: &'a Entries,
 ) -> Option<(&'a Entry, LaunchConfig)> {
-    let (kernel, shape) = (launch.kernel(), launch.shape());
+    let kernel = launch.kernel();
     let Elements {
         len,
         is_even,
         is_aligned,
     } = launch.elements()?;
-    let is_free = shape.grid.is_none() && shape.block.is_none();
-    if !(is_even && is_aligned && is_free && kernel.is_plain() && launch.unmet().is_none()) {
+    if !(is_even && is_aligned && kernel.is_plain() && asks_nothing(launch)) {
         return None;
     }
     let threads = demand::threads(kernel, len);
@@ -70,6 +69,13 @@ pub fn choose_plain<'a>(
         .as_ref()
         .filter(|_| blocks <= MAX_GRID_X.into())?;
     Some((flat, LaunchConfig::new(blocks.max(1) as u32, block)))
+}
+
+/// Whether the call leaves its shape to the runtime, and meets its kernel's conditions.
+#[inline(always)]
+pub fn asks_nothing(launch: &Launch<'_>) -> bool {
+    let shape = launch.shape();
+    shape.grid.is_none() && shape.block.is_none() && launch.unmet().is_none()
 }
 
 fn choose_any<'a>(launch: &Launch<'_>, entries: &'a Entries) -> Result<(&'a Entry, LaunchConfig)> {
