@@ -20,6 +20,8 @@ sanitize() {
         # The largest tests take most of a GPU's memory, so only one tool has them.
         skip=(--skip ::large::)
         [[ $tool != memcheck ]] || skip=()
+        # The tools lose track of conditional nodes, in C++ too, and their own calls end a capture.
+        skip+=(--skip graphs::nesting --skip programs::with_ --skip captured_calls --skip other_threads_go_on)
         # A thread that panics there misses a barrier on purpose.
         [[ $tool != synccheck ]] || skip+=(--skip a_panic_ends_its_block)
         (
