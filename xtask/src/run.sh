@@ -20,8 +20,10 @@ sanitize() {
         # The largest tests take most of a GPU's memory, so only one tool has them.
         skip=(--skip ::large::)
         [[ $tool != memcheck ]] || skip=()
-        # The tools lose track of conditional nodes, in C++ too, and their own calls end a capture.
-        skip+=(--skip graphs::nesting --skip programs::with_ --skip captured_calls --skip other_threads_go_on)
+        # The tools lose track of conditional nodes, in C++ too, and they disturb a capture.
+        skip+=(--skip graphs::nesting --skip programs::with_ --skip graphs::capture)
+        # Racecheck takes no atomic for an order, in CUDA's own headers either.
+        [[ $tool != racecheck ]] || skip+=(--skip cooperative_groups_work --skip atomics_work_in_global)
         # A thread that panics there misses a barrier on purpose.
         [[ $tool != synccheck ]] || skip+=(--skip a_panic_ends_its_block)
         (

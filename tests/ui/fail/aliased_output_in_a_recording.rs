@@ -8,6 +8,7 @@ fn main() -> Result<()> {
     let mut g = device.recording();
     let node = g.launch(kernels::vector_add(&a, &a, &mut a))?;
     g.copy(&mut a.view_mut(..2)?, &a.view(1..3)?)?;
-    g.instantiate()?.set(node, kernels::vector_add(&b, &b, &mut b))?;
+    g.instantiate()?
+        .set(node, kernels::vector_add(&b, &b, &mut b))?;
     Ok(())
 }
