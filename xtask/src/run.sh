@@ -19,7 +19,8 @@ sanitize() {
     for tool in memcheck racecheck synccheck; do
         # The largest tests take most of a GPU's memory, so only one tool has them.
         skip=(--skip ::large::)
-        [[ $tool != memcheck ]] || skip=()
+        # It refuses a store to what `alloca` gave, which one of the instructions' forms makes.
+        [[ $tool != memcheck ]] || skip=(--skip ::instructions::)
         # The tools lose track of conditional nodes, in C++ too, and they disturb a capture.
         skip+=(--skip graphs::nesting --skip programs::with_ --skip graphs::capture)
         # Racecheck takes no atomic for an order, in CUDA's own headers either.

@@ -85,7 +85,7 @@ fn the_user_may_add_edges_and_joins(device: &Device) -> Result<()> {
 
 /// Each of many reads follows each of many writes, and the other way round.
 fn edges_grow_linearly_with_the_nodes(device: &Device) -> Result<()> {
-    let count = if device.is_gpu() { 3333 } else { 200 };
+    let count = if crate::is_quick(device) { 3333 } else { 200 };
     let stream = device.stream()?;
     let (mut data, mut copies) = (stream.zeros::<u32>(count)?, stream.zeros(count * count)?);
     let (mut graph, ()) = device.record(|g| {

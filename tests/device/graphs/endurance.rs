@@ -1,6 +1,6 @@
 //! Long runs, which must leave memory as they found it.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use warpsmith::Device;
 use warpsmith_fixtures::steps::{accumulate, add};
 use warpsmith_fixtures_panics::panics::look_up;
@@ -40,11 +40,24 @@ fn assert_flat(
         device.synchronize()?;
         anyhow::Ok([resident_bytes()?, device.memory_in_use()?])
     };
-    let (before, after) = (run(times / 10)?, run(times)?);
-    eprintln!("{times} times on {device}: host and device bytes went from {before:?} to {after:?}");
-    assert!(after[1] <= before[1] + if device.is_gpu() { 0 } else { 16 << 10 });
-    assert!(!device.is_gpu() || after[0] <= before[0] + (2 << 20));
-    Ok(times + times / 10)
+    let mut before = run(times / 10)?;
+    // The queues keep the room of their longest backlog, which any run may be the first to reach.
+    // A leak grows in every run.
+    for runs in 1..=3 {
+        let after = run(times)?;
+        eprintln!(
+            "{times} times on {device}: host and device bytes went from {before:?} to {after:?}"
+        );
+        let is_flat = match device.is_gpu() {
+            true => after[0] <= before[0] + (2 << 20) && after[1] <= before[1],
+            false => after[1] <= before[1] + (16 << 10),
+        };
+        if is_flat {
+            return Ok(runs * times + times / 10);
+        }
+        before = after;
+    }
+    bail!("memory grew in every run")
 }
 
 fn replays_leave_memory_flat(device: &Device) -> Result<()> {

@@ -139,7 +139,7 @@ fn queued_replays_keep_their_values_and_memory(device: &Device) -> Result<()> {
     let (mut graph, (sum, mark)) = device.record(|g| {
         let (none, mut scratch) = (stream.zeros(LEN)?, stream.zeros(LEN)?);
         g.launch(warpsmith_fixtures::owned::slow_copy(
-            if device.is_gpu() { 20_000 } else { 2 },
+            if crate::is_quick(device) { 20_000 } else { 2 },
             &none,
             &mut scratch,
         ))?;
