@@ -437,7 +437,8 @@ fn an_edit_compiles_again_just_the_kernels_that_it_changes() -> Result<()> {
         builds.push(files.map(|file| file.path()).collect::<Vec<_>>());
     }
     let kept = builds[0].iter().filter(|file| builds[1].contains(file));
-    assert_eq!((builds[1].len(), kept.count()), (3, 2));
+    // Each kernel has a module for each of two architectures.
+    assert_eq!((builds[1].len(), kept.count()), (2 * 3, 2 * 2));
     Ok(())
 }
 

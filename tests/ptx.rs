@@ -3,9 +3,10 @@
 #![allow(unsafe_code)]
 
 use anyhow::Result;
-use warpsmith::{Device, Kernel, LaunchConfig};
-use warpsmith_fixtures::{barriers, owned, raw};
+use warpsmith::{Device, Kernel, LaunchConfig, emulator};
+use warpsmith_fixtures::{barriers, owned, raw, target};
 use warpsmith_fixtures_cooperative::{collectives, fusion, generics, memory};
+use warpsmith_fixtures_panics::{panics, recursion};
 use warpsmith_kernels as kernels;
 use warpsmith_tests::assert_mentions;
 
@@ -26,9 +27,21 @@ macro_rules! matrix {
     };
 }
 
-/// The body of one entry point or function.
-fn body(kernel: &Kernel, name: &str) -> &'static str {
-    let ptx = kernel.ptx().unwrap();
+/// A kernel's module for each architecture.
+fn modules(kernel: &Kernel) -> [&'static str; 2] {
+    [75, 90].map(|architecture| kernel.ptx_for(architecture).unwrap())
+}
+
+/// The body of one entry point, for each architecture.
+fn bodies(kernel: &Kernel, name: &str) -> [&'static str; 2] {
+    modules(kernel).map(|ptx| body(ptx, name))
+}
+
+fn has_local_memory(kernel: &Kernel) -> bool {
+    modules(kernel).iter().any(|ptx| ptx.contains(".local"))
+}
+
+fn body<'a>(ptx: &'a str, name: &str) -> &'a str {
     let (_, rest) = ptx
         .split_once(&format!(".entry {name}("))
         .unwrap_or_else(|| panic!("no `{name}` in:\n{ptx}"));
@@ -63,20 +76,21 @@ fn wide(ptx: &str, access: &str) -> usize {
 
 fn assert_one_wide_pass(kernel: &Kernel, loads: usize, stores: usize) {
     for name in [kernel.name().to_owned(), format!("{}$flat", kernel.name())] {
-        let body = body(kernel, &name);
-        assert_eq!(
-            (wide(body, "ld"), wide(body, "st")),
-            (loads, stores),
-            "16-byte accesses of {name}:{body}"
-        );
-        assert_eq!(
-            count(body, &["call", "trap"]),
-            0,
-            "calls and traps in {name}:{body}"
-        );
+        for body in bodies(kernel, &name) {
+            assert_eq!(
+                (wide(body, "ld"), wide(body, "st")),
+                (loads, stores),
+                "16-byte accesses of {name}:{body}"
+            );
+            assert_eq!(
+                count(body, &["call", "trap"]),
+                0,
+                "calls and traps in {name}:{body}"
+            );
+        }
     }
     assert!(
-        !kernel.ptx().unwrap().contains(".local"),
+        !has_local_memory(kernel),
         "{} uses local memory",
         kernel.name()
     );
@@ -177,22 +191,25 @@ fn reductions_and_rows_load_each_element_once_and_wide() -> Result<()> {
         ),
     ];
     for (kernel, loads, stores) in expected {
-        let (name, ptx) = (kernel.name(), kernel.ptx().unwrap());
-        let body = body(kernel, &format!("{name}$flat"));
-        assert_eq!(
-            (wide(body, "ld"), wide(body, "st")),
-            (loads, stores),
-            "16-byte accesses of {name}"
-        );
-        assert!(
-            count(ptx, &["call"]) == 0 && !ptx.contains(".local"),
-            "{name} has calls or local memory"
-        );
+        let name = kernel.name();
+        for ptx in modules(kernel) {
+            let body = body(ptx, &format!("{name}$flat"));
+            assert_eq!(
+                (wide(body, "ld"), wide(body, "st")),
+                (loads, stores),
+                "16-byte accesses of {name}"
+            );
+            assert!(
+                count(ptx, &["call"]) == 0 && !ptx.contains(".local"),
+                "{name} has calls or local memory"
+            );
+        }
     }
 
-    let scan = body(kernels::scan(empty!(), empty!()).kernel(), "scan$flat");
-    assert_eq!((wide(scan, "ld"), wide(scan, "st")), (8, 8));
-    assert!(!scan.contains(".local"), "{scan}");
+    for scan in bodies(kernels::scan(empty!(), empty!()).kernel(), "scan$flat") {
+        assert_eq!((wide(scan, "ld"), wide(scan, "st")), (8, 8));
+        assert!(!scan.contains(".local"), "{scan}");
+    }
     Ok(())
 }
 
@@ -202,45 +219,34 @@ fn tiles_need_no_bounds_checks_and_no_local_memory() -> Result<()> {
         kernels::transpose(matrix!(), matrix!(mut)).kernel(),
         kernels::tiled_matmul(matrix!(), matrix!(), matrix!(mut)).kernel(),
     ] {
-        let ptx = kernel.ptx().unwrap();
-        assert_eq!(count(ptx, &["call", "trap"]), 0, "{}", kernel.name());
-        assert_eq!(count(ptx, &["bar"]), 2, "{}", kernel.name());
-        assert!(!ptx.contains(".local"), "{}", kernel.name());
+        for ptx in modules(kernel) {
+            assert_eq!(count(ptx, &["call", "trap"]), 0, "{}", kernel.name());
+            assert_eq!(count(ptx, &["bar"]), 2, "{}", kernel.name());
+            assert!(!ptx.contains(".local"), "{}", kernel.name());
+        }
     }
     Ok(())
 }
 
 #[test]
 fn libm_keeps_nothing_in_local_memory_for_its_flags() -> Result<()> {
-    assert!(
-        !fusion::through_libm(empty!())
-            .kernel()
-            .ptx()
-            .unwrap()
-            .contains(".local")
-    );
+    assert!(!has_local_memory(fusion::through_libm(empty!()).kernel()));
     Ok(())
 }
 
 #[test]
 fn launch_bounds_reach_the_ptx() -> Result<()> {
-    assert_mentions(
-        body(generics::reverse_48(empty!()).kernel(), "reverse_48"),
-        &[".reqntid 48, 1, 1"],
-    );
-    assert_mentions(
-        body(generics::places(empty!()).kernel(), "places"),
-        &[".maxntid 64", ".minnctapersm 2"],
-    );
+    for body in bodies(generics::reverse_48(empty!()).kernel(), "reverse_48") {
+        assert_mentions(body, &[".reqntid 48, 1, 1"]);
+    }
+    for body in bodies(generics::places(empty!()).kernel(), "places") {
+        assert_mentions(body, &[".maxntid 64", ".minnctapersm 2"]);
+    }
     Ok(())
 }
 
 #[test]
 fn atomics_carry_their_ordering_and_scope() -> Result<()> {
-    let ptx = memory::atomics_i32(empty!(), empty!(), empty!())
-        .kernel()
-        .ptx()
-        .unwrap();
     let instructions = [
         "atom.relaxed.cta.shared.add.u32",
         "atom.release.gpu.global.add.u32",
@@ -249,62 +255,66 @@ fn atomics_carry_their_ordering_and_scope() -> Result<()> {
         "fence.sc.gpu",
         "ld.acquire.cta.shared.b32",
     ];
-    assert_mentions(ptx, &instructions);
-    let ptx = memory::last_block_sums(empty!(), empty!(), empty!(), 0, 0)
-        .kernel()
-        .ptx()
-        .unwrap();
-    assert_mentions(
-        ptx,
-        &["atom.acq_rel.gpu.global.add.u32", "fence.acq_rel.gpu"],
-    );
+    for ptx in modules(memory::atomics_i32(empty!(), empty!(), empty!()).kernel()) {
+        assert_mentions(ptx, &instructions);
+    }
+    for ptx in modules(memory::last_block_sums(empty!(), empty!(), empty!(), 0, 0).kernel()) {
+        assert_mentions(
+            ptx,
+            &["atom.acq_rel.gpu.global.add.u32", "fence.acq_rel.gpu"],
+        );
+    }
     Ok(())
 }
 
 #[test]
 fn votes_stay_ahead_of_the_branch_that_uses_them() -> Result<()> {
-    let body = body(collectives::votes(empty!(), empty!()).kernel(), "votes");
-    let last = ["vote.sync", "match.any", "barrier.red", "ballot_in_a_call"]
-        .map(|word| body.rfind(word).unwrap());
-    let (first, last) = (
-        body.find("vote.sync").unwrap(),
-        last.into_iter().max().unwrap(),
-    );
-    assert_eq!(count(&body[first..last], &["bra"]), 0, "{body}");
-    assert!(body[last..].contains("bra"), "{body}");
+    for body in bodies(collectives::votes(empty!(), empty!()).kernel(), "votes") {
+        let last = ["vote.sync", "match.any", "barrier.red", "ballot_in_a_call"]
+            .map(|word| body.rfind(word).unwrap());
+        let (first, last) = (
+            body.find("vote.sync").unwrap(),
+            last.into_iter().max().unwrap(),
+        );
+        assert_eq!(count(&body[first..last], &["bra"]), 0, "{body}");
+        assert!(body[last..].contains("bra"), "{body}");
+    }
     Ok(())
 }
 
 #[test]
 fn a_range_test_on_both_sides_of_a_barrier_does_not_copy_it() -> Result<()> {
-    let body = body(
+    for body in bodies(
         memory::rotate_in_range(empty!(), empty!()).kernel(),
         "rotate_in_range",
-    );
-    assert_eq!(body.matches("barrier.").count(), 1, "{body}");
+    ) {
+        assert_eq!(body.matches("barrier.").count(), 1, "{body}");
+    }
     Ok(())
 }
 
 #[test]
 fn a_plain_loop_prefetches_and_coalesces() -> Result<()> {
     let kernel = owned::add_in_a_loop(empty!(), empty!(), empty!()).kernel();
-    let body = body(kernel, "add_in_a_loop$flat");
-    assert_eq!(count(body, &["prefetch"]), 2, "{body}");
-    // The elements of one thread lie a warp apart.
-    assert!(body.contains(", 128;") || body.contains("+128]"), "{body}");
-    assert!(!kernel.ptx().unwrap().contains(".local"), "{body}");
+    for body in bodies(kernel, "add_in_a_loop$flat") {
+        assert_eq!(count(body, &["prefetch"]), 2, "{body}");
+        // The elements of one thread lie a warp apart.
+        assert!(body.contains(", 128;") || body.contains("+128]"), "{body}");
+    }
+    assert!(!has_local_memory(kernel));
     Ok(())
 }
 
 #[test]
 fn a_multiply_and_an_add_are_not_contracted() -> Result<()> {
-    let body = body(owned::saxpy(0.0, empty!(), empty!()).kernel(), "saxpy");
-    // Without `.rn`, ptxas could still fuse the two.
-    assert!(
-        count(body, &["mul.rn.f32"]) > 0 && count(body, &["add.rn.f32"]) > 0,
-        "{body}"
-    );
-    assert_eq!(count(body, &["fma", "mul.f32", "add.f32"]), 0, "{body}");
+    for body in bodies(owned::saxpy(0.0, empty!(), empty!()).kernel(), "saxpy") {
+        // Without `.rn`, ptxas could still fuse the two.
+        assert!(
+            count(body, &["mul.rn.f32"]) > 0 && count(body, &["add.rn.f32"]) > 0,
+            "{body}"
+        );
+        assert_eq!(count(body, &["fma", "mul.f32", "add.f32"]), 0, "{body}");
+    }
     Ok(())
 }
 
@@ -339,12 +349,12 @@ fn barriers_are_never_copied() -> Result<()> {
     let found = kernels.map(|(kernel, _)| {
         (
             kernel.name(),
-            count(body(kernel, kernel.name()), &["bar", "call"]),
+            bodies(kernel, kernel.name()).map(|body| count(body, &["bar", "call"])),
         )
     });
     assert_eq!(
         found,
-        kernels.map(|(kernel, in_source)| (kernel.name(), in_source))
+        kernels.map(|(kernel, in_source)| (kernel.name(), [in_source; 2]))
     );
     Ok(())
 }
@@ -376,5 +386,59 @@ fn a_module_holds_one_kernel_unless_they_share_a_static() -> Result<()> {
             "read_total$flat"
         ]
     );
+    Ok(())
+}
+
+#[test]
+fn a_gpu_gets_the_newest_module_that_it_can_run() -> Result<()> {
+    let kernel = target::architecture(empty!()).kernel();
+    assert_eq!(kernel.ptx(), kernel.ptx_for(75));
+    for (architecture, best) in [(75, 75), (80, 75), (89, 75), (90, 90), (120, 90)] {
+        let ptx = kernel.ptx_for(architecture).unwrap();
+        assert_mentions(ptx, &[&format!("\n.target sm_{best}\n")]);
+
+        let stream = Device::emulator_with(emulator::Config {
+            architecture,
+            ..Default::default()
+        })?
+        .stream()?;
+        let mut told = stream.zeros(1)?;
+        stream.launch(target::architecture(&mut told))?;
+        assert_eq!(stream.download(&told)?, [best]);
+    }
+    assert_eq!(emulator::Config::default().architecture, 90);
+    Ok(())
+}
+
+#[test]
+fn on_sm_90_every_entry_point_waits_before_all_else() -> Result<()> {
+    let kernels = [
+        kernels::vector_add(empty!(), empty!(), empty!()).kernel(),
+        // It prefetches.
+        owned::add_in_a_loop(empty!(), empty!(), empty!()).kernel(),
+        // It has static shared memory, and its flat entry point is empty.
+        kernels::transpose(matrix!(), matrix!(mut)).kernel(),
+        // Its module has two kernels.
+        owned::read_total(empty!()).kernel(),
+        panics::flip(empty!(), empty!()).kernel(),
+        recursion::small_frames(empty!()).kernel(),
+        // SAFETY: the call is never launched.
+        unsafe { raw::raw_places(LaunchConfig::new(1, 1), empty!()).kernel() },
+    ];
+    for kernel in kernels {
+        let [portable, ptx] = modules(kernel);
+        assert!(!portable.contains("griddepcontrol"), "{portable}");
+        let entries: Vec<_> = ptx.split(".entry ").skip(1).collect();
+        assert_eq!(count(ptx, &["griddepcontrol"]), 2 * entries.len(), "{ptx}");
+        for entry in entries {
+            let code = entry.split_once("\n{\n").unwrap().1;
+            let instructions = opcodes(code).filter(|word| !word.starts_with(['.', '/']));
+            assert_eq!(
+                Vec::from_iter(instructions.take(2)),
+                ["griddepcontrol.wait", "griddepcontrol.launch_dependents"],
+                "{entry}"
+            );
+        }
+    }
     Ok(())
 }

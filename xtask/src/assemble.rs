@@ -32,14 +32,24 @@ pub fn run() -> Result<()> {
         thread::scope(|scope| {
             let jobs = [Arch::SM_75, Arch::SM_90].map(|arch| {
                 let files = &files;
-                scope.spawn(move || files.iter().try_for_each(|file| ptxas(file, arch, &[])))
+                // Each gets what a GPU of its architecture would load.
+                let suits = move |file: &&PathBuf| match arch {
+                    Arch::SM_75 => !file.to_string_lossy().ends_with(".sm_90.ptx"),
+                    _ => !file.with_extension("sm_90.ptx").exists(),
+                };
+                scope.spawn(move || {
+                    files
+                        .iter()
+                        .filter(suits)
+                        .try_for_each(|file| ptxas(file, arch, &[]))
+                })
             });
             jobs.into_iter()
                 .try_for_each(|job| job.join().expect("it only runs a program"))
         })
     })?;
     println!(
-        "ptxas accepts {} modules, for sm_75 and for sm_90",
+        "ptxas accepts {} modules, each for sm_75 or for sm_90",
         files.len()
     );
     check_stock_kernels()

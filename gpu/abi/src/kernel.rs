@@ -1,8 +1,25 @@
 //! A compiled kernel, as embedded in its crate.
 
+use core::fmt;
 use core::ops::Range;
 
 use crate::{Bounds, Param, ParamKind, Plan, Work};
+
+/// The architectures that a kernel is embedded for, oldest first. 75 stands for `sm_75`.
+pub const ARCHITECTURES: [u32; 2] = [75, 90];
+
+/// From this architecture on, each entry point of a `#[kernel]` begins with `griddepcontrol.wait`,
+/// so it may be launched before the kernel that it depends on is over.
+pub const DEPENDENT_LAUNCH: u32 = 90;
+
+/// What follows a kernel's name, and a dot, in the name of the file of its PTX for an architecture.
+#[doc(hidden)]
+pub fn ptx_extension(architecture: u32) -> impl fmt::Display {
+    fmt::from_fn(move |f| match architecture == ARCHITECTURES[0] {
+        true => f.write_str("ptx"),
+        false => write!(f, "sm_{architecture}.ptx"),
+    })
+}
 
 /// A kernel's name, parameters and PTX. `#[kernel]` makes one `static` of this type.
 #[derive(Debug)]
@@ -13,7 +30,7 @@ pub struct Kernel {
     bounds: Bounds,
     is_plain: bool,
     param_bytes: usize,
-    ptx: Option<&'static str>,
+    ptx: Option<[&'static str; ARCHITECTURES.len()]>,
 }
 
 impl Kernel {
@@ -22,7 +39,7 @@ impl Kernel {
         name: &'static str,
         params: &'static [Param],
         bounds: Bounds,
-        ptx: Option<&'static str>,
+        ptx: Option<[&'static str; ARCHITECTURES.len()]>,
     ) -> Self {
         let plan = Plan::of(params);
         Self {
@@ -75,10 +92,22 @@ impl Kernel {
         self.param_bytes
     }
 
-    /// The PTX module that holds the kernel, or `None` if its crate has no build script that
-    /// embeds one.
+    /// The PTX module that holds the kernel and runs on every supported GPU, or `None` if its crate
+    /// has no build script that embeds one.
     pub const fn ptx(&self) -> Option<&'static str> {
-        self.ptx
+        self.ptx_for(ARCHITECTURES[0])
+    }
+
+    /// The embedded module that best suits a GPU of this architecture, such as 86 for `sm_86`.
+    pub const fn ptx_for(&self, architecture: u32) -> Option<&'static str> {
+        let Some(modules) = &self.ptx else {
+            return None;
+        };
+        let mut best = modules.len() - 1;
+        while best > 0 && ARCHITECTURES[best] > architecture {
+            best -= 1;
+        }
+        Some(modules[best])
     }
 }
 

@@ -31,7 +31,7 @@ pub use plan::{
 pub use {
     call::{Argument, BufferArg, Call, Elements, Launch, Shape, Unmet},
     config::{Dim3, LaunchConfig},
-    kernel::Kernel,
+    kernel::{ARCHITECTURES, DEPENDENT_LAUNCH, Kernel, ptx_extension},
     matrix::{MatrixView, MatrixViewMut},
     packer::Packer,
     region::{Readable, Region, Writable},

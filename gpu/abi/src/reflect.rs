@@ -4,6 +4,8 @@
 
 #![allow(unsafe_code)]
 
+/// The symbol that [`architecture`] calls.
+pub const ARCHITECTURE: &str = "__warpsmith_architecture";
 /// The symbol that [`mark_plain_loop`] calls.
 pub const MARK_PLAIN_LOOP: &str = "__warpsmith_mark_plain_loop";
 /// The symbol that [`has_plain_loop`] calls.
@@ -22,12 +24,25 @@ pub const DYNAMIC_SHARED: &str = "__warpsmith_dynamic_shared";
 #[cfg(target_os = "cuda")]
 #[allow(missing_docs, reason = "the constants above describe them")]
 unsafe extern "C" {
+    safe fn __warpsmith_architecture() -> u32;
     safe fn __warpsmith_mark_plain_loop();
     safe fn __warpsmith_has_plain_loop() -> bool;
     pub safe fn __warpsmith_unroll();
     pub safe fn __warpsmith_bounds(x: u32, y: u32, z: u32, max_threads: u32, min_blocks: u32);
     pub safe fn __warpsmith_static_shared(bytes: usize) -> u32;
     pub safe fn __warpsmith_dynamic_shared() -> u32;
+}
+
+/// The architecture that this code is finished for, such as 90 for `sm_90`, or 0 on the host.
+///
+/// It compiles to a constant, so a branch on it may hold assembly that older GPUs lack. `cfg` cannot
+/// tell, since rustc runs once for all architectures.
+#[inline(always)]
+pub fn architecture() -> u32 {
+    cfg_select! {
+        target_os = "cuda" => __warpsmith_architecture(),
+        _ => 0,
+    }
 }
 
 /// Notes that a plain loop starts here. It compiles to nothing.

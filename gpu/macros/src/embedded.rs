@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use syn::{Error, Result};
+use warpsmith_abi::{ARCHITECTURES, ptx_extension};
 
 use crate::signature::Kernel;
 
@@ -12,7 +13,8 @@ pub const NOT_COMPILED: &str = "this kernel was not compiled for the GPU: a kern
                                 outside `#[cfg(test)]`";
 
 pub struct Embedded {
-    pub ptx_path: String,
+    /// One for each of [`ARCHITECTURES`].
+    pub ptx_paths: [String; ARCHITECTURES.len()],
     /// The device build's digest of where the kernel is defined.
     pub origin: u64,
     /// The device build's digest of the signature.
@@ -32,7 +34,9 @@ pub fn find(kernel: &Kernel) -> Result<Option<Embedded>> {
     {
         (&[origin, fingerprint], []) if env::var_os("CARGO_BIN_NAME").is_none() => {
             Ok(Some(Embedded {
-                ptx_path: base.with_extension("ptx").display().to_string(),
+                ptx_paths: ARCHITECTURES.map(|architecture| {
+                    format!("{}.{}", base.display(), ptx_extension(architecture))
+                }),
                 origin: u64::from_le_bytes(origin),
                 fingerprint: u64::from_le_bytes(fingerprint),
             }))

@@ -208,7 +208,7 @@ impl Expander<'_> {
         let ptx = match embedded {
             None => quote!(::core::option::Option::None),
             Some(Embedded {
-                ptx_path,
+                ptx_paths,
                 origin,
                 fingerprint,
             }) => {
@@ -218,7 +218,7 @@ impl Expander<'_> {
                 quote!({
                     ::core::assert!(#glue::origin!() == #origin, #NOT_COMPILED);
                     ::core::assert!(#glue::abi::fingerprint(#layout, #bounds) == #fingerprint, #message);
-                    ::core::option::Option::Some(::core::include_str!(#ptx_path))
+                    ::core::option::Option::Some([#(::core::include_str!(#ptx_paths)),*])
                 })
             }
         };

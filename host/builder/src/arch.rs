@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use warpsmith_abi::ARCHITECTURES;
+
 use crate::Error;
 
 /// An architecture to compile for. Its PTX also runs on every later one.
@@ -16,6 +18,16 @@ impl Arch {
     pub const SM_75: Self = Self(75);
     /// Hopper.
     pub const SM_90: Self = Self(90);
+
+    /// Those that [`embed`](crate::embed) compiles for.
+    pub(crate) fn embedded() -> [Self; ARCHITECTURES.len()] {
+        ARCHITECTURES.map(Self)
+    }
+
+    /// The number in its name.
+    pub(crate) fn number(self) -> u32 {
+        self.0
+    }
 
     const KNOWN: [u32; 11] = [75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121];
 

@@ -52,7 +52,7 @@ impl CudaBuilder {
 
     /// Returns one PTX module with all the crate's kernels.
     pub fn compile(&self) -> Result<String> {
-        self.program(&Toolchain::detect()?)?.0.ptx()
+        self.program(&Toolchain::detect()?)?.0.ptx(self.arch)
     }
 
     /// A `cargo clippy` command that checks the crate as the GPU sees it, which the host's clippy
@@ -73,7 +73,7 @@ impl CudaBuilder {
         libraries.extend(inputs.libraries.iter().cloned());
         let remapped = Vec::from_iter(libraries.iter().filter_map(|dir| self.remaps.apply(dir)));
         libraries.extend(remapped);
-        let program = Program::new(&llvm, &bitcode, &routines, &libraries, self.arch)?;
+        let program = Program::new(&llvm, &bitcode, &routines, &libraries)?;
         Ok((program, inputs))
     }
 

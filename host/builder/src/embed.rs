@@ -3,15 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
+use warpsmith_abi::ptx_extension;
+
 use crate::error::io;
 use crate::remap::Remaps;
 use crate::toolchain::{fresh_dir, var};
-use crate::{CudaBuilder, Error, Result, Toolchain, cargo};
+use crate::{Arch, CudaBuilder, Error, Result, Toolchain, cargo};
 
 /// Compiles the calling crate's library to PTX, for `#[kernel]` to embed. Call it from `build.rs`.
 ///
-/// The PTX runs on `sm_75` and every later GPU. Each kernel gets a module of its own, so a program
-/// loads only what it launches; kernels that use the same mutable `static` share one.
+/// There is PTX for `sm_75`, which runs on every later GPU too, and for `sm_90`. In both, each kernel
+/// gets a module of its own, so a program loads only what it launches; kernels that use the same
+/// mutable `static` share one.
 ///
 /// If the build fails, this prints why and ends the process.
 pub fn embed() {
@@ -55,14 +58,15 @@ fn try_embed() -> Result<()> {
         let path = ptx_dir.join(format!("{kernel}.{extension}"));
         fs::write(&path, bytes).map_err(io("write", &path))
     };
-    for module in program.split(Some(out_dir.join("cache")))? {
+    for module in program.split(&Arch::embedded(), Some(out_dir.join("cache")))? {
         // An entry point that `#[kernel]` did not make has no signature, and no launcher to serve.
         for (kernel, signature) in module
             .kernels
             .iter()
             .filter_map(|name| Some((name, program.signature(name)?)))
         {
-            write(kernel, "ptx", module.ptx.as_bytes())?;
+            let extension = ptx_extension(module.arch.number()).to_string();
+            write(kernel, &extension, module.ptx.as_bytes())?;
             write(kernel, "signature", signature)?;
         }
     }

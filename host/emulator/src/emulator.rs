@@ -19,6 +19,9 @@ pub struct Config {
     /// Whether to look for data races, undefined values, missed barriers and accesses outside an
     /// argument, which takes time and memory. All other faults are always found. The default is `true`.
     pub checks: bool,
+    /// The GPU that it stands for, such as 75 for `sm_75`. A runtime chooses among a kernel's embedded
+    /// modules by this. Any PTX loads, whatever its target. The default is 90.
+    pub architecture: u32,
 }
 
 impl Default for Config {
@@ -28,6 +31,7 @@ impl Default for Config {
             memory: 4 << 30,
             step_limit: 1 << 26,
             checks: true,
+            architecture: 90,
         }
     }
 }

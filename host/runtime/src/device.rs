@@ -35,6 +35,8 @@ pub(crate) struct Shared {
     turns: Turns,
     backend: backend::Device,
     info: DeviceInfo,
+    /// Such as 90, for `sm_90`. It chooses among embedded modules.
+    pub architecture: u32,
 }
 
 /// Pinned memory or a module that the user has dropped. Releasing one stalls until no kernel is
@@ -54,7 +56,11 @@ impl Garbage {
 }
 
 impl Device {
-    pub(crate) fn new(backend: backend::Device, info: DeviceInfo) -> Result<Self> {
+    pub(crate) fn new(
+        backend: backend::Device,
+        info: DeviceInfo,
+        architecture: u32,
+    ) -> Result<Self> {
         let reaper = Track::new(backend.stream(0)?);
         let tracks = Mutex::new(vec![Arc::clone(&reaper)]);
         let shared = Shared {
@@ -68,6 +74,7 @@ impl Device {
             turns: Turns::default(),
             backend,
             info,
+            architecture,
         };
         Ok(Self(Arc::new(shared.into())))
     }

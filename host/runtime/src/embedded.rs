@@ -58,7 +58,7 @@ impl Embedded {
         if let Some(entries) = self.kernels.get(&key(kernel)) {
             return Ok(Arc::clone(entries));
         }
-        let ptx = kernel.ptx().ok_or(Error::NoPtx {
+        let ptx = kernel.ptx_for(device.0.architecture).ok_or(Error::NoPtx {
             kernel: kernel.name(),
         })?;
         if !self.modules.contains_key(ptx) {

@@ -178,13 +178,14 @@ impl Device {
             device: id,
             reason: format!("{} {reason}", info.name),
         };
-        if info.compute_capability < Some(OLDEST) {
+        let (major, minor) = info.compute_capability.unwrap_or_default();
+        if (major, minor) < OLDEST {
             return Err(refuse("is older than sm_75"));
         }
         if gpu.attribute(sys::DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? == 0 {
             return Err(refuse("has no memory pools with this driver"));
         }
-        let device = Self::new(backend::Device::gpu(gpu)?, info)?;
+        let device = Self::new(backend::Device::gpu(gpu)?, info, 10 * major + minor)?;
         open.push(Arc::downgrade(&device.0));
         Ok(device)
     }
@@ -205,6 +206,7 @@ impl Device {
         Self::new(
             backend::Device::Emulator(emulator),
             DeviceInfo::emulator(config),
+            config.architecture,
         )
     }
 }

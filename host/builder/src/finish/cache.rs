@@ -11,16 +11,15 @@ use crate::{Arch, Result};
 
 pub struct Cache {
     dir: PathBuf,
-    /// Has taken in all that decides the PTX, but for the part itself.
+    /// Has taken in all that decides the PTX, but for the part and the architecture.
     recipe: DefaultHasher,
     used: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl Cache {
-    pub fn open(dir: PathBuf, llvm: &Path, arch: Arch) -> Result<Self> {
+    pub fn open(dir: PathBuf, llvm: &Path) -> Result<Self> {
         fs::create_dir_all(&dir).map_err(io("create", &dir))?;
         let mut recipe = DefaultHasher::new();
-        arch.to_string().hash(&mut recipe);
         // The running program stands for the builder's own code.
         let builder = env::current_exe().map_err(io("find", "the build script"))?;
         for file in [llvm, &builder] {
@@ -34,9 +33,14 @@ impl Cache {
         })
     }
 
-    pub fn ptx(&self, bitcode: &[u8], compile: impl FnOnce() -> Result<String>) -> Result<String> {
+    pub fn ptx(
+        &self,
+        bitcode: &[u8],
+        arch: Arch,
+        compile: impl FnOnce() -> Result<String>,
+    ) -> Result<String> {
         let mut key = self.recipe.clone();
-        bitcode.hash(&mut key);
+        (bitcode, arch).hash(&mut key);
         let path = self.dir.join(format!("{:016x}", key.finish()));
         if let Ok(mut used) = self.used.lock() {
             used.insert(path.clone());

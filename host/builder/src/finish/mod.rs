@@ -7,6 +7,7 @@ mod barriers;
 mod cache;
 mod calls;
 mod convergence;
+mod dependents;
 mod limits;
 mod lines;
 mod names;
@@ -26,6 +27,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{panic, thread};
+
+use warpsmith_abi::DEPENDENT_LAUNCH;
 
 use self::cache::Cache;
 use self::lines::{Chains, Sources};
@@ -47,19 +50,20 @@ const SIMPLIFY: &str = "function(sroa,early-cse,simplifycfg),\
 pub struct Program {
     module: Module,
     sources: Sources,
-    target: Target,
+    llvm: PathBuf,
     signatures: BTreeMap<String, Vec<u8>>,
 }
 
 /// What any thread needs to finish a module.
-struct Target {
-    llvm: PathBuf,
+struct Target<'a> {
+    llvm: &'a Path,
     arch: Arch,
 }
 
 /// A PTX module with some of a program's kernels.
 pub struct Part {
     pub kernels: Vec<String>,
+    pub arch: Arch,
     pub ptx: String,
 }
 
@@ -70,7 +74,6 @@ impl Program {
         bitcode: &[u8],
         routines: &[u8],
         libraries: &[PathBuf],
-        arch: Arch,
     ) -> Result<Self> {
         let context = Context::new(llvm)?;
 
@@ -87,14 +90,10 @@ impl Program {
         panics::prepare(&module);
         module.run_passes("globaldce", None)?;
         let sources = Sources::take(&mut module, libraries);
-        let target = Target {
-            llvm: llvm.to_owned(),
-            arch,
-        };
         Ok(Self {
             module,
             sources,
-            target,
+            llvm: llvm.to_owned(),
             signatures,
         })
     }
@@ -105,28 +104,30 @@ impl Program {
     }
 
     /// One module with everything in it.
-    pub fn ptx(&self) -> Result<String> {
+    pub fn ptx(&self, arch: Arch) -> Result<String> {
+        let llvm = &self.llvm;
         let whole = self.module.clone();
         let tags = lines::renumber(&whole);
-        let ptx = self.target.finish(&whole.bitcode())?;
+        let ptx = Target { llvm, arch }.finish(&whole.bitcode())?;
         if undefined::first(&ptx).is_some() {
             // Only the parts can tell which kernel uses the symbol, if any does.
-            self.split(None)?;
+            self.split(&[arch], None)?;
         }
         Ok(self.sources.resolve(&ptx, &tags))
     }
 
-    /// As many modules as the kernels can be parted into. Given a folder, it keeps them there, and
-    /// next time compiles only those that have changed.
-    pub fn split(&self, cache_dir: Option<PathBuf>) -> Result<Vec<Part>> {
-        let (target, sources) = (&self.target, &self.sources);
-        let cache = cache_dir
-            .map(|dir| Cache::open(dir, &target.llvm, target.arch))
-            .transpose()?;
-        let parts = in_parallel(&split::parts(&self.module)?, |group| {
+    /// As many modules as the kernels can be parted into, for each architecture. Given a folder, it
+    /// keeps them there, and next time compiles only those that have changed.
+    pub fn split(&self, archs: &[Arch], cache_dir: Option<PathBuf>) -> Result<Vec<Part>> {
+        let (llvm, sources) = (&self.llvm, &self.sources);
+        let cache = cache_dir.map(|dir| Cache::open(dir, llvm)).transpose()?;
+        let groups = split::parts(&self.module)?;
+        let jobs = (groups.iter()).flat_map(|group| archs.iter().map(move |&arch| (group, arch)));
+        let parts = in_parallel(&Vec::from_iter(jobs), |&(group, arch)| {
+            let target = Target { llvm, arch };
             let (kernels, bitcode) = (&group.kernels, &group.bitcode);
             let ptx = match &cache {
-                Some(cache) => cache.ptx(bitcode, || target.finish(bitcode))?,
+                Some(cache) => cache.ptx(bitcode, arch, || target.finish(bitcode))?,
                 None => target.finish(bitcode)?,
             };
             match undefined::first(&ptx) {
@@ -136,6 +137,7 @@ impl Program {
                 }),
                 None => Ok(Part {
                     kernels: kernels.clone(),
+                    arch,
                     ptx: sources.resolve(&ptx, &group.tags),
                 }),
             }
@@ -146,15 +148,16 @@ impl Program {
     }
 }
 
-impl Target {
+impl Target<'_> {
     /// Mends and optimises a module, in a context of its own, and emits it.
     fn finish(&self, bitcode: &[u8]) -> Result<String> {
-        let context = Context::new(&self.llvm)?;
+        let context = Context::new(self.llvm)?;
         let (machine, mut module) = (context.machine(self.arch)?, context.parse(bitcode)?);
         module.tags_to_locations();
         convergence::mark(&module);
         module.run_passes("always-inline,function(simplifycfg)", None)?;
-        reflect::answer(&module)?;
+        let entries = reflect::own_entries(&module);
+        reflect::answer(&module, self.arch)?;
         module.run_passes(SIMPLIFY, None)?;
         unread::drop_loads(&mut module);
         module.run_passes("default<O3>", Some(&machine))?;
@@ -178,6 +181,9 @@ impl Target {
             .spell(&module.emit(&machine)?)
             .replace("\n.noreturn", "");
         let mut ptx = narrowing::mend(&offsets::mend(&ptx));
+        if self.arch.number() >= DEPENDENT_LAUNCH {
+            ptx = dependents::begin(&ptx, &entries);
+        }
         limits::check_sizes(&ptx)?;
         stack.note(&mut ptx);
         Ok(ptx)

@@ -1,18 +1,27 @@
 //! Answers the requests of [`warpsmith_abi::reflect`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_abi::reflect::{
-    BOUNDS, DYNAMIC_SHARED, HAS_PLAIN_LOOP, MARK_PLAIN_LOOP, STATIC_SHARED, UNROLL,
+    ARCHITECTURE, BOUNDS, DYNAMIC_SHARED, HAS_PLAIN_LOOP, MARK_PLAIN_LOOP, STATIC_SHARED, UNROLL,
 };
 use warpsmith_abi::{MAX_STATIC_SHARED, WIDE_ACCESS};
 
 use super::calls::CallGraph;
 use crate::llvm::{Function, Instruction, Module};
-use crate::{Error, Result};
+use crate::{Arch, Error, Result};
+
+/// The entry points that `#[kernel]` made, which are those that state their bounds.
+pub fn own_entries(module: &Module) -> BTreeSet<String> {
+    let kernels = module.functions().filter(Function::is_kernel);
+    kernels
+        .filter(|&kernel| requests(kernel).any(|(name, _)| name == BOUNDS))
+        .map(|kernel| kernel.name())
+        .collect()
+}
 
 /// Runs once `#[inline(always)]` has been obeyed, and trivial branches are gone.
-pub fn answer(module: &Module) -> Result<()> {
+pub fn answer(module: &Module, arch: Arch) -> Result<()> {
     let graph = CallGraph::of(module);
     for kernel in module.functions().filter(Function::is_kernel) {
         check_static_shared(module, &graph, kernel)?;
@@ -23,6 +32,7 @@ pub fn answer(module: &Module) -> Result<()> {
     for function in module.functions() {
         for (name, call) in requests(function) {
             match name.as_str() {
+                ARCHITECTURE => call.replace_with_constant(arch.number().into()),
                 HAS_PLAIN_LOOP => {
                     let reached = graph.reach(&function.name(), false);
                     call.replace_with_constant(reached.contains(MARK_PLAIN_LOOP).into());
@@ -53,7 +63,8 @@ pub fn answer(module: &Module) -> Result<()> {
     Ok(())
 }
 
-const REQUESTS: [&str; 6] = [
+const REQUESTS: [&str; 7] = [
+    ARCHITECTURE,
     BOUNDS,
     DYNAMIC_SHARED,
     HAS_PLAIN_LOOP,

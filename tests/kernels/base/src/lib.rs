@@ -14,3 +14,4 @@ pub mod raw;
 pub mod routines;
 pub mod small;
 pub mod steps;
+pub mod target;
