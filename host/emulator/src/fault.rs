@@ -101,6 +101,14 @@ pub enum FaultKind {
         /// Where the allocation was.
         allocation: Extent,
     },
+    /// A kernel's `free` of something other than a live block of the heap.
+    #[error("`free` of {address:#x}, which {}", if *.was_freed { "is freed already" } else { "`malloc` did not give" })]
+    InvalidFree {
+        /// The address.
+        address: u64,
+        /// Whether a block or an allocation once began there.
+        was_freed: bool,
+    },
     /// A write to constant memory or to a kernel's parameters.
     #[error("{0} changes memory that is read-only")]
     ReadOnly(Access),

@@ -22,6 +22,8 @@ pub const BLOCK_THREADS: u32 = 1024;
 pub const BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 pub const BARRIERS: usize = 16;
+/// The driver's default.
+pub const HEAP_BYTES: u64 = 8 << 20;
 
 pub const CALL_DEPTH: usize = 1024;
 /// Local memory of one thread, over all its frames.

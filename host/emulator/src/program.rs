@@ -186,6 +186,12 @@ pub enum Op {
         from: [Source; 2],
         to: Register,
     },
+    /// The bodies of `malloc` and `free`.
+    Malloc {
+        bytes: Source,
+        to: Register,
+    },
+    Free(Source),
     /// The body of `__assertfail`: the condition, file, line and function.
     Assertion {
         from: [Source; 4],

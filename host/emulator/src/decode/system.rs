@@ -1,4 +1,4 @@
-//! What the driver adds to a module: `vprintf`, `__assertfail`, and shared memory of its own.
+//! What the driver adds to a module: a few functions, and shared memory of its own.
 
 use super::Decoded;
 use super::function::Decoder;
@@ -6,7 +6,7 @@ use crate::Space;
 use crate::program::{Op, Slot, Source};
 use crate::syntax::{Header, Position, Type, Variable};
 
-pub const CALLS: [&str; 2] = ["vprintf", "__assertfail"];
+pub const CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
 /// Cooperative groups find this through the register of the same name, for tiles of several warps.
 pub static RESERVED_SHARED: Variable = Variable {
@@ -42,6 +42,14 @@ impl Decoder<'_, '_> {
             ("vprintf", ..) => {
                 return Err("`vprintf` takes two 64-bit addresses, and returns 32 bits".into());
             }
+            ("malloc", [8], [8]) => {
+                let to = self.scratch();
+                self.routine.returns = vec![Slot::Value(Source::Register(to))];
+                Op::Malloc { bytes: a, to }
+            }
+            ("malloc", ..) => return Err("`malloc` takes 64 bits, and returns 64".into()),
+            ("free", [8], []) => Op::Free(a),
+            ("free", ..) => return Err("`free` takes 64 bits, and returns nothing".into()),
             (_, [8, 8, 4, 8, 8], []) => Op::Assertion { from: [a, b, c, d] },
             (name, ..) => {
                 return Err(format!(

@@ -7,6 +7,7 @@ mod call;
 mod check;
 mod collective;
 mod grid;
+mod heap;
 mod path;
 mod print;
 mod step;

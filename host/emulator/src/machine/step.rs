@@ -174,6 +174,8 @@ impl Machine<'_, '_, '_> {
             }
             Op::Fence(ordering) => self.fence(active, ordering),
             Op::Print { from, to } => self.print(path, active, from, to)?,
+            Op::Malloc { bytes, to } => self.malloc(path, active, bytes, to),
+            Op::Free(address) => self.free(path, active, address)?,
             Op::Sleep => return Ok(Flow::Poll),
             _ => {
                 if active != path.lanes {

@@ -1,5 +1,6 @@
 //! Device memory: the address space, and the allocations in it.
 
+mod heap;
 mod port;
 mod region;
 
@@ -67,6 +68,25 @@ struct Table {
     /// How much of the address space has been handed out.
     reserved: u64,
     in_use: u64,
+    heap: heap::Heap,
+}
+
+impl Table {
+    /// The first of `bytes` addresses that nothing has had before.
+    fn take_addresses(&mut self, bytes: u64) -> Option<u64> {
+        let reserved = (bytes.checked_next_multiple_of(GAP))
+            .and_then(|bytes| bytes.checked_add(self.reserved + GAP))
+            .filter(|&reserved| reserved <= u64::MAX - 2 * FIRST_ALLOCATION)?;
+        Some(FIRST_ALLOCATION + std::mem::replace(&mut self.reserved, reserved))
+    }
+
+    fn retire(&mut self, extent: Extent) {
+        self.live.remove(&extent.address);
+        if self.freed.len() == REMEMBERED {
+            self.freed.pop_first();
+        }
+        self.freed.insert(extent.address, extent);
+    }
 }
 
 impl Memory {
@@ -92,15 +112,9 @@ impl Memory {
     /// Sets addresses aside for [`Self::map`], so that variables can hold one another's.
     pub fn reserve(&self, bytes: usize) -> Result<Extent, OutOfMemory> {
         let (mut table, bytes) = (lock(&self.table), bytes as u64);
-        let reserved = u128::from(table.reserved)
-            + u128::from(bytes).next_multiple_of(GAP.into())
-            + u128::from(GAP);
-        if bytes > self.capacity - table.in_use
-            || reserved > u128::from(u64::MAX - 2 * FIRST_ALLOCATION)
-        {
-            return Err(self.exhausted(&table, bytes));
-        }
-        let address = FIRST_ALLOCATION + std::mem::replace(&mut table.reserved, reserved as u64);
+        let fits = bytes <= self.capacity - table.in_use;
+        let address = fits.then(|| table.take_addresses(bytes)).flatten();
+        let address = address.ok_or_else(|| self.exhausted(&table, bytes))?;
         Ok(Extent { address, bytes })
     }
 
@@ -165,12 +179,8 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let (mut table, extent) = (lock(&self.memory.table), self.region.extent());
-        table.live.remove(&extent.address);
         table.in_use -= extent.bytes;
-        if table.freed.len() == REMEMBERED {
-            table.freed.pop_first();
-        }
-        table.freed.insert(extent.address, extent);
+        table.retire(extent);
     }
 }
 

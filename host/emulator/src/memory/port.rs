@@ -54,6 +54,16 @@ impl<'a> Port<'a> {
             })
     }
 
+    /// The address of a new block of the device's heap, if there is room.
+    pub fn malloc(&self, bytes: u64) -> Option<u64> {
+        self.memory.malloc(bytes)
+    }
+
+    pub fn free(&mut self, address: u64) -> Result<(), FaultKind> {
+        self.recent.retain(|region| region.address != address);
+        self.memory.free(address)
+    }
+
     /// Caches the region that is nearest to `access`.
     #[cold]
     fn fetch(&mut self, access: Access) -> Result<usize, FaultKind> {

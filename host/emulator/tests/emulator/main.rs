@@ -3,6 +3,7 @@
 mod calls;
 mod faults;
 mod floats;
+mod heap;
 mod integers;
 mod limits;
 mod loading;
