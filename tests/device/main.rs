@@ -19,6 +19,7 @@ mod nvcc;
 mod ordering;
 mod owned_tier;
 mod panics;
+mod partitions;
 mod programs;
 mod raw_tier;
 mod routines;
@@ -113,6 +114,7 @@ fn main() -> Result<ExitCode> {
         ordering::cases,
         streams::cases,
         graphs::cases,
+        partitions::cases,
         timeline::cases,
         damaged_ptx::cases,
         faults::cases,

@@ -128,6 +128,11 @@ pub fn last_replay() -> String {
     text("fake_last_replay")
 }
 
+/// Each number of SMs that a node of the last replay runs on.
+pub fn last_replay_sms() -> String {
+    text("fake_last_replay_sms")
+}
+
 /// From now on, work has finished whenever the host asks.
 pub fn keep_up() {
     control::<extern "C" fn()>("fake_keep_up")();

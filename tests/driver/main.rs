@@ -10,6 +10,7 @@ mod fake;
 mod graph_calls;
 mod installations;
 mod lifetimes;
+mod partitions;
 mod refusals;
 mod stream_calls;
 mod stress;

@@ -1,6 +1,6 @@
 //! A short use of each feature, for the tests that break the driver or crowd it.
 
-use warpsmith::{Arg, Error, Recording, Result, Stream};
+use warpsmith::{Arg, Error, Graph, Recording, Result, Stream};
 use warpsmith_fixtures::mixing::{mix, risk, stir, total};
 
 use crate::fake::{MEMSET_NODE, foreign_call};
@@ -18,6 +18,16 @@ pub const FEATURES: [(&str, Feature); 9] = [
     ("conditionals", conditionals),
     ("capture", capture),
 ];
+
+/// A graph for the stream's partition, if it has one.
+fn record<T>(
+    stream: &Stream,
+    record: impl FnOnce(&mut Recording) -> Result<T>,
+) -> Result<(Graph, T)> {
+    let mut g = stream.recording();
+    let value = record(&mut g)?;
+    Ok((g.instantiate()?, value))
+}
 
 fn streams([first, second]: &[Stream; 2]) -> Result<()> {
     let (mut x, mut pinned) = (first.upload(&[1; 4])?, first.device().pinned(4)?);
@@ -41,7 +51,7 @@ fn callbacks([first, second]: &[Stream; 2]) -> Result<()> {
 
 fn launches([first, second]: &[Stream; 2]) -> Result<()> {
     let (mut x, mut y, mut sum) = (first.zeros(4)?, second.zeros(4)?, first.zeros(1)?);
-    let (mut graph, (plain, reduction)) = first.device().record(|g| {
+    let (mut graph, (plain, reduction)) = record(first, |g| {
         g.fill(&mut y, 1)?;
         let plain = g.launch(mix(&mut x, &y, 0, 0))?;
         g.join();
@@ -57,7 +67,7 @@ fn launches([first, second]: &[Stream; 2]) -> Result<()> {
 
 fn copies([first, second]: &[Stream; 2]) -> Result<()> {
     let (x, mut pinned) = (first.zeros::<u32>(4)?, first.device().pinned(4)?);
-    let (mut graph, node) = first.device().record(|g| g.copy(&mut pinned, &x))?;
+    let (mut graph, node) = record(first, |g| g.copy(&mut pinned, &x))?;
     second.replay(&mut graph)?;
     graph.set_copy(node, &mut pinned, &first.zeros(4)?)?;
     first.replay(&mut graph)?;
@@ -67,7 +77,7 @@ fn copies([first, second]: &[Stream; 2]) -> Result<()> {
 
 fn host_nodes([first, second]: &[Stream; 2]) -> Result<()> {
     let record = || {
-        let (mut g, owned) = (first.device().recording(), first.zeros::<u32>(1)?);
+        let (mut g, owned) = (first.recording(), first.zeros::<u32>(1)?);
         g.call(move || assert_eq!(owned.len(), 1));
         Ok::<_, Error>(g)
     };
@@ -83,7 +93,7 @@ fn signals([first, second]: &[Stream; 2]) -> Result<()> {
     let (device, mut x) = (first.device(), first.zeros(4)?);
     let mut record = || {
         let (signal, [mut giver, mut waiter]) =
-            (device.signal("x")?, [(); 2].map(|()| device.recording()));
+            (device.signal("x")?, [(); 2].map(|()| first.recording()));
         giver.launch(stir(&mut x, 0, 0))?;
         giver.signal(&signal)?;
         waiter.wait(&signal)?;
@@ -103,13 +113,13 @@ fn signals([first, second]: &[Stream; 2]) -> Result<()> {
 }
 
 fn body(stream: &Stream) -> Result<Recording> {
-    let mut g = stream.device().recording();
+    let mut g = stream.recording();
     g.launch(stir(&mut stream.zeros(4)?, 0, 0))?;
     Ok(g)
 }
 
 fn children([first, second]: &[Stream; 2]) -> Result<()> {
-    let (mut graph, _) = first.device().record(|g| g.child(body(first)?))?;
+    let (mut graph, _) = record(first, |g| g.child(body(first)?))?;
     second.replay(&mut graph)?;
     graph.update_or_rebuild(&body(second)?)?;
     first.replay(&mut graph)
@@ -118,13 +128,13 @@ fn children([first, second]: &[Stream; 2]) -> Result<()> {
 fn conditionals([first, second]: &[Stream; 2]) -> Result<()> {
     let (condition, mut outer) = (first.zeros(1)?, body(first)?);
     outer.if_then(&condition, body(second)?)?;
-    let (mut graph, _) = (first.device()).record(|g| g.while_loop(&condition, 3, outer))?;
+    let (mut graph, _) = record(first, |g| g.while_loop(&condition, 3, outer))?;
     second.replay(&mut graph)
 }
 
 fn capture([first, second]: &[Stream; 2]) -> Result<()> {
     let record = || {
-        let (mut g, mut x) = (first.device().recording(), first.zeros::<u32>(4)?);
+        let (mut g, mut x) = (first.recording(), first.zeros::<u32>(4)?);
         let calls = |stream| {
             foreign_call(stream, MEMSET_NODE);
             Ok::<_, Error>(())

@@ -61,6 +61,8 @@ mod manual {
     struct Streams;
     #[doc = include_str!("../../docs/graphs.md")]
     struct Graphs;
+    #[doc = include_str!("../../docs/partitions.md")]
+    struct Partitions;
     #[doc = include_str!("../../docs/timeline.md")]
     struct Timeline;
     #[doc = include_str!("../../docs/panics.md")]

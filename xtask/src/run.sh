@@ -22,7 +22,7 @@ sanitize() {
         # It refuses a store to what `alloca` gave, which one of the instructions' forms makes.
         [[ $tool != memcheck ]] || skip=(--skip ::instructions::)
         # The tools lose track of conditional nodes, in C++ too, and they disturb a capture.
-        skip+=(--skip graphs::nesting --skip programs::with_ --skip graphs::capture)
+        skip+=(--skip graphs::nesting --skip programs::with_ --skip graphs::capture --skip _and_bodies_)
         # Racecheck takes no atomic for an order, in CUDA's own headers either.
         [[ $tool != racecheck ]] || skip+=(--skip cooperative_groups_work --skip atomics_work_in_global)
         # A thread that panics there misses a barrier on purpose.

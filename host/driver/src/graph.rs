@@ -8,15 +8,16 @@ use std::sync::Arc;
 
 use crate::context::{Owned, Shared};
 use crate::module::Packed;
+use crate::placed::Placed;
 use crate::sys::{self, Handle};
 use crate::table::{Table, output};
-use crate::{Context, Event, Launch, Result, Stream};
+use crate::{Context, Event, GreenContext, Launch, Result, Stream};
 
 /// What a host node calls, on a thread of the driver's. It must not call CUDA, or panic.
 pub type HostFn = Box<dyn Fn() + Send + Sync>;
 
 /// A graph. It keeps nothing alive that its nodes use.
-pub struct Graph(Owned);
+pub struct Graph(Placed);
 
 /// Where nodes go: a [`Graph`] itself, a child graph in it, or a conditional node's body.
 #[derive(Clone, Copy)]
@@ -47,8 +48,8 @@ pub enum Work<'a> {
 }
 
 impl Graph {
-    /// A graph with no nodes.
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
+    /// A graph with no nodes. Given a green context, they run there, whichever stream launches them.
+    pub fn new(context: &Arc<Context>, green: Option<&Arc<GreenContext>>) -> Result<Self> {
         // SAFETY: the call only writes its output.
         unsafe {
             Owned::new(
@@ -57,26 +58,27 @@ impl Graph {
                 Table::cuGraphDestroy,
             )
         }
-        .map(Self)
+        .map(|owned| Self(Placed::new(owned, green)))
     }
 
     /// Captures what `calls` puts in a new stream, whose `CUstream` it is given. Meanwhile the
     /// driver refuses this thread's calls that could not be replayed.
     pub fn capture<T>(
         context: &Arc<Context>,
+        green: Option<&Arc<GreenContext>>,
         calls: impl FnOnce(Handle) -> T,
     ) -> Result<(Result<Self>, T)> {
         /// Ends the capture, also if `calls` panics.
         struct Capturing<'a>(&'a Arc<Context>, &'a Stream);
 
         impl Capturing<'_> {
-            fn end(&self) -> Result<Graph> {
+            fn end(&self) -> Result<Owned> {
                 let end = |table: &Table, graph| {
                     // SAFETY: this thread began the capture, and the call only writes its output.
                     unsafe { table.cuStreamEndCapture(self.1.raw(), graph) }
                 };
                 // SAFETY: the handle is a graph's.
-                unsafe { Owned::new(self.0, end, Table::cuGraphDestroy) }.map(Graph)
+                unsafe { Owned::new(self.0, end, Table::cuGraphDestroy) }
             }
         }
 
@@ -86,7 +88,7 @@ impl Graph {
             }
         }
 
-        let stream = Stream::new(context, 0)?;
+        let stream = Stream::new(context, green, 0)?;
         // The foreign calls, too, need the context to be current.
         context.with(|table| {
             let mode = sys::STREAM_CAPTURE_MODE_THREAD_LOCAL;
@@ -94,7 +96,8 @@ impl Graph {
             unsafe { table.cuStreamBeginCapture(stream.raw(), mode)? };
             let capturing = Capturing(context, &stream);
             let value = calls(stream.raw());
-            Ok((std::mem::ManuallyDrop::new(capturing).end(), value))
+            let ended = std::mem::ManuallyDrop::new(capturing).end();
+            Ok((ended.map(|owned| Self(Placed::new(owned, green))), value))
         })
     }
 
@@ -102,7 +105,7 @@ impl Graph {
     pub fn node_types(&mut self) -> Result<Vec<u32>> {
         let (mut types, mut graphs) = (Vec::new(), vec![self.0.raw()]);
         // SAFETY: the graph owns all these handles, and the driver writes no more nodes than counted.
-        self.0.with(|table, _| unsafe {
+        self.0.owned.with(|table, _| unsafe {
             while let Some(graph) = graphs.pop() {
                 let mut count = output(|count| table.cuGraphGetNodes(graph, null_mut(), count))?;
                 let mut nodes = vec![null_mut(); count];
@@ -132,9 +135,9 @@ impl Graph {
     ///
     /// The scope must be this graph's, and `after` must be distinct nodes of that scope.
     pub unsafe fn add(&mut self, scope: Scope, after: &[Node], work: Work<'_>) -> Result<Node> {
-        let (graph, (after, count), context) = (scope.0.0, list(after), self.0.context.raw());
+        let (graph, (after, count)) = (scope.0.0, list(after));
         // SAFETY: the handles are alive, and the driver copies what the pointers refer to.
-        let node = self.0.get(|table, _, node| unsafe {
+        let node = self.0.get(|table, context, node| unsafe {
             match work {
                 Work::Empty => table.cuGraphAddEmptyNode(node, graph, after, count),
                 Work::Kernel(launch) => with_kernel(launch, |params| {
@@ -167,7 +170,7 @@ impl Graph {
     ///
     /// As for [`add`](Self::add).
     pub unsafe fn add_child(&mut self, scope: Scope, after: &[Node]) -> Result<(Node, Scope)> {
-        let empty = &mut Self::new(&self.0.context)?;
+        let empty = &mut Self::new(&self.0.owned.context, None)?;
         // SAFETY: passed on from the caller. The second call only writes its output.
         unsafe {
             let node = self.add(scope, after, Work::Child(empty))?;
@@ -183,9 +186,8 @@ impl Graph {
     ///
     /// The scope must be this graph's.
     pub unsafe fn add_condition(&mut self, scope: Scope) -> Result<u64> {
-        let context = self.0.context.raw();
         // SAFETY: the handles are alive, and the call only writes its output.
-        self.0.get(|table, _, handle| unsafe {
+        self.0.get(|table, context, handle| unsafe {
             table.cuGraphConditionalHandleCreate(handle, scope.0.0, context, 0, 0)
         })
     }
@@ -203,17 +205,18 @@ impl Graph {
         (kind, size): (u32, u32),
     ) -> Result<(Node, Vec<Scope>)> {
         let (after, count) = list(after);
+        self.0.has_conditionals = true;
         let mut params = sys::ConditionalNodeParams {
             node_type: sys::GRAPH_NODE_TYPE_CONDITIONAL,
             handle: condition,
             kind,
             size,
-            context: self.0.context.raw(),
             ..Default::default()
         };
         // SAFETY: the handles are alive. On success the driver points to `size` graphs of its own.
         unsafe {
-            let node = self.0.get(|table, _, node| {
+            let node = self.0.get(|table, context, node| {
+                params.context = context;
                 table.cuGraphAddNode(node, scope.0.0, after, null(), count, &mut params)
             })?;
             let bodies = std::slice::from_raw_parts(params.bodies.cast::<Scope>(), size as usize);
@@ -224,12 +227,21 @@ impl Graph {
     /// Makes the executable. It keeps the graph, whose handles name its nodes.
     pub fn instantiate(self) -> Result<Executable> {
         // SAFETY: the graph is alive, and the call only writes its output.
-        let raw = unsafe {
+        let owned = unsafe {
             Owned::new(
-                &self.0.context,
-                |table, executable| table.cuGraphInstantiateWithFlags(executable, self.0.raw(), 0),
+                &self.0.owned.context,
+                |_, executable| {
+                    self.0.with(|table, graph, _| {
+                        table.cuGraphInstantiateWithFlags(executable, graph, 0)
+                    })
+                },
                 Table::cuGraphExecDestroy,
             )?
+        };
+        let raw = Placed {
+            owned,
+            green: self.0.green.clone(),
+            has_conditionals: self.0.has_conditionals,
         };
         Ok(Executable { raw, _source: self })
     }
@@ -237,7 +249,7 @@ impl Graph {
 
 /// A graph that can be launched. If it is dropped, its launches still run.
 pub struct Executable {
-    raw: Owned,
+    raw: Placed,
     _source: Graph,
 }
 
@@ -252,7 +264,7 @@ impl Executable {
         // SAFETY: the handles are alive, and the driver copies what the pointers refer to.
         self.raw.with(
             #[inline(always)]
-            |table, graph| unsafe {
+            |table, graph, context| unsafe {
                 match work {
                     Work::Empty => Ok(()),
                     Work::Kernel(launch) => with_kernel(
@@ -261,7 +273,7 @@ impl Executable {
                         |params| table.cuGraphExecKernelNodeSetParams(graph, node, params),
                     ),
                     Work::Copy { to, from, bytes } => {
-                        let (params, context) = (copy(to, from, bytes), self.raw.context.raw());
+                        let params = copy(to, from, bytes);
                         table.cuGraphExecMemcpyNodeSetParams(graph, node, &params, context)
                     }
                     Work::Host(call) => {
@@ -288,7 +300,7 @@ impl Executable {
     /// The node must be of the graph that was instantiated.
     pub unsafe fn enable(&mut self, node: Node, is_enabled: bool) -> Result<()> {
         // SAFETY: both handles are alive.
-        self.raw.with(|table, graph| unsafe {
+        self.raw.with(|table, graph, _| unsafe {
             table.cuGraphNodeSetEnabled(graph, node.0.0, is_enabled.into())
         })
     }
@@ -297,7 +309,7 @@ impl Executable {
     pub fn upload(&mut self, stream: &Stream) -> Result<()> {
         // SAFETY: both handles are alive, and no node runs.
         self.raw
-            .with(|table, graph| unsafe { table.cuGraphUpload(graph, stream.raw()) })
+            .submit(|table, graph| unsafe { table.cuGraphUpload(graph, stream.raw()) })
     }
 
     /// Queues a launch.
@@ -309,7 +321,7 @@ impl Executable {
     pub unsafe fn launch(&mut self, stream: &Stream) -> Result<()> {
         // SAFETY: as the caller promises.
         self.raw
-            .with(|table, graph| unsafe { table.cuGraphLaunch(graph, stream.raw()) })
+            .submit(|table, graph| unsafe { table.cuGraphLaunch(graph, stream.raw()) })
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use libloading::Library;
 
-use crate::table::{Describe, Table, VERSION, check, output, text};
+use crate::table::{Describe, Table, VERSION, check, output, text, version_of};
 use crate::{Code, Error, Result};
 
 type Init = unsafe extern "C" fn(flags: u32) -> Code;
@@ -65,8 +65,11 @@ impl Driver {
                 })?;
             let table = Table::resolve(found, describe, |name| {
                 let (mut function, mut status) = (null_mut(), 0);
-                let code = get_proc_address(name.as_ptr(), &mut function, VERSION, 0, &mut status);
-                if code == Code::SUCCESS {
+                let version = version_of(name);
+                if version <= found
+                    && get_proc_address(name.as_ptr(), &mut function, version, 0, &mut status)
+                        == Code::SUCCESS
+                {
                     function
                 } else {
                     null_mut()

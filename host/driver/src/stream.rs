@@ -8,24 +8,38 @@ use crate::context::Owned;
 use crate::module::Packed;
 use crate::sys::{self, Handle};
 use crate::table::{Table, check};
-use crate::{Code, Context, Launch, Result};
+use crate::{Code, Context, GreenContext, Launch, Result};
 
 /// A non-blocking stream. If it is dropped, its work still runs.
-pub struct Stream(Owned);
+pub struct Stream(
+    Owned,
+    #[expect(dead_code, reason = "it must outlast the stream")] Option<Arc<GreenContext>>,
+);
 
 impl Stream {
     /// A stream of one of the context's [priorities](Context::priorities). The default is 0.
-    pub fn new(context: &Arc<Context>, priority: i32) -> Result<Self> {
+    ///
+    /// Given one of its green contexts, the stream's kernels run there. Those of a graph do not.
+    pub fn new(
+        context: &Arc<Context>,
+        green: Option<&Arc<GreenContext>>,
+        priority: i32,
+    ) -> Result<Self> {
         let flags = sys::STREAM_NON_BLOCKING;
         // SAFETY: the call only writes its output.
         unsafe {
             Owned::new(
                 context,
-                |table, stream| table.cuStreamCreateWithPriority(stream, flags, priority),
+                |table, stream| match green {
+                    None => table.cuStreamCreateWithPriority(stream, flags, priority),
+                    Some(green) => green.alone(|| {
+                        table.cuGreenCtxStreamCreate(stream, green.owned.raw(), flags, priority)
+                    }),
+                },
                 Table::cuStreamDestroy,
             )
         }
-        .map(Self)
+        .map(|stream| Self(stream, green.cloned()))
     }
 
     /// The `CUstream`.

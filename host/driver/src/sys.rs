@@ -31,6 +31,9 @@ pub const MEMPOOL_ATTR_RELEASE_THRESHOLD: u32 = 4;
 pub const JIT_ERROR_LOG_BUFFER: u32 = 5;
 pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: u32 = 6;
 
+pub const DEV_RESOURCE_TYPE_SM: u32 = 1;
+pub const GREEN_CTX_DEFAULT_STREAM: u32 = 1;
+
 pub const MEMORYTYPE_UNIFIED: u32 = 4;
 pub const STREAM_CAPTURE_MODE_THREAD_LOCAL: u32 = 1;
 
@@ -62,6 +65,16 @@ pub struct MemPoolProps {
     pub win32_security_attributes: usize,
     pub max_size: usize,
     pub reserved: [u64; 7],
+}
+
+/// `CUdevResource`, with a `CUdevSmResource` in its union.
+#[repr(C)]
+#[derive(Clone, Debug, Default)]
+pub struct DevResource {
+    pub kind: u32,
+    pub internal: [u32; 23],
+    pub sm_count: u32,
+    pub rest: [u32; 11],
 }
 
 /// `CUDA_KERNEL_NODE_PARAMS`.

@@ -6,12 +6,22 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null;
 
 use crate::sys::{
-    ConditionalNodeParams, Handle, HostNodeParams, KernelNodeParams, MemPoolProps, Memcpy3d,
+    ConditionalNodeParams, DevResource, Handle, HostNodeParams, KernelNodeParams, MemPoolProps,
+    Memcpy3d,
 };
 use crate::{Code, Error, Result};
 
 /// The version of the signatures below, and so the oldest driver that serves.
 pub const VERSION: i32 = 12040;
+
+/// The version in which to look a function up: [`VERSION`], or the later one that added it.
+pub fn version_of(name: &CStr) -> i32 {
+    if name == c"cuGreenCtxStreamCreate" {
+        12050
+    } else {
+        VERSION
+    }
+}
 
 macro_rules! table {
     ($(fn $name:ident($($param:ident: $ty:ty),*);)*) => {
@@ -25,7 +35,7 @@ macro_rules! table {
         impl Table {
             /// # Safety
             ///
-            /// `find` must return null, or the driver's function of that name in [`VERSION`].
+            /// `find` must return null, or the driver's function of that name in its [`version_of`].
             pub unsafe fn resolve(version: i32, describe: Option<Describe>, find: impl Fn(&CStr) -> *mut c_void) -> Self {
                 Self {
                     version,
@@ -69,6 +79,14 @@ table! {
     fn cuCtxGetLimit(value: *mut usize, limit: u32);
     fn cuCtxSetLimit(limit: u32, value: usize);
     fn cuCtxGetStreamPriorityRange(lowest: *mut i32, highest: *mut i32);
+
+    fn cuDeviceGetDevResource(device: i32, resource: *mut DevResource, kind: u32);
+    fn cuDevSmResourceSplitByCount(groups: *mut DevResource, count: *mut u32, all: *const DevResource, rest: *mut DevResource, flags: u32, least: u32);
+    fn cuDevResourceGenerateDesc(description: *mut Handle, resources: *mut DevResource, count: u32);
+    fn cuGreenCtxCreate(green: *mut Handle, description: Handle, device: i32, flags: u32);
+    fn cuCtxFromGreenCtx(context: *mut Handle, green: Handle);
+    fn cuGreenCtxStreamCreate(stream: *mut Handle, green: Handle, flags: u32, priority: i32);
+    fn cuGreenCtxDestroy(green: Handle);
 
     fn cuMemGetInfo(free: *mut usize, total: *mut usize);
     fn cuMemPoolCreate(pool: *mut Handle, props: *const MemPoolProps);
@@ -141,6 +159,18 @@ table! {
     fn cuGraphUpload(executable: Handle, stream: Handle);
     fn cuGraphLaunch(executable: Handle, stream: Handle);
     fn cuGraphExecDestroy(executable: Handle);
+}
+
+impl Table {
+    pub fn has_green_contexts(&self) -> bool {
+        self.cuDeviceGetDevResource.is_some()
+            && self.cuDevSmResourceSplitByCount.is_some()
+            && self.cuDevResourceGenerateDesc.is_some()
+            && self.cuGreenCtxCreate.is_some()
+            && self.cuCtxFromGreenCtx.is_some()
+            && self.cuGreenCtxStreamCreate.is_some()
+            && self.cuGreenCtxDestroy.is_some()
+    }
 }
 
 /// `cuGetErrorString`.

@@ -35,6 +35,8 @@ fn constants_match_the_headers() {
         ours::MEMPOOL_ATTR_RELEASE_THRESHOLD => theirs::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
         ours::JIT_ERROR_LOG_BUFFER => CU_JIT_ERROR_LOG_BUFFER,
         ours::JIT_ERROR_LOG_BUFFER_SIZE_BYTES => CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ours::DEV_RESOURCE_TYPE_SM => theirs::CUdevResourceType::CU_DEV_RESOURCE_TYPE_SM,
+        ours::GREEN_CTX_DEFAULT_STREAM => theirs::CUgreenCtxCreate_flags::CU_GREEN_CTX_DEFAULT_STREAM,
         ours::MEMORYTYPE_UNIFIED => theirs::CUmemorytype::CU_MEMORYTYPE_UNIFIED,
         ours::STREAM_CAPTURE_MODE_THREAD_LOCAL => theirs::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
         ours::GRAPH_NODE_TYPE_KERNEL => theirs::CUgraphNodeType::CU_GRAPH_NODE_TYPE_KERNEL,
@@ -65,6 +67,7 @@ fn result_codes_match_the_headers() {
         Code::INVALID_CONTEXT.0 => CUDA_ERROR_INVALID_CONTEXT,
         Code::INVALID_HANDLE.0 => CUDA_ERROR_INVALID_HANDLE,
         Code::CONTEXT_IS_DESTROYED.0 => CUDA_ERROR_CONTEXT_IS_DESTROYED,
+        Code::INVALID_RESOURCE_CONFIGURATION.0 => CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION,
         Code::NOT_READY.0 => CUDA_ERROR_NOT_READY,
     }
     for fault in [
@@ -96,6 +99,18 @@ fn pool_properties_have_the_headers_layout() {
         offset_of!(Ours, location_id) => offset_of!(Theirs, location.id),
         offset_of!(Ours, win32_security_attributes) => offset_of!(Theirs, win32SecurityAttributes),
         offset_of!(Ours, max_size) => offset_of!(Theirs, maxSize),
+    }
+}
+
+#[test]
+fn a_resource_has_the_headers_layout() {
+    type Ours = ours::DevResource;
+    type Theirs = theirs::CUdevResource;
+    assert_same! {
+        size_of::<Ours>() => size_of::<Theirs>(),
+        align_of::<Ours>() => align_of::<Theirs>(),
+        offset_of!(Ours, kind) => offset_of!(Theirs, type_),
+        offset_of!(Ours, sm_count) => offset_of!(Theirs, __bindgen_anon_1.sm.smCount),
     }
 }
 

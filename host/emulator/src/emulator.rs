@@ -1,11 +1,14 @@
 //! The emulated device.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::memory::Memory;
 use crate::worker::Worker;
-use crate::{Allocation, Event, Fault, Graph, LoadError, Module, OutOfMemory, Space, Stream};
+use crate::{
+    Allocation, Event, Fault, Graph, LoadError, MULTIPROCESSORS, Module, OutOfMemory, Space, Stream,
+};
 
 /// How an [`Emulator`] behaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +74,12 @@ impl Emulator {
 
     /// A new stream, which nothing orders against the others.
     pub fn stream(&self) -> Stream {
-        Stream::new(self.worker.clone())
+        self.stream_on(0..MULTIPROCESSORS)
+    }
+
+    /// A new stream whose launches run on these multiprocessors. It panics unless they exist.
+    pub fn stream_on(&self, sms: Range<u32>) -> Stream {
+        Stream::new(self.worker.clone(), checked(sms))
     }
 
     /// An event that is not yet recorded.
@@ -81,13 +89,27 @@ impl Emulator {
 
     /// A graph with no nodes.
     pub fn graph(&self) -> Graph {
-        Graph::new(self.worker.clone())
+        self.graph_on(0..MULTIPROCESSORS)
+    }
+
+    /// A graph whose kernels run on these multiprocessors, in whichever stream it is replayed. It
+    /// panics unless they exist.
+    pub fn graph_on(&self, sms: Range<u32>) -> Graph {
+        Graph::new(self.worker.clone(), checked(sms))
     }
 
     /// Waits for the work that every stream has been given so far.
     pub fn synchronize(&self) -> Result<(), Fault> {
         self.worker.synchronize()
     }
+}
+
+fn checked(sms: Range<u32>) -> Range<u32> {
+    assert!(
+        !sms.is_empty() && sms.end <= MULTIPROCESSORS,
+        "{sms:?} are not some of the {MULTIPROCESSORS} multiprocessors"
+    );
+    sms
 }
 
 impl fmt::Debug for Emulator {

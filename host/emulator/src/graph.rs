@@ -1,6 +1,7 @@
 //! Graphs: work with dependencies, described once and launched many times.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::worker::Worker;
@@ -58,6 +59,8 @@ pub(crate) struct Shape {
     pub nodes: Vec<Place>,
     /// The node that each scope is inside, and the nodes that it holds.
     pub scopes: Vec<(Option<usize>, Vec<usize>)>,
+    /// The multiprocessors that its kernels run on.
+    pub sms: Range<u32>,
     conditions: Vec<Arc<Allocation>>,
 }
 
@@ -72,9 +75,10 @@ pub(crate) struct Place {
 }
 
 impl Graph {
-    pub(crate) fn new(worker: Arc<Worker>) -> Self {
+    pub(crate) fn new(worker: Arc<Worker>, sms: Range<u32>) -> Self {
         let shape = Shape {
             scopes: vec![(None, Vec::new())],
+            sms,
             ..Shape::default()
         };
         Self {

@@ -60,6 +60,7 @@ pub use fault::{
     Access, AccessKind, Element, Extent, Fault, FaultKind, Race, Site, SourceLine, Space,
 };
 pub use graph::{Conditional, Graph, Node, Scope, Task};
+pub use limits::MULTIPROCESSORS;
 pub use memory::Allocation;
 pub use module::{Argument, Function, Launch, Module};
 pub use signature::{Param, ParamKind, Signature, signatures};

@@ -15,6 +15,8 @@ pub const NESTING: usize = 64;
 pub const VARIABLE_BYTES: usize = 1 << 30;
 pub const ALIGNMENT: usize = 1 << 16;
 
+/// The emulator's multiprocessors, which are as many as an H100's. They only give blocks their `%smid`.
+pub const MULTIPROCESSORS: u32 = 132;
 pub const PARAM_BYTES: usize = 32_764;
 pub const STATIC_SHARED_BYTES: usize = 48 << 10;
 pub const SHARED_BYTES: usize = 227 << 10;

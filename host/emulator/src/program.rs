@@ -273,6 +273,7 @@ pub enum Special {
     GridSize(usize),
     Lane,
     Warp,
+    Multiprocessor,
     /// The lanes below, at and above this one, as bits 0, 1 and 2 select.
     LaneMask(u8),
     ActiveMask,

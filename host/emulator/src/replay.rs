@@ -120,9 +120,12 @@ impl Replay {
         }
         let work = match &self.steps[node] {
             Step::Nothing => return self.active.push((node, Phase::Entering)),
-            Step::Launch(function, launch, params) => {
-                Work::Launch(Box::new(Grid::new(function.clone(), *launch, params)))
-            }
+            Step::Launch(function, launch, params) => Work::Launch(Box::new(Grid::new(
+                function.clone(),
+                *launch,
+                params,
+                self.shape.sms.clone(),
+            ))),
             &Step::Copy { dst, src, bytes } => Work::Copy { dst, src, bytes },
             Step::Call(call) => {
                 let call = Arc::clone(call);

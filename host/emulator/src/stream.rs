@@ -1,6 +1,7 @@
 //! Streams and events.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -17,6 +18,7 @@ use crate::{Allocation, Fault, Function, Graph, Launch};
 pub struct Stream {
     worker: Arc<Worker>,
     id: u64,
+    sms: Range<u32>,
 }
 
 /// A point in a [`Stream`] or a [`Graph`]. Until it is recorded it stands for no work. Clones refer
@@ -28,9 +30,10 @@ pub struct Event {
 }
 
 impl Stream {
-    pub(crate) fn new(worker: Arc<Worker>) -> Self {
+    pub(crate) fn new(worker: Arc<Worker>, sms: Range<u32>) -> Self {
         Self {
             id: worker.new_stream(),
+            sms,
             worker,
         }
     }
@@ -52,6 +55,7 @@ impl Stream {
             function.clone(),
             launch,
             params,
+            self.sms.clone(),
         ))))
     }
 

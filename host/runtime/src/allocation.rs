@@ -57,7 +57,7 @@ impl Allocation {
         let supplier = &mut *lock(&device.0.supplier);
         let track = match supplier {
             Some(track) => track,
-            None => supplier.insert(device.new_track(0)?),
+            None => supplier.insert(device.new_track(None, 0)?),
         };
         let allocation = Self::on_device::<u8>(device, track, bytes)?;
         let ticket = track.submitted() + 1;

@@ -7,6 +7,7 @@ use std::{fmt, mem};
 use crate::builtin::Builtins;
 use crate::confined::{self, Deferred};
 use crate::embedded::Embedded;
+use crate::partition::Splits;
 use crate::report::Journal;
 use crate::track::Track;
 use crate::turns::Turns;
@@ -33,6 +34,7 @@ pub(crate) struct Shared {
     garbage: Mutex<Vec<Garbage>>,
     journal: Arc<Journal>,
     turns: Turns,
+    pub splits: Mutex<Splits>,
     backend: backend::Device,
     info: DeviceInfo,
     /// Such as 90, for `sm_90`. It chooses among embedded modules.
@@ -72,6 +74,7 @@ impl Device {
             garbage: Mutex::default(),
             journal: Arc::default(),
             turns: Turns::default(),
+            splits: Mutex::default(),
             backend,
             info,
             architecture,
@@ -149,8 +152,12 @@ impl Device {
         &self.0.reaper
     }
 
-    pub(crate) fn new_track(&self, priority: i32) -> Result<Arc<Track>> {
-        let track = Track::new(self.backend().stream(priority)?);
+    pub(crate) fn new_track(
+        &self,
+        within: Option<&backend::Partition>,
+        priority: i32,
+    ) -> Result<Arc<Track>> {
+        let track = Track::new(self.backend().stream_in(within, priority)?);
         let mut tracks = lock(&self.0.tracks);
         tracks.retain(|known| match Arc::strong_count(known) {
             // A free takes no ticket, so only the stream itself can say that nothing is left.
@@ -211,7 +218,7 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        // Modules and pinned memory go next. An error means a fault, which has ended all work.
+        // Modules, pinned memory and partitions go next. An error means a fault, which has ended all work.
         lock(&self.tracks)
             .iter()
             .for_each(|track| _ = track.synchronize());

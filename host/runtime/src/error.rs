@@ -49,6 +49,22 @@ pub enum Error {
     #[error("{what} belongs to another device")]
     WrongDevice { what: String },
 
+    /// `its` and `users` each name a partition, or the whole device.
+    #[error(
+        "{what} is for {its}, but {user} is for {users}. `Stream::recording` gives a recording that suits a stream"
+    )]
+    WrongPartition {
+        what: &'static str,
+        its: Box<str>,
+        user: &'static str,
+        users: Box<str>,
+    },
+
+    #[error(
+        "cannot reserve {asked} of the device's {total} SMs: ask for at least 1, and for so few that some are left when the number is rounded up"
+    )]
+    SmCount { asked: u32, total: u32 },
+
     #[error("the start of a timing was reached after its end")]
     EventOrder,
 

@@ -10,7 +10,7 @@ use crate::embedded::KernelCache;
 use crate::event::wait_until;
 use crate::track::{Clock, Track};
 use crate::workspace::Workspace;
-use crate::{Device, Error, Event, Result, confined, lock};
+use crate::{Device, Error, Event, Partition, Recording, Result, confined, lock};
 
 /// A queue of work that runs in order, and may overlap other streams' work.
 ///
@@ -20,6 +20,7 @@ pub struct Stream {
     pub(crate) track: Arc<Track>,
     state: Mutex<State>,
     priority: i32,
+    pub(crate) partition: Option<Partition>,
     device: Device,
 }
 
@@ -52,7 +53,22 @@ impl Device {
 
     /// A new stream of this priority.
     pub fn stream_with(&self, priority: Priority) -> Result<Stream> {
-        let (highest, lowest) = self.priorities().into_inner();
+        Stream::new(self, None, priority)
+    }
+
+    /// The levels of priority, from the highest to the lowest: a smaller number is more urgent.
+    pub fn priorities(&self) -> RangeInclusive<i32> {
+        self.backend().priorities()
+    }
+}
+
+impl Stream {
+    pub(crate) fn new(
+        device: &Device,
+        partition: Option<&Partition>,
+        priority: Priority,
+    ) -> Result<Self> {
+        let (highest, lowest) = device.priorities().into_inner();
         let priority = match priority {
             Priority::Lowest => lowest,
             Priority::Highest => highest,
@@ -66,25 +82,29 @@ impl Device {
                 });
             }
         };
-        Ok(Stream {
-            track: self.new_track(priority)?,
+        Ok(Self {
+            track: device.new_track(partition.map(Partition::backend), priority)?,
             state: Mutex::default(),
             priority,
-            device: self.clone(),
+            partition: partition.cloned(),
+            device: device.clone(),
         })
     }
 
-    /// The levels of priority, from the highest to the lowest: a smaller number is more urgent.
-    pub fn priorities(&self) -> RangeInclusive<i32> {
-        self.backend().priorities()
-    }
-}
-
-impl Stream {
     /// The stream's device.
     #[inline]
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// The partition that its kernels run in, unless they have the whole device.
+    pub fn partition(&self) -> Option<&Partition> {
+        self.partition.as_ref()
+    }
+
+    /// A recording whose graph this stream can replay: for its partition, or else for its device.
+    pub fn recording(&self) -> Recording {
+        Recording::new(&self.device, self.partition())
     }
 
     /// Its level among [`Device::priorities`].
@@ -143,6 +163,7 @@ impl fmt::Debug for Stream {
         f.debug_struct("Stream")
             .field("device", &self.device.info().id)
             .field("priority", &self.priority)
+            .field("partition", &self.partition)
             .finish_non_exhaustive()
     }
 }

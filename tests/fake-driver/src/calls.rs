@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char};
 use std::mem;
 
 use crate::graph::{Graph, Place, Work};
+use crate::green::MULTIPROCESSORS;
 use crate::state::{Clock, Object, State, live};
 use crate::{CAPTURE, CONTEXT, Words, module, put};
 
@@ -19,7 +20,14 @@ impl State {
                 "cuDeviceGet" => put(a, 0_u32),
                 "cuDeviceGetName" => put(a, *b"Fake\0"),
                 "cuDeviceTotalMem" => put(a, 1_usize << 30),
-                "cuDeviceGetAttribute" => put(a, if b as u32 == 97 { 48_u32 << 10 } else { 8 }),
+                "cuDeviceGetAttribute" => put(
+                    a,
+                    match b as u32 {
+                        16 => MULTIPROCESSORS,
+                        97 => 48 << 10,
+                        _ => 8,
+                    },
+                ),
                 "cuDevicePrimaryCtxRetain" => {
                     self.retains += 1;
                     put(a, CONTEXT);

@@ -1,5 +1,6 @@
 //! What the tests can ask of the stand-in.
 
+use std::collections::BTreeSet;
 use std::ffi::{CString, c_char};
 use std::mem;
 
@@ -22,6 +23,16 @@ pub extern "C" fn fake_last_replay() -> *mut c_char {
     let nodes = state().last_replay.clone().unwrap_or_default();
     let enabled = nodes.values().filter(|(_, is_enabled)| *is_enabled);
     leak(enabled.map(|(work, _)| format!("{work:?}\n")).collect())
+}
+
+/// Returns each number of SMs that a node of the last graph that was launched runs on.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_last_replay_sms() -> *mut c_char {
+    let state = state();
+    let nodes = state.last_replay.iter().flat_map(|nodes| nodes.iter());
+    let placed = nodes.filter(|(_, (work, _))| work.runs_on_the_device());
+    let counts = BTreeSet::from_iter(placed.map(|(node, _)| state.sms_of(*node).to_string()));
+    leak(Vec::from_iter(counts).join(" "))
 }
 
 #[unsafe(no_mangle)]
@@ -61,5 +72,7 @@ pub extern "C" fn fake_foreign_call(stream: usize, node_type: u32) {
     assert_eq!(CURRENT.get(), CONTEXT, "the context of a foreign call");
     let (captured, graph) = CAPTURE.get().expect("a foreign call outside a capture");
     assert_eq!(stream, captured, "the stream of a foreign call");
-    state().add_node(graph, Work::Foreign(node_type));
+    let mut state = state();
+    let context = state.context_of(stream);
+    state.add_node(graph, Work::Foreign(node_type), context);
 }

@@ -5,7 +5,7 @@ use std::mem::{self, discriminant};
 use std::sync::Arc;
 
 use crate::state::{Object, State, live};
-use crate::{CONTEXT, Words, get, put, version};
+use crate::{CONTEXT, CURRENT, Words, get, put, version};
 
 const INVALID_VALUE: u32 = 1;
 
@@ -44,6 +44,11 @@ impl Work {
             Self::Conditional(_) => 13,
             Self::Foreign(node_type) => *node_type,
         }
+    }
+
+    /// Whether it is a kernel, a copy, a memset or a conditional node, which have a context.
+    pub fn runs_on_the_device(&self) -> bool {
+        matches!(self.node_type(), 0..=2 | 13)
     }
 
     fn inside(&self) -> &[usize] {
@@ -89,15 +94,15 @@ impl State {
                 "cuGraphAddNode" => {
                     self.check_edges(b, c, e);
                     let work = self.conditional(b, f);
-                    put(a, self.add_node(b, work));
+                    put(a, self.add_node(b, work, CURRENT.get()));
                 }
                 _ if name.starts_with("cuGraphAdd") => {
                     self.check_edges(b, c, d);
                     let work = self.work(name, e, f);
-                    put(a, self.add_node(b, work));
+                    put(a, self.add_node(b, work, CURRENT.get()));
                 }
                 "cuGraphConditionalHandleCreate" => {
-                    assert_eq!(c, CONTEXT, "the context of a condition");
+                    assert_eq!(c, CURRENT.get(), "the context of a condition");
                     let condition = self.create(Object::Condition(Some(b)));
                     self.graph(b).conditions.push(condition);
                     put(a, condition);
@@ -121,6 +126,13 @@ impl State {
                 "cuGraphInstantiateWithFlags" => {
                     assert!(self.graph(b).place == Place::Root, "a node owns the graph");
                     let nodes = self.flatten(b).into_iter();
+                    let is_foreign = |node| {
+                        matches!(self.node(node), Work::Conditional(_))
+                            && self.context_of(node) != CURRENT.get()
+                    };
+                    if nodes.clone().any(is_foreign) {
+                        return INVALID_VALUE;
+                    }
                     let nodes = nodes.map(|node| (node, (self.node(node), true))).collect();
                     put(a, self.create(Object::Executable(Arc::new(nodes))));
                 }
@@ -192,7 +204,7 @@ impl State {
                     self.kernel(get(params), get(params + 8), get(params + 48))
                 }
                 _ if name.contains("Memcpy") => {
-                    assert_eq!(context, CONTEXT, "the context of a copy");
+                    assert_eq!(context, CURRENT.get(), "the context of a copy");
                     let [bytes, height, depth] = get::<[usize; 3]>(params + 176);
                     assert_eq!([height, depth], [1, 1], "the extent of a copy");
                     Work::Copy(get(params + 88 + 48), get(params + 48), bytes)
@@ -212,7 +224,7 @@ impl State {
         // SAFETY: these are the offsets in `CUgraphNodeParams`.
         unsafe {
             let (condition, [kind, size]) = (get(params + 16), get::<[u32; 2]>(params + 24));
-            assert_eq!((get(params), get(params + 40)), (13_u32, CONTEXT));
+            assert_eq!((get(params), get(params + 40)), (13_u32, CURRENT.get()));
             let is_known = match (kind, size) {
                 (0 | 1, 1) => true,
                 (0, 2) | (2, 1..) => version() >= 12080,
@@ -228,7 +240,7 @@ impl State {
         }
     }
 
-    pub fn add_node(&mut self, graph: usize, mut work: Work) -> usize {
+    pub fn add_node(&mut self, graph: usize, mut work: Work, context: usize) -> usize {
         let place = self.graph(graph).place;
         let is_allowed = match (place, work.node_type()) {
             (Place::Root, _) | (_, 0 | 1 | 2 | 4 | 5) | (Place::Body, 13) => true,
@@ -243,11 +255,13 @@ impl State {
             };
             let copy = self.create(Object::Graph(Graph::new(place)));
             for node in self.graph(original).nodes.clone() {
-                self.add_node(copy, self.node(node));
+                self.add_node(copy, self.node(node), self.context_of(node));
             }
             work = Work::Child(copy);
         }
         let node = self.create(Object::Node(work));
+        self.contexts
+            .extend((context != CONTEXT).then_some((node, context)));
         self.graph(graph).nodes.push(node);
         node
     }
@@ -264,6 +278,9 @@ impl State {
     fn set(&mut self, executable: usize, node: usize, work: Work) -> u32 {
         let old = self.instance(executable, node).0.clone();
         assert_eq!(discriminant(&old), discriminant(&work), "a node's type");
+        if old.runs_on_the_device() && self.context_of(node) != CURRENT.get() {
+            return INVALID_VALUE;
+        }
         let (Work::Child(ours), Work::Child(theirs)) = (old, &work) else {
             self.instance(executable, node).0 = work;
             return 0;

@@ -17,6 +17,7 @@
 mod calls;
 mod control;
 mod graph;
+mod green;
 mod module;
 mod state;
 
@@ -25,7 +26,7 @@ use std::ffi::{CStr, c_char};
 use std::sync::{Mutex, MutexGuard};
 use std::{env, thread};
 
-use state::{Clock, State};
+use state::{Clock, Object, State};
 
 const CONTEXT: usize = 0xc0;
 const NOT_READY: u32 = 600;
@@ -81,18 +82,33 @@ unsafe fn enter(name: &'static str, words: Words) -> u32 {
     match name {
         // SAFETY: this is its output.
         "cuCtxGetCurrent" => unsafe { put(words[0], CURRENT.get()) },
-        "cuCtxSetCurrent" => CURRENT.set(words[0]),
+        "cuCtxSetCurrent" => make_current(words[0]),
         // SAFETY: passed on from the caller.
         _ => return unsafe { call(name, words) },
     }
     0
 }
 
+fn make_current(context: usize) {
+    let (mut state, old) = (state(), CURRENT.replace(context));
+    state.current_greens.remove(&old);
+    if let Some(Object::Green(_)) = state.objects.get(&context) {
+        assert!(
+            state.current_greens.insert(context),
+            "a green context is current in two threads"
+        );
+    }
+}
+
 unsafe fn call(name: &'static str, words: Words) -> u32 {
     let mut state = state();
     state.log.push(name);
     if !name.starts_with("cuDevice") {
-        assert_eq!(CURRENT.get(), CONTEXT, "the context of {name}");
+        let is_green = name.starts_with("cuGraph") && state.current_greens.contains(&CURRENT.get());
+        assert!(
+            is_green || CURRENT.get() == CONTEXT,
+            "the context of {name}"
+        );
         assert!(state.retains > 0, "{name} after the context's release");
     }
     let is_ending = name == "cuStreamEndCapture";
@@ -126,6 +142,9 @@ unsafe fn call(name: &'static str, words: Words) -> u32 {
             _ if is_ending => state.end_capture(words, failure),
             Some(code) => code,
             None if name.starts_with("cuGraph") => state.graph_call(name, words),
+            None if name.contains("Green") || name.contains("Resource") => {
+                state.green_call(name, words)
+            }
             None => state.call(name, words),
         }
     }
@@ -149,8 +168,9 @@ fn finish(point: &Clock) {
 macro_rules! functions {
     ($($name:ident)*) => {
         #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn cuGetProcAddress_v2(name: *const c_char, function: &mut usize, _version: i32, _flags: u64, _status: *mut u32) -> u32 {
+        pub unsafe extern "C" fn cuGetProcAddress_v2(name: *const c_char, function: &mut usize, asked: i32, _flags: u64, _status: *mut u32) -> u32 {
             type W = usize;
+            assert!(asked as u32 <= version(), "a function of a later version than the driver's");
             $(
                 unsafe extern "C" fn $name(a: W, b: W, c: W, d: W, e: W, f: W) -> u32 {
                     // SAFETY: the caller keeps to the real function's contract.
@@ -165,6 +185,7 @@ macro_rules! functions {
             // SAFETY: the name is a C string.
             *function = match unsafe { CStr::from_ptr(name) }.to_str().unwrap() {
                 name if env::var("FAKE_MISSING").is_ok_and(|missing| missing == name) => 0,
+                "cuGreenCtxStreamCreate" if asked < 12050 => 0,
                 "cuLaunchKernel" => cuLaunchKernel as *const () as usize,
                 $(stringify!($name) => $name as *const () as usize,)*
                 _ => 0,
@@ -178,6 +199,8 @@ functions! {
     cuDeviceGetCount cuDeviceGet cuDeviceGetName cuDeviceGetAttribute cuDeviceTotalMem
     cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease cuCtxGetCurrent cuCtxSetCurrent
     cuCtxGetLimit cuCtxSetLimit cuCtxGetStreamPriorityRange
+    cuDeviceGetDevResource cuDevSmResourceSplitByCount cuDevResourceGenerateDesc cuGreenCtxCreate
+    cuCtxFromGreenCtx cuGreenCtxStreamCreate cuGreenCtxDestroy
     cuMemPoolCreate cuMemPoolSetAttribute cuMemPoolTrimTo cuMemPoolDestroy cuMemAllocFromPoolAsync
     cuMemFreeAsync cuMemHostAlloc cuMemFreeHost cuMemcpyAsync cuMemsetD8Async
     cuStreamCreateWithPriority cuStreamWaitEvent cuStreamQuery cuStreamSynchronize cuStreamDestroy

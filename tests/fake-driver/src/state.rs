@@ -1,6 +1,6 @@
 //! The objects that are alive, and the order of the work that uses them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -16,6 +16,8 @@ pub type Callback = Box<dyn FnOnce() + Send>;
 
 pub enum Object {
     Pool,
+    /// With its number of SMs. The handle serves as its context too.
+    Green(usize),
     Stream(Clock),
     /// With its point, once it is recorded.
     Event(Option<Clock>),
@@ -36,6 +38,9 @@ pub struct State {
     pub log: Vec<&'static str>,
     pub objects: BTreeMap<usize, Object>,
     pub retains: usize,
+    /// The green context of each stream and node that has had one.
+    pub contexts: BTreeMap<usize, usize>,
+    pub current_greens: BTreeSet<usize>,
     pub stack_bytes: usize,
     /// The calls left before one fails, and its code.
     pub failure: Option<(u32, u32)>,
@@ -66,6 +71,8 @@ impl State {
             log: Vec::new(),
             objects: BTreeMap::new(),
             retains: 0,
+            contexts: BTreeMap::new(),
+            current_greens: BTreeSet::new(),
             stack_bytes: 1024,
             failure: None,
             keeps_up: false,

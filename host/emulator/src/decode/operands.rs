@@ -59,6 +59,7 @@ fn special(name: &str, field: Option<&str>) -> Option<Special> {
         _ if field.is_some() => return None,
         "%laneid" => Special::Lane,
         "%warpid" => Special::Warp,
+        "%smid" => Special::Multiprocessor,
         "%lanemask_lt" => Special::LaneMask(0b001),
         "%lanemask_eq" => Special::LaneMask(0b010),
         "%lanemask_le" => Special::LaneMask(0b011),
@@ -73,12 +74,12 @@ fn special(name: &str, field: Option<&str>) -> Option<Special> {
     })
 }
 
-/// Special registers that never change: the device has one multiprocessor, and no launch is
-/// cooperative, which cooperative groups learn from the two `%envreg`s.
+/// Special registers that never change. No launch is cooperative, which cooperative groups learn
+/// from the two `%envreg`s.
 fn fixed_special(name: &str) -> Option<u64> {
     match name {
-        "%smid" | "%envreg1" | "%envreg2" => Some(0),
-        "%nsmid" => Some(1),
+        "%envreg1" | "%envreg2" => Some(0),
+        "%nsmid" => Some(crate::MULTIPROCESSORS.into()),
         "%nwarpid" => Some(64),
         _ => None,
     }

@@ -1,5 +1,7 @@
 //! One launch: which blocks are resident, and whose turn it is.
 
+use std::ops::Range;
+
 use super::block::Block;
 use super::check::LaunchChecks;
 use super::views::Views;
@@ -22,6 +24,8 @@ pub struct Grid {
     function: Function,
     launch: Launch,
     params: Vec<u8>,
+    /// Blocks are dealt out to these multiprocessors in turn.
+    sms: Range<u32>,
     /// Blocks start in order, as on a GPU, and only when there is room for them.
     started: u64,
     resident: Vec<Block>,
@@ -40,12 +44,13 @@ struct Round {
 }
 
 impl Grid {
-    pub fn new(function: Function, launch: Launch, params: &[u8]) -> Self {
+    pub fn new(function: Function, launch: Launch, params: &[u8], sms: Range<u32>) -> Self {
         Self {
             checks: LaunchChecks::new(Views::new(&function, params)),
             function,
             launch,
             params: params.to_vec(),
+            sms,
             started: 0,
             resident: Vec::new(),
             next: 0,
@@ -92,6 +97,7 @@ impl Grid {
             kernel: self.function.kernel(),
             launch: self.launch,
             params: &self.params,
+            sm: self.sms.start + (block.number % self.sms.len() as u64) as u32,
             port,
             step_limit: config.step_limit,
             polled: false,

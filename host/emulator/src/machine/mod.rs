@@ -28,6 +28,8 @@ struct Context<'a, 'm> {
     kernel: &'a Kernel,
     launch: Launch,
     params: &'a [u8],
+    /// The multiprocessor that the block is on.
+    sm: u32,
     port: &'a mut Port<'m>,
     step_limit: u64,
     /// Set by an instruction with which a thread may be waiting for another.

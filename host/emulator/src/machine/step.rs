@@ -283,6 +283,7 @@ impl Machine<'_, '_, '_> {
             Special::Block(axis) => self.block[axis].into(),
             Special::GridSize(axis) => launch.grid[axis].into(),
             Special::Warp => first / 32,
+            Special::Multiprocessor => self.context.sm.into(),
             Special::ActiveMask => active.into(),
             Special::Clock => self.warp.steps,
             Special::Timer { shift } => {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use warpsmith_driver::{self as driver, Code, Context, Pool, sys};
 use warpsmith_emulator::{self as emulator, Emulator};
 
-use super::{Event, Module, Stream, mismatch, output};
+use super::{Event, Module, Partition, Stream, mismatch, output, partition};
 use crate::{Error, Result, confined};
 
 /// The dynamic and static shared memory of one emulated block, as on `sm_90`.
@@ -66,12 +66,18 @@ impl Device {
     }
 
     pub fn stream(&self, priority: i32) -> Result<Stream> {
+        self.stream_in(None, priority)
+    }
+
+    pub fn stream_in(&self, within: Option<&Partition>, priority: i32) -> Result<Stream> {
         confined::check()?;
         Ok(match self {
-            Self::Gpu { context, .. } => {
-                Stream::Gpu(driver::Stream::new(context, priority)?.into())
+            Self::Gpu { context, .. } => Stream::Gpu(
+                driver::Stream::new(context, partition::green(within)?, priority)?.into(),
+            ),
+            Self::Emulator(emulator) => {
+                Stream::Emulator(emulator.stream_on(partition::emulated(within)?))
             }
-            Self::Emulator(emulator) => Stream::Emulator(emulator.stream()),
         })
     }
 

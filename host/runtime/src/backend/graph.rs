@@ -9,7 +9,7 @@ pub use {driver::HostFn, emulator::Conditional};
 
 use super::code::Handle;
 use super::stream::{emulated_launch, gpu_launch};
-use super::{Device, Event, Function, Stream, mismatch};
+use super::{Device, Event, Function, Partition, Stream, mismatch, partition};
 use crate::confined::{self, Deferred};
 use crate::{LaunchConfig, MemoryKind, Result, lock};
 
@@ -81,11 +81,15 @@ impl Captured {
 }
 
 impl Device {
-    pub fn graph(&self) -> Result<Graph> {
+    pub fn graph(&self, within: Option<&Partition>) -> Result<Graph> {
         confined::check()?;
         Ok(match self {
-            Self::Gpu { context, .. } => Graph::Gpu(driver::Graph::new(context)?),
-            Self::Emulator(emulator) => Graph::Emulator(emulator.graph()),
+            Self::Gpu { context, .. } => {
+                Graph::Gpu(driver::Graph::new(context, partition::green(within)?)?)
+            }
+            Self::Emulator(emulator) => {
+                Graph::Emulator(emulator.graph_on(partition::emulated(within)?))
+            }
         })
     }
 
@@ -116,13 +120,14 @@ impl Device {
     /// Captures what `calls` puts in the `CUstream` that it is given. Only a GPU has one.
     pub fn capture<T>(
         &self,
+        within: Option<&Partition>,
         calls: impl FnOnce(*mut c_void) -> T,
     ) -> Result<Option<(Result<Captured>, T)>> {
         confined::check()?;
         let Self::Gpu { context, .. } = self else {
             return Ok(None);
         };
-        let (graph, value) = driver::Graph::capture(context, calls)?;
+        let (graph, value) = driver::Graph::capture(context, partition::green(within)?, calls)?;
         let captured = graph.and_then(|mut graph| {
             Ok(Captured {
                 types: graph.node_types()?,

@@ -8,11 +8,13 @@ mod code;
 mod device;
 mod graph;
 mod output;
+mod partition;
 mod stream;
 
 pub use code::{Function, Module};
 pub use device::{Device, HostMemory, Memory};
 pub use graph::{Captured, Conditional, Executable, HostFn, Node, Scope, Work};
+pub use partition::Partition;
 pub use stream::{Event, Stream};
 
 use crate::Error;

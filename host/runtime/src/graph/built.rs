@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::recorded::{Held, Kind, Recorded};
 use crate::backend::{self, Executable, Node, Scope, Work};
-use crate::{Device, Result};
+use crate::{Device, Partition, Result};
 
 /// It must be dropped if a change fails, since it may then be half made.
 pub struct Built {
@@ -27,8 +27,14 @@ struct Parts {
 
 impl Built {
     /// It writes each conditional node's condition into the kernels that decide it.
-    pub fn new(device: &Device, nodes: &mut [Recorded]) -> Result<Self> {
-        let mut graph = device.backend().graph()?;
+    pub fn new(
+        device: &Device,
+        partition: &Option<Partition>,
+        nodes: &mut [Recorded],
+    ) -> Result<Self> {
+        let mut graph = device
+            .backend()
+            .graph(partition.as_ref().map(Partition::backend))?;
         let mut parts: Vec<Parts> = Vec::with_capacity(nodes.len());
         // Each node's condition and bodies.
         let mut insides: Vec<(u64, Vec<Scope>)> = Vec::with_capacity(nodes.len());

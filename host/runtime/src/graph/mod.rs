@@ -34,7 +34,7 @@ pub(crate) use self::waits::Waits;
 use crate::embedded::KernelCache;
 
 use crate::track::Track;
-use crate::{Device, Result, Stream, confined};
+use crate::{Device, Partition, Result, Stream, confined, partition};
 
 /// Work that is ready for [`Stream::replay`], which submits all of it with one call of the driver.
 ///
@@ -66,6 +66,7 @@ pub struct Graph {
     /// Kept for its room, so that a replay allocates nothing.
     handles: Vec<u64>,
     kernels: KernelCache,
+    partition: Option<Partition>,
     device: Device,
 }
 
@@ -74,7 +75,7 @@ impl Recording {
     pub fn instantiate(self) -> Result<Graph> {
         let mut nodes = self.edges.nodes;
         Ok(Graph {
-            built: Some(Built::new(&self.device, &mut nodes)?),
+            built: Some(Built::new(&self.device, &self.partition, &mut nodes)?),
             footprint: Some(Footprint::of(&nodes)),
             waits: Waits::default().renewed(&nodes),
             nodes,
@@ -83,6 +84,7 @@ impl Recording {
             last: None,
             handles: Vec::new(),
             kernels: self.kernels,
+            partition: self.partition,
             device: self.device,
         })
     }
@@ -91,7 +93,7 @@ impl Recording {
 impl Graph {
     /// Has a stream do the set-up that would otherwise slow the first replay. No node runs.
     pub fn upload(&mut self, stream: &Stream) -> Result<()> {
-        stream.device().check_owns(&self.device, "the graph")?;
+        self.check_stream(stream)?;
         let built = self.take_built()?;
         (self.built.insert(built).executable).upload(&stream.track.stream)
     }
@@ -101,9 +103,22 @@ impl Graph {
         dot::of(&self.nodes)
     }
 
+    /// A graph's nodes run where they were recorded for, whatever the stream.
+    #[inline]
+    fn check_stream(&self, stream: &Stream) -> Result<()> {
+        stream.device().check_owns(&self.device, "the graph")?;
+        partition::check_same(
+            ("the graph", &self.partition),
+            ("the stream", &stream.partition),
+        )
+    }
+
     fn take_built(&mut self) -> Result<Built> {
         confined::check()?;
-        (self.built.take()).map_or_else(|| Built::new(&self.device, &mut self.nodes), Ok)
+        (self.built.take()).map_or_else(
+            || Built::new(&self.device, &self.partition, &mut self.nodes),
+            Ok,
+        )
     }
 
     #[inline(always)]

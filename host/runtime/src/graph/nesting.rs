@@ -8,7 +8,7 @@ use super::recorded::{Held, Kind, Recorded};
 use crate::backend::Conditional;
 use crate::operand::{Effect, Operand};
 use crate::report::Source;
-use crate::{GraphError, Node, Readable, Recording, Result};
+use crate::{GraphError, Node, Readable, Recording, Result, partition};
 
 /// A condition is one `u32`, which kernels write. A node reads it on the device when its turn comes.
 ///
@@ -120,6 +120,10 @@ impl Recording {
             false => "the body of a conditional node",
         };
         self.device.check_owns(&body.device, within)?;
+        partition::check_same(
+            (within, &body.partition),
+            ("the recording", &self.partition),
+        )?;
         let barred = body.edges.nodes.iter().find_map(|node| match &node.kind {
             Kind::Signal(_) | Kind::Wait(_) => Some("a signal or a wait for one"),
             Kind::Conditional(..) if is_child => Some("a conditional node"),

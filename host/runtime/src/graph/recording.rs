@@ -16,7 +16,7 @@ use crate::builtin::Pattern;
 use crate::callback::{self, Outcomes};
 use crate::embedded::KernelCache;
 use crate::{Arg, Device, Error, Function, Graph, GraphError, Launch, LaunchConfig, Node};
-use crate::{Readable, Result, Signal, Writable, confined, lock, transfer};
+use crate::{Partition, Readable, Result, Signal, Writable, confined, lock, transfer};
 
 /// Work that is noted and not run, from which a [`Graph`] is made or updated.
 ///
@@ -31,19 +31,14 @@ pub struct Recording {
     pub(super) kernels: KernelCache,
     /// The keys of the signals that it gives or waits for.
     signals: Vec<usize>,
+    pub(super) partition: Option<Partition>,
     pub(super) device: Device,
 }
 
 impl Device {
     /// A recording with no nodes.
     pub fn recording(&self) -> Recording {
-        Recording {
-            edges: Edges::default(),
-            origins: Origins::new(),
-            kernels: KernelCache::default(),
-            signals: Vec::new(),
-            device: self.clone(),
-        }
+        Recording::new(self, None)
     }
 
     /// A graph of what `record` records, with whatever that returns, such as nodes to change later.
@@ -51,13 +46,30 @@ impl Device {
         &self,
         record: impl FnOnce(&mut Recording) -> Result<T>,
     ) -> Result<(Graph, T)> {
-        let mut recording = self.recording();
-        let value = record(&mut recording)?;
-        Ok((recording.instantiate()?, value))
+        self.recording().complete(record)
     }
 }
 
 impl Recording {
+    pub(crate) fn new(device: &Device, partition: Option<&Partition>) -> Self {
+        Self {
+            edges: Edges::default(),
+            origins: Origins::new(),
+            kernels: KernelCache::default(),
+            signals: Vec::new(),
+            partition: partition.cloned(),
+            device: device.clone(),
+        }
+    }
+
+    pub(crate) fn complete<T>(
+        mut self,
+        record: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(Graph, T)> {
+        let value = record(&mut self)?;
+        Ok((self.instantiate()?, value))
+    }
+
     /// Records a kernel, and loads it. An `unsafe` kernel's promise must hold at every replay.
     pub fn launch<'a>(&mut self, call: impl Into<Launch<'a>>) -> Result<Node<node::Kernel>> {
         let node = Recorded::launch((&self.device, &mut self.kernels), &call.into(), None)?;
@@ -173,7 +185,9 @@ impl Recording {
         let name = |index| format!("memory {index} of the capture");
         let memory = hold(&self.device, memory, name)?;
         let calls = |stream| confined::run("a capture", || calls(stream));
-        let Some((captured, (outcome, dropped))) = self.device.backend().capture(calls)? else {
+        let within = self.partition.as_ref().map(Partition::backend);
+        let Some((captured, (outcome, dropped))) = self.device.backend().capture(within, calls)?
+        else {
             return Err(self
                 .unsupported("it cannot capture the calls of other libraries")
                 .into());

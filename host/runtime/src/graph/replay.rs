@@ -20,7 +20,7 @@ impl Stream {
     /// Like a launch, it follows whatever conflicts with its nodes' reads and writes, and keeps
     /// their memory alive. It also follows the graph's last replay, in any stream.
     pub fn replay(&self, graph: &mut Graph) -> Result<()> {
-        self.device().check_owns(&graph.device, "the graph")?;
+        graph.check_stream(self)?;
         let clock = &mut self.state()?.clock;
         let mut built = graph.take_built()?;
         let footprint = (graph.footprint.take()).unwrap_or_else(|| Footprint::of(&graph.nodes));

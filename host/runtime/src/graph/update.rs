@@ -14,7 +14,7 @@ use super::recorded::{Held, Kind, Recorded};
 use crate::backend::Work;
 use crate::builtin::Pattern;
 use crate::{Arg, Error, Function, Graph, Launch, LaunchConfig, Node, Readable, Recording};
-use crate::{Refusal, Result, Writable, confined, shape, transfer};
+use crate::{Refusal, Result, Writable, confined, partition, shape, transfer};
 
 /// What [`Graph::update_or_rebuild`] did.
 #[derive(Clone, Debug)]
@@ -143,6 +143,10 @@ impl Graph {
     pub fn update(&mut self, recording: &Recording) -> Result<()> {
         confined::check()?;
         self.device.check_owns(&recording.device, "the recording")?;
+        partition::check_same(
+            ("the recording", &recording.partition),
+            ("the graph", &self.partition),
+        )?;
         check_graph(&self.nodes, &recording.edges.nodes)?;
         let old = self.exchange(0, recording.edges.nodes.clone())?;
         self.updated_from = Some(recording.origins.clone());
@@ -157,7 +161,7 @@ impl Graph {
             other => return other.map(|()| Update::InPlace),
         };
         let mut nodes = recording.edges.nodes.clone();
-        self.built = Some(Built::new(&self.device, &mut nodes)?);
+        self.built = Some(Built::new(&self.device, &self.partition, &mut nodes)?);
         let old = mem::replace(&mut self.nodes, nodes);
         (self.origins, self.updated_from) = (recording.origins.clone(), None);
         self.leave_behind(&old);
@@ -197,7 +201,7 @@ impl Graph {
                 .try_for_each(|(index, old)| built.change(index, old, &self.nodes[index]))
                 .map(|()| built)
         } else {
-            Built::new(&self.device, &mut self.nodes)
+            Built::new(&self.device, &self.partition, &mut self.nodes)
         };
         match outcome {
             Ok(built) => self.built = Some(built),

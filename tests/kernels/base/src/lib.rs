@@ -3,7 +3,7 @@
 #![no_std]
 #![cfg_attr(
     target_os = "cuda",
-    feature(core_intrinsics, stdarch_nvptx),
+    feature(asm_experimental_arch, core_intrinsics, stdarch_nvptx),
     allow(internal_features)
 )]
 

@@ -1,0 +1,95 @@
+//! Green contexts: a primary context, with only some of its multiprocessors.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::context::{Owned, Shared};
+use crate::sys::{self, DevResource, Handle};
+use crate::table::{Table, output};
+use crate::{Code, Context, Result};
+
+/// Some of a GPU's multiprocessors.
+pub struct Multiprocessors(DevResource);
+
+impl Multiprocessors {
+    /// How many they are.
+    pub fn count(&self) -> u32 {
+        self.0.sm_count
+    }
+}
+
+impl Context {
+    /// Whether the driver has green contexts, and streams in them.
+    pub fn has_green_contexts(&self) -> bool {
+        self.gpu.table.has_green_contexts()
+    }
+
+    /// Splits off at least `count` of the multiprocessors, and gives those and the others. It gives
+    /// `None` if the GPU has no such group. `count` must not exceed them all.
+    pub fn split(&self, count: u32) -> Result<Option<[Multiprocessors; 2]>> {
+        let ([mut all, mut group, mut rest], mut groups) = (Default::default(), 1);
+        // SAFETY: the calls only write their outputs, and there is room for the one group.
+        let outcome = self.with(|table| unsafe {
+            table.cuDeviceGetDevResource(self.gpu.id, &mut all, sys::DEV_RESOURCE_TYPE_SM)?;
+            table.cuDevSmResourceSplitByCount(&mut group, &mut groups, &all, &mut rest, 0, count)
+        });
+        match outcome {
+            Err(error) if error.code() == Some(Code::INVALID_RESOURCE_CONFIGURATION) => Ok(None),
+            other => other.map(|()| (groups == 1).then(|| [group, rest].map(Multiprocessors))),
+        }
+    }
+}
+
+/// A green context. Its streams and graphs keep it, and its work must be over when it is dropped.
+pub struct GreenContext {
+    pub(crate) owned: Owned,
+    /// The same, as a `CUcontext`.
+    converted: Shared,
+    /// Only one thread at a time may use it.
+    in_use: Mutex<()>,
+}
+
+impl GreenContext {
+    /// A context on multiprocessors from a [split](Context::split) of this primary one.
+    pub fn new(
+        context: &Arc<Context>,
+        Multiprocessors(sms): &Multiprocessors,
+    ) -> Result<Arc<Self>> {
+        let (mut sms, flags) = (sms.clone(), sys::GREEN_CTX_DEFAULT_STREAM);
+        // SAFETY: each call only writes its output. A description has no function that destroys it.
+        let owned = unsafe {
+            let create = |table: &Table, green| {
+                let description = output(|to| table.cuDevResourceGenerateDesc(to, &mut sms, 1))?;
+                table.cuGreenCtxCreate(green, description, context.gpu.id, flags)
+            };
+            Owned::new(context, create, Table::cuGreenCtxDestroy)?
+        };
+        // SAFETY: the handle is alive, and the call only writes its output.
+        let converted =
+            owned.get(|table, green, to| unsafe { table.cuCtxFromGreenCtx(to, green) })?;
+        Ok(Arc::new(Self {
+            owned,
+            converted: Shared(converted),
+            in_use: Mutex::new(()),
+        }))
+    }
+
+    /// Makes calls that have it to themselves.
+    pub(crate) fn alone<T>(&self, calls: impl FnOnce() -> T) -> T {
+        let _alone = self.in_use.lock().unwrap_or_else(PoisonError::into_inner);
+        calls()
+    }
+
+    /// Makes calls with it current, and gives them its `CUcontext`. The primary context must be
+    /// current, and is so again afterwards.
+    #[inline(never)]
+    pub(crate) fn within<T>(&self, calls: impl FnOnce(Handle) -> Result<T>) -> Result<T> {
+        let primary = &self.owned.context;
+        // SAFETY: both contexts are alive, and no other thread has this one current.
+        self.alone(|| unsafe {
+            primary.gpu.table.cuCtxSetCurrent(self.converted.0)?;
+            let result = calls(self.converted.0);
+            _ = primary.gpu.table.cuCtxSetCurrent(primary.raw());
+            result
+        })
+    }
+}

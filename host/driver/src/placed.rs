@@ -1,0 +1,60 @@
+//! The context in which a graph's nodes run: the one that is current when each is added or changed.
+
+use std::sync::Arc;
+
+use crate::context::Owned;
+use crate::sys::Handle;
+use crate::table::{Table, output};
+use crate::{GreenContext, Result};
+
+/// A graph or an executable, with the green context that its nodes run in.
+pub(crate) struct Placed {
+    pub owned: Owned,
+    pub green: Option<Arc<GreenContext>>,
+    pub has_conditionals: bool,
+}
+
+impl Placed {
+    pub fn new(owned: Owned, green: Option<&Arc<GreenContext>>) -> Self {
+        Self {
+            owned,
+            green: green.cloned(),
+            has_conditionals: false,
+        }
+    }
+
+    /// Makes a call that launches or uploads it. Only a conditional node ties that to its context,
+    /// so other launches need not wait for their turn with a green one.
+    #[inline(always)]
+    pub fn submit(&self, call: impl FnOnce(&Table, Handle) -> Result<()>) -> Result<()> {
+        match self.has_conditionals {
+            true => self.with(|table, handle, _| call(table, handle)),
+            false => self.owned.with(call),
+        }
+    }
+
+    /// Makes calls that give a node its context. That is current meanwhile, and they are given it
+    /// after the handle.
+    #[inline(always)]
+    pub fn with<T>(&self, calls: impl FnOnce(&Table, Handle, Handle) -> Result<T>) -> Result<T> {
+        self.owned.with(
+            #[inline(always)]
+            |table, handle| match &self.green {
+                None => calls(table, handle, self.owned.context.raw()),
+                Some(green) => green.within(|context| calls(table, handle, context)),
+            },
+        )
+    }
+
+    /// Returns what such a call writes through the pointer, which follows the context.
+    pub fn get<T: Default>(
+        &self,
+        call: impl FnOnce(&Table, Handle, *mut T) -> Result<()>,
+    ) -> Result<T> {
+        self.with(|table, _, context| output(|value| call(table, context, value)))
+    }
+
+    pub fn raw(&self) -> Handle {
+        self.owned.raw()
+    }
+}
