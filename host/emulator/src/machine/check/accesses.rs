@@ -1,6 +1,8 @@
 //! Checks each load, store and atomic against the accesses before it, and notes what it orders.
 
-use super::shadow::{Class, Stamp, Visit};
+use super::shadow::{Class, Visit};
+use super::stamp::Stamp;
+use super::survey::Survey;
 use crate::alu::lanes;
 use crate::machine::path::Path;
 use crate::machine::step::Machine;
@@ -25,6 +27,7 @@ impl Machine<'_, '_, '_> {
         };
         let program = self.context.program;
         let (launch, width) = (&mut *self.context.checks, width as u64);
+        let routine = self.context.kernel.routine;
         let visit = Visit {
             class: match (kind, ordering) {
                 (AccessKind::Read, None) => Class::Read,
@@ -33,11 +36,14 @@ impl Machine<'_, '_, '_> {
                 _ => Class::AtomicWrite,
             },
             observes: returns && ordering.is_some(),
+            replaces: kind == AccessKind::Write,
             width,
+            survey: *(launch.survey).get_or_insert_with(|| Survey::of(program, routine)),
         };
         let (scope, mut trace) = (ordering.map(|ordering| ordering.scope), None);
         for lane in lanes(active) {
-            let (space, address) = resolve(self.context.addresses[lane]);
+            let generic = self.context.addresses[lane];
+            let (space, address) = resolve(generic);
             let access = Access {
                 kind,
                 space,
@@ -58,7 +64,7 @@ impl Machine<'_, '_, '_> {
             let trace = *trace.get_or_insert_with(|| launch.traces.id(path));
             let (thread, order) = (self.warp.first_thread + lane as u32, &mut block.order);
             if let Some(ordering) = ordering.filter(|_| returns) {
-                order.read(&history.flags, address, thread, ordering);
+                order.read(&history.flags, generic, thread, ordering);
             }
             let stamp = Stamp::new(order.id(thread), order.now, scope, trace);
             let outcome = history.shadow.visit(address, visit, stamp, order);
@@ -105,9 +111,11 @@ impl Machine<'_, '_, '_> {
             if kind == AccessKind::Read {
                 continue;
             }
+            if visit.replaces && outcome.is_ok_and(|was_atomic| was_atomic) {
+                history.flags.overwrite(generic..generic + width);
+            }
             if let Some(ordering) = ordering {
-                let is_update = kind == AccessKind::Atomic;
-                order.write(&mut history.flags, address, thread, ordering, is_update);
+                order.write(&mut history.flags, generic, thread, ordering);
             }
             block.progress.last_writes[thread as usize] = Some(trace);
             if space == Space::Shared && kind == AccessKind::Write {

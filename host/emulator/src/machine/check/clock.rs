@@ -14,7 +14,7 @@ pub type Time = u64;
 const DIGIT: u32 = WARP.ilog2();
 
 /// A thread of a grid.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ThreadId {
     pub block: u32,
     pub thread: u32,

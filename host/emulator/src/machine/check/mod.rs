@@ -3,9 +3,12 @@
 
 mod accesses;
 mod clock;
+mod crowd;
 mod divergence;
 mod order;
 mod shadow;
+mod stamp;
+mod survey;
 mod trace;
 mod undefined;
 
@@ -15,6 +18,7 @@ pub use undefined::{Taints, Undefined};
 use self::divergence::{Flow, Progress};
 use self::order::{Flags, Order};
 use self::shadow::Shadow;
+use self::survey::Survey;
 use self::trace::{TraceId, Traces};
 use super::views::Views;
 use super::{ThreadFault, Witness};
@@ -32,6 +36,8 @@ pub struct LaunchChecks {
     global: History,
     traces: Traces,
     flow: Flow,
+    /// Made at the first access.
+    survey: Option<Survey>,
 }
 
 impl LaunchChecks {
@@ -41,6 +47,7 @@ impl LaunchChecks {
             global: History::default(),
             traces: Traces::default(),
             flow: Flow::default(),
+            survey: None,
         }
     }
 }

@@ -4,6 +4,7 @@
 //! atomics and barriers for part of a block need a [`Clock`].
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use super::clock::{Clock, ThreadId, Time};
 use crate::alu::{WARP, lanes};
@@ -20,6 +21,10 @@ pub struct Order {
     /// Whether a thread has run a `membar` since then.
     has_new_legacy_fence: bool,
     warps: Vec<WarpOrder>,
+    /// By thread and generic address: what it has released there, which its later writes there
+    /// release again, and what it has seen there, which its next acquire there takes in.
+    released: HashMap<(u32, u64), Scoped>,
+    seen: HashMap<(u32, u64), Scoped>,
 }
 
 #[derive(Default)]
@@ -53,14 +58,31 @@ impl Scoped {
         self.block.join(&other.block);
         self.device.join(&other.device);
     }
+
+    /// Moves what an acquire in `scope` can take to `known`.
+    fn acquire(&mut self, scope: Scope, known: &mut Clock) {
+        known.join(&std::mem::take(&mut self.block));
+        if scope == Scope::Device {
+            known.join(&std::mem::take(&mut self.device));
+        }
+    }
 }
 
-/// What has been released through each address.
+/// What has been released through each generic address.
 #[derive(Default)]
 pub struct Flags(HashMap<u64, Flag>);
 
+impl Flags {
+    /// A store ends the chain of updates that passes a release on.
+    pub fn overwrite(&mut self, addresses: Range<u64>) {
+        if !self.0.is_empty() {
+            addresses.for_each(|address| drop(self.0.remove(&address)));
+        }
+    }
+}
+
+#[derive(Default)]
 struct Flag {
-    writer: ThreadId,
     /// For readers in the block that released it.
     blocks: HashMap<u32, Clock>,
     device: Clock,
@@ -118,6 +140,8 @@ impl Order {
             known: Clock::default(),
             has_new_legacy_fence: false,
             warps: (0..warps).map(|_| WarpOrder::default()).collect(),
+            released: HashMap::new(),
+            seen: HashMap::new(),
         }
     }
 
@@ -152,6 +176,11 @@ impl Order {
             && (time < warp.whole || warp.mates.as_deref().is_some_and(has_met))
             || !self.known.is_empty() && time < self.known.get(other)
             || (warp.threads.as_ref()).is_some_and(|all| time < all[lane].known.get(other))
+    }
+
+    /// Whether it happens before what every thread of this block does from now on.
+    pub fn is_before_all(&self, other: ThreadId, time: Time) -> bool {
+        other.block == self.block && time < self.barrier || time < self.known.get(other)
     }
 
     /// Every thread has reached a barrier, or has exited.
@@ -230,10 +259,7 @@ impl Order {
     pub fn fence(&mut self, thread: u32, ordering: Ordering) {
         let own = self.thread(thread);
         if ordering.acquires {
-            own.known.join(&std::mem::take(&mut own.seen.block));
-            if ordering.scope == Scope::Device {
-                own.known.join(&std::mem::take(&mut own.seen.device));
-            }
+            own.seen.acquire(ordering.scope, &mut own.known);
         }
         if ordering.releases {
             own.was_legacy_fence = ordering.is_legacy;
@@ -246,57 +272,49 @@ impl Order {
 
     /// An atomic read of `address`.
     pub fn read(&mut self, flags: &Flags, address: u64, thread: u32, ordering: Ordering) {
+        if ordering.acquires
+            && let Some(seen) = self.seen.get_mut(&(thread, address))
+        {
+            let own = &mut self.warps[thread as usize / WARP].threads()[thread as usize % WARP];
+            seen.acquire(ordering.scope, &mut own.known);
+        }
         let Some(flag) = flags.0.get(&address) else {
             return;
         };
-        let near = flag.blocks.get(&self.block);
         let far = (ordering.scope == Scope::Device).then_some(&flag.device);
-        let Thread { known, seen, .. } = self.thread(thread);
+        let mut found = Scoped {
+            block: flag.blocks.get(&self.block).cloned().unwrap_or_default(),
+            device: far.cloned().unwrap_or_default(),
+        };
+        let own = self.thread(thread);
         // CUDA C++ from before the memory model has a fence only on the writer's side.
-        let acquires = ordering.acquires || ordering.is_legacy && flag.is_legacy;
-        for (clock, seen) in [(near, &mut seen.block), (far, &mut seen.device)] {
-            if let Some(clock) = clock {
-                if acquires { &mut *known } else { seen }.join(clock);
-            }
+        if ordering.acquires || ordering.is_legacy && flag.is_legacy {
+            found.acquire(ordering.scope, &mut own.known);
+        } else {
+            own.seen.join(&found);
+            self.seen.entry((thread, address)).or_default().join(&found);
         }
     }
 
-    /// An atomic write to `address`. An update passes on what others have released there.
-    pub fn write(
-        &mut self,
-        flags: &mut Flags,
-        address: u64,
-        thread: u32,
-        ordering: Ordering,
-        is_update: bool,
-    ) {
-        let writer = self.id(thread);
+    /// An atomic write to `address`. It adds to what is released there.
+    pub fn write(&mut self, flags: &mut Flags, address: u64, thread: u32, ordering: Ordering) {
         let own = self.warps[thread as usize / WARP].threads.as_ref();
         let (mut released, is_legacy) = own.map_or_else(Default::default, |threads| {
             let own = &threads[thread as usize % WARP];
             (own.fenced.clone(), own.was_legacy_fence)
         });
+        if let Some(earlier) = self.released.get(&(thread, address)) {
+            released.join(earlier);
+        }
         if ordering.releases {
             self.release(thread, ordering.scope, &mut released);
-        }
-        if !is_update
-            && flags
-                .0
-                .get(&address)
-                .is_some_and(|flag| flag.writer != writer)
-        {
-            flags.0.remove(&address);
+            self.released.insert((thread, address), released.clone());
         }
         if released.block.is_empty() {
             return;
         }
-        let flag = flags.0.entry(address).or_insert_with(|| Flag {
-            writer,
-            blocks: HashMap::new(),
-            device: Clock::default(),
-            is_legacy,
-        });
-        (flag.writer, flag.is_legacy) = (writer, is_legacy);
+        let flag = flags.0.entry(address).or_default();
+        flag.is_legacy = is_legacy;
         flag.blocks
             .entry(self.block)
             .or_default()

@@ -7,88 +7,27 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::clock::{ThreadId, Time};
+use super::crowd::{Budget, Crowd};
 use super::order::Order;
-use super::trace::TraceId;
-use crate::alu::{WARP, lanes};
-use crate::program::Scope;
+use super::stamp::Stamp;
+use super::survey::Survey;
+use crate::alu::lanes;
 
 const PAGE: u64 = 1024;
 
-/// One thread's access.
-#[derive(Clone, Copy, Default)]
-pub struct Stamp {
-    /// The time, two marks, and the thread. Zero for no access.
-    bits: u64,
-    block: u32,
-    pub trace: TraceId,
-}
-
-impl Stamp {
-    const THREADS: u64 = crate::limits::BLOCK_THREADS as u64;
-    /// Marks an access that is atomic only within its block.
-    const NARROW: u64 = Self::THREADS;
-    /// Marks a write that other lanes of the warp made too.
-    const JOINT: u64 = 2 * Self::THREADS;
-    const TICK: u64 = 4 * Self::THREADS;
-
-    pub fn new(id: ThreadId, time: Time, scope: Option<Scope>, trace: TraceId) -> Self {
-        let is_narrow = u64::from(scope == Some(Scope::Block));
-        Self {
-            bits: time * Self::TICK + is_narrow * Self::NARROW + u64::from(id.thread),
-            block: id.block,
-            trace,
-        }
-    }
-
-    pub fn id(self) -> ThreadId {
-        ThreadId {
-            block: self.block,
-            thread: (self.bits % Self::THREADS) as u32,
-        }
-    }
-
-    /// Whether two atomic accesses each have the other's thread in their scope.
-    fn shares_scope(self, other: Self) -> bool {
-        self.block == other.block || (self.bits | other.bits) & Self::NARROW == 0
-    }
-
-    #[inline]
-    fn is_before(self, later: Self, order: &Order) -> bool {
-        let time = self.bits / Self::TICK;
-        time == 0 || order.is_before(self.id(), time, later.id().thread)
-    }
-
-    /// 0 within a warp, 1 within a block, and otherwise 2.
-    fn distance(self, other: Self) -> u8 {
-        match self.block == other.block {
-            true => u8::from(self.id().thread ^ other.id().thread >= WARP as u32),
-            false => 2,
-        }
-    }
-}
-
-/// A kind of access, and the first of its planes. All but a plain write have two, since several
-/// threads may make them with no order between them.
+/// A kind of access, and the first of its planes. Plain reads have two, which are all that most
+/// kernels need. What the planes cannot hold goes to a [`Crowd`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Class {
     Write = 0,
     Read = 1,
     AtomicRead = 3,
-    AtomicWrite = 5,
+    AtomicWrite = 4,
 }
 
-const PLANES: [Class; 7] = {
+const PLANES: [Class; 5] = {
     use Class::*;
-    [
-        Write,
-        Read,
-        Read,
-        AtomicRead,
-        AtomicRead,
-        AtomicWrite,
-        AtomicWrite,
-    ]
+    [Write, Read, Read, AtomicRead, AtomicWrite]
 };
 
 impl Class {
@@ -101,7 +40,7 @@ impl Class {
     }
 
     fn planes(self) -> u32 {
-        (if self == Self::Write { 1 } else { 3 }) << self as u32
+        (if self == Self::Read { 3 } else { 1 }) << self as u32
     }
 }
 
@@ -111,6 +50,7 @@ pub struct Shadow {
     /// Where each is among `pages`, by its number.
     index: HashMap<u64, usize>,
     recent: usize,
+    budget: Budget,
 }
 
 struct Page {
@@ -120,21 +60,29 @@ struct Page {
     /// The planes that are not empty, as a mask.
     used: u32,
     planes: [Box<[Stamp]>; PLANES.len()],
+    /// By each class's first plane.
+    crowds: Option<Box<[Crowds; PLANES.len()]>>,
 }
+
+/// Empty, or one for each cell.
+type Crowds = Box<[Option<Box<Crowd>>]>;
 
 /// An access to record.
 #[derive(Clone, Copy)]
 pub struct Visit {
     pub class: Class,
-    /// Whether it is atomic and returns what it reads, and so comes after the writes before it.
+    /// Whether it is atomic and returns what it reads, and so comes after the writes that made that.
     pub observes: bool,
+    /// Whether it is a store, which hides those writes from later reads.
+    pub replaces: bool,
     /// A power of two, of which the address is a multiple.
     pub width: u64,
+    pub survey: Survey,
 }
 
 impl Shadow {
     #[inline]
-    fn page(&mut self, number: u64, shift: u32) -> &mut Page {
+    fn page(&mut self, number: u64, shift: u32) -> (&mut Page, &mut Budget) {
         if self
             .pages
             .get(self.recent)
@@ -146,27 +94,29 @@ impl Shadow {
                     shift,
                     used: 0,
                     planes: Default::default(),
+                    crowds: None,
                 });
                 self.pages.len() - 1
             });
         }
         let page = &mut self.pages[self.recent];
         if shift < page.shift {
-            page.refine(shift);
+            page.refine(shift, &mut self.budget);
         }
-        page
+        (page, &mut self.budget)
     }
 
     /// Lets the whole warp read the write that was just recorded here.
     pub fn make_joint(&mut self, address: u64, width: u64) {
-        let page = self.page(address / PAGE, width.ilog2());
+        let (page, _) = self.page(address / PAGE, width.ilog2());
         let cells = page.cells(address, width);
         for stamp in &mut page.planes[Class::Write as usize][cells] {
-            stamp.bits |= Stamp::JOINT;
+            stamp.make_joint();
         }
     }
 
-    /// Records an access, or returns an earlier one that it races with.
+    /// Records an access, and returns whether an atomic had written there since the last plain
+    /// write. Or returns an earlier access that it races with.
     #[inline]
     pub fn visit(
         &mut self,
@@ -174,13 +124,9 @@ impl Shadow {
         visit: Visit,
         stamp: Stamp,
         order: &Order,
-    ) -> Result<(), (Class, Stamp)> {
-        let Visit {
-            class,
-            observes,
-            width,
-        } = visit;
-        let page = self.page(address / PAGE, width.ilog2());
+    ) -> Result<bool, (Class, Stamp)> {
+        let Visit { class, width, .. } = visit;
+        let (page, budget) = self.page(address / PAGE, width.ilog2());
         if page.used & class.planes() == 0 {
             page.add_plane(class as usize);
         }
@@ -188,26 +134,35 @@ impl Shadow {
             true => u32::MAX,
             false => Class::Write.planes() | Class::AtomicWrite.planes(),
         };
+        let mut was_atomic = false;
         for cell in page.cells(address, width) {
             for plane in lanes(page.used & rivals) {
-                let (other, earlier) = (PLANES[plane], &mut page.planes[plane][cell]);
-                let is_atomic =
-                    class.is_atomic() && other.is_atomic() && stamp.shares_scope(*earlier);
-                let is_own = || {
-                    earlier.bits & Stamp::JOINT != 0
-                        && earlier.distance(stamp) == 0
-                        && !class.writes()
-                };
-                if !is_atomic && !earlier.is_before(stamp, order) && !is_own() {
-                    return Err((other, *earlier));
+                let (other, earlier) = (PLANES[plane], page.planes[plane][cell]);
+                let is_atomic = class.is_atomic() && other.is_atomic();
+                if let Some(crowd) = page.crowd(plane, cell) {
+                    was_atomic |= other.writes();
+                    if let Some(rival) = crowd.rival(stamp, is_atomic, order, budget) {
+                        return Err((other, rival));
+                    }
                 }
-                if observes && other == Class::AtomicWrite {
-                    *earlier = Stamp::default();
+                if earlier.is_none() {
+                    continue;
+                }
+                was_atomic |= other == Class::AtomicWrite;
+                let is_safe = is_atomic && stamp.shares_scope(earlier)
+                    || earlier.is_before(stamp, order)
+                    || !class.writes() && earlier.is_joint_with(stamp);
+                if !is_safe {
+                    return Err((other, earlier));
                 }
             }
-            page.record(cell, class, stamp, order);
+            match class {
+                Class::Write => page.write(cell, stamp, budget),
+                Class::Read => page.read(cell, visit, stamp, order, budget),
+                _ => page.atomic(cell, visit, stamp, order, budget),
+            }
         }
-        Ok(())
+        Ok(was_atomic)
     }
 }
 
@@ -219,13 +174,18 @@ impl Page {
     }
 
     #[cold]
-    fn refine(&mut self, shift: u32) {
+    fn refine(&mut self, shift: u32, budget: &mut Budget) {
+        fn repeat<T: Clone>(cells: &mut Box<[T]>, parts: usize) {
+            let split = |cell| std::iter::repeat_n(cell, parts);
+            *cells = std::mem::take(cells).into_iter().flat_map(split).collect();
+        }
         let parts = 1 << (self.shift - shift);
-        for plane in &mut self.planes {
-            *plane = (plane
-                .iter()
-                .flat_map(|&stamp| std::iter::repeat_n(stamp, parts)))
-            .collect();
+        self.planes
+            .iter_mut()
+            .for_each(|plane| repeat(plane, parts));
+        for crowds in self.crowds.iter_mut().flat_map(|all| all.iter_mut()) {
+            (crowds.iter_mut().flatten()).for_each(|crowd| crowd.pay_for_copies(parts - 1, budget));
+            repeat(crowds, parts);
         }
         self.shift = shift;
     }
@@ -235,13 +195,55 @@ impl Page {
         self.used |= 1 << plane;
     }
 
-    /// Of accesses with no order between them, it keeps the two whose threads are furthest apart.
-    /// No barrier or warp sync can put a thread after both, and not after the rest.
     #[inline]
-    fn record(&mut self, cell: usize, class: Class, stamp: Stamp, order: &Order) {
-        let plane = class as usize;
+    fn slot(&mut self, plane: usize, cell: usize) -> Option<&mut Option<Box<Crowd>>> {
+        self.crowds.as_mut()?[plane].get_mut(cell)
+    }
+
+    #[inline]
+    fn crowd(&mut self, plane: usize, cell: usize) -> Option<&mut Crowd> {
+        self.slot(plane, cell)?.as_deref_mut()
+    }
+
+    /// The cell's crowd. A new one takes over the access in the plane.
+    fn gather(&mut self, plane: usize, cell: usize, budget: &mut Budget) -> &mut Crowd {
+        let (stamps, crowds) = (
+            &mut self.planes[plane],
+            &mut self.crowds.get_or_insert_default()[plane],
+        );
+        if crowds.is_empty() {
+            *crowds = vec![None; stamps.len()].into();
+        }
+        crowds[cell]
+            .get_or_insert_with(|| Box::new(Crowd::new(std::mem::take(&mut stamps[cell]), budget)))
+    }
+
+    /// What races with an earlier access now races with this write too, so the cell forgets them.
+    #[inline]
+    fn write(&mut self, cell: usize, stamp: Stamp, budget: &mut Budget) {
+        self.planes[Class::Write as usize][cell] = stamp;
+        for plane in lanes(self.used & !Class::Write.planes()) {
+            self.planes[plane][cell] = Stamp::default();
+            if let Some(crowd) = self.slot(plane, cell).and_then(Option::take) {
+                crowd.disband(budget);
+            }
+        }
+    }
+
+    /// Where order [nests](Survey::is_nested), the two readers that are furthest apart stand for all:
+    /// nothing can put a thread after both, and not after the rest.
+    #[inline]
+    fn read(
+        &mut self,
+        cell: usize,
+        visit: Visit,
+        stamp: Stamp,
+        order: &Order,
+        budget: &mut Budget,
+    ) {
+        let plane = Class::Read as usize;
         let first = &mut self.planes[plane][cell];
-        if class == Class::Write || first.is_before(stamp, order) {
+        if first.is_before(stamp, order) {
             *first = stamp;
             return;
         }
@@ -250,8 +252,43 @@ impl Page {
             self.add_plane(plane + 1);
         }
         let second = &mut self.planes[plane + 1][cell];
-        if first.distance(stamp) >= first.distance(*second) || second.is_before(stamp, order) {
+        if visit.survey.is_nested && first.distance(stamp) >= first.distance(*second)
+            || second.is_before(stamp, order)
+        {
             *second = stamp;
+        } else if !visit.survey.is_nested {
+            self.gather(plane, cell, budget)
+                .add(stamp, visit, order, budget);
+        }
+    }
+
+    fn atomic(
+        &mut self,
+        cell: usize,
+        visit: Visit,
+        stamp: Stamp,
+        order: &Order,
+        budget: &mut Budget,
+    ) {
+        let (own, writes) = (visit.class as usize, Class::AtomicWrite as usize);
+        let is_alone = self.crowd(own, cell).is_none();
+        let earlier = &mut self.planes[own][cell];
+        let is_after = || visit.observes && own == writes || earlier.is_before(stamp, order);
+        let stands_in = is_alone
+            && (earlier.is_none() || stamp.can_stand_for(*earlier, visit.survey) && is_after());
+        if stands_in {
+            *earlier = stamp;
+        }
+        let is_news = |write: &Stamp| !write.is_before(stamp, order);
+        if visit.observes
+            && (self.planes[writes].get(cell).is_some_and(is_news)
+                || self.crowd(writes, cell).is_some())
+        {
+            self.gather(writes, cell, budget).observe(stamp, budget);
+        }
+        if !stands_in {
+            self.gather(own, cell, budget)
+                .add(stamp, visit, order, budget);
         }
     }
 }

@@ -1,5 +1,10 @@
 //! What orders two accesses and what does not, in the spellings of other compilers.
 
+mod crowds;
+mod model;
+mod programs;
+mod random;
+
 use warpsmith_emulator::{Fault, FaultKind};
 
 use crate::support::{Rig, fault, run, shape};

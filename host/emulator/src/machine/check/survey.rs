@@ -1,0 +1,80 @@
+//! What a kernel's code can never do, so that its shadow need not be ready for it.
+
+use crate::Space;
+use crate::program::{Address, CollectiveKind, Op, Ordering, Program, Scope, Source};
+
+#[derive(Clone, Copy)]
+pub struct Survey {
+    /// Only whole warps and whole blocks meet, and nothing is released.
+    pub is_nested: bool,
+    /// An atomic of block scope may touch global memory.
+    pub has_narrow_atomics: bool,
+}
+
+impl Survey {
+    /// Looks at a kernel's routine, and at all that it may call.
+    pub fn of(program: &Program, kernel: usize) -> Self {
+        let mut survey = Self {
+            is_nested: true,
+            has_narrow_atomics: false,
+        };
+        let (mut pending, mut is_seen) = (vec![kernel], vec![false; program.routines.len()]);
+        while let Some(routine) = pending.pop() {
+            if std::mem::replace(&mut is_seen[routine], true) {
+                continue;
+            }
+            let entry = program.routines[routine].entry as usize;
+            let entries = program.routines.iter().map(|other| other.entry as usize);
+            let end = entries.filter(|&other| other > entry).min();
+            for instruction in &program.code[entry..end.unwrap_or(program.code.len())] {
+                survey.note(program, &instruction.op);
+                let Op::Call(call) = &instruction.op else {
+                    continue;
+                };
+                match constant(program, call.address) {
+                    Some(address) => pending.extend(program.callee(address, call)),
+                    None => pending.extend(
+                        (0..program.routines.len()).filter(|&i| !program.routines[i].is_kernel),
+                    ),
+                }
+            }
+        }
+        survey
+    }
+
+    fn note(&mut self, program: &Program, op: &Op) {
+        match op {
+            Op::Load {
+                address,
+                ordering: Some(ordering),
+                ..
+            }
+            | Op::Store {
+                address,
+                ordering: Some(ordering),
+                ..
+            } => self.note_atomic(address, ordering),
+            Op::Atomic(atomic) => self.note_atomic(&atomic.address, &atomic.ordering),
+            Op::Fence(ordering) => self.is_nested &= !ordering.releases,
+            Op::Barrier(barrier) => self.is_nested &= barrier.threads.is_none(),
+            Op::Collective(collective) if collective.kind == CollectiveKind::Sync => {
+                let mask = constant(program, collective.members);
+                self.is_nested &= mask.is_some_and(|mask| mask as u32 == u32::MAX);
+            }
+            _ => {}
+        }
+    }
+
+    fn note_atomic(&mut self, address: &Address, ordering: &Ordering) {
+        self.is_nested &= !ordering.releases;
+        self.has_narrow_atomics |=
+            ordering.scope == Scope::Block && address.space != Some(Space::Shared);
+    }
+}
+
+fn constant(program: &Program, source: Source) -> Option<u64> {
+    match source {
+        Source::Constant(index) => Some(program.constants[index as usize][0]),
+        Source::Register(_) => None,
+    }
+}
