@@ -5,6 +5,7 @@
 
 mod callbacks;
 mod capture;
+mod dependents;
 mod failures;
 mod fake;
 mod graph_calls;

@@ -164,6 +164,29 @@ impl Graph {
         Ok(Node(Shared(node)))
     }
 
+    /// Adds an edge with which `then` may be launched once `first` allows it, and must wait for
+    /// `first` itself, with `griddepcontrol.wait`.
+    ///
+    /// # Safety
+    ///
+    /// The scope must be this graph's, and the nodes kernels of that scope with no edge between them.
+    pub unsafe fn add_programmatic_edge(
+        &mut self,
+        scope: Scope,
+        first: Node,
+        then: Node,
+    ) -> Result<()> {
+        let edge = sys::EdgeData {
+            from_port: sys::GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
+            kind: sys::GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC,
+            ..Default::default()
+        };
+        // SAFETY: the handles are alive, and each list has one item.
+        self.0.with(|table, _, _| unsafe {
+            table.cuGraphAddDependencies(scope.0.0, &first.0.0, &then.0.0, &edge, 1)
+        })
+    }
+
     /// Adds a child graph that is still to be filled.
     ///
     /// # Safety

@@ -45,6 +45,8 @@ pub const GRAPH_NODE_TYPE_EMPTY: u32 = 5;
 pub const GRAPH_NODE_TYPE_MEM_ALLOC: u32 = 10;
 pub const GRAPH_NODE_TYPE_MEM_FREE: u32 = 11;
 pub const GRAPH_NODE_TYPE_CONDITIONAL: u32 = 13;
+pub const GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC: u8 = 1;
+pub const GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC: u8 = 1;
 pub const GRAPH_COND_TYPE_IF: u32 = 0;
 pub const GRAPH_COND_TYPE_WHILE: u32 = 1;
 /// Since CUDA 12.8.
@@ -89,6 +91,16 @@ pub struct KernelNodeParams {
     pub extra: *mut usize,
     pub kernel: Handle,
     pub context: Handle,
+}
+
+/// `CUgraphEdgeData`.
+#[repr(C)]
+#[derive(Debug, Default)]
+pub struct EdgeData {
+    pub from_port: u8,
+    pub to_port: u8,
+    pub kind: u8,
+    pub reserved: [u8; 5],
 }
 
 /// `CUDA_MEMCPY3D`.

@@ -6,8 +6,8 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null;
 
 use crate::sys::{
-    ConditionalNodeParams, DevResource, Handle, HostNodeParams, KernelNodeParams, MemPoolProps,
-    Memcpy3d,
+    ConditionalNodeParams, DevResource, EdgeData, Handle, HostNodeParams, KernelNodeParams,
+    MemPoolProps, Memcpy3d,
 };
 use crate::{Code, Error, Result};
 
@@ -142,6 +142,7 @@ table! {
     fn cuGraphAddEventWaitNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, event: Handle);
     fn cuGraphAddChildGraphNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, child: Handle);
     fn cuGraphAddNode(node: *mut Handle, graph: Handle, after: *const Handle, edges: *const c_void, count: usize, params: *mut ConditionalNodeParams);
+    fn cuGraphAddDependencies(graph: Handle, from: *const Handle, to: *const Handle, edges: *const EdgeData, count: usize);
     fn cuGraphConditionalHandleCreate(condition: *mut u64, graph: Handle, context: Handle, default: u32, flags: u32);
     fn cuGraphChildGraphNodeGetGraph(node: Handle, child: *mut Handle);
     fn cuGraphGetNodes(graph: Handle, nodes: *mut Handle, count: *mut usize);

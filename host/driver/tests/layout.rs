@@ -47,6 +47,8 @@ fn constants_match_the_headers() {
         ours::GRAPH_NODE_TYPE_MEM_ALLOC => theirs::CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEM_ALLOC,
         ours::GRAPH_NODE_TYPE_MEM_FREE => theirs::CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEM_FREE,
         ours::GRAPH_NODE_TYPE_CONDITIONAL => theirs::CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL,
+        ours::GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC => theirs::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC,
+        ours::GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC => theirs::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
         ours::GRAPH_COND_TYPE_IF => theirs::CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_IF,
         ours::GRAPH_COND_TYPE_WHILE => theirs::CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_WHILE,
         ours::GRAPH_COND_TYPE_SWITCH => theirs::CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_SWITCH,
@@ -132,6 +134,11 @@ fn node_parameters_have_the_headers_layout() {
         params => kernelParams,
         extra => extra,
         context => ctx,
+    });
+    assert_layout!(ours::EdgeData => theirs::CUgraphEdgeData {
+        from_port => from_port,
+        to_port => to_port,
+        kind => type_,
     });
     assert_layout!(ours::Memcpy3d => theirs::CUDA_MEMCPY3D {
         from.memory_type => srcMemoryType,

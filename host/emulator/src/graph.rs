@@ -67,8 +67,12 @@ pub(crate) struct Shape {
 #[derive(Clone)]
 pub(crate) struct Place {
     pub scope: usize,
+    /// The edges that lead to it, and how many of those are programmatic.
     pub dependencies: usize,
+    pub prerequisites: usize,
+    /// The nodes behind its plain edges, and those behind its programmatic ones.
     pub dependents: Vec<usize>,
+    pub early_dependents: Vec<usize>,
     pub bodies: Vec<usize>,
     /// With the address of the condition.
     pub conditional: Option<(Conditional, u64)>,
@@ -108,12 +112,32 @@ impl Graph {
         shape.nodes.push(Place {
             scope: scope.0,
             dependencies: after.len(),
+            prerequisites: 0,
             dependents: Vec::new(),
+            early_dependents: Vec::new(),
             bodies: Vec::new(),
             conditional: None,
         });
         self.tasks.push((Arc::new(task), true));
         Ok(Node(node))
+    }
+
+    /// Adds an edge between two launches of one scope. `then` may start once each block of `first`
+    /// has run `griddepcontrol.launch_dependents` or ended, and only `griddepcontrol.wait` holds it
+    /// back further. So if it is disabled, what follows it may overtake `first`.
+    pub fn add_programmatic_edge(&mut self, Node(first): Node, Node(then): Node) {
+        let shape = Arc::make_mut(&mut self.shape);
+        let is_launch = |node: usize| matches!(*self.tasks[node].0, Task::Launch(..));
+        assert!(
+            first < then
+                && shape.nodes[first].scope == shape.nodes[then].scope
+                && is_launch(first)
+                && is_launch(then),
+            "a programmatic edge goes from a launch to a later one of its scope"
+        );
+        shape.nodes[first].early_dependents.push(then);
+        shape.nodes[then].dependencies += 1;
+        shape.nodes[then].prerequisites += 1;
     }
 
     /// Adds a child graph that is still to be filled.

@@ -181,6 +181,10 @@ pub enum Op {
     /// Memory is sequentially consistent here, so a fence matters only to the search for races.
     Fence(Ordering),
     Sleep,
+    /// `griddepcontrol.wait`.
+    AwaitPrerequisites,
+    /// `griddepcontrol.launch_dependents`.
+    AllowDependents,
     /// The body of `vprintf`: from a format and its arguments, to their number.
     Print {
         from: [Source; 2],

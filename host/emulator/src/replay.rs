@@ -11,11 +11,20 @@ use crate::{Access, AccessKind, Fault, Function, Launch, Space};
 pub struct Replay {
     shape: Arc<Shape>,
     steps: Vec<Step>,
-    /// For each node, the dependencies that have not finished.
-    waiting: Vec<usize>,
+    progress: Vec<Progress>,
     /// For each scope, the nodes that have not finished.
     unfinished: Vec<usize>,
     active: Vec<(usize, Phase)>,
+}
+
+/// What a node still waits for.
+#[derive(Clone, Default)]
+struct Progress {
+    /// The edges that keep it from starting.
+    waiting: usize,
+    /// The nodes before its programmatic edges that have not finished.
+    prerequisites: usize,
+    has_allowed_dependents: bool,
 }
 
 /// A node's task, with its event resolved. It holds no event, since that would hold the worker.
@@ -52,7 +61,7 @@ impl Replay {
         });
         let mut replay = Self {
             steps: steps.collect(),
-            waiting: vec![0; graph.shape.nodes.len()],
+            progress: vec![Progress::default(); graph.shape.nodes.len()],
             unfinished: vec![0; graph.shape.scopes.len()],
             active: Vec::new(),
             shape: Arc::clone(&graph.shape),
@@ -78,6 +87,9 @@ impl Replay {
                 _ => None,
             };
             if let Some(rest) = rest {
+                if matches!(&rest, Work::Launch(grid) if grid.allows_dependents()) {
+                    self.allow_dependents(&shape, node);
+                }
                 self.active.push((node, Phase::Working(rest)));
             } else if let Some(body) = next_body(&shape, node, is_returning, turn)? {
                 self.enter(&shape, body);
@@ -92,7 +104,11 @@ impl Replay {
         let nodes = &shape.scopes[scope].1;
         self.unfinished[scope] = nodes.len();
         for &node in nodes {
-            self.waiting[node] = shape.nodes[node].dependencies;
+            self.progress[node] = Progress {
+                waiting: shape.nodes[node].dependencies,
+                prerequisites: shape.nodes[node].prerequisites,
+                has_allowed_dependents: false,
+            };
             self.start_if_ready(node);
         }
         self.leave_if_done(shape, scope);
@@ -100,12 +116,32 @@ impl Replay {
 
     fn finish(&mut self, shape: &Shape, node: usize) {
         let place = &shape.nodes[node];
-        for &next in &place.dependents {
-            self.waiting[next] -= 1;
-            self.start_if_ready(next);
+        for &next in &place.early_dependents {
+            self.progress[next].prerequisites -= 1;
+            if self.progress[next].prerequisites == 0
+                && let Some((_, Phase::Working(Work::Launch(grid)))) =
+                    self.active.iter_mut().find(|(active, _)| *active == next)
+            {
+                grid.release();
+            }
         }
+        self.allow_dependents(shape, node);
+        self.pass_edges(&place.dependents);
         self.unfinished[place.scope] -= 1;
         self.leave_if_done(shape, place.scope);
+    }
+
+    fn allow_dependents(&mut self, shape: &Shape, node: usize) {
+        if !std::mem::replace(&mut self.progress[node].has_allowed_dependents, true) {
+            self.pass_edges(&shape.nodes[node].early_dependents);
+        }
+    }
+
+    fn pass_edges(&mut self, to: &[usize]) {
+        for &next in to {
+            self.progress[next].waiting -= 1;
+            self.start_if_ready(next);
+        }
     }
 
     fn leave_if_done(&mut self, shape: &Shape, scope: usize) {
@@ -115,17 +151,17 @@ impl Replay {
     }
 
     fn start_if_ready(&mut self, node: usize) {
-        if self.waiting[node] > 0 {
+        if self.progress[node].waiting > 0 {
             return;
         }
         let work = match &self.steps[node] {
             Step::Nothing => return self.active.push((node, Phase::Entering)),
-            Step::Launch(function, launch, params) => Work::Launch(Box::new(Grid::new(
-                function.clone(),
-                *launch,
-                params,
-                self.shape.sms.clone(),
-            ))),
+            Step::Launch(function, launch, params) => {
+                let mut grid = Grid::new(function.clone(), *launch, params, self.shape.sms.clone());
+                let has_dependents = !self.shape.nodes[node].early_dependents.is_empty();
+                grid.link(self.progress[node].prerequisites > 0, has_dependents);
+                Work::Launch(Box::new(grid))
+            }
             &Step::Copy { dst, src, bytes } => Work::Copy { dst, src, bytes },
             Step::Call(call) => {
                 let call = Arc::clone(call);

@@ -57,6 +57,7 @@ impl Work {
     pub fn is_runnable(&self) -> bool {
         match self {
             Self::Wait(marker) => marker.get().is_some(),
+            Self::Launch(grid) => grid.is_runnable(),
             Self::Replay(replay) => replay.is_runnable(),
             _ => true,
         }

@@ -68,7 +68,7 @@ impl Stream {
         launch: &Launch<'_>,
         entries: &Entries,
     ) -> Result<()> {
-        let (entry, config) = shape::choose(launch, entries)?;
+        let (entry, config) = shape::choose_any(launch, entries)?;
         let mut operation = self.begin(clock);
         claim(&mut operation, launch)?;
         // SAFETY: the claims are made, and the entry point and shape were chosen for it.

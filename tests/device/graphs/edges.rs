@@ -17,10 +17,20 @@ cases! {
     dot_shows_bodies_and_keeps_text_as_text: Needs::Emulator,
 }
 
+const PROGRAMMATIC: &str = " [label=programmatic];";
+
 fn edges(dot: &str) -> Vec<(usize, usize)> {
+    edges_ending(&dot.replace(PROGRAMMATIC, ";"), ";")
+}
+
+pub fn programmatic_edges(dot: &str) -> Vec<(usize, usize)> {
+    edges_ending(dot, PROGRAMMATIC)
+}
+
+fn edges_ending(dot: &str, end: &str) -> Vec<(usize, usize)> {
     let edge = |line: &str| {
         let (from, to) = line.trim().strip_prefix('n')?.split_once(" -> n")?;
-        Some((from.parse().ok()?, to.strip_suffix(';')?.parse().ok()?))
+        Some((from.parse().ok()?, to.strip_suffix(end)?.parse().ok()?))
     };
     dot.lines().filter_map(edge).collect()
 }

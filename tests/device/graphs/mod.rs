@@ -1,6 +1,7 @@
 //! Recording, replaying and changing graphs.
 
 mod capture;
+mod dependents;
 mod edges;
 mod endurance;
 mod nesting;
@@ -14,6 +15,7 @@ use warpsmith::{Device, Recording};
 pub fn cases() -> Vec<crate::Case> {
     let modules = [
         capture::cases,
+        dependents::cases,
         edges::cases,
         endurance::cases,
         nesting::cases,

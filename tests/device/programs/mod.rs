@@ -51,6 +51,7 @@ const OF_GRAPHS: &str = "Record, Replay, Upload, Signal, SignalEvent, node Op, n
     updated in place, rebuilt, update refused for NodeCount, update refused for NodeKind, \
     update refused for NewEdge, update refused for MemoryKind, dropped a graph, \
     dropped a graph's memory";
+const OF_SM_90: &str = "dependent launch, dependent launch turned off";
 const OF_CROWDS: &str = "Run, Replay, Set, Update";
 
 fn on_streams(device: &Device) -> Result<()> {
@@ -58,7 +59,9 @@ fn on_streams(device: &Device) -> Result<()> {
 }
 
 fn with_graphs(device: &Device) -> Result<()> {
-    check(device, Style::Graphs, [400, 120], &[OF_STREAMS, OF_GRAPHS])
+    let is_older = matches!(device.info().compute_capability, Some((..9, _)));
+    let expected = &[OF_STREAMS, OF_GRAPHS, OF_SM_90][..if is_older { 2 } else { 3 }];
+    check(device, Style::Graphs, [400, 120], expected)
 }
 
 fn with_crowds_of_views_and_nodes(device: &Device) -> Result<()> {
@@ -108,13 +111,14 @@ fn generate(run: &mut Run, mut generator: Generator, program: &mut Vec<Step>) ->
     run.finish()
 }
 
-/// The GPU, or an emulator that orders independent work by this seed.
+/// The GPU, or an emulator that orders independent work by this seed. One in five is an older GPU.
 fn schedule(device: &Device, seed: u64) -> Result<Device> {
     if device.is_gpu() {
         return Ok(device.clone());
     }
     Ok(Device::emulator_with(emulator::Config {
         seed,
+        architecture: if seed % 5 == 4 { 75 } else { 90 },
         ..Default::default()
     })?)
 }

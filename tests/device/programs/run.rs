@@ -12,7 +12,7 @@ use warpsmith::{Device, Error, Event, Graph, GraphError, Refusal, Stream, Update
 use super::doubts::Failure;
 use super::model::{self, Model, scramble};
 use super::program::{Id, Node, Op, Part, SIGNALS, Step, Target, flatten, ops};
-use super::submit::{Handle, Memory, World};
+use super::submit::{Handle, Memory, World, has_plain_edges};
 use super::variant;
 
 struct Built {
@@ -132,6 +132,16 @@ impl Run {
             Step::Record(id, ref nodes) => {
                 let mut handles = Vec::new();
                 let graph = world.record(id, nodes, &mut handles)?.instantiate()?;
+                let overlaps = graph.to_dot().contains("programmatic");
+                ensure!(
+                    !(overlaps && has_plain_edges(nodes)),
+                    "an edge is programmatic"
+                );
+                model.see(match (overlaps, has_plain_edges(nodes)) {
+                    (true, _) => "dependent launch",
+                    (_, true) => "dependent launch turned off",
+                    _ => "no kernels in a row",
+                });
                 let handles = [handles.clone(), handles];
                 self.graphs.insert(id, Built { graph, handles });
                 model.graphs.insert(id, model::Graph::new(nodes));

@@ -147,6 +147,9 @@ impl World {
         ops: &mut Vec<Handle>,
     ) -> Result<Recording> {
         let (mut g, mut handles) = (self.device.recording(), Vec::new());
+        if has_plain_edges(nodes) {
+            g.disable_dependent_launch();
+        }
         for node in nodes {
             let bodies = (node.bodies().iter()).map(|body| self.record(graph, body, ops));
             let mut bodies = bodies.collect::<Result<Vec<_>>>()?.into_iter();
@@ -196,6 +199,15 @@ impl World {
         }
         Ok(g)
     }
+}
+
+/// Whether a recording turns dependent launch off. The salts decide, so an update may change that.
+pub fn has_plain_edges(nodes: &[Node]) -> bool {
+    let salts = nodes.iter().map(|node| match node {
+        Node::Op(op) => op.salt,
+        _ => 1,
+    });
+    salts.fold(0, u32::wrapping_add) % 4 == 0
 }
 
 fn call<'a>(op: &Op, to: &'a mut ViewMut<'_, u32>, from: &'a View<'_, u32>) -> Call<'a> {

@@ -7,7 +7,7 @@ use std::mem;
 use crate::graph::{Graph, Place, Work};
 use crate::green::MULTIPROCESSORS;
 use crate::state::{Clock, Object, State, live};
-use crate::{CAPTURE, CONTEXT, Words, module, put};
+use crate::{CAPTURE, CONTEXT, Words, architecture, module, put};
 
 impl State {
     pub unsafe fn call(&mut self, name: &str, words: Words) -> u32 {
@@ -24,6 +24,8 @@ impl State {
                     a,
                     match b as u32 {
                         16 => MULTIPROCESSORS,
+                        75 => architecture() / 10,
+                        76 => architecture() % 10,
                         97 => 48 << 10,
                         _ => 8,
                     },

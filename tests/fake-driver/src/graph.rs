@@ -96,6 +96,12 @@ impl State {
                     let work = self.conditional(b, f);
                     put(a, self.add_node(b, work, CURRENT.get()));
                 }
+                "cuGraphAddDependencies" => {
+                    self.check_edges(a, b, e);
+                    self.check_edges(a, c, e);
+                    assert_eq!(e, 1, "the number of edges");
+                    self.link(get(b), get(c), get(d));
+                }
                 _ if name.starts_with("cuGraphAdd") => {
                     self.check_edges(b, c, d);
                     let work = self.work(name, e, f);
@@ -140,6 +146,10 @@ impl State {
                     live!(self.objects.remove(&a), Object::Executable(_) => ());
                 }
                 "cuGraphNodeSetEnabled" => {
+                    assert!(
+                        !self.linked.iter().any(|nodes| nodes.contains(&b)),
+                        "a node with a programmatic edge is switched"
+                    );
                     let (work, is_enabled) = self.instance(a, b);
                     assert!(work.node_type() <= 2, "{work:?} cannot be disabled");
                     *is_enabled = c as u32 != 0;
@@ -159,7 +169,7 @@ impl State {
         live!(self.objects.get_mut(&graph), Object::Graph(graph) => graph)
     }
 
-    fn node(&self, node: usize) -> Work {
+    pub fn node(&self, node: usize) -> Work {
         live!(self.objects.get(&node), Object::Node(work) => work.clone())
     }
 
@@ -278,6 +288,7 @@ impl State {
     fn set(&mut self, executable: usize, node: usize, work: Work) -> u32 {
         let old = self.instance(executable, node).0.clone();
         assert_eq!(discriminant(&old), discriminant(&work), "a node's type");
+        self.check_waits(node, &work);
         if old.runs_on_the_device() && self.context_of(node) != CURRENT.get() {
             return INVALID_VALUE;
         }

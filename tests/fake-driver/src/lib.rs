@@ -10,12 +10,14 @@
 //! |---|---|
 //! | `FAKE_INIT` | The code that `cuInit` returns |
 //! | `FAKE_VERSION` | The driver's version |
+//! | `FAKE_ARCHITECTURE` | The GPU's, such as 90 for `sm_90` |
 //! | `FAKE_MISSING` | A function that it lacks |
 
 #![allow(unsafe_code, missing_docs, non_snake_case, clippy::missing_safety_doc)]
 
 mod calls;
 mod control;
+mod dependents;
 mod graph;
 mod green;
 mod module;
@@ -52,6 +54,10 @@ fn number(name: &str, default: u32) -> u32 {
 
 fn version() -> u32 {
     number("FAKE_VERSION", 13000)
+}
+
+fn architecture() -> u32 {
+    number("FAKE_ARCHITECTURE", 88)
 }
 
 /// An argument that the real function reads through.
@@ -210,8 +216,8 @@ functions! {
     cuFuncGetParamInfo cuOccupancyMaxActiveBlocksPerMultiprocessor
     cuGraphCreate cuGraphAddEmptyNode cuGraphAddKernelNode cuGraphAddMemcpyNode cuGraphAddHostNode
     cuGraphAddEventRecordNode cuGraphAddEventWaitNode cuGraphAddChildGraphNode cuGraphAddNode
-    cuGraphConditionalHandleCreate cuGraphChildGraphNodeGetGraph cuGraphGetNodes cuGraphNodeGetType
-    cuGraphDestroy cuGraphInstantiateWithFlags cuGraphExecKernelNodeSetParams
+    cuGraphAddDependencies cuGraphConditionalHandleCreate cuGraphChildGraphNodeGetGraph cuGraphGetNodes
+    cuGraphNodeGetType cuGraphDestroy cuGraphInstantiateWithFlags cuGraphExecKernelNodeSetParams
     cuGraphExecMemcpyNodeSetParams cuGraphExecHostNodeSetParams cuGraphExecEventRecordNodeSetEvent
     cuGraphExecEventWaitNodeSetEvent cuGraphExecChildGraphNodeSetParams cuGraphNodeSetEnabled
     cuGraphUpload cuGraphLaunch cuGraphExecDestroy

@@ -40,6 +40,8 @@ pub struct State {
     pub retains: usize,
     /// The green context of each stream and node that has had one.
     pub contexts: BTreeMap<usize, usize>,
+    /// The nodes before programmatic edges, and those behind them.
+    pub linked: [BTreeSet<usize>; 2],
     pub current_greens: BTreeSet<usize>,
     pub stack_bytes: usize,
     /// The calls left before one fails, and its code.
@@ -72,6 +74,7 @@ impl State {
             objects: BTreeMap::new(),
             retains: 0,
             contexts: BTreeMap::new(),
+            linked: [BTreeSet::new(), BTreeSet::new()],
             current_greens: BTreeSet::new(),
             stack_bytes: 1024,
             failure: None,

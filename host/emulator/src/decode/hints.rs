@@ -1,5 +1,4 @@
-//! What changes a GPU's speed and nothing else. The emulator has no cache, and runs the kernels of a
-//! stream one after another.
+//! What changes a GPU's speed and nothing else, since the emulator has no cache, and dependent launch.
 
 use super::Decoded;
 use super::function::Decoder;
@@ -7,6 +6,7 @@ use super::modifiers::Modifiers;
 use super::operands::exactly;
 use super::select::COPY;
 use crate::alu::Mode;
+use crate::program::Op;
 use crate::syntax::{Operand, Type};
 
 const PRIORITIES: [&str; 4] = [
@@ -52,8 +52,13 @@ impl<'a> Decoder<'_, 'a> {
                 self.address(address, m.space())?;
             }
             _ => {
-                m.required(&[("wait", ()), ("launch_dependents", ())])?;
+                let waits = m.required(&[("wait", true), ("launch_dependents", false)])?;
                 let [] = exactly(operands)?;
+                self.emit(if waits {
+                    Op::AwaitPrerequisites
+                } else {
+                    Op::AllowDependents
+                });
             }
         }
         Ok(())

@@ -14,6 +14,8 @@ use crate::{FaultKind, Function, Launch, limits};
 pub struct Block {
     /// The index in the grid, flattened.
     pub number: u64,
+    /// It has allowed the grid's dependents to launch.
+    pub allows_dependents: bool,
     warps: Vec<Warp>,
     shared: Vec<u8>,
     barriers: [Arrivals; limits::BARRIERS],
@@ -63,6 +65,7 @@ impl Block {
         let blocks = launch.grid.map(u64::from).iter().product();
         let mut block = Self {
             number,
+            allows_dependents: false,
             warps: warps.collect(),
             shared: vec![POISON; shared_bytes],
             checks: has_checks.then(|| BlockChecks::new(number, blocks, threads, shared_bytes)),

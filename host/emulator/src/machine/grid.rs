@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::block::Block;
 use super::check::LaunchChecks;
+use super::dependency::Dependency;
 use super::views::Views;
 use super::warp::Storage;
 use super::{Context, ThreadFault, Witness, coordinates};
@@ -35,6 +36,7 @@ pub struct Grid {
     draws: u64,
     spare: Vec<Storage>,
     checks: LaunchChecks,
+    dependency: Dependency,
 }
 
 #[derive(Default)]
@@ -57,7 +59,37 @@ impl Grid {
             round: Round::default(),
             draws: 0,
             spare: Vec::new(),
+            dependency: Dependency::default(),
         }
+    }
+
+    /// Gives it programmatic edges. If it `is_early`, a grid that it depends on is not yet over.
+    pub fn link(&mut self, is_early: bool, has_dependents: bool) {
+        self.dependency = Dependency {
+            is_early,
+            has_dependents,
+            is_waiting: false,
+        };
+    }
+
+    /// Tells it that all the grids that it depends on are over.
+    pub fn release(&mut self) {
+        self.dependency.is_early = false;
+        if std::mem::take(&mut self.dependency.is_waiting) {
+            // The order from here on must not depend on how many turns it has spent waiting.
+            self.resident.sort_by_key(|block| block.number);
+            (self.next, self.draws) = (0, 0);
+        }
+    }
+
+    /// It is not once a thread waits for another grid, and each block has had its turn.
+    pub fn is_runnable(&self) -> bool {
+        !self.dependency.is_waiting || self.next < self.resident.len()
+    }
+
+    /// Whether each block has allowed its dependents to launch, or has ended.
+    pub fn allows_dependents(&self) -> bool {
+        self.started == self.blocks() && self.resident.iter().all(|block| block.allows_dependents)
     }
 
     fn blocks(&self) -> u64 {
@@ -101,11 +133,14 @@ impl Grid {
             port,
             step_limit: config.step_limit,
             polled: false,
+            dependency: &mut self.dependency,
+            allows_dependents: false,
             checks: &mut self.checks,
             addresses: Row::default(),
         };
         let outcome = self.resident[self.next].turn(&mut context, &mut random, [lead_turn, TURN]);
         self.round.polled |= context.polled;
+        self.resident[self.next].allows_dependents |= context.allows_dependents;
         if outcome.map_err(|fault| self.report(*fault, config))? {
             self.spare
                 .extend(self.resident.swap_remove(self.next).into_storage());

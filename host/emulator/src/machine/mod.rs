@@ -6,6 +6,7 @@ mod block;
 mod call;
 mod check;
 mod collective;
+mod dependency;
 mod grid;
 mod heap;
 mod path;
@@ -17,6 +18,7 @@ mod warp;
 pub use grid::Grid;
 
 use self::check::LaunchChecks;
+use self::dependency::Dependency;
 use crate::alu::Row;
 use crate::memory::Port;
 use crate::program::{Kernel, Program};
@@ -34,6 +36,9 @@ struct Context<'a, 'm> {
     step_limit: u64,
     /// Set by an instruction with which a thread may be waiting for another.
     polled: bool,
+    dependency: &'a mut Dependency,
+    /// Set when the block allows the grid's dependents to launch.
+    allows_dependents: bool,
     checks: &'a mut LaunchChecks,
     /// The generic address of each lane's latest access.
     addresses: Row,

@@ -29,6 +29,10 @@ enum Flow {
     Next,
     /// As `Next`, but the thread may be waiting for another.
     Poll,
+    /// As `Next`, but the warp's turn ends.
+    Yield,
+    /// The warp's turn ends, and the instruction is still to be run.
+    Blocked,
     /// The instruction has set the path's program counter, state or lanes itself.
     Moved,
 }
@@ -101,6 +105,8 @@ impl Machine<'_, '_, '_> {
                     self.context.polled = true;
                     *steps = steps.saturating_sub(POLL_COST);
                 }
+                Flow::Yield => (path.pc, *steps) = (path.pc + 1, 0),
+                Flow::Blocked => (self.warp.steps, *steps) = (self.warp.steps - 1, 0),
                 Flow::Moved
                     if path.lanes != 0
                         && path.state == State::Ready
@@ -177,6 +183,16 @@ impl Machine<'_, '_, '_> {
             Op::Malloc { bytes, to } => self.malloc(path, active, bytes, to),
             Op::Free(address) => self.free(path, active, address)?,
             Op::Sleep => return Ok(Flow::Poll),
+            Op::AwaitPrerequisites if self.context.dependency.is_early => {
+                self.context.dependency.is_waiting = true;
+                return Ok(Flow::Blocked);
+            }
+            // A short kernel would otherwise be over before its dependents had a turn.
+            Op::AllowDependents if self.context.dependency.has_dependents => {
+                self.context.allows_dependents = true;
+                return Ok(Flow::Yield);
+            }
+            Op::AwaitPrerequisites | Op::AllowDependents => {}
             _ => {
                 if active != path.lanes {
                     let mut skipping = path.split(path.lanes & !active);

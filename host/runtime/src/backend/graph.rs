@@ -182,6 +182,28 @@ impl Graph {
 
     /// # Safety
     ///
+    /// As for [`driver::Graph::add_programmatic_edge`].
+    pub unsafe fn add_programmatic_edge(
+        &mut self,
+        scope: Scope,
+        first: Node,
+        then: Node,
+    ) -> Result<()> {
+        match (self, scope, first, then) {
+            // SAFETY: passed on from the caller.
+            (Self::Gpu(graph), Scope::Gpu(scope), Node::Gpu(first), Node::Gpu(then)) => unsafe {
+                graph.add_programmatic_edge(scope, first, then)?
+            },
+            (Self::Emulator(graph), _, Node::Emulator(first), Node::Emulator(then)) => {
+                graph.add_programmatic_edge(first, then)
+            }
+            _ => return Err(mismatch()),
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
     /// As for [`driver::Graph::add`].
     pub unsafe fn add_child(&mut self, scope: Scope, after: &[Node]) -> Result<(Node, Scope)> {
         Ok(match self {

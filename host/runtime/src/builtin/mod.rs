@@ -8,13 +8,13 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
-use warpsmith_abi::WIDE_ACCESS;
 use warpsmith_abi::report::{Record, Slot};
+use warpsmith_abi::{DEPENDENT_LAUNCH, WIDE_ACCESS};
 
 use crate::entry::{Code, Entry};
+use crate::workspace::Params;
 use crate::{Device, LaunchConfig, Result};
 
-const HEADER: &str = ".version 7.8\n.target sm_75\n.address_size 64\n";
 const BLOCK: u32 = 256;
 const MAX_ELEMENT: usize = 64;
 /// The bytes of pattern that each of the two fills takes.
@@ -37,7 +37,7 @@ pub struct Fills([Arc<Entry>; 2]);
 pub struct Builtin<'a> {
     pub entry: &'a Arc<Entry>,
     pub config: LaunchConfig,
-    pub params: Vec<u8>,
+    pub params: Params,
 }
 
 /// The element of a fill.
@@ -68,8 +68,8 @@ impl Fills {
         let period = size >> size.trailing_zeros().min(WIDE_ACCESS.trailing_zeros());
         let which = usize::from(period > 1);
         let pattern = element.iter().cycle().skip(lead * (size - 1));
-        let mut params: Vec<_> = pattern.take(PATTERNS[which]).copied().collect();
-        params.extend(bytemuck::bytes_of(&[to.start, to.end, period as u64]));
+        let mut params: Params = pattern.take(PATTERNS[which]).copied().collect();
+        params.extend_from_slice(bytemuck::bytes_of(&[to.start, to.end, period as u64]));
         let threads = (to.end - to.start + lead as u64).div_ceil(WIDE_ACCESS as u64);
         // The largest grid covers 8 TiB.
         let blocks = u32::try_from(threads.div_ceil(BLOCK.into())).unwrap_or(u32::MAX);
@@ -82,11 +82,31 @@ impl Fills {
 }
 
 impl Device {
+    /// Whether its embedded and built-in kernels begin by waiting for those that they depend on.
+    pub(crate) fn has_dependent_launch(&self) -> bool {
+        self.0.architecture >= DEPENDENT_LAUNCH
+    }
+
+    fn load_builtin(&self, kernels: &str) -> Result<Code> {
+        let (target, prologue) = match self.has_dependent_launch() {
+            true => (
+                "sm_90",
+                "griddepcontrol.wait; griddepcontrol.launch_dependents;",
+            ),
+            false => ("sm_75", ""),
+        };
+        let kernels = kernels.replace("PROLOGUE", prologue);
+        Code::load(
+            self,
+            &format!(".version 7.8\n.target {target}\n.address_size 64\n{kernels}"),
+        )
+    }
+
     pub(crate) fn fills(&self) -> Result<&Fills> {
         loaded(&self.0.builtins.fills, || {
             let text =
                 |bytes: usize| include_str!("fill.ptx").replace("PATTERN", &bytes.to_string());
-            let code = Code::load(self, &(HEADER.to_owned() + &PATTERNS.map(text).concat()))?;
+            let code = self.load_builtin(&PATTERNS.map(text).concat())?;
             let [short, long] =
                 PATTERNS.map(|bytes| code.entry(&format!("warpsmith_fill_{bytes}")));
             Ok(Fills([short?, long?].map(Arc::new)))
@@ -97,20 +117,17 @@ impl Device {
     /// for the condition, and its last for a handle. `turns` and `max_turns` are 0 if unused.
     pub(crate) fn decide(&self, value: u64, turns: u64, max_turns: u64) -> Result<Builtin<'_>> {
         let entry = loaded(&self.0.builtins.decide, || {
-            let ptx = [
-                HEADER,
-                self.backend().set_conditional(),
-                include_str!("decide.ptx"),
-            ];
+            let ptx = [self.backend().set_conditional(), include_str!("decide.ptx")];
             self.journal().prepare(self.backend())?;
             Ok(Arc::new(
-                Code::load(self, &ptx.concat())?.entry("warpsmith_decide")?,
+                self.load_builtin(&ptx.concat())?
+                    .entry("warpsmith_decide")?,
             ))
         })?;
         Ok(Builtin {
             entry,
             config: LaunchConfig::new(1, 1),
-            params: bytemuck::bytes_of(&[0, value, turns, max_turns, 0]).to_vec(),
+            params: Params::from_slice(bytemuck::bytes_of(&[0, value, turns, max_turns, 0])),
         })
     }
 }

@@ -4,8 +4,11 @@
 
 use smallvec::SmallVec;
 
+use super::dependents;
+use super::kernel::Kernel;
 use super::recorded::{Held, Kind, Recorded};
 use crate::backend::{self, Executable, Node, Scope, Work};
+use crate::builtin::Pattern;
 use crate::{Device, Partition, Result};
 
 /// It must be dropped if a change fails, since it may then be half made.
@@ -13,6 +16,11 @@ pub struct Built {
     pub executable: Executable,
     /// For each recorded node.
     parts: Vec<Parts>,
+    /// For each, whether the edge that leaves it is programmatic.
+    pub leaders: Vec<bool>,
+    /// A kernel that only waits, if any edge is programmatic. The driver's own disabled node is like
+    /// an empty one, for which it does not define such an edge.
+    idle: Option<Kernel>,
 }
 
 #[derive(Default)]
@@ -23,6 +31,10 @@ struct Parts {
     is_hollow: bool,
     /// A copy that was changed to nothing is only disabled, and still names its old memory.
     parked: Vec<Held>,
+    /// One of its kernels has a programmatic edge.
+    is_linked: bool,
+    /// It is disabled, and the idle kernel stands in for each of its own.
+    is_idle: bool,
 }
 
 impl Built {
@@ -35,21 +47,30 @@ impl Built {
         let mut graph = device
             .backend()
             .graph(partition.as_ref().map(Partition::backend))?;
+        let leaders = dependents::leaders(nodes);
         let mut parts: Vec<Parts> = Vec::with_capacity(nodes.len());
         // Each node's condition and bodies.
         let mut insides: Vec<(u64, Vec<Scope>)> = Vec::with_capacity(nodes.len());
-        for node in nodes.iter_mut() {
+        for (node, &leads) in nodes.iter_mut().zip(&leaders) {
             let (mut condition, scope) = match node.parent {
                 Some((parent, body)) => (insides[parent].0, insides[parent].1[body as usize]),
                 None => (0, graph.root()),
             };
-            let before = node
-                .after
-                .iter()
-                .filter_map(|&index| parts[index].nodes.last());
-            let (mut after, mut own) = (Vec::from_iter(before.copied()), Parts::default());
+            // What its next part follows by plain edges, and by programmatic ones.
+            let (mut after, mut overlapped) = (Vec::new(), SmallVec::<[Node; 2]>::new());
+            for &before in &node.after {
+                let last = parts[before].nodes.last().copied();
+                match leaders[before] {
+                    true => overlapped.extend(last),
+                    false => after.extend(last),
+                }
+            }
+            let mut own = Parts {
+                is_linked: leads,
+                ..Parts::default()
+            };
             // SAFETY: every scope and node is this graph's, a node follows distinct nodes of its own
-            // scope, and each condition is made for one node.
+            // scope, only kernels overlap, and each condition is made for one node.
             let bodies = unsafe {
                 if matches!(node.kind, Kind::Conditional(..)) {
                     condition = graph.add_condition(scope)?;
@@ -60,9 +81,16 @@ impl Built {
                 let kernels = node.kernels.iter().map(|kernel| kernel.work());
                 for work in kernels.chain(node.work()) {
                     let added = graph.add(scope, &after, work)?;
+                    for first in overlapped.drain(..) {
+                        graph.add_programmatic_edge(scope, first, added)?;
+                        own.is_linked = true;
+                    }
                     own.nodes.push(added);
                     after.clear();
-                    after.push(added);
+                    match own.nodes.len() < node.kernels.len() && node.may_overlap() {
+                        true => overlapped.push(added),
+                        false => after.push(added),
+                    }
                 }
                 let (outer, bodies) = match node.kind {
                     Kind::Child => graph
@@ -83,8 +111,17 @@ impl Built {
             insides.push((condition, bodies));
         }
 
+        let idle = match parts.iter().any(|parts| parts.is_linked) {
+            true => Some(device.fills()?.of(0..0, Pattern::ZERO).into()),
+            false => None,
+        };
         let executable = graph.instantiate()?;
-        let mut built = Self { executable, parts };
+        let mut built = Self {
+            executable,
+            parts,
+            leaders,
+            idle,
+        };
         for (index, node) in nodes
             .iter()
             .enumerate()
@@ -98,14 +135,26 @@ impl Built {
     /// Changes the last kernel of a node that ends with one.
     #[inline(always)]
     pub fn set_kernel(&mut self, index: usize, work: Work<'_>) -> Result<()> {
-        let nodes = self.parts[index].nodes.as_slice();
+        let Parts { nodes, is_idle, .. } = &self.parts[index];
+        if *is_idle {
+            return Ok(());
+        }
         // SAFETY: the node is this executable's.
         unsafe { self.executable.set(nodes[nodes.len() - 1], work) }
     }
 
     /// Has a node run or not, as it says.
     pub fn switch(&mut self, index: usize, node: &Recorded) -> Result<()> {
-        let parts = &self.parts[index];
+        let parts = &mut self.parts[index];
+        if let Some(idle) = self.idle.as_ref().filter(|_| parts.is_linked) {
+            parts.is_idle = !node.is_enabled;
+            for (&part, kernel) in parts.nodes.iter().zip(&node.kernels) {
+                let kernel = if node.is_enabled { kernel } else { idle };
+                // SAFETY: the node is this executable's.
+                unsafe { self.executable.set(part, kernel.work())? };
+            }
+            return Ok(());
+        }
         for &part in parts.nodes.iter().filter(|_| !parts.is_hollow) {
             // SAFETY: the node is this executable's.
             unsafe { (self.executable).enable(part, node.is_enabled && !node.is_empty_copy())? };
@@ -116,8 +165,14 @@ impl Built {
     /// Whether the node can become `new`, which is of its kind, without a rebuild.
     pub fn admits(&self, index: usize, new: &Recorded) -> bool {
         let Parts {
-            is_hollow, parked, ..
+            is_hollow,
+            parked,
+            is_linked,
+            ..
         } = &self.parts[index];
+        if *is_linked {
+            return new.may_overlap();
+        }
         let is_like_parked = (parked.iter().zip(&new.memory))
             .all(|(old, new)| old.allocation.is_pinned() == new.allocation.is_pinned());
         new.is_empty_copy() || (!is_hollow && is_like_parked)
@@ -126,6 +181,9 @@ impl Built {
     /// Tells the device of whatever differs. `new` must be [admitted](Self::admits).
     pub fn change(&mut self, index: usize, old: &Recorded, new: &Recorded) -> Result<()> {
         let parts = &mut self.parts[index];
+        if parts.is_idle {
+            return Ok(());
+        }
         let kernels = (new.kernels.iter().zip(&old.kernels))
             .map(|(new, old)| (!new.is_same(old)).then(|| new.work()));
         let rest = new.work().filter(|work| !is_same(*work, old.work()));

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use super::recorded::{Kind, Recorded};
 use crate::backend::Conditional;
 
-pub fn of(nodes: &[Recorded]) -> String {
+/// The edges that leave `leaders` are programmatic.
+pub fn of(nodes: &[Recorded], leaders: &[bool]) -> String {
     let mut dot = "digraph {\n  node [shape=box];\n".to_owned();
     let mut line =
         |depth: usize, text: String| _ = writeln!(dot, "{}{text}", "  ".repeat(depth + 1));
@@ -41,7 +42,14 @@ pub fn of(nodes: &[Recorded]) -> String {
     }
 
     for (index, node) in nodes.iter().enumerate() {
-        (node.after.iter()).for_each(|before| line(0, format!("n{before} -> n{index};")));
+        for &before in &node.after {
+            let label = if leaders[before] {
+                " [label=programmatic]"
+            } else {
+                ""
+            };
+            line(0, format!("n{before} -> n{index}{label};"));
+        }
         if let (Some((parent, _)), []) = (node.parent, &node.after[..]) {
             line(0, format!("n{parent} -> n{index} [style=dotted];"));
         }

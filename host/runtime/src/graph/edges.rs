@@ -24,6 +24,8 @@ pub struct Edges {
     open: Vec<usize>,
     /// The last node that all later ones follow.
     gate: Option<usize>,
+    /// No edge is to be programmatic.
+    are_plain: bool,
 }
 
 /// Addresses with one history.
@@ -67,7 +69,10 @@ impl Edges {
         for (addresses, access) in uses {
             self.note(index, addresses, access);
         }
-        self.nodes.extend(nested);
+        for mut node in nested {
+            node.has_plain_edges |= self.are_plain;
+            self.nodes.push(node);
+        }
         index
     }
 
@@ -81,6 +86,12 @@ impl Edges {
     /// Has all later nodes follow this one, which is the last so far.
     pub fn hold_back(&mut self, gate: usize) {
         self.gate = Some(gate);
+    }
+
+    /// Has all edges be plain, those so far and those to come.
+    pub fn make_plain(&mut self) {
+        self.are_plain = true;
+        (self.nodes.iter_mut()).for_each(|node| node.has_plain_edges = true);
     }
 
     fn place(&mut self, node: Recorded, mut after: After) -> usize {
@@ -117,7 +128,11 @@ impl Edges {
 
         self.facts.push(facts);
         self.open.push(index);
-        self.nodes.push(Recorded { after, ..node });
+        self.nodes.push(Recorded {
+            after,
+            has_plain_edges: self.are_plain,
+            ..node
+        });
         index
     }
 

@@ -94,7 +94,7 @@ impl From<Builtin<'_>> for Kernel {
         Self {
             code: Code::Builtin(Arc::clone(builtin.entry)),
             config: builtin.config,
-            params: builtin.params.into(),
+            params: builtin.params,
             source: None,
         }
     }
@@ -110,7 +110,8 @@ impl Recorded {
         confined::check()?;
         let kernel = launch.kernel();
         let entries = cache.get(device, kernel)?;
-        let (entry, config) = shape::choose(launch, entries)?;
+        let plain = shape::choose_plain(launch, entries);
+        let (entry, config) = plain.map_or_else(|| shape::choose_any(launch, entries), Ok)?;
         let memory = (launch.buffers().iter())
             .map(|buffer| Held::new(device, buffer.into(), || launch::name(kernel, buffer)))
             .collect::<Result<_>>()?;
@@ -132,7 +133,7 @@ impl Recorded {
                 kernel,
                 entries: Arc::clone(entries),
                 is_flat: !std::ptr::eq(entry, &entries.general),
-                is_plain: shape::choose_plain(launch, entries).is_some(),
+                is_plain: plain.is_some(),
             },
             config,
             params,

@@ -4,6 +4,7 @@
 //! the device's executable is only built from them.
 
 mod built;
+mod dependents;
 mod dot;
 mod edges;
 mod error;
@@ -98,9 +99,13 @@ impl Graph {
         (self.built.insert(built).executable).upload(&stream.track.stream)
     }
 
-    /// The nodes and edges, in Graphviz's language. A disabled node is dashed.
+    /// The nodes and edges, in Graphviz's language. A disabled node is dashed, and an edge whose
+    /// launches overlap is labelled `programmatic`.
     pub fn to_dot(&self) -> String {
-        dot::of(&self.nodes)
+        match &self.built {
+            Some(built) => dot::of(&self.nodes, &built.leaders),
+            None => dot::of(&self.nodes, &dependents::leaders(&self.nodes)),
+        }
     }
 
     /// A graph's nodes run where they were recorded for, whatever the stream.

@@ -34,6 +34,8 @@ pub struct Recorded {
     /// How many nodes are inside it, at any depth.
     pub nested: usize,
     pub is_enabled: bool,
+    /// Its device has no dependent launch, or its recording has turned that off.
+    pub has_plain_edges: bool,
     pub label: Option<String>,
 }
 
@@ -125,6 +127,7 @@ impl Recorded {
             parent: None,
             nested: 0,
             is_enabled: true,
+            has_plain_edges: false,
             label: None,
         }
     }

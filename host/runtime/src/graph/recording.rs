@@ -12,6 +12,7 @@ use super::edges::Edges;
 use super::kernel::hold;
 use super::node::{self, Origins};
 use super::recorded::{Kind, Recorded};
+use super::{dependents, dot};
 use crate::builtin::Pattern;
 use crate::callback::{self, Outcomes};
 use crate::embedded::KernelCache;
@@ -52,8 +53,12 @@ impl Device {
 
 impl Recording {
     pub(crate) fn new(device: &Device, partition: Option<&Partition>) -> Self {
+        let mut edges = Edges::default();
+        if !device.has_dependent_launch() {
+            edges.make_plain();
+        }
         Self {
-            edges: Edges::default(),
+            edges,
             origins: Origins::new(),
             kernels: KernelCache::default(),
             signals: Vec::new(),
@@ -208,6 +213,16 @@ impl Recording {
         }))
     }
 
+    /// Has each kernel of this recording, and of any that it takes in, launched only once those that
+    /// it follows are over.
+    ///
+    /// On `sm_90` and later it is otherwise launched while they run, and waits on the device. That
+    /// is quicker and gives the same results, but its waiting blocks take up room that other work
+    /// could use.
+    pub fn disable_dependent_launch(&mut self) {
+        self.edges.make_plain();
+    }
+
     /// Names a node in DOT and in errors.
     pub fn label<Kind>(&mut self, node: Node<Kind>, label: &str) -> Result<()> {
         let index = self.find(node)?;
@@ -217,7 +232,7 @@ impl Recording {
 
     /// The nodes and edges, in Graphviz's language.
     pub fn to_dot(&self) -> String {
-        super::dot::of(&self.edges.nodes)
+        dot::of(&self.edges.nodes, &dependents::leaders(&self.edges.nodes))
     }
 
     pub(super) fn unsupported(&self, reason: &str) -> Error {

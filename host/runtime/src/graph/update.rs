@@ -178,6 +178,7 @@ impl Graph {
     fn replace(&mut self, index: usize, mut new: Recorded) -> Result<()> {
         let old = &self.nodes[index];
         (new.parent, new.label) = (old.parent, old.label.clone());
+        new.has_plain_edges = old.has_plain_edges;
         check_kind(index, old, &new)?;
         let has_same_memory = new.has_same_memory(old);
         if !has_same_memory {

@@ -37,13 +37,8 @@ pub fn suits_large_blocks(kernel: &Kernel, flat: Option<&Entry>) -> Result<bool>
     }
 }
 
-/// Checks the call's arguments and shape, and fills in what the caller left open.
-pub fn choose<'a>(launch: &Launch<'_>, entries: &'a Entries) -> Result<(&'a Entry, LaunchConfig)> {
-    choose_plain(launch, entries).map_or_else(|| choose_any(launch, entries), Ok)
-}
-
-/// What [`choose`] gives for the commonest launch, whose cost on the host matters most: aligned
-/// elements in the runtime's own shape, with nothing to zero.
+/// The choice for the commonest launch, whose cost on the host matters most: aligned elements in
+/// the runtime's own shape, with nothing to zero. All others are for [`choose_any`].
 #[inline(always)]
 pub fn choose_plain<'a>(
     launch: &Launch<'_>,
@@ -78,7 +73,11 @@ pub fn asks_nothing(launch: &Launch<'_>) -> bool {
     shape.grid.is_none() && shape.block.is_none() && launch.unmet().is_none()
 }
 
-fn choose_any<'a>(launch: &Launch<'_>, entries: &'a Entries) -> Result<(&'a Entry, LaunchConfig)> {
+/// Checks the call's arguments and shape, and fills in what the caller left open.
+pub fn choose_any<'a>(
+    launch: &Launch<'_>,
+    entries: &'a Entries,
+) -> Result<(&'a Entry, LaunchConfig)> {
     let (kernel, shape, demand) = (launch.kernel(), launch.shape(), Demand::of(launch)?);
     let name = kernel.name();
 
