@@ -68,7 +68,8 @@ impl CudaBuilder {
         let package = self.package(toolchain)?;
         let routines = toolchain.sysroot()?.join(sysroot::ROUTINES);
         let routines = fs::read(&routines).map_err(io("read", &routines))?;
-        let (bitcode, inputs) = self.bitcode(toolchain, &package)?;
+        let (bitcode, inputs) = (self.bitcode(toolchain, &package))
+            .or_else(|error| self.bitcode(toolchain, &package.unlocked(&error).ok_or(error)?))?;
         let mut libraries = vec![toolchain.rust_src()?, "/rustc".into()];
         libraries.extend(inputs.libraries.iter().cloned());
         let remapped = Vec::from_iter(libraries.iter().filter_map(|dir| self.remaps.apply(dir)));
@@ -93,11 +94,7 @@ impl CudaBuilder {
             &package.target_dir,
             &flags,
         );
-        cargo
-            .current_dir(&self.dir)
-            .arg("--lib")
-            .arg("--manifest-path")
-            .arg(&package.manifest);
+        package.select(&mut cargo);
         // The user's checks would otherwise make every kernel one that can panic.
         let unchecked = ["overflow-checks", "debug-assertions"];
         cargo.args(
@@ -121,6 +118,8 @@ impl CudaBuilder {
         cargo
             .args(["--crate-type=cdylib", "--message-format=json", "--quiet"])
             .args(["-Zavoid-dev-deps", "-Zlockfile-path"])
+            // A workspace on resolver 1 would give the GPU's build the features of the host's.
+            .arg("-Zfeatures=all")
             .arg(format!(
                 "--config=resolver.lockfile-path={}",
                 cargo::toml_string(&copy)

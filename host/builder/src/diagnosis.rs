@@ -26,7 +26,7 @@ const HINTS: [(&[&str], &str); 4] = [
     ),
     (
         &["--offline"],
-        "A build script downloads nothing. Run `cargo fetch` in the kernel crate's folder.",
+        "A build script downloads nothing. Run `cargo fetch` in your project's folder.",
     ),
     (
         &["multiply defined"],

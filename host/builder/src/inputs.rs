@@ -39,7 +39,7 @@ impl Inputs {
         ]);
         files.extend(
             package
-                .manifest
+                .start_dir
                 .ancestors()
                 .map(|dir| dir.join(".cargo/config.toml")),
         );

@@ -1,19 +1,29 @@
 //! A kernel crate, as cargo sees it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use cargo_metadata::{MetadataCommand, TargetKind};
+use cargo_metadata::{Metadata, MetadataCommand, TargetKind};
 
 use crate::error::{io, run};
-use crate::{Error, Result, Toolchain};
+use crate::toolchain::{lock, var};
+use crate::{Error, Result, Toolchain, outer, packaged};
 
+/// The GPU's target folder, inside the host's.
+const TARGET_DIR: &str = "warpsmith";
+
+#[derive(Clone)]
 pub struct Package {
     pub name: String,
     pub library: String,
     pub manifest: PathBuf,
     pub workspace: PathBuf,
     pub lock_file: PathBuf,
+    /// Whether the host's build may have ignored that file.
+    is_lock_in_doubt: bool,
+    /// Where cargo starts, which decides the configuration files that it reads.
+    pub start_dir: PathBuf,
+    patches: Vec<String>,
     /// Shared by all kernel crates of a build, so that the macros are compiled once.
     pub target_dir: PathBuf,
 }
@@ -33,24 +43,23 @@ impl Package {
             .join("Cargo.toml")
             .canonicalize()
             .map_err(|_| refuse("it has no Cargo.toml"))?;
+        let own_dir = std::path::absolute(dir).map_err(io("resolve", dir))?;
 
-        let mut query = MetadataCommand::new();
-        query
-            .cargo_path(&toolchain.cargo)
-            .current_dir(std::path::absolute(dir).map_err(io("resolve", dir))?)
-            .no_deps();
-        let metadata =
-            MetadataCommand::parse(run(&mut query.cargo_command())?).map_err(|error| {
-                Error::Command {
-                    command: "cargo metadata".to_owned(),
-                    output: error.to_string(),
-                }
-            })?;
-        let is_ours = |path: std::io::Result<PathBuf>| path.is_ok_and(|path| path == manifest);
-        let package = metadata
-            .packages
-            .iter()
-            .find(|package| is_ours(package.manifest_path.canonicalize()));
+        let (metadata, manifest) = match (query(toolchain, &own_dir), outer_target_dir) {
+            (Err(_), Some(outer_target_dir)) if packaged::is_packaged(&manifest) => {
+                let target_dir = outer_target_dir.join(TARGET_DIR);
+                let _lock = lock(&target_dir)?;
+                let copy = target_dir
+                    .join("packages")
+                    .join(own_dir.file_name().unwrap_or_default());
+                packaged::copy_as_workspace(&own_dir, &copy)?;
+                (query(toolchain, &copy)?, copy.join("Cargo.toml"))
+            }
+            (metadata, _) => (metadata?, manifest),
+        };
+        let package = (metadata.packages.iter()).find(|package| {
+            package.manifest_path.canonicalize().ok() == manifest.canonicalize().ok()
+        });
         let package = package.ok_or_else(|| refuse("its Cargo.toml has no [package]"))?;
         let kinds = [TargetKind::Lib, TargetKind::RLib, TargetKind::CDyLib];
         let library = package
@@ -61,26 +70,59 @@ impl Package {
             library.ok_or_else(|| refuse("it has no library. Kernels go in src/lib.rs"))?;
 
         let workspace = metadata.workspace_root.as_std_path();
-        let outer_lock_file = outer_target_dir.and_then(|dir| lock_file_above(dir, &package.name));
+        let outer_lock_file = outer_target_dir.and_then(|dir| outer::lock_file(dir, &package.name));
+        // A download lies outside the project, whose configuration may say where crates come from.
+        let project = outer_lock_file.as_deref().and_then(Path::parent);
+        let start_dir = project.filter(|project| !own_dir.starts_with(project));
+        // Only then has the outer cargo downloaded what the crate depends on.
+        let is_in_outer_build =
+            outer_target_dir.is_some() && var("CARGO_MANIFEST_DIR").is_some_and(|own| own == dir);
         Ok(Self {
             name: package.name.to_string(),
             library: library.name.clone(),
             manifest: package.manifest_path.clone().into(),
             workspace: workspace.to_owned(),
+            is_lock_in_doubt: is_in_outer_build
+                && (outer_lock_file.is_none() || outer::is_install()),
+            start_dir: start_dir.unwrap_or(&own_dir).to_owned(),
             lock_file: outer_lock_file.unwrap_or_else(|| workspace.join("Cargo.lock")),
+            patches: packaged::unpublished(&own_dir),
             target_dir: outer_target_dir
                 .unwrap_or(metadata.target_directory.as_ref())
-                .join("warpsmith"),
+                .join(TARGET_DIR),
+        })
+    }
+
+    /// Points `cargo` at the package's library.
+    pub fn select(&self, cargo: &mut Command) {
+        cargo
+            .current_dir(&self.start_dir)
+            .arg("--lib")
+            .arg("--manifest-path")
+            .arg(&self.manifest)
+            .args(&self.patches);
+    }
+
+    /// The package with no lock file, if `error` shows that the host's build followed none: the
+    /// versions in this one have not been downloaded. Cargo then chooses among those that have.
+    pub fn unlocked(&self, error: &Error) -> Option<Self> {
+        let is_missing =
+            matches!(error, Error::Compile { messages, .. } if messages.contains("--offline"));
+        (self.is_lock_in_doubt && is_missing).then(|| Self {
+            lock_file: PathBuf::new(),
+            ..self.clone()
         })
     }
 }
 
-/// The lock file of the project that uses the package, so that both builds have the same versions.
-/// Cargo names that project to nobody, but it usually holds the target folder.
-fn lock_file_above(target_dir: &Path, package: &str) -> Option<PathBuf> {
-    let entry = format!("name = \"{package}\"");
-    let candidates = target_dir.ancestors().map(|dir| dir.join("Cargo.lock"));
-    candidates.take(3).find(|path| {
-        fs::read_to_string(path).is_ok_and(|text| text.lines().any(|line| line == entry))
+fn query(toolchain: &Toolchain, dir: &Path) -> Result<Metadata> {
+    let mut query = MetadataCommand::new();
+    query
+        .cargo_path(&toolchain.cargo)
+        .current_dir(dir)
+        .no_deps();
+    MetadataCommand::parse(run(&mut query.cargo_command())?).map_err(|error| Error::Command {
+        command: "cargo metadata".to_owned(),
+        output: error.to_string(),
     })
 }
