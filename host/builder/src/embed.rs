@@ -10,6 +10,8 @@ use crate::remap::Remaps;
 use crate::toolchain::{fresh_dir, var};
 use crate::{Arch, CudaBuilder, Error, Result, Toolchain, cargo};
 
+const DOCS_RS: &str = "DOCS_RS";
+
 /// Compiles the calling crate's library to PTX, for `#[kernel]` to embed. Call it from `build.rs`.
 ///
 /// There is PTX for `sm_75`, which runs on every later GPU too, and for `sm_90`. In both, each kernel
@@ -19,7 +21,9 @@ use crate::{Arch, CudaBuilder, Error, Result, Toolchain, cargo};
 /// If the build fails, this prints why and ends the process.
 pub fn embed() {
     println!("cargo::rerun-if-changed=build.rs");
-    if var(cargo::NESTED).is_some() {
+    // docs.rs needs no PTX, and has nowhere to build `core`.
+    println!("cargo::rerun-if-env-changed={DOCS_RS}");
+    if var(cargo::NESTED).is_some() || var(DOCS_RS).is_some() {
         return;
     }
     if let Err(error) = try_embed() {
