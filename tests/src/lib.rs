@@ -53,6 +53,11 @@ pub fn assert_mentions(text: impl Display, parts: &[&str]) {
 mod manual {
     #[doc = include_str!("../../README.md")]
     struct Readme;
+    #[doc = include_str!("../../gpu/std/README.md")]
+    #[doc = include_str!("../../host/builder/README.md")]
+    #[doc = include_str!("../../host/runtime/README.md")]
+    #[doc = include_str!("../../host/testing/README.md")]
+    struct CrateReadmes;
     #[doc = include_str!("../../docs/kernels.md")]
     struct Kernels;
     #[doc = include_str!("../../docs/runtime.md")]
