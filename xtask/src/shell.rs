@@ -83,15 +83,27 @@ pub fn step<T, E>(message: &'static str, work: impl FnOnce() -> Result<T, E>) ->
 where
     anyhow::Error: From<E>,
 {
-    if !stderr().is_terminal() {
-        eprintln!("{message}");
-    }
+    steps(|announce| {
+        announce(message);
+        work()
+    })
+}
+
+/// The same, for work that announces its own steps.
+pub fn steps<T, E>(work: impl FnOnce(&dyn Fn(&'static str)) -> Result<T, E>) -> Result<T>
+where
+    anyhow::Error: From<E>,
+{
     let style = ProgressStyle::with_template("{spinner} {msg} {elapsed}")?;
-    let spinner = ProgressBar::new_spinner()
-        .with_style(style)
-        .with_message(message);
-    spinner.enable_steady_tick(Duration::from_millis(100));
-    let result = work();
+    let spinner = ProgressBar::new_spinner().with_style(style);
+    let result = work(&|message| {
+        if !stderr().is_terminal() {
+            eprintln!("{message}");
+        }
+        spinner.set_message(message);
+        spinner.reset_elapsed();
+        spinner.enable_steady_tick(Duration::from_millis(100));
+    });
     spinner.finish_and_clear();
     Ok(result?)
 }

@@ -9,7 +9,7 @@ use crate::error::{io, run};
 use crate::{Error, Result, rust_src, sysroot};
 
 /// The releases whose unstable flags the builder has been tested with.
-const TESTED: [&str; 1] = ["1.95.0"];
+const TESTED: [&str; 2] = ["1.95.0", "1.96.0"];
 
 /// The Rust toolchain that compiles kernels: the one that `RUSTC` names, or else `rustc`.
 #[derive(Clone, Debug)]
@@ -51,10 +51,12 @@ impl Toolchain {
 
     /// A warning, if the builder has not been tested with this release.
     pub fn warning(&self) -> Option<String> {
-        let (version, tested) = (self.version(), TESTED.join(", "));
+        let (version, tested) = (self.version(), TESTED.join(" and "));
+        let newest = TESTED[TESTED.len() - 1];
         (!TESTED.contains(&version)).then(|| {
             format!(
-                "warpsmith is tested with Rust {tested}, and kernels may not build with {version}"
+                "warpsmith is tested with Rust {tested}, and kernels may not build with {version}. \
+                 To use a tested one, run `rustup override set {newest}` in the project"
             )
         })
     }
@@ -79,9 +81,19 @@ impl Toolchain {
         rust_src::find(self)
     }
 
-    /// Installs the source of `core` if it is missing. No other part of the builder downloads.
-    pub fn install_rust_src(&self) -> Result<PathBuf> {
-        rust_src::install(self)
+    /// Does what is left of the one-time set-up, and tells `announce` of each step before it starts.
+    /// No other part of the builder downloads.
+    pub fn set_up(&self, mut announce: impl FnMut(&'static str)) -> Result<()> {
+        self.llvm()?;
+        if self.rust_src().is_err() {
+            announce("Fetching rust-src (once)");
+            rust_src::install(self)?;
+        }
+        if !self.has_sysroot() {
+            announce("Building `core` for the GPU (once, about 20 s)");
+            self.sysroot()?;
+        }
+        Ok(())
     }
 
     /// Whether [`sysroot`](Self::sysroot) would return at once.

@@ -1,6 +1,7 @@
 //! `cargo warpsmith`.
 
 mod doctor;
+mod new;
 mod npy;
 mod run;
 
@@ -22,6 +23,10 @@ enum Cargo {
 
 #[derive(Subcommand)]
 enum Task {
+    /// Make a project with a kernel, a `main` and a property test, and do the one-time set-up
+    ///
+    /// By default the project depends on the source that this program was installed from.
+    New(new::Options),
     /// Write a kernel crate's PTX to standard output
     Ptx {
         /// The folder with the crate's Cargo.toml
@@ -40,13 +45,14 @@ enum Task {
 fn main() -> ExitCode {
     let Cargo::Warpsmith(task) = Cargo::parse();
     let result = match task {
+        Task::New(options) => new::run(&options),
         Task::Ptx { crate_dir, arch } => ptx(CudaBuilder::new(crate_dir).arch(arch)),
         Task::Run(options) => return run::main(&options),
         Task::Doctor => doctor::run(),
     };
     result.map_or_else(
         |error| {
-            eprintln!("error: {error}");
+            eprintln!("error: {error:#}");
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,

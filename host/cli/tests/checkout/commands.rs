@@ -1,32 +1,10 @@
-//! The subcommands, run as a user runs them.
+//! `ptx` and `doctor`.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-use std::process::Command;
 
 use anyhow::Result;
 
-/// Returns whether the tool succeeded, and all that it printed.
-fn run(
-    args: &[&str],
-    prepare: impl FnOnce(&mut Command) -> &mut Command,
-) -> Result<(bool, String)> {
-    let mut tool = Command::new(env!("CARGO_BIN_EXE_cargo-warpsmith"));
-    let output = prepare(tool.arg("warpsmith").args(args)).output()?;
-    Ok((
-        output.status.success(),
-        String::from_utf8([output.stdout, output.stderr].concat())?,
-    ))
-}
-
-fn script(path: &Path, body: &str) -> Result<()> {
-    fs::write(path, format!("#!/bin/sh\n{body}\n"))?;
-    Ok(fs::set_permissions(
-        path,
-        fs::Permissions::from_mode(0o755),
-    )?)
-}
+use crate::{run, script};
 
 #[test]
 fn ptx_prints_every_kernel_for_the_architecture() -> Result<()> {
@@ -73,6 +51,33 @@ fn doctor_passes_once_set_up() -> Result<()> {
         passed && output.contains("ok       rust-src") && output.contains("(emulator)"),
         "{output}"
     );
+    Ok(())
+}
+
+#[test]
+fn doctor_names_a_missing_compiler_and_a_device_that_cannot_be_used() -> Result<()> {
+    let (passed, output) = run(&["doctor"], |tool| tool.env("RUSTC", "no-such-rustc"))?;
+    assert!(
+        !passed && output.contains("MISSING  rustc") && output.contains("ok       devices"),
+        "{output}"
+    );
+    let (passed, output) = run(&["doctor"], |tool| tool.env("WARPSMITH_DEVICE", "gpu:99"))?;
+    assert!(
+        !passed && output.contains("MISSING  programs use"),
+        "{output}"
+    );
+    Ok(())
+}
+
+#[test]
+fn doctor_warns_of_an_untested_release_with_the_command_for_a_tested_one() -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    let rustc = dir.path().join("rustc");
+    script(&rustc, "echo 'release: 1.200.0'")?;
+    let (_, output) = run(&["doctor"], |tool| tool.env("RUSTC", &rustc))?;
+    for part in ["may not build with 1.200.0", "`rustup override set 1.96.0`"] {
+        assert!(output.contains(part), "{output}");
+    }
     Ok(())
 }
 

@@ -1,0 +1,3 @@
+fn main() {
+    warpsmith_builder::embed();
+}

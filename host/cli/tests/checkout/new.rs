@@ -1,0 +1,178 @@
+//! What `new` writes and refuses. The tutorial's test and `cargo xtask outside` build its projects.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use cargo_metadata::{Metadata, MetadataCommand, Package};
+use tempfile::tempdir;
+
+use crate::{root, run};
+
+const ODD: &str = "a \"b\" 'c' \\ {name} {warpsmith} # é\n[patch]";
+const WORKSPACE: &str = "# Theirs.\n[workspace]\nresolver = \"2\"\nmembers = [\"crates/*\"]\n";
+
+fn made(dir: &Path, args: &[&str]) -> Result<String> {
+    let (passed, output) = run(&[&["new"], args].concat(), |tool| tool.current_dir(dir))?;
+    assert!(passed, "{output}");
+    Ok(output)
+}
+
+fn assert_refused(dir: &Path, args: &[&str], cause: &str) -> Result<()> {
+    let (passed, output) = run(&[&["new"], args].concat(), |tool| tool.current_dir(dir))?;
+    assert!(!passed && output.contains(cause), "{args:?}: {output}");
+    Ok(())
+}
+
+fn metadata(dir: &Path) -> Result<Metadata> {
+    Ok(MetadataCommand::new().current_dir(dir).no_deps().exec()?)
+}
+
+fn package(dir: &Path) -> Result<Package> {
+    let package = metadata(dir)?.packages.remove(0);
+    assert_eq!(package.dependencies.len(), 4);
+    Ok(package)
+}
+
+fn entries(dir: &Path) -> Result<usize> {
+    Ok(fs::read_dir(dir)?.count())
+}
+
+#[test]
+fn by_default_it_depends_on_the_checkout_that_the_tool_came_from() -> Result<()> {
+    let dir = tempdir()?;
+    made(dir.path(), &["deep/er/app"])?;
+    let project = dir.path().join("deep/er/app");
+    for dependency in package(&project)?.dependencies {
+        let manifest = dependency.path.unwrap().join("Cargo.toml");
+        assert!(manifest.starts_with(root().canonicalize()?), "{manifest}");
+        assert!(fs::read_to_string(manifest)?.contains(&format!("name = \"{}\"", dependency.name)));
+    }
+    assert!(fs::read_to_string(project.join("Cargo.toml"))?.contains("[profile."));
+    Ok(())
+}
+
+#[test]
+fn the_name_follows_from_the_folders() -> Result<()> {
+    let dir = tempdir()?;
+    for (args, name) in [
+        (&["snake_case"][..], "snake_case"),
+        (&["My GPU  App!"], "my-gpu-app"),
+        (&["warpsmith-demo/"], "warpsmith-demo"),
+        (&[ODD], "a-b-c-name-warpsmith-patch"),
+        (&["3d", "--name", "three-d"], "three-d"),
+    ] {
+        made(dir.path(), args)?;
+        let project = dir.path().join(args[0]);
+        assert_eq!(package(&project)?.name, name);
+        let import = format!("use {}::activate;", name.replace('-', "_"));
+        assert!(fs::read_to_string(project.join("src/main.rs"))?.contains(&import));
+    }
+    Ok(())
+}
+
+#[test]
+fn odd_paths_and_urls_stay_text() -> Result<()> {
+    let dir = tempdir()?;
+    // Cargo reads a backslash in a path as a separator.
+    let odd = ODD.replace('\\', "");
+    let checkout = dir.path().canonicalize()?.join(&odd);
+    for folder in ["host/runtime", "host/builder", "host/testing", "gpu/std"] {
+        fs::create_dir_all(checkout.join(folder))?;
+        fs::write(checkout.join(folder).join("Cargo.toml"), "")?;
+    }
+    made(dir.path(), &["by-path", "--path", &odd])?;
+    for dependency in package(&dir.path().join("by-path"))?.dependencies {
+        assert_eq!(
+            dependency.path.unwrap().ancestors().nth(2).unwrap(),
+            checkout
+        );
+    }
+
+    made(
+        dir.path(),
+        &["by-git", "--git", r#"file:///a", path = "b\'"#],
+    )?;
+    for dependency in package(&dir.path().join("by-git"))?.dependencies {
+        assert_eq!(
+            dependency.source.unwrap().repr,
+            "git+file:///a%22,%20path%20=%20%22b/'"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn it_overwrites_nothing() -> Result<()> {
+    let dir = tempdir()?;
+    let dir = dir.path();
+    fs::create_dir(dir.join("folder"))?;
+    for file in ["folder/Cargo.toml", "file"] {
+        fs::write(dir.join(file), "mine")?;
+    }
+    std::os::unix::fs::symlink("nowhere", dir.join("link"))?;
+    for name in ["folder", "file", "link", "."] {
+        assert_refused(dir, &[name], "already exists")?;
+    }
+    assert_refused(dir, &["file/app"], "could not make file/app")?;
+    for file in ["folder/Cargo.toml", "file"] {
+        assert_eq!(fs::read_to_string(dir.join(file))?, "mine");
+    }
+    assert_eq!((entries(dir)?, entries(&dir.join("folder"))?), (3, 1));
+    Ok(())
+}
+
+#[test]
+fn a_failure_names_its_cause_and_leaves_nothing() -> Result<()> {
+    let dir = tempdir()?;
+    for (args, cause) in [
+        (&["a/b/3d"][..], "Choose a name with `--name`"),
+        (&["a/b/warpsmith_std"], "needs a crate of that name"),
+        (&["a/b/match"], "keyword"),
+        (
+            &["a/b/app", "--path", "."],
+            ". is not a checkout of warpsmith",
+        ),
+        (&["a/b/app", "--git", "me@host:repo"], "is not a URL"),
+        // This one fails last of all.
+        (&["a/b/app", "--git", "file://[/"], "invalid url"),
+        (
+            &["a/b/app", "--git", "file:///a", "--path", "."],
+            "cannot be used with",
+        ),
+    ] {
+        assert_refused(dir.path(), args, cause)?;
+        assert_eq!(entries(dir.path())?, 0, "{args:?}");
+    }
+
+    let (passed, output) = run(&["new", "app"], |tool| {
+        tool.current_dir(&dir)
+            .env("WARPSMITH_CACHE_DIR", "/dev/null/cache")
+    })?;
+    assert!(!passed && output.contains("/dev/null/cache"), "{output}");
+    assert_eq!(entries(dir.path())?, 0);
+    Ok(())
+}
+
+#[test]
+fn it_joins_a_workspace_or_leaves_it_as_it_was() -> Result<()> {
+    let dir = tempdir()?;
+    let dir = dir.path();
+    let manifest = dir.join("Cargo.toml");
+    fs::write(&manifest, WORKSPACE)?;
+    let output = made(dir, &["crates/app"])?;
+    assert!(
+        output.contains("[profile.dev.package.warpsmith-emulator]"),
+        "{output}"
+    );
+    assert!(!fs::read_to_string(dir.join("crates/app/Cargo.toml"))?.contains("[profile."));
+    assert_eq!(fs::read_to_string(&manifest)?, WORKSPACE);
+
+    assert_refused(dir, &["app"], "two packages named `app`")?;
+    assert_eq!(fs::read_to_string(&manifest)?, WORKSPACE);
+    assert!(!dir.join("app").exists());
+
+    made(dir, &["other"])?;
+    assert_eq!(metadata(dir)?.workspace_members.len(), 2);
+    Ok(())
+}
