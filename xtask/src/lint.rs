@@ -12,7 +12,12 @@ use crate::shell::{self, cargo, root};
 pub fn run() -> Result<()> {
     shell::run(&mut cargo("fmt --all --check"))?;
     // No crate includes these, so `cargo fmt` does not find them.
-    for dir in ["tests/ui/fail", "tests/ui/pass"] {
+    for dir in [
+        "host/cli/template",
+        "tests/ui/fail",
+        "tests/ui/pass",
+        "xtask/src/outside/pair",
+    ] {
         let files = fs::read_dir(root().join(dir))?
             .flatten()
             .map(|file| file.path());

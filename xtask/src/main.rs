@@ -5,6 +5,8 @@ mod bench;
 mod bundle;
 mod demo;
 mod lint;
+mod outside;
+mod package;
 mod ptx;
 mod setup;
 mod shell;
@@ -68,6 +70,18 @@ enum Task {
     },
     /// Have ptxas, from the PATH, assemble all of this repository's PTX
     Assemble,
+    /// Package and verify every public crate
+    Package {
+        /// Passed to `cargo package`, such as --allow-dirty
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<String>,
+    },
+    /// Install warpsmith from git and from its packages, and use it, in a temporary folder
+    Outside {
+        /// The folder of the Rust toolchain to do it with [default: this one's]
+        #[arg(long, value_name = "DIR")]
+        rust: Option<PathBuf>,
+    },
     /// Fetch rust-src if it is missing, and build `core` for the GPU
     Setup,
 }
@@ -82,6 +96,8 @@ fn main() -> ExitCode {
         Task::Bench { filter } => bench::run(filter),
         Task::Bundle { dir } => bundle::run(&dir),
         Task::Assemble => assemble::run(),
+        Task::Package { args } => package::run(&args),
+        Task::Outside { rust } => outside::run(rust),
         Task::Setup => Ok(()),
     });
     if let Err(error) = &result {

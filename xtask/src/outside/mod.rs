@@ -1,0 +1,30 @@
+//! `cargo xtask outside`: warpsmith as its users get it, from git and from packages.
+//!
+//! Builds are what takes the time, so each project meets as many awkward conditions as it can.
+
+mod git;
+mod packages;
+mod world;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use self::world::{World, stdout};
+
+pub fn run(rust: Option<PathBuf>) -> Result<()> {
+    let start = Instant::now();
+    let world = World::new(rust)?;
+    // The git route is first, as its `new` is to do the set-up.
+    if let Err(error) = git::try_route(&world).and_then(|()| packages::try_route(&world)) {
+        eprintln!("The files are kept in {}", world.keep().display());
+        return Err(error);
+    }
+    print!(
+        "Both routes work, in {:.0?}, with {}",
+        start.elapsed(),
+        stdout(world.command("rustc").arg("-V"))?
+    );
+    Ok(())
+}
