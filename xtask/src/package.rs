@@ -6,7 +6,13 @@ use cargo_metadata::{MetadataCommand, Package};
 use crate::shell::{self, cargo, root};
 
 pub fn run(args: &[String]) -> Result<()> {
-    shell::run(cargo(&words()?).args(args))
+    // In a folder that it has used before, cargo verifies each crate against that run's packages.
+    let fresh = tempfile::tempdir()?;
+    shell::run(
+        cargo(&words()?)
+            .args(args)
+            .env("CARGO_BUILD_BUILD_DIR", fresh.path()),
+    )
 }
 
 /// Cargo's arguments. `cargo publish --workspace` skips the private crates, but this must be told.
