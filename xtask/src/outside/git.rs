@@ -31,8 +31,7 @@ pub fn try_route(world: &World) -> Result<()> {
         expect(
             &stdout(&mut world.cargo("", "warpsmith doctor"))?,
             "ok       core",
-        )?;
-        anyhow::Ok(())
+        )
     })?;
 
     step("Adding the stock kernels to one, and fetching", || {

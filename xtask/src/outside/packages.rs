@@ -150,7 +150,7 @@ fn build_pair(world: &World) -> Result<()> {
 fn run_alone(world: &World) -> Result<()> {
     let program = world.at("pair");
     fs::copy(world.at(TARGET).join("debug/pair"), &program)?;
-    for dir in [TARGET, ORIGIN, "home"] {
+    for dir in [WORKSPACE, TARGET, ORIGIN, "home"] {
         fs::remove_dir_all(world.at(dir))?;
     }
     let printed = stdout(Command::new(&program).current_dir("/").env_clear())?;
