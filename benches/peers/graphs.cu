@@ -1,4 +1,4 @@
-// Graphs. The chain is of warpsmith's own `increment`, so that only the host's work differs.
+// Graphs. Where the host's work is timed, the chain is of warpsmith's own `increment`.
 
 #include <cstdint>
 
@@ -34,6 +34,19 @@ __global__ void count_turn(unsigned *turns, unsigned limit, cudaGraphConditional
     cudaGraphSetConditional(go_on, ++*turns < limit);
 }
 
+template <bool IS_DEPENDENT> __global__ void add_one(float4 *data, int packets) {
+#if __CUDA_ARCH__ >= 900
+    if (IS_DEPENDENT) {
+        cudaGridDependencySynchronize();
+        cudaTriggerProgrammaticLaunchCompletion();
+    }
+#endif
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= packets) return;
+    float4 x = data[i];
+    data[i] = {x.x + 1, x.y + 1, x.z + 1, x.w + 1};
+}
+
 } // namespace
 
 PEER load(CUstream, const char *ptx, const char *name) {
@@ -52,6 +65,22 @@ PEER make_chain(CUstream, float *data, int len, int nodes, int to_set) {
         TRY(cuGraphAddKernelNode(&last, graph, i ? &before : nullptr, i ? 1 : 0, &step.params));
         if (i == to_set) chosen = last;
     }
+    return cuGraphInstantiate(&executable, graph, 0);
+}
+
+// The same in C++ throughout. `len` is a multiple of 4.
+PEER capture_chain(CUstream stream, float4 *data, int len, int nodes, int is_dependent) {
+    TRY(begin_graph());
+    cudaLaunchAttribute overlap = {cudaLaunchAttributeProgrammaticStreamSerialization};
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config = {dim3(blocks_for(len, 4 * 256)), dim3(256), 0, stream, &overlap, unsigned(is_dependent)};
+    TRY(cudaStreamBeginCaptureToGraph(stream, graph, nullptr, nullptr, 0, cudaStreamCaptureModeThreadLocal));
+    cudaError_t launched = cudaSuccess;
+    for (int node = 0; node < nodes && !launched; ++node) {
+        launched = cudaLaunchKernelEx(&config, is_dependent ? add_one<true> : add_one<false>, data, len / 4);
+    }
+    TRY(cudaStreamEndCapture(stream, &graph));
+    TRY(launched);
     return cuGraphInstantiate(&executable, graph, 0);
 }
 

@@ -3,6 +3,7 @@
 mod cases;
 mod data;
 mod expected;
+mod load;
 mod peers;
 mod race;
 mod report;
@@ -20,7 +21,7 @@ use crate::report::Report;
 use crate::rig::Rig;
 
 fn main() -> Result<()> {
-    if let Some(result) = cases::checks::child() {
+    if let Some(result) = cases::checks::child().or_else(cases::frames::child) {
         return result;
     }
     // Cargo passes `--bench`.

@@ -119,7 +119,7 @@ impl Report {
     /// Prints the whole table. It is an error if any case or peer failed.
     pub fn finish(self) -> Result<()> {
         println!(
-            "\n{:<22}{:>10}{:>7}{:>10}{:>8}{:>13}  peer",
+            "\n{:<24}{:>10}{:>7}{:>10}{:>8}{:>13}  peer",
             "case", "ours µs", "GB/s", "peer µs", "ratio", "target"
         );
         self.rows.iter().for_each(|row| println!("{row}"));
@@ -156,7 +156,7 @@ impl fmt::Display for Row {
         });
         write!(
             f,
-            "{:<22}{:>10}{:>7}{:>10}{:>8}{:>13}  {}",
+            "{:<24}{:>10}{:>7}{:>10}{:>8}{:>13}  {}",
             self.case,
             time(self.ours_us),
             bandwidth.unwrap_or_default(),

@@ -1,10 +1,11 @@
 //! What a case is written with: its data, its two sides, and the ways to time them.
 
+use std::ffi::CString;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
-use warpsmith::{Buffer, Call, Stream};
+use warpsmith::{Buffer, Call, Kernel, Stream};
 
 use crate::cases::Case;
 use crate::data::{Data, Input, Stock};
@@ -85,6 +86,16 @@ impl<'a> Rig<'a> {
     #[inline]
     pub fn launch(&self, call: Call<'_>) -> Result<()> {
         Ok(self.stream.launch(call)?)
+    }
+
+    /// The module that this GPU takes for a kernel, for a peer to load.
+    pub fn ptx_of(&self, kernel: &Kernel) -> Result<CString> {
+        let (major, minor) =
+            (self.stream.device().info().compute_capability).context("the peers need a GPU")?;
+        let ptx = kernel.ptx_for(10 * major + minor);
+        Ok(CString::new(
+            ptx.context("the stock kernels are embedded")?,
+        )?)
     }
 
     /// Calls a `PEER` function of the case's CUDA C++, with the stream and then `args`.
@@ -212,7 +223,7 @@ impl<'a> Rig<'a> {
         expected.of_peer().check(self.stream, peer).map(|_| true)
     }
 
-    fn has_peer(&self) -> Result<bool> {
+    pub fn has_peer(&self) -> Result<bool> {
         Ok(!self.case.peer.is_cuda() || self.peers.library(self.case, self.stream)?.is_some())
     }
 

@@ -22,6 +22,7 @@ mod panics;
 mod partitions;
 mod programs;
 mod raw_tier;
+mod realtime;
 mod routines;
 mod stock;
 mod streams;
@@ -115,6 +116,7 @@ fn main() -> Result<ExitCode> {
         streams::cases,
         graphs::cases,
         partitions::cases,
+        realtime::cases,
         timeline::cases,
         damaged_ptx::cases,
         faults::cases,

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use warpsmith::{Buffer, Call, Device, Readable, Stream, Writable, emulator};
 use warpsmith_fixtures::owned;
 
@@ -86,4 +86,49 @@ impl Gate {
         stream.call(move |_| wait())?;
         Ok(gate)
     }
+}
+
+fn resident_bytes() -> Result<u64> {
+    let status = std::fs::read_to_string("/proc/self/status")?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
+    Ok(line
+        .context("no VmRSS")?
+        .trim_end_matches("kB")
+        .trim()
+        .parse::<u64>()?
+        << 10)
+}
+
+/// Runs `step` that often on a GPU, after a tenth as many to warm up, and returns how often in all.
+///
+/// The emulator shares its process with other tests, so there only the device's memory counts.
+pub fn assert_flat(
+    device: &Device,
+    times: u32,
+    mut step: impl FnMut(u32) -> Result<()>,
+) -> Result<u32> {
+    let times = if device.is_gpu() { times } else { 500 };
+    let mut run = |count| {
+        (0..count).try_for_each(&mut step)?;
+        device.synchronize()?;
+        anyhow::Ok([resident_bytes()?, device.memory_in_use()?])
+    };
+    let mut before = run(times / 10)?;
+    // The queues keep the room of their longest backlog, which any run may be the first to reach.
+    // A leak grows in every run.
+    for runs in 1..=3 {
+        let after = run(times)?;
+        eprintln!(
+            "{times} times on {device}: host and device bytes went from {before:?} to {after:?}"
+        );
+        let is_flat = match device.is_gpu() {
+            true => after[0] <= before[0] + (2 << 20) && after[1] <= before[1],
+            false => after[1] <= before[1] + (16 << 10),
+        };
+        if is_flat {
+            return Ok(runs * times + times / 10);
+        }
+        before = after;
+    }
+    bail!("memory grew in every run")
 }

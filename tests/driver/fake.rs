@@ -16,7 +16,7 @@ use warpsmith_tests::in_child;
 
 pub const LAUNCH: &str = "cuLaunchKernel";
 pub const REPLAY: &str = "cuGraphLaunch";
-pub const CROSSING: &str = "cuEventCreate cuEventRecord cuStreamWaitEvent cuEventDestroy";
+pub const CROSSING: &str = "cuEventRecord cuStreamWaitEvent";
 
 /// Values of `CUgraphNodeType`.
 pub const MEMSET_NODE: u32 = 2;

@@ -8,6 +8,7 @@ mod capture;
 mod dependents;
 mod failures;
 mod fake;
+mod frames;
 mod graph_calls;
 mod installations;
 mod lifetimes;

@@ -1,38 +1,16 @@
 //! Long runs, and many threads.
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::Mutex;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+
 use std::thread;
 
 use anyhow::Result;
 use warpsmith::Error;
 use warpsmith_fixtures::mixing::{mix, risk, stir, total};
+use warpsmith_tests::allocations;
 
 use crate::fake::{keep_up, live_handles, settled_handles, streams, swap_context, with_fake};
 use crate::tour::FEATURES;
-
-/// Counts the bytes that this program holds. The stand-in has an allocator of its own.
-struct Counting(AtomicUsize);
-
-#[global_allocator]
-static HEAP: Counting = Counting(AtomicUsize::new(0));
-
-// SAFETY: it is the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        self.0.fetch_add(layout.size(), Relaxed);
-        // SAFETY: passed on from the caller.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        self.0.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: passed on from the caller.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
 
 /// Checks that the most that is held in `count` turns is what was held in the first tenth.
 fn assert_flat(count: u32, mut turn: impl FnMut(u32) -> Result<()>) -> Result<()> {
@@ -41,7 +19,7 @@ fn assert_flat(count: u32, mut turn: impl FnMut(u32) -> Result<()>) -> Result<()
     for number in 0..count {
         turn(number)?;
         let (handles, bytes) = &mut most[usize::from(number >= count / 10)];
-        *bytes = HEAP.0.load(Relaxed).max(*bytes);
+        *bytes = allocations::bytes_held().max(*bytes);
         if number % 31 == 0 {
             *handles = live_handles().max(*handles);
         }

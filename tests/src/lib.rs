@@ -1,5 +1,7 @@
 //! What several test binaries share.
 
+pub mod allocations;
+
 use std::env;
 use std::fmt::Display;
 use std::process::{Command, Stdio};

@@ -30,12 +30,13 @@ const KERNEL_CRATES: [&str; 8] = [
 ];
 
 /// The examples that check themselves, and take no arguments. `demo` has a task of its own.
-const EXAMPLES: [&str; 5] = [
+const EXAMPLES: [&str; 6] = [
     "synchronize",
     "two_streams",
     "graph_update",
     "graph_events",
     "graph_loop",
+    "realtime",
 ];
 
 /// Every task first does the one-time set-up, if that is still needed.

@@ -1,8 +1,6 @@
 //! The costs of graphs.
 
-use std::ffi::CString;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use warpsmith::{Buffer, Graph, Node, Recording, node};
 use warpsmith_fixtures::small::count_turn;
 use warpsmith_kernels as kernels;
@@ -18,6 +16,9 @@ const LAUNCH: Peer = cuda!("graphs", "bare cuGraphLaunch");
 const UPDATE: Peer = cuda!("graphs", "C++ capture and cuGraphExecUpdate");
 const WHILE: Peer = cuda!("graphs", "a C++ WHILE node");
 
+const PLAIN: Peer = cuda!("graphs", "a plain C++ graph");
+const DEPENDENT: Peer = cuda!("graphs", "a C++ graph with dependent launch");
+
 const LEN: usize = 1024;
 const NODES: usize = 100;
 /// The node that `graph_set` changes.
@@ -29,6 +30,8 @@ pub fn cases() -> Vec<Case> {
         Case::new("graph_replay", LAUNCH, replay),
         Case::new("graph_update", UPDATE, update),
         Case::new("graph_while", WHILE, turn),
+        Case::new("graph_chain", PLAIN, |rig| chain(rig, false)).at_most(0.72),
+        Case::new("graph_chain_tuned", DEPENDENT, |rig| chain(rig, true)).at_most(1.05),
     ];
     cases.map(Case::on_a_quiet_host).into()
 }
@@ -124,13 +127,49 @@ fn race_on_a_chain(
         || {
             let mut data = stream.upload(&a)?;
             let kernel = kernels::increment(&mut data, 1.0).kernel();
-            let ptx = CString::new(kernel.ptx().context("the stock kernels are embedded")?)?;
+            let ptx = rig.ptx_of(kernel)?;
             rig.cuda("load", (ptx.as_c_str(), c"increment$flat"))?;
             rig.cuda("make_chain", (&mut data, LEN, NODES, CHOSEN))?;
             peer(&mut data)?;
             rig.cuda("replay", (1_usize,))?;
             check(&data)?;
             Ok(move || peer(&mut data))
+        },
+    )
+}
+
+/// A replay of the chain, until the host knows that it has ended. The peer's kernel is C++.
+fn chain(rig: &Rig<'_>, is_dependent: bool) -> Result<Outcome> {
+    let (stream, a) = (rig.stream, rig.a(LEN)?);
+    let expected = Expected::exact(LEN, |i| (0..NODES).fold(a[i], |x, _| x + 1.0));
+    let check = |data: &Buffer<f32>| expected.check(stream, |out| Ok(stream.copy(out, data)?));
+    rig.race_prepared(
+        1,
+        || {
+            let mut data = stream.upload(&a)?;
+            let (mut graph, _) = stream
+                .device()
+                .record(|g| record_chain(g, &mut data, 1.0))?;
+            let mut work = move || {
+                stream.replay(&mut graph)?;
+                Ok(stream.synchronize()?)
+            };
+            work()?;
+            check(&data).map(|_| work)
+        },
+        || {
+            let mut data = stream.upload(&a)?;
+            rig.cuda(
+                "capture_chain",
+                (&mut data, LEN, NODES, usize::from(is_dependent)),
+            )?;
+            rig.cuda("replay", (1_usize,))?;
+            check(&data)?;
+            Ok(move || {
+                let _data = &data;
+                rig.cuda("replay", (1_usize,))?;
+                Ok(stream.synchronize()?)
+            })
         },
     )
 }

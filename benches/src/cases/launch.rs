@@ -1,8 +1,6 @@
 //! The host's costs.
 
-use std::ffi::CString;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use warpsmith_kernels as kernels;
 
 use super::Case;
@@ -31,7 +29,7 @@ fn launch(rig: &Rig<'_>) -> Result<Outcome> {
         rig.random(len, 4, |r| r.f32())?,
     );
     let kernel = kernels::vector_add(&a.device, &b.device, &mut rig.stream.zeros(0)?).kernel();
-    let ptx = CString::new(kernel.ptx().context("the stock kernels are embedded")?)?;
+    let ptx = rig.ptx_of(kernel)?;
     let mut is_loaded = false;
     rig.race_on_host(
         BATCH,

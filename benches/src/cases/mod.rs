@@ -2,6 +2,7 @@
 
 pub mod checks;
 mod elementwise;
+pub mod frames;
 mod fused;
 mod graphs;
 mod launch;
@@ -87,6 +88,7 @@ pub fn all() -> Vec<Case> {
         transfers::cases,
         graphs::cases,
         recording::cases,
+        frames::cases,
     ];
     families.iter().flat_map(|cases| cases()).collect()
 }

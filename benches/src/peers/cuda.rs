@@ -188,6 +188,7 @@ macro_rules! arg {
 arg! {
     for usize as i32, |count| count.try_into()?;
     for f32 as f32, |number| number;
+    for &Stream as *mut c_void, |stream| stream.raw().context("the peers need a GPU")?;
     for &CStr as *const c_char, |text| text.as_ptr();
     <T> for &Buffer<T> as u64, |memory| memory.address();
     <T> for &mut Buffer<T> as u64, |memory| memory.address();

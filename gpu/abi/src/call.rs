@@ -169,6 +169,18 @@ impl<'a> Launch<'a> {
         })
     }
 
+    /// Gives a resident kernel its mailbox. Until then the address is zero, and no launch is allowed.
+    ///
+    /// # Safety
+    ///
+    /// `frames` must be the launch's own argument, and the words those of a mailbox for its types.
+    /// That must outlast the kernel, and be used by nothing but it and the host's atomics.
+    #[doc(hidden)]
+    pub unsafe fn connect(&mut self, frames: Argument, words: [u64; 3]) {
+        self.bytes[frames.offset..][..size_of_val(&words)]
+            .copy_from_slice(bytemuck::bytes_of(&words));
+    }
+
     /// The kernel that is called.
     #[inline]
     pub fn kernel(&self) -> &'static Kernel {

@@ -9,6 +9,7 @@
 mod call;
 #[cfg(not(target_os = "cuda"))]
 mod config;
+pub mod frames;
 #[cfg(not(target_os = "cuda"))]
 mod kernel;
 #[cfg(not(target_os = "cuda"))]

@@ -47,6 +47,8 @@ pub enum ParamKind {
     Tally,
     /// `Shared<T>`: a byte offset into dynamic shared memory, and a length.
     Shared,
+    /// `Frames<I, O, P>`: the address and the shape of a [mailbox](crate::frames). Its element is `O`.
+    Frames,
 }
 
 impl ParamKind {
@@ -110,6 +112,7 @@ impl ParamKind {
         match self {
             Self::Value => 0,
             Self::Pointer | Self::PointerMut => 1,
+            Self::Frames => 3,
             _ if self.is_matrix() || self.has_workspace() => 3,
             _ => 2,
         }
@@ -130,6 +133,8 @@ pub struct Param {
     pub align: usize,
     /// The rows and columns of a tile, for [`ParamKind::OutTiles`].
     pub tile: [usize; 2],
+    /// The sizes of an input element and of the parameters, for [`ParamKind::Frames`].
+    pub request: [usize; 2],
 }
 
 impl Param {
@@ -141,6 +146,7 @@ impl Param {
             size: size_of::<T>(),
             align: align_of::<T>(),
             tile: [1, 1],
+            request: [0, 0],
         }
     }
 }
@@ -155,6 +161,7 @@ pub const fn fingerprint(mut params: &[Param], bounds: crate::Bounds) -> u64 {
     while let [param, rest @ ..] = params {
         hash = mix(mix(mix(hash, param.kind as usize), param.size), param.align);
         hash = mix(mix(hash, param.tile[0]), param.tile[1]);
+        hash = mix(mix(hash, param.request[0]), param.request[1]);
         params = rest;
     }
     hash

@@ -52,6 +52,8 @@ pub enum Work {
     Rows,
     /// Tiles, each for a block.
     Tiles,
+    /// The elements of each frame's output, among the threads of one block.
+    Frames,
 }
 
 /// How a kernel's work is shared out.
@@ -75,8 +77,12 @@ impl Plan {
         let (mut lanes, mut largest) = (1, 1);
         let [mut elements, mut merges, mut scans] = [false; 3];
         let [mut rows, mut columns, mut tiles] = [false; 3];
+        let (mut frames, mut is_once) = (0, false);
         while let [Param { kind, size, .. }, rest @ ..] = params {
-            if kind.is_elementwise() || kind.is_columnwise() {
+            let is_frames = matches!(kind, ParamKind::Frames);
+            frames += is_frames as usize;
+            is_once |= kind.writes() && !matches!(kind, ParamKind::Global);
+            if kind.is_elementwise() || kind.is_columnwise() || is_frames {
                 lanes = most(lanes, lanes_of(*size));
                 largest = most(largest, *size);
             }
@@ -100,9 +106,15 @@ impl Plan {
             "a kernel with an element for each row or column needs an `InRows`, `OutRows` or `InOutRows`"
         );
 
+        assert!(
+            frames == 0 || (frames == 1 && !(is_once || rows)),
+            "a resident kernel has one `Frames`, and beside it only values, `&[T]`, `In`, `Matrix`, `Global` and `Shared`"
+        );
+
         // Thirty-two registers' worth.
         let held = most(lanes, 4 * MAX_HELD / most(largest, 4).next_power_of_two());
         let (work, slots) = match () {
+            () if frames == 1 => (Work::Frames, lanes),
             () if scans => (Work::Scan, held),
             () if elements && merges => (Work::Strided, 4 * lanes),
             () if elements => (Work::Elements, lanes),
@@ -115,7 +127,7 @@ impl Plan {
 
     /// Whether any launch can be [flat](FLAT_SUFFIX).
     pub const fn can_be_flat(self) -> bool {
-        !matches!(self.work, Work::Unknown | Work::Tiles)
+        !matches!(self.work, Work::Unknown | Work::Tiles | Work::Frames)
     }
 
     /// Whether the work can be done in blocks of this shape.

@@ -38,6 +38,7 @@ pub mod __glue;
 pub mod __report;
 pub mod block;
 mod cooperative;
+mod frames;
 pub mod math;
 pub mod op;
 mod owned;
@@ -48,6 +49,7 @@ mod words;
 
 pub use bytemuck;
 pub use cooperative::{Atomic, AtomicValue, Global, Scope, Shared, Tally};
+pub use frames::Frames;
 pub use glam;
 pub use half::{self, bf16, f16};
 pub use math::{FloatExt, GpuFloat};
@@ -63,9 +65,9 @@ pub use warpsmith_macros::kernel;
 pub mod prelude {
     pub use crate::op::{Fold, Max, Min, Product, Sum};
     pub use crate::{
-        Chain, FloatExt, Global, GpuFloat, In, InOut, InOutRows, InPerColumn, InPerRow, InRows,
-        Matrix, Out, OutPerRow, OutRows, OutTiles, Row, RowChain, Scan, ScanChain, Shared, Tally,
-        Total, bf16, block, f16, kernel, shared, thread, unroll, warp,
+        Chain, FloatExt, Frames, Global, GpuFloat, In, InOut, InOutRows, InPerColumn, InPerRow,
+        InRows, Matrix, Out, OutPerRow, OutRows, OutTiles, Row, RowChain, Scan, ScanChain, Shared,
+        Tally, Total, bf16, block, f16, kernel, shared, thread, unroll, warp,
     };
     // On the host they would clash with `std`'s. There, `#[kernel]` imports them for its own body.
     #[cfg(target_os = "cuda")]

@@ -203,6 +203,11 @@ impl Graph {
         }
     }
 
+    /// Whether it has a conditional node. Destroying its executable then waits for running kernels.
+    pub fn has_conditionals(&self) -> bool {
+        self.0.has_conditionals
+    }
+
     /// The handle through which a kernel decides one conditional node.
     ///
     /// # Safety

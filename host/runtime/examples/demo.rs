@@ -1,15 +1,17 @@
-//! Runs the stock kernels, checks every element against the CPU, and reports their speed.
+//! Runs the stock kernels, a graph and a real-time loop, checks them, and reports their speed.
+
+mod sensor;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
-use warpsmith::{Buffer, Device, Stream};
+use warpsmith::{Buffer, Device, Priority, Stream};
 use warpsmith_kernels as kernels;
 
-/// Runs the stock kernels, checks every element against the CPU, and reports their speed.
+/// Runs the stock kernels, a graph and a real-time loop, checks them, and reports their speed.
 #[derive(Parser)]
 struct Options {
     /// Elements in each buffer
@@ -75,6 +77,13 @@ fn demo(len: usize) -> Result<()> {
         |i| i as f32 * 0.001 * 2.0,
     )?;
 
+    graph_update(&stream)?;
+    for (engine, run) in sensor::ENGINES {
+        let count = if device.is_gpu() { 2000 } else { 20 };
+        let report = run(device.stream_with(Priority::Highest)?, count)?;
+        println!("4 KiB frames, {engine}: all correct, {report}");
+    }
+
     if !device.is_gpu() {
         println!(
             "\nThe emulator checks the PTX that a GPU would run. Its times say nothing of a GPU's."
@@ -84,6 +93,22 @@ fn demo(len: usize) -> Result<()> {
             "\nAt this length, launch latency and the cache set the times. Try --len 268435456."
         );
     }
+    Ok(())
+}
+
+fn graph_update(stream: &Stream) -> Result<()> {
+    let mut data = stream.zeros(1000)?;
+    let (mut graph, step) = stream
+        .device()
+        .record(|g| g.launch(kernels::increment(&mut data, 1.0)))?;
+    stream.replay(&mut graph)?;
+    graph.set(step, kernels::increment(&mut data, 2.0))?;
+    stream.replay(&mut graph)?;
+    ensure!(
+        stream.download(&data)? == [3.0; 1000],
+        "the graph did not add 1 and then 2"
+    );
+    println!("\nA graph adds 1, is updated to add 2, and leaves 3 in every element.");
     Ok(())
 }
 

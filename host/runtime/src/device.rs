@@ -63,7 +63,7 @@ impl Device {
         info: DeviceInfo,
         architecture: u32,
     ) -> Result<Self> {
-        let reaper = Track::new(backend.stream(0)?);
+        let reaper = Track::new(&backend, backend.stream(0)?)?;
         let tracks = Mutex::new(vec![Arc::clone(&reaper)]);
         let shared = Shared {
             embedded: Mutex::default(),
@@ -157,7 +157,7 @@ impl Device {
         within: Option<&backend::Partition>,
         priority: i32,
     ) -> Result<Arc<Track>> {
-        let track = Track::new(self.backend().stream_in(within, priority)?);
+        let track = Track::new(self.backend(), self.backend().stream_in(within, priority)?)?;
         let mut tracks = lock(&self.0.tracks);
         tracks.retain(|known| match Arc::strong_count(known) {
             // A free takes no ticket, so only the stream itself can say that nothing is left.

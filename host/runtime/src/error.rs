@@ -95,6 +95,9 @@ pub enum Error {
     #[error(transparent)]
     Graph(#[from] GraphError),
 
+    #[error(transparent)]
+    Frame(#[from] crate::realtime::FrameError),
+
     /// The graph is as it was.
     #[error("the graph cannot be updated: {0}")]
     UpdateRefused(#[from] Refusal),

@@ -5,9 +5,15 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use crate::{Result, backend, lock};
+use crate::{Result, backend, confined, lock};
+
+/// A kernel that runs until it is asked to end.
+pub trait Tenant: Send + Sync {
+    /// Has it end once it has done what it was given. It neither waits nor calls the device.
+    fn recall(&self);
+}
 
 /// The part of a stream that outlives its handle, for as long as anything must wait for it.
 pub struct Track {
@@ -18,17 +24,23 @@ pub struct Track {
     milestone: Mutex<Option<(backend::Event, u64)>>,
     /// The starts of open timings, each with the last ticket before it.
     pub starts: Mutex<Vec<(Arc<backend::Event>, u64)>>,
+    /// The event that other streams [follow](Self::follow). A wait keeps the state that it saw.
+    baton: Mutex<backend::Event>,
+    /// Whatever waits for this stream recalls it.
+    pub tenant: OnceLock<Weak<dyn Tenant>>,
 }
 
 impl Track {
-    pub fn new(stream: backend::Stream) -> Arc<Self> {
-        Arc::new(Self {
+    pub fn new(device: &backend::Device, stream: backend::Stream) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
             stream,
             submitted: AtomicU64::new(0),
             finished: AtomicU64::new(0),
             milestone: Mutex::default(),
             starts: Mutex::default(),
-        })
+            baton: Mutex::new(device.event(false)?),
+            tenant: OnceLock::new(),
+        }))
     }
 
     /// The last ticket whose work is in the stream.
@@ -54,9 +66,24 @@ impl Track {
 
     pub fn synchronize(&self) -> Result<()> {
         let ticket = self.submitted();
-        self.stream.synchronize()?;
+        if self.tenant.get().is_some() {
+            // A wait for the stream itself could go on to the tenant's next launch.
+            confined::check()?;
+            let end = self.stream.record(false)?;
+            self.recall();
+            end.synchronize()?;
+        } else {
+            self.stream.synchronize()?;
+        }
         self.mark_finished(ticket);
         Ok(())
+    }
+
+    /// It must follow the event that is waited for, so that it ends every launch before that.
+    fn recall(&self) {
+        if let Some(tenant) = self.tenant.get().and_then(Weak::upgrade) {
+            tenant.recall();
+        }
     }
 
     /// Whether all submitted work has finished. It asks the device only if that is not yet known.
@@ -71,16 +98,18 @@ impl Track {
     /// Learns of the progress of a stream that may never be idle, and returns whether there was any.
     pub fn poll(&self) -> Result<bool> {
         let mut milestone = lock(&self.milestone);
-        if let Some((event, ticket)) = &*milestone {
-            if !event.is_done()? {
-                return Ok(false);
-            }
-            self.mark_finished(*ticket);
-        }
         let ticket = self.submitted();
-        Ok(milestone
-            .replace((self.stream.record(false)?, ticket))
-            .is_some())
+        let Some((event, before)) = &mut *milestone else {
+            *milestone = Some((self.stream.record(false)?, ticket));
+            return Ok(false);
+        };
+        if !event.is_done()? {
+            return Ok(false);
+        }
+        self.mark_finished(*before);
+        self.stream.record_into(event)?;
+        *before = ticket;
+        Ok(true)
     }
 
     /// Holds this stream's later work back until the event.
@@ -96,7 +125,10 @@ impl Track {
     /// the last ticket that this covers.
     pub fn follow(&self, other: &Self) -> Result<u64> {
         let ticket = other.submitted();
-        self.wait(&other.stream.record(false)?)?;
+        let baton = lock(&other.baton);
+        other.stream.record_into(&baton)?;
+        other.recall();
+        self.wait(&baton)?;
         Ok(ticket)
     }
 
@@ -155,6 +187,11 @@ impl Clock {
                 .retain(|(known, last)| !Arc::ptr_eq(known, track) && !known.has_finished(*last));
             self.0.push((Arc::clone(track), ticket));
         }
+    }
+
+    /// As `clone_from`, which keeps the room that it has.
+    pub fn copy(&mut self, other: &Self) {
+        self.0.clone_from(&other.0);
     }
 
     pub fn merge(&mut self, other: &Self) {

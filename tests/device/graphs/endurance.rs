@@ -1,63 +1,18 @@
 //! Long runs, which must leave memory as they found it.
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use warpsmith::Device;
 use warpsmith_fixtures::steps::{accumulate, add};
 use warpsmith_fixtures_panics::panics::look_up;
 
 use super::recorded;
-use crate::support::{LEN, holding, value_of};
+use crate::support::{LEN, assert_flat, holding, value_of};
 use crate::{Needs, cases};
 
 cases! {
     replays_leave_memory_flat: Needs::Alone,
     updates_leave_memory_flat: Needs::Alone,
     building_and_dropping_leaves_memory_flat: Needs::Alone,
-}
-
-fn resident_bytes() -> Result<u64> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
-    Ok(line
-        .context("no VmRSS")?
-        .trim_end_matches("kB")
-        .trim()
-        .parse::<u64>()?
-        << 10)
-}
-
-/// Runs `step` that often on a GPU, after a tenth as many to warm up, and returns how often in all.
-///
-/// The emulator shares its process with other tests, so there only the device's memory counts.
-fn assert_flat(
-    device: &Device,
-    times: u32,
-    mut step: impl FnMut(u32) -> Result<()>,
-) -> Result<u32> {
-    let times = if device.is_gpu() { times } else { 500 };
-    let mut run = |count| {
-        (0..count).try_for_each(&mut step)?;
-        device.synchronize()?;
-        anyhow::Ok([resident_bytes()?, device.memory_in_use()?])
-    };
-    let mut before = run(times / 10)?;
-    // The queues keep the room of their longest backlog, which any run may be the first to reach.
-    // A leak grows in every run.
-    for runs in 1..=3 {
-        let after = run(times)?;
-        eprintln!(
-            "{times} times on {device}: host and device bytes went from {before:?} to {after:?}"
-        );
-        let is_flat = match device.is_gpu() {
-            true => after[0] <= before[0] + (2 << 20) && after[1] <= before[1],
-            false => after[1] <= before[1] + (16 << 10),
-        };
-        if is_flat {
-            return Ok(runs * times + times / 10);
-        }
-        before = after;
-    }
-    bail!("memory grew in every run")
 }
 
 fn replays_leave_memory_flat(device: &Device) -> Result<()> {

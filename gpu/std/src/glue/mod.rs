@@ -4,6 +4,7 @@
 
 mod context;
 mod entry;
+mod frames;
 mod memory;
 #[cfg(not(target_os = "cuda"))]
 mod pack;

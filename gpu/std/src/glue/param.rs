@@ -25,6 +25,8 @@ pub unsafe trait Param {
     const KIND: ParamKind;
     /// The rows and columns of a tile, if it is written by tile.
     const TILE: [usize; 2] = [1, 1];
+    /// The sizes of an input element and of the parameters, if it is frames.
+    const REQUEST: [usize; 2] = [0, 0];
     /// The value, or one element.
     type Element;
     /// The value or the pointer.
@@ -76,7 +78,7 @@ impl<P: ?Sized> Identity<true> for P {
 /// Describes a parameter, and stops the build if its layout cannot cross.
 pub const fn describe<P: Param>(name: &'static str) -> abi::Param {
     let mut param = abi::Param::of::<P::Element>(name, P::KIND);
-    param.tile = P::TILE;
+    (param.tile, param.request) = (P::TILE, P::REQUEST);
     assert!(
         matches!(P::TILE, [1..=abi::MAX_TILE, 1..=abi::MAX_TILE]),
         "a tile has from 1 to 65,536 rows and columns"

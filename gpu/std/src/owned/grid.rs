@@ -22,7 +22,7 @@ impl Grid {
     #[inline(always)]
     pub(crate) fn new(plan: Plan, is_flat: bool) -> Self {
         // A kernel that takes many packets at a time is too long to hold both layouts.
-        let may_be_wide = is_flat || matches!(plan.work, Work::Elements);
+        let may_be_wide = is_flat || matches!(plan.work, Work::Elements | Work::Frames);
         let is_wide = may_be_wide && !reflect::has_plain_loop();
         Self {
             turns: Turns {

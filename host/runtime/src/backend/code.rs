@@ -9,10 +9,11 @@ use warpsmith_emulator::{self as emulator, Signature};
 
 use super::mismatch;
 use crate::Result;
+use crate::stall::Stalling;
 
 /// A module, none of whose kernels may be running when it and its functions are dropped.
 pub enum Module {
-    Gpu(driver::Module),
+    Gpu(Stalling<driver::Module>),
     Emulator(emulator::Module),
 }
 
@@ -83,12 +84,15 @@ impl Function {
             let mut words: Vec<_> = places.by_ref().take(count).collect();
             words.pop_if(|_| param.kind.has_workspace());
             let (&address_at, lengths_at) = words.split_first()?;
-            (param.kind != ParamKind::Value).then(|| emulator::Argument {
-                name: param.name.to_owned(),
-                element_bytes: param.size,
-                address_at,
-                lengths_at: lengths_at.to_vec(),
-                is_shared: param.kind == ParamKind::Shared,
+            // The words of frames are no lengths.
+            (!matches!(param.kind, ParamKind::Value | ParamKind::Frames)).then(|| {
+                emulator::Argument {
+                    name: param.name.to_owned(),
+                    element_bytes: param.size,
+                    address_at,
+                    lengths_at: lengths_at.to_vec(),
+                    is_shared: param.kind == ParamKind::Shared,
+                }
             })
         });
         function.describe(kernel.name(), arguments.collect());

@@ -8,6 +8,7 @@ use warpsmith_driver::{self as driver, Code, Context, Pool, sys};
 use warpsmith_emulator::{self as emulator, Emulator};
 
 use super::{Event, Module, Partition, Stream, mismatch, output, partition};
+use crate::stall::{Stall, Stalling};
 use crate::{Error, Result, confined};
 
 /// The dynamic and static shared memory of one emulated block, as on `sm_90`.
@@ -33,7 +34,7 @@ pub enum Memory {
 
 /// Pinned memory, which no work may be using when it is dropped.
 pub enum HostMemory {
-    Gpu(driver::HostMemory),
+    Gpu(Stalling<driver::HostMemory>),
     Emulator(emulator::Allocation),
 }
 
@@ -72,9 +73,13 @@ impl Device {
     pub fn stream_in(&self, within: Option<&Partition>, priority: i32) -> Result<Stream> {
         confined::check()?;
         Ok(match self {
-            Self::Gpu { context, .. } => Stream::Gpu(
-                driver::Stream::new(context, partition::green(within)?, priority)?.into(),
-            ),
+            Self::Gpu { context, .. } => {
+                // Now and then the driver makes room for more streams.
+                let _stall = Stall::begin();
+                Stream::Gpu(
+                    driver::Stream::new(context, partition::green(within)?, priority)?.into(),
+                )
+            }
             Self::Emulator(emulator) => {
                 Stream::Emulator(emulator.stream_on(partition::emulated(within)?))
             }
@@ -115,7 +120,8 @@ impl Device {
         confined::check()?;
         match self {
             Self::Gpu { context, .. } => {
-                if_room(driver::HostMemory::new(context, bytes).map(HostMemory::Gpu))
+                let memory = driver::HostMemory::new(context, bytes);
+                if_room(memory.map(|memory| HostMemory::Gpu(Stalling::new(memory, true))))
             }
             Self::Emulator(emulator) => Ok(emulator.alloc(bytes).ok().map(HostMemory::Emulator)),
         }
@@ -139,7 +145,10 @@ impl Device {
     /// Gives each thread this much stack, if it has less.
     pub fn reserve_stack(&self, bytes: usize) -> Result<()> {
         match self {
-            Self::Gpu { context, .. } => Ok(context.reserve_stack(bytes)?),
+            Self::Gpu { context, .. } => {
+                let _stall = Stall::begin();
+                Ok(context.reserve_stack(bytes)?)
+            }
             Self::Emulator(_) => Ok(()),
         }
     }
@@ -152,8 +161,9 @@ impl Device {
             Self::Gpu { context, .. } => {
                 output::note_module(ptx);
                 let ptx = CString::new(ptx).map_err(|error| invalid(&error))?;
+                let _stall = Stall::begin();
                 driver::Module::load(context, &ptx)
-                    .map(Module::Gpu)
+                    .map(|module| Module::Gpu(Stalling::new(module, true)))
                     .map_err(|error| match error.into() {
                         Error::Driver(error) if error.code() != Some(Code::OUT_OF_MEMORY) => {
                             invalid(&error)

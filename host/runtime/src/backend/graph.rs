@@ -11,6 +11,7 @@ use super::code::Handle;
 use super::stream::{emulated_launch, gpu_launch};
 use super::{Device, Event, Function, Partition, Stream, mismatch, partition};
 use crate::confined::{self, Deferred};
+use crate::stall::Stalling;
 use crate::{LaunchConfig, MemoryKind, Result, lock};
 
 pub enum Graph {
@@ -20,7 +21,7 @@ pub enum Graph {
 
 /// If it is dropped, its launches still run.
 pub enum Executable {
-    Gpu(Deferred<driver::Executable>),
+    Gpu(Deferred<Stalling<driver::Executable>>),
     Emulator(emulator::Graph),
 }
 
@@ -284,7 +285,10 @@ impl Graph {
 
     pub fn instantiate(self) -> Result<Executable> {
         Ok(match self {
-            Self::Gpu(graph) => Executable::Gpu(graph.instantiate()?.into()),
+            Self::Gpu(graph) => {
+                let stalls = graph.has_conditionals();
+                Executable::Gpu(Stalling::new(graph.instantiate()?, stalls).into())
+            }
             Self::Emulator(graph) => Executable::Emulator(graph),
         })
     }

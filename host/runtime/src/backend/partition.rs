@@ -8,6 +8,7 @@ use warpsmith_emulator::MULTIPROCESSORS;
 
 use super::{Device, mismatch};
 use crate::Result;
+use crate::stall::Stall;
 
 /// The emulator's SMs are split off in groups of this many, as an H100's are.
 const EMULATED_GROUP: u32 = 8;
@@ -61,6 +62,7 @@ impl Device {
         let sm_count = sms.count();
         let handle = match (self, sms) {
             (Self::Gpu { context, .. }, Multiprocessors::Gpu(sms)) => {
+                let _stall = Stall::begin();
                 Handle::Gpu(GreenContext::new(context, &sms)?)
             }
             (Self::Emulator(_), Multiprocessors::Emulator(sms)) => Handle::Emulator(sms),

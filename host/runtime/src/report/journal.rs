@@ -10,8 +10,6 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use smallvec::SmallVec;
-
 use super::notes::{Notes, Source};
 use super::panic::{Cause, Panic, gravest};
 use super::slots::{Lease, Lot, Slots};
@@ -43,6 +41,8 @@ struct State {
     /// Work that went wrong or was spoiled, for a wait to report.
     failures: Vec<Failure>,
     slots: Slots,
+    /// The emptied lists of entries that were judged, so that noting a replay allocates nothing.
+    spare: Vec<(Clock, Vec<Lease>)>,
 }
 
 type Failure = (Arc<Track>, u64, Arc<Cause>);
@@ -53,7 +53,7 @@ struct Entry {
     follows: Clock,
     notes: Arc<Notes>,
     /// In the order of the sources.
-    leases: SmallVec<[Lease; 2]>,
+    leases: Vec<Lease>,
     is_finished: bool,
 }
 
@@ -96,12 +96,14 @@ impl Journal {
             lock(&self.state).settle();
         }
         let mut state = self.with_slots(device, notes.slots)?;
-        let leases: SmallVec<[Lease; 2]> = state.slots.take(notes.slots).collect();
+        let (mut clock, mut leases) = state.spare.pop().unwrap_or_default();
+        clock.copy(follows);
+        leases.extend(state.slots.take(notes.slots));
         handles.extend(leases.iter().map(|lease| lease.handle));
         state.entries.push(Entry {
             track: Arc::clone(track),
             ticket,
-            follows: follows.clone(),
+            follows: clock,
             notes,
             leases,
             is_finished: false,
@@ -183,9 +185,9 @@ impl State {
             }
         }
         let mut returned = 0;
-        for entry in self.entries.extract_if(.., |entry| entry.is_finished) {
+        for mut entry in self.entries.extract_if(.., |entry| entry.is_finished) {
             returned += entry.leases.len();
-            let records = entry.leases.into_iter();
+            let records = entry.leases.drain(..);
             // SAFETY: the leases are from these slots, and their work has finished.
             let mut records = records.map(|lease| unsafe { self.slots.give_back(lease) });
             for step in &entry.notes.steps {
@@ -210,6 +212,8 @@ impl State {
             }
             // Work that was cancelled has leases, and no steps.
             records.for_each(drop);
+            entry.follows.copy(&Clock::default());
+            self.spare.push((entry.follows, entry.leases));
         }
         self.slots.restack(returned);
         let steps = self.entries.iter().flat_map(|entry| &entry.notes.steps);

@@ -2,10 +2,12 @@
 //!
 //! Nothing here depends on the device, so a reduction adds in one order on all of them.
 
+use warpsmith_abi::frames::Mailbox;
 use warpsmith_abi::{Argument, MAX_BLOCK, MIN_TEAM, ParamKind, WARP, WIDE_ACCESS, Work};
 
 use super::BLOCK;
 use crate::entry::MAX_GRID_X;
+use crate::realtime::FrameError;
 use crate::{Dim3, Error, Kernel, Launch, Result};
 
 /// Enough to fill a large GPU several times over, and few enough blocks that merging them is quick.
@@ -29,6 +31,7 @@ pub enum Demand {
         is_aligned: bool,
     },
     Tiles(u64),
+    Frames(Mailbox),
 }
 
 /// The threads that it takes for none to loop.
@@ -96,6 +99,21 @@ impl Demand {
                 );
                 Self::Tiles(tiles.max().unwrap_or(0))
             }
+            Work::Frames => {
+                let frames =
+                    of_kind(|kind| kind == ParamKind::Frames).find(|frames| frames.words[0] != 0);
+                let mut frames = frames.ok_or(FrameError::OnlyResident { kernel })?;
+                if launch.shape().grid.is_some_and(|grid| grid.volume() != 1) {
+                    return Err(FrameError::OneBlock { kernel }.into());
+                }
+                let mailbox = mailbox(&frames);
+                frames.words[1] = (mailbox.output / frames.param.size) as u64;
+                let all = [frames]
+                    .into_iter()
+                    .chain(of_kind(ParamKind::is_elementwise));
+                agree(kernel, None, all.map(|buffer| (buffer, 1)))?;
+                Self::Frames(mailbox)
+            }
         })
     }
 
@@ -127,6 +145,14 @@ impl Demand {
                 max_threads.into()
             }
             Self::Tiles(_) => (TILE_BLOCK.0, TILE_BLOCK.1.min(max_threads / TILE_BLOCK.0)).into(),
+            Self::Frames(mailbox) => {
+                // A thread for each wide access of the longer message, and one for the seal.
+                let bytes = (mailbox.request_bytes() + WIDE_ACCESS).max(mailbox.reply_bytes());
+                ((bytes / WIDE_ACCESS)
+                    .next_multiple_of(WARP)
+                    .min(max_threads as usize) as u32)
+                    .into()
+            }
             _ => BLOCK.min(max_threads).into(),
         }
     }
@@ -143,6 +169,7 @@ impl Demand {
             Self::Elements { len, .. } => threads(kernel, len).div_ceil(size),
             Self::Rows { rows, .. } => (rows as u64).div_ceil(block.y.max(1).into()),
             Self::Tiles(tiles) => tiles,
+            Self::Frames(_) => 1,
         };
         Some(blocks.max(1))
     }
@@ -156,9 +183,13 @@ impl Demand {
             Self::Rows {
                 cols, is_aligned, ..
             } => is_aligned && cols <= block.x as usize * kernel.plan().slots,
-            Self::Unknown | Self::Tiles(_) => false,
+            Self::Unknown | Self::Tiles(_) | Self::Frames(_) => false,
         }
     }
+}
+
+pub fn mailbox(frames: &Argument) -> Mailbox {
+    Mailbox::from_words([frames.words[1], frames.words[2]])
 }
 
 /// The one value of some word of each argument. With no unit, it counts elements.

@@ -130,11 +130,12 @@ pub fn choose_any<'a>(
 }
 
 /// The dynamic shared memory that an argument takes.
-pub fn shared_bytes(&Argument { param, words, .. }: &Argument) -> u128 {
+pub fn shared_bytes(argument @ &Argument { param, words, .. }: &Argument) -> u128 {
     match param.kind {
         ParamKind::Shared => {
             (u128::from(words[1]) * param.size as u128).next_multiple_of(WIDE_ACCESS as u128)
         }
+        ParamKind::Frames => demand::mailbox(argument).shared_bytes() as u128,
         _ => 0,
     }
 }

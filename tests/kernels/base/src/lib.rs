@@ -8,6 +8,7 @@
 )]
 
 pub mod barriers;
+pub mod frames;
 pub mod mixing;
 pub mod owned;
 pub mod raw;

@@ -35,3 +35,27 @@ pub fn newton_step(square: f32, guess: f32) -> (f32, bool) {
     let root = 0.5 * (guess + square / guess);
     (root, (root - guess).abs() <= 1e-6 * root)
 }
+
+/// A sensor's reading, less its dark level, times the gain, and never negative.
+#[inline]
+pub fn calibrated(raw: f32, dark: f32, gain: f32) -> f32 {
+    ((raw - dark) * gain).max(0.0)
+}
+
+/// Calibrates one frame.
+#[kernel]
+pub fn sensor(raw: In<f32>, dark: In<f32>, gain: f32, out: Out<f32>) {
+    raw.zip(dark)
+        .map(|(raw, dark)| calibrated(raw, dark, gain))
+        .store(out);
+}
+
+/// Stays on the device, and calibrates each frame that comes. The gain comes with it.
+#[kernel]
+pub fn sensor_frames(frames: Frames<f32, f32, f32>, dark: In<f32>) {
+    frames.serve(|raw, gain, out| {
+        dark.enumerate()
+            .map(|(i, dark)| calibrated(raw[i], dark, gain))
+            .store(out);
+    });
+}

@@ -1,0 +1,88 @@
+//! A kernel that stays on the device, and serves one frame after another.
+
+#![allow(unsafe_code)]
+
+#[cfg(target_os = "cuda")]
+mod serve;
+
+use core::marker::PhantomData;
+
+use bytemuck::Pod;
+use warpsmith_abi::WIDE_ACCESS;
+use warpsmith_abi::frames::Mailbox;
+
+use crate::{Grid, Out};
+
+/// The frames of a resident kernel, each with an input of `I`, an output of `O` and parameters `P`.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// fn calibrate(raw: &[u16], dark: In<f32>, gain: f32, out: Out<f32>) {
+///     let signal = dark.enumerate().map(|(i, dark)| f32::from(raw[i]) - dark);
+///     signal.map(|signal| signal * gain).store(out);
+/// }
+///
+/// #[kernel]
+/// pub fn sensor(frames: Frames<u16, f32, f32>, dark: In<f32>) {
+///     frames.serve(|raw, gain, out| calibrate(raw, dark, gain, out));
+/// }
+/// ```
+///
+/// The kernel is one block, and `FrameLoop::resident` launches it. Beside its frames it may take
+/// values, `&[T]`, `Matrix`, `Global`, `Shared`, and an `In` that is as long as a frame's output.
+#[derive(Debug)]
+#[cfg_attr(not(target_os = "cuda"), allow(dead_code))]
+pub struct Frames<'launch, I, O, P = ()> {
+    address: u64,
+    mailbox: Mailbox,
+    share: Grid,
+    types: PhantomData<&'launch mut (I, O, P)>,
+}
+
+impl<I: Pod, O: Pod, P: Pod> Frames<'_, I, O, P> {
+    /// # Safety
+    ///
+    /// The mailbox must be for these types, lie at this address and have room in shared memory. The
+    /// grid must be one block, and a frame's output must have narrowed `share`.
+    #[inline(always)]
+    pub(crate) unsafe fn new(address: u64, mailbox: Mailbox, share: Grid) -> Self {
+        const {
+            assert!(
+                size_of::<I>() != 0,
+                "the elements of a frame cannot be zero-sized"
+            );
+            assert!(
+                align_of::<(I, O, P)>() <= WIDE_ACCESS,
+                "the elements and parameters of a frame cannot be aligned to more than 16 bytes"
+            );
+        }
+        Self {
+            address,
+            mailbox,
+            share,
+            types: PhantomData,
+        }
+    }
+
+    /// Calls `body` with each frame's whole input, its parameters, and this thread's share of its
+    /// output, which starts as zeros. Every thread must make this call.
+    ///
+    /// Between any two frames this may return, and the kernel be launched anew. So what comes before
+    /// the call should only prepare, and state that outlasts a frame belongs in a `Global`.
+    #[inline(always)]
+    #[cfg_attr(not(target_os = "cuda"), allow(unused_variables))]
+    pub fn serve(self, body: impl Fn(&[I], P, Out<'_, O>)) {
+        cfg_select! {
+            // SAFETY: as `new` was promised, and a thread gets here once. The bytes are aligned and
+            // of these types, nothing writes the input meanwhile, and `body` can keep neither.
+            target_os = "cuda" => unsafe {
+                serve::run(self.address, self.mailbox, #[inline(always)] |request, reply| {
+                    let input = core::slice::from_raw_parts(request.cast(), self.mailbox.input / size_of::<I>());
+                    let params = request.add(self.mailbox.params_at()).cast::<P>().read();
+                    body(input, params, Out::new(reply.cast(), self.share));
+                })
+            },
+            _ => unreachable!("only a launch has frames"),
+        }
+    }
+}

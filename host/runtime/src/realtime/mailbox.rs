@@ -1,0 +1,201 @@
+//! The host's half of [`warpsmith_abi::frames`].
+
+#![allow(unsafe_code)]
+
+use std::mem::offset_of;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use warpsmith_abi::frames::{self, BLANK, Seal, Status};
+
+use crate::allocation::Allocation;
+use crate::track::Tenant;
+use crate::{Device, Result, lock};
+
+const WORD: usize = size_of::<u64>();
+/// The words in a line of the host's cache.
+const LINE: usize = 8;
+
+/// Like all pinned memory, it is released only once the device is idle.
+pub struct Mailbox {
+    memory: Arc<Allocation>,
+    shape: frames::Mailbox,
+    position: Mutex<Position>,
+}
+
+struct Position {
+    /// How many have been sealed.
+    frames: u64,
+    launches: u64,
+    /// Whether the last launch is to serve more frames.
+    is_open: bool,
+}
+
+impl Mailbox {
+    /// The slots that it takes. Beside those in flight, the kernel polls one, and one is being blanked.
+    pub fn slots(in_flight: usize) -> usize {
+        (in_flight + 2).next_power_of_two()
+    }
+
+    pub fn new(device: &Device, shape: frames::Mailbox) -> Result<Self> {
+        device.make_room()?;
+        let mailbox = Self {
+            memory: Allocation::pinned::<u8>(device, shape.bytes())?,
+            shape,
+            position: Mutex::new(Position {
+                frames: 0,
+                launches: 0,
+                is_open: false,
+            }),
+        };
+        (0..shape.slots as u64).for_each(|frame| mailbox.blank(frame));
+        Ok(mailbox)
+    }
+
+    /// What the kernel takes.
+    pub fn params(&self) -> [u64; 3] {
+        let [first, second] = self.shape.to_words();
+        [self.memory.address(), first, second]
+    }
+
+    fn words(&self, start: usize, bytes: usize) -> &[AtomicU64] {
+        let first = self.memory.host_ptr().cast::<AtomicU64>();
+        // SAFETY: the memory is this long, aligned and initialised, and both sides use only atomics.
+        let all = unsafe { std::slice::from_raw_parts(first, self.memory.bytes / WORD) };
+        &all[start / WORD..][..bytes / WORD]
+    }
+
+    fn word(&self, at: usize) -> &AtomicU64 {
+        &self.words(at, WORD)[0]
+    }
+
+    fn seal(&self, frame: u64, Seal(seal): Seal) {
+        (self.word(self.shape.request(frame) + self.shape.request_bytes())).store(seal, Release);
+    }
+
+    /// The slot's last frame must have been received. The seal before this frame's publishes it.
+    fn blank(&self, frame: u64) {
+        let shape = self.shape;
+        for (start, bytes) in [
+            (shape.request(frame), shape.request_bytes()),
+            (shape.reply(frame), shape.reply_bytes()),
+        ] {
+            (self.words(start, bytes).iter()).for_each(|word| word.store(BLANK, Relaxed));
+        }
+    }
+
+    /// For the launches that begin from now on.
+    pub fn set_lifetime(&self, lifetime: Duration) {
+        let nanoseconds = u64::try_from(lifetime.as_nanos()).unwrap_or(u64::MAX);
+        (self.word(offset_of!(Status, lifetime))).store(nanoseconds, Relaxed);
+    }
+
+    /// Has `launch` start the kernel that serves all later frames.
+    pub fn hand_over(&self, launch: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.recall();
+        // Counted first, since a recall may come as soon as the launch is in its stream.
+        let mut position = lock(&self.position);
+        (position.launches, position.is_open) = (position.launches + 1, true);
+        drop(position);
+        launch().inspect_err(|_| {
+            let mut position = lock(&self.position);
+            (position.launches, position.is_open) = (position.launches - 1, false);
+        })
+    }
+
+    pub fn launches(&self) -> u64 {
+        lock(&self.position).launches
+    }
+
+    /// Whether every launch has ended in good order. None may be running.
+    pub fn is_in_order(&self) -> bool {
+        self.word(offset_of!(Status, steps)).load(Acquire) == 2 * self.launches()
+    }
+
+    /// Sends the next frame, unless the last launch has been recalled.
+    pub fn send(&self, input: &[u8], params: &[u8]) -> bool {
+        let mut position = lock(&self.position);
+        if !position.is_open {
+            return false;
+        }
+        let (frame, shape) = (position.frames, self.shape);
+        let request = self.words(shape.request(frame), shape.request_bytes());
+        let (for_input, for_params) = request.split_at(shape.params_at() / WORD);
+        write(for_input, input);
+        write(for_params, params);
+        self.seal(frame, Seal::new(frame, position.launches));
+        position.frames += 1;
+        drop(position);
+        // The frame is on its way, so this costs it nothing.
+        self.blank(frame + 2);
+        true
+    }
+
+    /// Copies what has arrived of a frame's output, from word `copied` on, and returns whether that
+    /// was all. With no output, it waits for the seal.
+    pub fn receive(&self, frame: u64, output: &mut [u8], copied: &mut usize) -> bool {
+        let (start, bytes) = (self.shape.reply(frame), self.shape.reply_bytes());
+        let reply = self.words(start, bytes);
+        let is_sealed = || Seal(self.word(start + bytes).load(Acquire)).is_of(frame);
+        let (words, rest) = output.as_chunks_mut::<WORD>();
+        let take = |word: &AtomicU64| match word.load(Acquire) {
+            BLANK => is_sealed().then(|| word.load(Relaxed).to_ne_bytes()),
+            value => Some(value.to_ne_bytes()),
+        };
+        if *copied == 0 {
+            if reply
+                .first()
+                .map_or_else(|| !is_sealed(), |first| take(first).is_none())
+            {
+                return false;
+            }
+            // Each line has just left the cache, and they come back sooner together.
+            reply
+                .iter()
+                .step_by(LINE)
+                .for_each(|word| _ = word.load(Relaxed));
+        }
+        for (to, from) in words.iter_mut().zip(reply).skip(*copied) {
+            let Some(word) = take(from) else { return false };
+            (*to, *copied) = (word, *copied + 1);
+        }
+        // Even padding must have landed, or it could overwrite the slot's next blank.
+        for (index, from) in reply.iter().enumerate().skip(*copied) {
+            let Some(word) = take(from) else { return false };
+            if index == words.len() {
+                rest.copy_from_slice(&word[..rest.len()]);
+            }
+        }
+        true
+    }
+}
+
+impl Tenant for Mailbox {
+    fn recall(&self) {
+        let position = &mut *lock(&self.position);
+        if std::mem::take(&mut position.is_open) {
+            let frame = position.frames;
+            self.seal(frame, Seal::stop(frame, position.launches + 1));
+        }
+    }
+}
+
+impl Drop for Mailbox {
+    fn drop(&mut self) {
+        self.recall();
+    }
+}
+
+/// Stores each word once, with zeros after the bytes.
+fn write(to: &[AtomicU64], bytes: &[u8]) {
+    let (words, rest) = bytes.as_chunks::<WORD>();
+    let (to, padding) = to.split_at(words.len());
+    (to.iter().zip(words)).for_each(|(to, word)| to.store(u64::from_ne_bytes(*word), Relaxed));
+    let mut last = [0; WORD];
+    last[..rest.len()].copy_from_slice(rest);
+    for to in padding {
+        to.store(u64::from_ne_bytes(std::mem::take(&mut last)), Relaxed);
+    }
+}

@@ -1,0 +1,257 @@
+//! A resident kernel always ends, and holds nothing up for good.
+//!
+//! On a GPU the watchdog is mostly an hour, so only the thing under test can end the kernel.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{mem, thread};
+
+use anyhow::{Result, ensure};
+use warpsmith::realtime::{FrameError, FrameLoop, Layout};
+use warpsmith::{Device, Error, LaunchConfig};
+use warpsmith_fixtures::frames::{absent_frames, fragile_frames};
+use warpsmith_fixtures::raw;
+use warpsmith_fixtures::steps::add;
+
+use super::{ByGraph, ByKernel, Mirror, NEVER, assert_mirrors, input_of};
+use crate::support::{LEN, PATIENCE, fails, holding, value_of};
+use crate::{Needs, cases};
+
+cases! {
+    it_ends_on_drop: Needs::Isolation,
+    it_ends_when_the_host_panics: Needs::Isolation,
+    it_ends_when_the_host_goes_quiet: Needs::Isolation,
+    it_ends_when_it_is_forgotten: Needs::Isolation,
+    it_ends_when_it_panics: Needs::Quiet,
+    it_ends_if_a_thread_does_not_serve,
+    loading_and_dropping_beside_it_return: Needs::Isolation,
+    loading_and_dropping_in_another_thread_return: Needs::Isolation,
+    a_fault_reaches_every_waiter: Needs::Isolation,
+}
+
+fn running(device: &Device) -> Result<FrameLoop<ByKernel>> {
+    running_in(device.stream()?)
+}
+
+fn running_in(stream: warpsmith::Stream) -> Result<FrameLoop<ByKernel>> {
+    let offsets = holding(&stream, 0)?;
+    let mut frames = ByKernel::start(stream, Layout::new(LEN, LEN), &offsets)?;
+    frames.set_watchdog(NEVER)?;
+    assert_mirrors(&frames.exchange(&input_of(0, LEN))?, 0, 1, 0);
+    Ok(frames)
+}
+
+fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let start = Instant::now();
+    while !holds()? {
+        ensure!(start.elapsed() < PATIENCE, "{what}");
+        thread::sleep(Duration::from_millis(1));
+    }
+    Ok(())
+}
+
+/// Runs `end` on a loop, and waits for the kernel to have ended without asking it to.
+fn assert_ends(device: &Device, end: impl FnOnce(FrameLoop<ByKernel>) -> Result<()>) -> Result<()> {
+    let stream = device.stream()?;
+    let raw = stream.raw();
+    // Memory keeps the stream that allocated it.
+    let _keeper = holding(&stream, 0)?;
+    let is_idle = |raw| {
+        // SAFETY: this is the driver, the function's type and a live stream.
+        unsafe {
+            let driver = libloading::Library::new("libcuda.so.1")?;
+            let query = driver
+                .get::<unsafe extern "C" fn(*mut std::ffi::c_void) -> i32>(b"cuStreamQuery")?;
+            anyhow::Ok(query(raw) == 0)
+        }
+    };
+    let frames = running_in(stream)?;
+    assert!(raw.is_none_or(|raw| !is_idle(raw).unwrap()));
+    end(frames)?;
+    if let Some(raw) = raw {
+        eventually("the kernel still runs", || is_idle(raw))?;
+    }
+    Ok(device.synchronize()?)
+}
+
+fn it_ends_on_drop(device: &Device) -> Result<()> {
+    assert_ends(device, |mut frames| {
+        Ok(frames.submit(&input_of(1, LEN)).map(drop)?)
+    })
+}
+
+fn it_ends_when_the_host_panics(device: &Device) -> Result<()> {
+    assert_ends(device, |mut frames| {
+        let panic = move || frames.submit_with(|_| resume_unwind(Box::new(())));
+        assert!(catch_unwind(AssertUnwindSafe(panic)).is_err());
+        Ok(())
+    })
+}
+
+fn it_ends_when_it_is_forgotten(device: &Device) -> Result<()> {
+    assert_ends(device, |mut frames| {
+        frames.set_watchdog(Duration::from_millis(50))?;
+        mem::forget(frames);
+        Ok(())
+    })
+}
+
+fn it_ends_when_the_host_goes_quiet(device: &Device) -> Result<()> {
+    let mut frames = running(device)?;
+    frames.set_watchdog(Duration::from_millis(50))?;
+    for number in 1..4 {
+        eventually("the kernel still runs", || Ok(!frames.is_running()?))?;
+        let launches = frames.launches();
+        assert_mirrors(&frames.exchange(&input_of(number, LEN))?, number, 1, 0);
+        assert!(frames.launches() > launches);
+    }
+    Ok(())
+}
+
+fn it_ends_when_it_panics(device: &Device) -> Result<()> {
+    for (panicking, is_renewed) in [(1, false), (33, true), (u32::MAX, false), (u32::MAX, true)] {
+        let layout = Layout::new(256, 256).in_flight(3);
+        let mut frames = FrameLoop::resident(device.stream()?, layout, 0, fragile_frames)?;
+        frames.set_watchdog(NEVER)?;
+        for panicking in [0, panicking, 0] {
+            frames.set(panicking);
+            frames.submit(&[4; 256])?;
+        }
+        if is_renewed {
+            frames.set_watchdog(NEVER)?;
+        }
+        assert_eq!(*frames.receive()?, [4; 256]);
+        let Error::Panic(panic) = fails!(frames.receive(), Error::Panic(_)) else {
+            unreachable!()
+        };
+        assert_eq!(
+            (panic.kernel, &*panic.message),
+            ("fragile_frames", "a bad frame")
+        );
+        assert!(!frames.is_running()?);
+        fails!(frames.receive(), Error::Panic(_));
+        fails!(frames.submit(&[4; 256]), Error::Panic(_));
+        fails!(frames.exchange(&[4; 256]), Error::Panic(_));
+    }
+    running(device).map(drop)
+}
+
+fn it_ends_if_a_thread_does_not_serve(device: &Device) -> Result<()> {
+    for absent in [1, u32::MAX] {
+        let call = |port| absent_frames(port, absent);
+        let mut frames = FrameLoop::resident(device.stream()?, Layout::new(LEN, LEN), (), call)?;
+        fails!(
+            frames.exchange(&[0; LEN]),
+            Error::Frame(FrameError::Ended { .. })
+        );
+    }
+    Ok(())
+}
+
+/// Each of the calls that wait for every kernel on a GPU, with `between` before it.
+fn stall_in_every_way(device: &Device, mut between: impl FnMut() -> Result<()>) -> Result<()> {
+    let stream = device.stream()?;
+    let mut data = holding(&stream, 1)?;
+    between()?;
+    stream.launch(add(&mut data, 1))?;
+    assert_eq!(value_of(&stream, &data)?, 2);
+
+    between()?;
+    drop(device.load(include_str!("../ptx/scale.ptx"))?);
+    // Enough that the garbage must be released.
+    for _ in 0..3 {
+        between()?;
+        drop((
+            device.pinned::<u8>(150 << 20)?,
+            stream.zeros::<u8>(1 << 20)?,
+        ));
+    }
+    between()?;
+    drop(Vec::from_iter((0..70).map(|_| device.stream())));
+
+    let (graph, _) = device.record(|g| {
+        let mut body = device.recording();
+        body.fill(&mut data, 0)?;
+        g.while_loop(&data.view(..1)?, 1, body)
+    })?;
+    between()?;
+    drop(graph);
+    between()?;
+    drop(device.partition(8)?);
+
+    between()?;
+    let again = Device::open(device.info().id)?;
+    again.preload(add(&mut data, 1).kernel())?;
+    between()?;
+    drop(again);
+    between()?;
+    Ok(device.trim()?)
+}
+
+fn loading_and_dropping_beside_it_return(device: &Device) -> Result<()> {
+    let (mut frames, mut number) = (running(device)?, 0);
+    stall_in_every_way(device, || {
+        number += 1;
+        assert_mirrors(&frames.exchange(&input_of(number, LEN))?, number, 1, 0);
+        Ok(())
+    })
+}
+
+fn loading_and_dropping_in_another_thread_return(device: &Device) -> Result<()> {
+    let (mut frames, is_over) = (running(device)?, AtomicBool::new(false));
+    let (served, next_frame) = mpsc::sync_channel(0);
+    thread::scope(|scope| {
+        let looping = scope.spawn(|| {
+            let served = served;
+            for number in (1..).take_while(|_| !is_over.load(Relaxed)) {
+                assert_mirrors(&frames.exchange(&input_of(number, LEN))?, number, 1, 0);
+                _ = served.try_send(());
+            }
+            anyhow::Ok(())
+        });
+        let stalled = stall_in_every_way(device, || Ok(next_frame.recv_timeout(PATIENCE)?));
+        is_over.store(true, Relaxed);
+        looping.join().unwrap().and(stalled)
+    })
+}
+
+fn a_fault_reaches_every_waiter(device: &Device) -> Result<()> {
+    let (stream, looping) = (device.stream()?, device.stream()?);
+    let (mut offsets, mut out) = (holding(&stream, 0)?, stream.zeros(1)?);
+    // SAFETY: it is not launched.
+    device.preload(
+        unsafe { raw::raw_peek(LaunchConfig::new(1, 1), &offsets, 0, &mut out) }.kernel(),
+    )?;
+    let layout = Layout::new(LEN, LEN);
+    let mut resident = ByKernel::start(device.stream()?, layout, &offsets)?;
+    let mut replayed = ByGraph::start(looping, layout, &offsets)?;
+
+    // All of this is queued before the fault, and the frames follow it.
+    let gate = crate::support::Gate::shut(&stream)?;
+    // SAFETY: both devices stop at a misaligned access.
+    stream.launch(unsafe { raw::raw_peek(LaunchConfig::new(1, 1), &out, 2, &mut offsets) })?;
+    let (told, status) = mpsc::channel();
+    stream.call(move |status| _ = told.send(status))?;
+    let event = stream.record()?;
+    resident.submit(&[0; LEN])?;
+    replayed.submit(&[0; LEN])?;
+    thread::scope(|scope| {
+        let waiters = [
+            scope.spawn(|| resident.receive().map(drop)),
+            scope.spawn(|| replayed.receive().map(drop)),
+            scope.spawn(|| event.synchronize()),
+        ];
+        drop(gate);
+        for waiter in waiters {
+            fails!(waiter.join().unwrap(), Error::Fault(_));
+        }
+    });
+    fails!(status.recv_timeout(PATIENCE)?, Error::Fault(_));
+    fails!(resident.exchange(&[0; LEN]), Error::Fault(_));
+    fails!(replayed.exchange(&[0; LEN]), Error::Fault(_));
+    fails!(device.synchronize(), Error::Fault(_));
+    Ok(())
+}

@@ -1,0 +1,94 @@
+//! What only a loop of graphs does.
+
+use anyhow::Result;
+use warpsmith::realtime::{FrameError, FrameLoop, Layout};
+use warpsmith::{Device, Error};
+use warpsmith_fixtures::frames::mirror;
+use warpsmith_fixtures::steps::accumulate;
+use warpsmith_fixtures_panics::panics::look_up;
+
+use super::{assert_mirrors, input_of};
+use crate::support::{Gate, LEN, fails, holding, on_each_schedule, value_of};
+use crate::{Needs, cases};
+
+cases! {
+    slots_in_several_streams_share_state_in_order,
+    slots_in_several_streams_overlap: Needs::Isolation,
+    a_panic_costs_one_frame: Needs::Quiet,
+    the_streams_must_be_of_one_device,
+}
+
+fn slots_in_several_streams_share_state_in_order(device: &Device) -> Result<()> {
+    on_each_schedule(device, |device, streams| {
+        let stream = device.stream()?;
+        let mut total = holding(&stream, 0)?;
+        let mut frames =
+            FrameLoop::replayed(streams, Layout::new(LEN, LEN).in_flight(4), |g, slot| {
+                let mut staged = stream.zeros(LEN)?;
+                g.copy(&mut staged, slot.input)?;
+                g.launch(accumulate(&staged, &mut total))?;
+                g.copy(slot.output, &total)
+            })?;
+        for round in [0, 4, 8] {
+            (1..=4).try_for_each(|step| frames.submit(&[round + step; LEN]).map(drop))?;
+            for n in round + 1..=round + 4 {
+                assert_eq!(*frames.receive()?, [n * (n + 1) / 2; LEN]);
+            }
+        }
+        Ok(())
+    })
+}
+
+fn slots_in_several_streams_overlap(device: &Device) -> Result<()> {
+    let (stream, streams) = (device.stream()?, [device.stream()?, device.stream()?]);
+    let offsets = holding(&stream, 0)?;
+    let mut seen = [holding(&stream, 0)?, holding(&stream, 0)?];
+    device.preload(mirror(&offsets, 1, &offsets, &mut seen[0]).kernel())?;
+    let gate = Gate::shut(&streams[0])?;
+    let mut frames =
+        FrameLoop::replayed(streams, Layout::new(LEN, LEN).in_flight(2), |g, slot| {
+            g.launch(mirror(slot.input, 1, &offsets, slot.output))?;
+            g.fill(&mut seen[slot.index], 1)
+        })?;
+    frames.submit(&input_of(0, LEN))?;
+    frames.submit(&input_of(1, LEN))?;
+    assert_eq!(value_of(&stream, &seen[1])?, 1);
+    drop(gate);
+    for number in 0..2 {
+        assert_mirrors(&frames.receive()?, number, 1, 0);
+    }
+    Ok(())
+}
+
+fn a_panic_costs_one_frame(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    let table = holding(&stream, 8)?;
+    let mut frames =
+        FrameLoop::replayed([stream], Layout::new(LEN, LEN).in_flight(2), |g, slot| {
+            g.launch(look_up(&table, slot.input, slot.output))
+        })?;
+    for _ in 0..3 {
+        frames.submit(&[1000; LEN])?;
+        frames.submit(&[1; LEN])?;
+        fails!(frames.receive(), Error::Panic(_));
+        assert_eq!(*frames.receive()?, [8; LEN]);
+        assert_eq!(*frames.exchange(&[2; LEN])?, [8; LEN]);
+    }
+    Ok(())
+}
+
+fn the_streams_must_be_of_one_device(device: &Device) -> Result<()> {
+    let start = |streams: Vec<_>| {
+        FrameLoop::<super::Replayed<u32, u32, _>>::replayed(
+            streams,
+            Layout::new(1, 1).in_flight(2),
+            |g, slot| g.copy(slot.output, slot.input),
+        )
+    };
+    fails!(start(vec![]), Error::Frame(FrameError::NoStream));
+    fails!(
+        start(vec![device.stream()?, Device::emulator()?.stream()?]),
+        Error::WrongDevice { .. }
+    );
+    Ok(())
+}

@@ -1,0 +1,140 @@
+//! What only a resident kernel does with its frames.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use warpsmith::realtime::{FrameError, FrameLoop, Layout, Port};
+use warpsmith::{Device, Error};
+use warpsmith_abi::frames::BLANK;
+use warpsmith_fixtures::frames::{echo_frames, gain_frames, integrate_frames, mirror_frames};
+use warpsmith_fixtures::steps::add;
+use warpsmith_tests::assert_mentions;
+
+use super::{assert_mirrors, input_of};
+use crate::cases;
+use crate::support::{LEN, fails, holding};
+
+cases! {
+    any_bytes_cross_even_the_blank_word,
+    what_the_body_does_not_write_is_zero,
+    state_outlasts_launches,
+    any_block_gives_the_same_frames,
+    only_a_loop_launches_a_resident_kernel,
+}
+
+fn any_bytes_cross_even_the_blank_word(device: &Device) -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(1);
+    for len in [1, 7, 8, 9, 16, 17, 1001, 17_003] {
+        let mut frames =
+            FrameLoop::resident(device.stream()?, Layout::new(len, len), (), echo_frames)?;
+        for share in [0, 1, 4, 2, 0, 4, 4, 1] {
+            let words = (0..len).flat_map(|_| {
+                if random.u8(..4) < share {
+                    BLANK
+                } else {
+                    random.u64(..)
+                }
+                .to_ne_bytes()
+            });
+            let input = Vec::from_iter(words.take(len));
+            assert_eq!(*frames.exchange(&input)?, input);
+        }
+    }
+    Ok(())
+}
+
+fn what_the_body_does_not_write_is_zero(device: &Device) -> Result<()> {
+    for (input_len, output_len) in [(3, 500), (500, 3), (0, 5), (5, 0)] {
+        let layout = Layout::new(input_len, output_len);
+        let mut frames = FrameLoop::resident(device.stream()?, layout, (), echo_frames)?;
+        for value in 1..6 {
+            let expected = (0..output_len).map(|i| if i < input_len { value } else { 0 });
+            assert_eq!(
+                *frames.exchange(&vec![value; input_len])?,
+                Vec::from_iter(expected)
+            );
+        }
+    }
+    Ok(())
+}
+
+fn state_outlasts_launches(device: &Device) -> Result<()> {
+    let (stream, layout) = (device.stream()?, Layout::new(300, 5));
+    let mut total = stream.zeros(1)?;
+    let mut frames = FrameLoop::resident(device.stream()?, layout, (), |port| {
+        integrate_frames(port, &mut total, 1)
+    })?;
+    frames.set_watchdog(Duration::from_millis(1))?;
+    let mut expected = 0;
+    for value in 0..40 {
+        expected += 300 * value;
+        assert_eq!(*frames.exchange(&[value; 300])?, [expected; 5]);
+        match value % 8 {
+            2 => assert_eq!(stream.download(&total)?, [expected]),
+            4 => {
+                stream.launch(add(&mut total, 5))?;
+                expected += 5;
+            }
+            6 => std::thread::sleep(Duration::from_millis(3)),
+            _ => {}
+        }
+    }
+    assert!(frames.launches() > 15, "{} launches", frames.launches());
+    Ok(())
+}
+
+fn any_block_gives_the_same_frames(device: &Device) -> Result<()> {
+    let offsets = holding(&device.stream()?, 3)?;
+    for block in [
+        (1, 1, 1),
+        (2, 1, 1),
+        (17, 1, 1),
+        (18, 1, 1),
+        (33, 1, 1),
+        (4, 3, 5),
+        (512, 1, 1),
+    ] {
+        let call = |port| mirror_frames(port, &offsets).block(block);
+        let mut frames = FrameLoop::resident(device.stream()?, Layout::new(LEN, LEN), 2, call)?;
+        for number in 0..6 {
+            assert_mirrors(&frames.exchange(&input_of(number, LEN))?, number, 2, 3);
+        }
+    }
+    Ok(())
+}
+
+fn only_a_loop_launches_a_resident_kernel(device: &Device) -> Result<()> {
+    let (stream, layout) = (device.stream()?, Layout::new(LEN, LEN));
+    let mut data = holding(&stream, 0)?;
+    let error = fails!(
+        stream.launch(gain_frames(Port::NEW)),
+        Error::Frame(FrameError::OnlyResident { .. })
+    );
+    assert_mentions(error, &["gain_frames", "FrameLoop::resident"]);
+    fails!(
+        device.record(|g| g.launch(gain_frames(Port::NEW))),
+        Error::Frame(FrameError::OnlyResident { .. })
+    );
+
+    // Neither an ordinary kernel, nor one whose frames are of other sizes.
+    for call in [add(&mut data, 1), echo_frames(Port::NEW)] {
+        let frames = FrameLoop::resident(device.stream()?, layout, (), |_: Port<u32, u8>| call);
+        fails!(frames, Error::Frame(FrameError::NotResident { .. }));
+    }
+    let start = |layout, grid: u32| {
+        FrameLoop::resident(device.stream()?, layout, 1.0, |port| {
+            gain_frames(port).grid(grid)
+        })
+    };
+    fails!(start(layout, 2), Error::Frame(FrameError::OneBlock { .. }));
+    let error = fails!(
+        start(Layout::new(1 << 15, 1 << 15), 1),
+        Error::Frame(FrameError::TooLarge { .. })
+    );
+    assert_mentions(error, &["262148", "FrameLoop::replayed"]);
+    fails!(
+        start(layout, 1)?.set_watchdog(Duration::ZERO),
+        Error::Frame(FrameError::Watchdog { .. })
+    );
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! What a frame asks of the driver and of the allocator.
+
+use anyhow::Result;
+use warpsmith::realtime::{FrameLoop, Layout};
+use warpsmith_fixtures::frames::gain;
+use warpsmith_fixtures_panics::panics::look_up;
+use warpsmith_tests::allocations;
+
+use crate::fake::{keep_up, live_handles, logged, streams, with_fake};
+
+#[test]
+fn a_frame_is_a_replay_and_an_event() -> Result<()> {
+    with_fake(&[], || {
+        keep_up();
+        let mut frames = FrameLoop::replayed(streams::<1>()?, Layout::new(4, 4), |g, slot| {
+            g.launch(gain(slot.input, 1.0, slot.output))
+        })?;
+        frames.exchange(&[0.0; 4])?;
+        let (outcome, calls) = logged(|| frames.exchange(&[0.0; 4]).map(drop));
+        outcome?;
+        assert_eq!(calls, "cuGraphLaunch cuEventRecord cuEventQuery");
+        Ok(())
+    })
+}
+
+/// The hardest case: kernels that can panic, values that change, and state that crosses streams.
+#[test]
+fn a_frame_allocates_loads_and_frees_nothing() -> Result<()> {
+    with_fake(&[], || {
+        keep_up();
+        let [own, first, second] = streams()?;
+        let (table, mut state) = (own.zeros(4)?, own.zeros(4)?);
+        let layout = Layout::new(4, 4).in_flight(3);
+        let mut frames = FrameLoop::replayed([first, second], layout, |g, slot| {
+            let mut staged = own.zeros(4)?;
+            g.copy(&mut staged, slot.input)?;
+            for _ in 0..5 {
+                g.launch(look_up(&table, &state, &mut staged))?;
+                g.launch(look_up(&table, &staged, &mut state))?;
+            }
+            let sums = own.zeros(4)?;
+            Ok((g.launch(gain(&sums, 1.0, slot.output))?, sums))
+        })?;
+        let mut run = |count| {
+            (0..count).try_for_each(|number| {
+                frames.update(|graph, slot, (node, sums)| {
+                    graph.set(*node, gain(sums, number as f32, slot.output))
+                })?;
+                frames.submit(&[0; 4])?;
+                while frames.in_flight() > number % 3 {
+                    frames.receive()?;
+                }
+                anyhow::Ok(())
+            })
+        };
+        run(600)?;
+
+        let handles = live_handles();
+        let (allocated, calls) = logged(|| {
+            let before = allocations::so_far();
+            run(1200).map(|()| allocations::so_far() - before)
+        });
+        assert_eq!((allocated?, live_handles()), (0, handles));
+        let allowed = "cuGraphExecKernelNodeSetParams cuGraphLaunch cuEventRecord cuEventQuery cuStreamWaitEvent";
+        let other = calls.split(' ').find(|call| !allowed.contains(call));
+        assert_eq!(other, None);
+        Ok(())
+    })
+}

@@ -1,0 +1,95 @@
+//! Kernels for frame loops.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use warpsmith_std::prelude::*;
+
+/// A frame's body, in either engine: the input backwards, times `gain`, plus each element's offset.
+#[inline(always)]
+fn mirror_body(input: &[u32], gain: u32, offsets: In<u32>, out: Out<u32>) {
+    let value = |(i, offset): (usize, u32)| {
+        input[input.len() - 1 - i]
+            .wrapping_mul(gain)
+            .wrapping_add(offset)
+    };
+    offsets.enumerate().map(value).store(out);
+}
+
+/// One frame. It panics if the input is shorter than the output.
+#[kernel]
+pub fn mirror(input: &[u32], gain: u32, offsets: In<u32>, out: Out<u32>) {
+    mirror_body(input, gain, offsets, out);
+}
+
+/// [`mirror`], resident.
+#[kernel]
+pub fn mirror_frames(frames: Frames<u32, u32, u32>, offsets: In<u32>) {
+    frames.serve(|input, gain, out| mirror_body(input, gain, offsets, out));
+}
+
+/// Copies as many bytes as both have. The others are not written.
+#[kernel]
+pub fn echo_frames(frames: Frames<u8, u8>) {
+    frames.serve(|input, (), out| {
+        for (i, slot) in out.enumerate() {
+            if let Some(byte) = input.get(i) {
+                slot.set(*byte);
+            }
+        }
+    });
+}
+
+/// Each output is the sum of all inputs so far, by way of both kinds of shared memory.
+#[kernel]
+pub fn integrate_frames(frames: Frames<u32, u32>, total: Global<u32>, scratch: Shared<u32>) {
+    frames.serve(|input, (), out| {
+        let (rank, threads) = (thread::block_rank() as usize, thread::block_size() as usize);
+        let own = input.iter().skip(rank).step_by(threads).sum();
+        let sum: u32 = block::reduce(Sum, own);
+        if rank == 0 {
+            scratch.store(0, total.load(0) + sum);
+            total.store(0, scratch.load(0));
+        }
+        thread::sync_threads();
+        out.indices().map(|_| scratch.load(0)).store(out);
+    });
+}
+
+/// Copies a frame, after a barrier before which the first `panicking` threads panic.
+#[kernel]
+pub fn fragile_frames(frames: Frames<u32, u32, u32>) {
+    frames.serve(|input, panicking, out| {
+        assert!(thread::block_rank() >= panicking, "a bad frame");
+        thread::sync_threads();
+        out.indices().map(|i| input[i]).store(out);
+    });
+}
+
+/// Its first `absent` threads never serve.
+#[kernel]
+pub fn absent_frames(frames: Frames<u32, u32>, absent: u32) {
+    if thread::block_rank() >= absent {
+        frames.serve(|_, (), out| out.indices().map(|_| 1).store(out));
+    }
+}
+
+/// The work of the benchmarks' frames.
+#[kernel]
+pub fn gain(input: In<f32>, gain: f32, out: Out<f32>) {
+    input.map(|x| x * gain).store(out);
+}
+
+/// [`gain`], resident.
+#[kernel]
+pub fn gain_frames(frames: Frames<f32, f32, f32>) {
+    frames.serve(|input, gain, out| out.indices().map(|i| input[i] * gain).store(out));
+}
+
+/// Keeps each thread busy for as long as `rounds` says, and counts the few whose hash is 1.
+#[kernel(block = 256)]
+pub fn busy(rounds: u32, ones: Global<u32>) {
+    let step = |x: u32, _| (x ^ (x >> 15)).wrapping_mul(0x2c1b_3c6d) ^ 1;
+    if (0..rounds).fold(thread::index(), step) == 1 {
+        ones.atomic(0).fetch_add(1, Relaxed);
+    }
+}
