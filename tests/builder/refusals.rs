@@ -49,7 +49,7 @@ fn a_wrong_parameter_or_a_use_of_std_is_one_error_with_its_remedy() -> Result<()
             "a safe kernel takes",
         ),
         (
-            "pub fn host_only(_: Vec<u8>) {}",
+            "pub fn host_only(_: std::fs::File) {}",
             "src/lib.rs:2:21",
             "Mark what only the host needs",
         ),

@@ -7,6 +7,7 @@ mod arithmetic;
 mod bugs;
 mod cooperative;
 mod damaged_ptx;
+mod dialect;
 mod faults;
 mod foreign_ptx;
 mod graphs;
@@ -122,6 +123,7 @@ fn main() -> Result<ExitCode> {
         faults::cases,
         bugs::cases,
         cooperative::cases,
+        dialect::cases,
         instructions::cases,
         language::cases,
         math::cases,

@@ -20,6 +20,14 @@ pub const BOUNDS: &str = "__warpsmith_bounds";
 pub const STATIC_SHARED: &str = "__warpsmith_static_shared";
 /// Gives the address of dynamic shared memory.
 pub const DYNAMIC_SHARED: &str = "__warpsmith_dynamic_shared";
+/// Gives a pointer to it.
+pub const DYNAMIC_SHARED_POINTER: &str = "__warpsmith_dynamic_shared_pointer";
+/// The section of a static that belongs in shared memory.
+pub const SHARED_SECTION: &str = "warpsmith.shared";
+/// The section of a `static mut` that belongs in constant memory.
+pub const CONSTANT_SECTION: &str = "warpsmith.constant";
+/// The same for any other static, which must then have no interior mutability.
+pub const FROZEN_SECTION: &str = "warpsmith.frozen";
 
 #[cfg(target_os = "cuda")]
 #[allow(missing_docs, reason = "the constants above describe them")]
@@ -31,6 +39,7 @@ unsafe extern "C" {
     pub safe fn __warpsmith_bounds(x: u32, y: u32, z: u32, max_threads: u32, min_blocks: u32);
     pub safe fn __warpsmith_static_shared(bytes: usize) -> u32;
     pub safe fn __warpsmith_dynamic_shared() -> u32;
+    pub safe fn __warpsmith_dynamic_shared_pointer() -> *mut u8;
 }
 
 /// The architecture that this code is finished for, such as 90 for `sm_90`, or 0 on the host.

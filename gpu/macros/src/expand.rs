@@ -10,7 +10,7 @@ use syn::spanned::Spanned;
 use syn::{Attribute, BinOp, Expr, Ident, Result};
 
 use crate::embedded::{self, Embedded, NOT_COMPILED};
-use crate::signature::{Kernel, Param};
+use crate::signature::{Kernel, Param, Pointee};
 
 pub fn expand(kernel: &Kernel) -> Result<TokenStream> {
     let expander = Expander {
@@ -119,6 +119,37 @@ impl Expander<'_> {
         }
     }
 
+    /// The type of the launcher's argument, and the statement that packs it.
+    fn argument(&self, param: &Param, position: u32, packer: &Ident) -> (TokenStream, TokenStream) {
+        let (glue, carrier, ident) = (
+            self.glue(Span::call_site()),
+            self.carrier(param),
+            &param.ident,
+        );
+        let Some(Pointee {
+            element,
+            is_written,
+        }) = &param.pointee
+        else {
+            return (
+                quote!(#glue::Arg<'call, #carrier>),
+                quote!(<#carrier as #glue::Pack>::pack(#ident, #position, &mut #packer);),
+            );
+        };
+        let ty = match is_written {
+            true => quote!(&'call mut dyn #glue::abi::Writable<#element>),
+            false => quote!(&'call dyn #glue::abi::Readable<#element>),
+        };
+        let (kind, region) = (
+            quote!(<#carrier as #glue::Param>::KIND),
+            quote!((*#ident).region()),
+        );
+        (
+            ty,
+            quote!(#packer.buffer::<#element>(#position, #kind, #region);),
+        )
+    }
+
     /// An expression for the `&'static [abi::Param]` that describes the signature.
     fn layout(&self) -> TokenStream {
         let glue = self.glue(Span::call_site());
@@ -198,8 +229,10 @@ impl Expander<'_> {
             .iter()
             .filter(|attr| is_any_of(attr, &["doc", "deprecated", "allow"]));
         let idents: Vec<_> = params.iter().map(|param| &param.ident).collect();
-        let carriers: Vec<_> = params.iter().map(|param| self.carrier(param)).collect();
-        let (count, positions) = (params.len(), 0..params.len() as u32);
+        let arguments =
+            (params.iter().zip(0..)).map(|(param, at)| self.argument(param, at, &packer));
+        let (types, packing): (Vec<_>, Vec<_>) = arguments.unzip();
+        let count = params.len();
 
         let bounds = self.bounds(&layout);
         let checks =
@@ -222,7 +255,7 @@ impl Expander<'_> {
                 })
             }
         };
-        let inputs = quote!(#(#idents: #glue::Arg<'call, #carriers>),*);
+        let inputs = quote!(#(#idents: #types),*);
         let (signature, result) = if *is_raw {
             // The bounds are higher-ranked so that a value which cannot be sent, such as a struct
             // with padding, is an error where the kernel is called and not where it is defined.
@@ -250,7 +283,7 @@ impl Expander<'_> {
                 static __KERNEL: #glue::abi::Kernel = #glue::abi::Kernel::new(#name, #layout, #bounds, #ptx);
                 let mut #packer = #glue::abi::Packer::<#count, { __KERNEL.param_bytes() }>::default();
                 #(#checks)*
-                #(<#carriers as #glue::Pack>::pack(#idents, #positions, &mut #packer);)*
+                #(#packing)*
                 // SAFETY: the PTX was compiled from this signature, which the fingerprint confirms,
                 // and each argument's type and borrow follow from its parameter's.
                 unsafe { #result }

@@ -1,9 +1,10 @@
-//! The `#[kernel]` attribute. Use it through `warpsmith-std`.
+//! `#[kernel]` and the raw tier's attributes. Use them through `warpsmith-std`.
 
 mod embedded;
 mod expand;
 mod instances;
 mod options;
+mod raw;
 mod signature;
 
 use proc_macro::TokenStream;
@@ -38,14 +39,41 @@ use crate::signature::Kernel;
 /// Its host function is `unsafe` too, and takes a `LaunchConfig` first.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    try_kernel(options, item)
-        .unwrap_or_else(syn::Error::into_compile_error)
-        .into()
+    or_error(try_kernel(options, item))
+}
+
+/// Puts a static in `shared`, `constant` or `global` memory. On the host it does nothing.
+///
+/// Each block has its own copy of a static in shared memory, which must be a `static mut`. Its initial
+/// value is not used, so its type should be `[MaybeUninit<T>; N]`. No kernel may write constant memory.
+#[proc_macro_attribute]
+pub fn address_space(space: TokenStream, item: TokenStream) -> TokenStream {
+    or_error(raw::address_space(space.into(), item.into()))
+}
+
+/// Compiles a function's body for the GPU alone. On the host the function panics.
+#[proc_macro_attribute]
+pub fn gpu_only(options: TokenStream, item: TokenStream) -> TokenStream {
+    or_error(raw::gpu_only(options.into(), item.into()))
+}
+
+/// Marks a `no_mangle` function that other PTX will be linked to. `CudaBuilder` keeps it in the module
+/// under its name, even if no kernel calls it.
+#[proc_macro_attribute]
+pub fn externally_visible(options: TokenStream, item: TokenStream) -> TokenStream {
+    or_error(raw::externally_visible(options.into(), item.into()))
+}
+
+fn or_error(tokens: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
+    tokens.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 fn try_kernel(options: TokenStream, item: TokenStream) -> syn::Result<proc_macro2::TokenStream> {
     let options = Options::parse(options.into())?;
-    let function: syn::ItemFn = syn::parse(item)?;
+    let mut function: syn::ItemFn = syn::parse(item)?;
+    if Kernel::is_raw(&function) {
+        raw::simplify(&mut function)?;
+    }
     if options.instances.is_empty() && function.sig.generics.params.is_empty() {
         return expand::expand(&Kernel::new(options, function)?);
     }

@@ -32,6 +32,44 @@ pub struct Param {
     pub ty: Type,
     /// Written as a reference or a pointer. All else about the type is left to trait bounds.
     pub is_indirect: bool,
+    /// What a raw kernel's reference or pointer leads to.
+    pub pointee: Option<Pointee>,
+}
+
+pub struct Pointee {
+    pub element: Type,
+    pub is_written: bool,
+}
+
+impl Pointee {
+    fn of(ty: &Type) -> Option<Self> {
+        let (element, is_written) = match ty {
+            Type::Reference(reference) => match bare(&reference.elem) {
+                Type::Slice(slice) => (&*slice.elem, false),
+                one => (one, false),
+            },
+            Type::Ptr(pointer) => (
+                &*pointer.elem,
+                matches!(pointer.mutability, syn::PointerMutability::Mut(_)),
+            ),
+            _ => return None,
+        };
+        let element = element.clone();
+        Some(Self {
+            element,
+            is_written,
+        })
+    }
+}
+
+/// The type within any brackets, a macro's invisible ones included.
+fn bare(mut ty: &Type) -> &Type {
+    while let Type::Group(syn::TypeGroup { elem, .. }) | Type::Paren(syn::TypeParen { elem, .. }) =
+        ty
+    {
+        ty = elem;
+    }
+    ty
 }
 
 impl Kernel {
@@ -103,12 +141,7 @@ impl Param {
             Pat::Ident(pat) => pat.ident.clone(),
             _ => quote::format_ident!("__arg{position}"),
         };
-        let mut bare = &*input.ty;
-        while let Type::Group(syn::TypeGroup { elem, .. })
-        | Type::Paren(syn::TypeParen { elem, .. }) = bare
-        {
-            bare = elem;
-        }
+        let bare = bare(&input.ty);
         match bare {
             Type::Reference(reference) if reference.mutability.is_some() => {
                 Err(Error::new_spanned(
@@ -129,6 +162,7 @@ impl Param {
                 ident,
                 ty: (*input.ty).clone(),
                 is_indirect: matches!(bare, Type::Reference(_) | Type::Ptr(_)),
+                pointee: Pointee::of(bare).filter(|_| is_raw),
             }),
         }
     }

@@ -4,8 +4,6 @@
 //! numbers, but is never undefined behaviour. Threads count in the order of
 //! [`block_rank`](thread::block_rank). On the host a block has one thread.
 
-#![allow(unsafe_code)]
-
 use bytemuck::Pod;
 use warpsmith_abi::WARP;
 
@@ -67,23 +65,7 @@ pub fn exclusive_scan<T: Pod>(op: impl Op<T>, value: T) -> T {
 /// The number of threads in which the predicate holds. It is also a barrier.
 #[inline(always)]
 pub fn count(predicate: bool) -> u32 {
-    cfg_select! {
-        target_os = "cuda" => {
-            let count;
-            // SAFETY: the instruction only waits and counts. It has a barrier of its own, since a
-            // plain one must never meet it.
-            unsafe {
-                core::arch::asm!(
-                    "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; barrier.red.popc.u32 {0}, 1, p; }}",
-                    out(reg32) count,
-                    in(reg32) u32::from(predicate),
-                    options(nostack),
-                );
-            }
-            count
-        }
-        _ => u32::from(predicate),
-    }
+    thread::sync_threads_count(predicate.into())
 }
 
 /// Whether the predicate holds in any thread. It is also a barrier.

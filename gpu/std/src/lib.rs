@@ -13,7 +13,7 @@
 //! |---|---|---|
 //! | Owned | [`In`], [`Out`], [`InOut`], [`InRows`], [`OutRows`], [`OutTiles`], [`Total`], [`Scan`], `&[T]`, [`Matrix`], plain values; [`Chain`] | No data race is possible |
 //! | Cooperative | [`Shared`], [`Global`], [`Tally`], [`Atomic`]; [`warp`], [`block`] | No undefined behaviour. A race gives wrong numbers |
-//! | Raw | `unsafe fn` with slices and pointers; [`thread`] | The author's word |
+//! | Raw | `unsafe fn` with slices and pointers; [`thread`], [`warp`], [`atomic`], [`macro@address_space`], under rust-cuda's names | The author's word |
 //!
 //! The crate's build script calls `warpsmith_builder::embed()`, which compiles the kernels to PTX.
 
@@ -24,11 +24,14 @@
         allow_internal_unstable,
         asm_experimental_arch,
         core_intrinsics,
+        link_llvm_intrinsics,
         repr_simd,
         stdarch_nvptx
     ),
     allow(internal_features)
 )]
+
+extern crate alloc;
 
 #[doc(hidden)]
 #[path = "glue/mod.rs"]
@@ -36,16 +39,22 @@ pub mod __glue;
 #[doc(hidden)]
 #[path = "report/mod.rs"]
 pub mod __report;
+pub mod atomic;
 pub mod block;
 mod cooperative;
 mod frames;
 pub mod math;
+pub mod mem;
+pub mod misc;
 pub mod op;
 mod owned;
+pub mod shared;
 pub mod thread;
 mod unroll;
 pub mod warp;
 mod words;
+
+pub use core::{assert_eq, assert_ne};
 
 pub use bytemuck;
 pub use cooperative::{Atomic, AtomicValue, Global, Scope, Shared, Tally};
@@ -59,10 +68,23 @@ pub use owned::{
     Slot, Tile, Total, Values, Zip,
 };
 pub use unroll::unroll;
-pub use warpsmith_macros::kernel;
+pub use warpsmith_macros::{address_space, externally_visible, gpu_only, kernel};
+
+/// Where rust-cuda keeps [`GpuFloat`].
+pub mod float {
+    pub use crate::GpuFloat;
+}
 
 /// What nearly every kernel crate imports.
 pub mod prelude {
+    pub use alloc::borrow::ToOwned;
+    pub use alloc::boxed::Box;
+    pub use alloc::rc::Rc;
+    pub use alloc::string::{String, ToString};
+    pub use alloc::vec::Vec;
+    pub use alloc::{format, vec};
+    pub use core::{assert_eq, assert_ne};
+
     pub use crate::op::{Fold, Max, Min, Product, Sum};
     pub use crate::{
         Chain, FloatExt, Frames, Global, GpuFloat, In, InOut, InOutRows, InPerColumn, InPerRow,

@@ -1,13 +1,16 @@
-//! A thread's place in the grid, and the block's barrier.
+//! A thread's place in the grid, the block's barrier, and fences.
 //!
 //! The names and the 32-bit types are rust-cuda's. On the host these functions describe a grid of
 //! one thread, so code that calls them still builds and runs there.
 
 #![allow(unsafe_code)]
 
+use core::sync::atomic::Ordering::SeqCst;
+
 use glam::{UVec2, UVec3};
 
 pub use crate::__report::has_panicked;
+use crate::Scope;
 
 macro_rules! special_registers {
     ($($(#[$doc:meta])* $all:ident = [$($axis:ident: $intrinsic:ident),*], on the host $host:literal;)*) => {$(
@@ -136,5 +139,71 @@ pub fn sync_threads() {
     // SAFETY: the instruction only waits. Without `nomem`, no access is moved across it.
     unsafe {
         core::arch::asm!("barrier.sync 0;", options(nostack));
+    }
+}
+
+/// [`sync_threads`], which also counts the threads whose predicate is not 0.
+#[inline(always)]
+pub fn sync_threads_count(predicate: u32) -> u32 {
+    cfg_select! {
+        target_os = "cuda" => {
+            let count;
+            // SAFETY: the instruction only waits and counts. It has a barrier of its own, since a
+            // plain one must never meet it.
+            unsafe {
+                core::arch::asm!(
+                    "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; barrier.red.popc.u32 {0}, 1, p; }}",
+                    out(reg32) count,
+                    in(reg32) predicate,
+                    options(nostack),
+                );
+            }
+            count
+        }
+        _ => u32::from(predicate != 0),
+    }
+}
+
+/// [`sync_threads`], which also gives 1 if no thread's predicate is 0, and otherwise 0.
+#[inline(always)]
+pub fn sync_threads_and(predicate: u32) -> u32 {
+    u32::from(sync_threads_count(u32::from(predicate == 0)) == 0)
+}
+
+/// [`sync_threads`], which also gives 0 if every thread's predicate is 0, and otherwise 1.
+#[inline(always)]
+pub fn sync_threads_or(predicate: u32) -> u32 {
+    u32::from(sync_threads_count(predicate) != 0)
+}
+
+/// Orders this thread's accesses as the grid sees them. PTX has no such scope, so it is
+/// [`device_fence`].
+#[inline(always)]
+pub fn grid_fence() {
+    device_fence();
+}
+
+/// Orders this thread's accesses as the whole GPU sees them, like `__threadfence`. It waits for no
+/// other thread.
+#[inline(always)]
+pub fn device_fence() {
+    Scope::Device.fence(SeqCst);
+}
+
+/// The same for the host and all GPUs, like `__threadfence_system`.
+#[inline(always)]
+pub fn system_fence() {
+    Scope::System.fence(SeqCst);
+}
+
+/// Sleeps for anything from no time to twice `nanos`, and for 1 ms at most. On the host it does
+/// not sleep.
+#[inline(always)]
+#[cfg_attr(not(target_os = "cuda"), allow(unused_variables))]
+pub fn nanosleep(nanos: u32) {
+    #[cfg(target_os = "cuda")]
+    // SAFETY: the instruction only waits.
+    unsafe {
+        core::arch::asm!("nanosleep.u32 {};", in(reg32) nanos, options(nostack));
     }
 }

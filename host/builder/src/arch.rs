@@ -5,31 +5,55 @@ use std::str::FromStr;
 
 use warpsmith_abi::ARCHITECTURES;
 
-use crate::Error;
+use crate::{Error, NvvmArch};
 
 /// An architecture to compile for. Its PTX also runs on every later one.
 ///
-/// It is parsed from, and shown as, a name such as `sm_90`.
+/// It is parsed from, and shown as, a name such as `sm_90`. With the suffix `a`, the PTX may use all
+/// that the architecture has and runs on no other. With `f`, the same holds for its family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Arch(u32);
+pub struct Arch {
+    number: u32,
+    suffix: &'static str,
+}
 
 impl Arch {
     /// Turing, the oldest that is supported, and the default.
-    pub const SM_75: Self = Self(75);
+    pub const SM_75: Self = Self::new(75, "");
     /// Hopper.
-    pub const SM_90: Self = Self(90);
+    pub const SM_90: Self = Self::new(90, "");
+
+    pub(crate) const fn new(number: u32, suffix: &'static str) -> Self {
+        Self { number, suffix }
+    }
 
     /// Those that [`embed`](crate::embed) compiles for.
     pub(crate) fn embedded() -> [Self; ARCHITECTURES.len()] {
-        ARCHITECTURES.map(Self)
+        ARCHITECTURES.map(|number| Self::new(number, ""))
     }
 
     /// The number in its name.
     pub(crate) fn number(self) -> u32 {
-        self.0
+        self.number
     }
 
-    const KNOWN: [u32; 11] = [75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121];
+    fn all() -> impl Iterator<Item = Self> {
+        NvvmArch::ALL.iter().map(|&arch| arch.into())
+    }
+
+    /// rust-cuda's target features: one for each architecture whose instructions this one has.
+    pub(crate) fn compute_features(self) -> impl Iterator<Item = String> {
+        let is_included = move |other: &Self| match other.suffix {
+            "" => other.number <= self.number,
+            "f" => {
+                let is_kin = other.number / 10 == self.number / 10;
+                !self.suffix.is_empty() && is_kin && other.number <= self.number
+            }
+            _ => *other == self,
+        };
+        let included = Self::all().filter(is_included);
+        included.map(|Self { number, suffix }| format!("compute_{number}{suffix}"))
+    }
 
     /// LLVM's feature for the PTX version. Every supported driver reads 7.8; a later architecture
     /// gets the first version that has it.
@@ -42,19 +66,18 @@ impl FromStr for Arch {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let known = Self::KNOWN.map(Self);
-        known
-            .into_iter()
+        let known = || Self::all().filter(|&arch| arch >= Self::SM_75);
+        known()
             .find(|arch| arch.to_string() == name)
             .ok_or_else(|| Error::UnknownArch {
                 name: name.to_owned(),
-                known: known.map(|arch| arch.to_string()).join(", "),
+                known: Vec::from_iter(known().map(|arch| arch.to_string())).join(", "),
             })
     }
 }
 
 impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sm_{}", self.0)
+        write!(f, "sm_{}{}", self.number, self.suffix)
     }
 }

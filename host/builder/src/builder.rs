@@ -8,10 +8,11 @@ use std::process::Command;
 use cargo_metadata::Message;
 
 use crate::error::io;
-use crate::finish::Program;
+use crate::finish::{Liberties, Program, Settings};
 use crate::inputs::Inputs;
 use crate::package::Package;
 use crate::remap::Remaps;
+use crate::script::Outputs;
 use crate::toolchain::lock;
 use crate::{Arch, Error, Result, TARGET, Toolchain, cargo, diagnosis, sysroot};
 
@@ -23,11 +24,25 @@ use crate::{Arch, Error, Result, TARGET, Toolchain, cargo, diagnosis, sysroot};
 /// let ptx = CudaBuilder::new("kernels").arch(Arch::SM_90).compile()?;
 /// # Ok::<(), warpsmith_builder::Error>(())
 /// ```
+///
+/// In a build script it stands in for rust-cuda's builder:
+///
+/// ```no_run
+/// use warpsmith_builder::{CudaBuilder, NvvmArch};
+///
+/// CudaBuilder::new("kernels").arch(NvvmArch::Compute80).copy_to("kernels.ptx").build()?;
+/// # Ok::<(), warpsmith_builder::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct CudaBuilder {
     dir: PathBuf,
-    arch: Arch,
+    pub(crate) arch: Arch,
+    pub(crate) is_release: bool,
+    pub(crate) has_lines: bool,
+    pub(crate) liberties: Liberties,
+    pub(crate) outputs: Outputs,
+    pub(crate) rustflags: Vec<String>,
     pub(crate) outer_target_dir: Option<PathBuf>,
     pub(crate) cargo_args: Vec<String>,
     pub(crate) remaps: Remaps,
@@ -39,20 +54,25 @@ impl CudaBuilder {
         Self {
             dir: dir.as_ref().to_owned(),
             arch: Arch::SM_75,
+            is_release: true,
+            has_lines: true,
+            liberties: Liberties::default(),
+            outputs: Outputs::default(),
+            rustflags: Vec::new(),
             outer_target_dir: None,
             cargo_args: Vec::new(),
             remaps: Remaps::default(),
         }
     }
 
-    /// Sets the oldest architecture that the PTX runs on. The default is `sm_75`.
-    pub fn arch(self, arch: Arch) -> Self {
-        Self { arch, ..self }
+    /// The architecture that is compiled for.
+    pub(crate) fn target(&self) -> Arch {
+        self.arch.max(Arch::SM_75)
     }
 
-    /// Returns one PTX module with all the crate's kernels.
+    /// Returns one PTX module with all the crate's kernels. [`build`](Self::build) writes it to a file.
     pub fn compile(&self) -> Result<String> {
-        self.program(&Toolchain::detect()?)?.0.ptx(self.arch)
+        self.finish(&self.program(&Toolchain::detect()?)?.0)
     }
 
     /// A `cargo clippy` command that checks the crate as the GPU sees it, which the host's clippy
@@ -72,13 +92,21 @@ impl CudaBuilder {
             .or_else(|error| self.bitcode(toolchain, &package.unlocked(&error).ok_or(error)?))?;
         let mut libraries = vec![toolchain.rust_src()?, "/rustc".into()];
         libraries.extend(inputs.libraries.iter().cloned());
-        let remapped = Vec::from_iter(libraries.iter().filter_map(|dir| self.remaps.apply(dir)));
-        libraries.extend(remapped);
-        let program = Program::new(&llvm, &bitcode, &routines, &libraries)?;
+        let with_remapped = |dirs: &[PathBuf]| {
+            let remapped = dirs.iter().filter_map(|dir| self.remaps.apply(dir));
+            Vec::from_iter(remapped.chain(dirs.iter().cloned()))
+        };
+        let settings = Settings {
+            libraries: with_remapped(&libraries),
+            float_methods: with_remapped(&bitcode.float_methods),
+            has_lines: self.has_lines,
+            liberties: self.liberties,
+        };
+        let program = Program::new(&llvm, &bitcode.bytes, &routines, &settings)?;
         Ok((program, inputs))
     }
 
-    fn package(&self, toolchain: &Toolchain) -> Result<Package> {
+    pub(crate) fn package(&self, toolchain: &Toolchain) -> Result<Package> {
         Package::find(toolchain, &self.dir, self.outer_target_dir.as_deref())
     }
 
@@ -86,11 +114,11 @@ impl CudaBuilder {
         let sysroot = toolchain.sysroot()?;
         let remaps = self.remaps.flags();
         let mut flags = vec!["--sysroot".as_ref(), sysroot.as_os_str()];
-        flags.extend(remaps.iter().map(OsStr::new));
+        flags.extend(remaps.iter().chain(&self.rustflags).map(OsStr::new));
         let mut cargo = cargo::command(
             toolchain,
             subcommand,
-            self.arch,
+            self.target(),
             &package.target_dir,
             &flags,
         );
@@ -102,12 +130,20 @@ impl CudaBuilder {
                 format!("--config=profile.release.package.warpsmith-std.{check}=false")
             }),
         );
+        if !self.is_release {
+            for check in unchecked {
+                cargo.arg(format!("--config=profile.release.{check}=true"));
+                cargo.arg(format!(
+                    "--config=profile.release.build-override.{check}=false"
+                ));
+            }
+        }
         cargo.arg("--config=profile.release.debug='line-tables-only'");
         cargo.args(&self.cargo_args);
         Ok(cargo)
     }
 
-    fn bitcode(&self, toolchain: &Toolchain, package: &Package) -> Result<(Vec<u8>, Inputs)> {
+    fn bitcode(&self, toolchain: &Toolchain, package: &Package) -> Result<(Bitcode, Inputs)> {
         let _lock = lock(&package.target_dir)?;
         // Cargo gets a copy of the lock file, so it never writes into the crate's own folder.
         let copy = package.target_dir.join("Cargo.lock");
@@ -151,9 +187,27 @@ impl CudaBuilder {
 
         let built = package.target_dir.join(TARGET).join("release");
         let path = built.join(format!("deps/{}.bc", package.library));
-        let bitcode = fs::read(&path).map_err(io("read", &path))?;
+        let bitcode = Bitcode {
+            bytes: fs::read(&path).map_err(io("read", &path))?,
+            float_methods: messages.iter().filter_map(float_methods).collect(),
+        };
         // A build that failed to write the file must not find this one.
         fs::remove_file(&path).map_err(io("remove", &path))?;
         Ok((bitcode, Inputs::of(package, &built, &messages)?))
     }
+}
+
+/// A kernel crate and all that it uses, as rustc has linked them.
+struct Bitcode {
+    bytes: Vec<u8>,
+    float_methods: Vec<PathBuf>,
+}
+
+/// The folder with the source of the float methods, if the message is about a crate that has them.
+fn float_methods(message: &Message) -> Option<PathBuf> {
+    let Message::CompilerArtifact(artifact) = message else {
+        return None;
+    };
+    let has_them = ["libm", "warpsmith_std"].contains(&artifact.target.name.as_str());
+    has_them.then(|| artifact.target.src_path.with_file_name("math").into())
 }

@@ -86,7 +86,7 @@ fn try_embed() -> Result<()> {
 }
 
 /// Cargo names it to nobody, but `OUT_DIR` is `<target>/<profile>/build/<package>/out`.
-fn outer_target_dir(out_dir: &Path) -> &Path {
+pub fn outer_target_dir(out_dir: &Path) -> &Path {
     let build = out_dir
         .ancestors()
         .take(4)

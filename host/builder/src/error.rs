@@ -7,6 +7,9 @@ use std::process::Command;
 /// The result of a step of the build.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// rust-cuda's name for [`Error`].
+pub type CudaBuilderError = Error;
+
 /// Why a build failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -8,7 +8,7 @@
 //! }
 //! ```
 //!
-//! [`CudaBuilder`] gives the PTX of any kernel crate as text, and [`Toolchain`] does the one-time
+//! [`CudaBuilder`] gives the PTX of any kernel crate as text or as a file, and [`Toolchain`] does the one-time
 //! set-up. The builder knows nothing of devices.
 
 #![allow(clippy::needless_doctest_main)]
@@ -22,18 +22,22 @@ mod error;
 mod finish;
 mod inputs;
 mod llvm;
+mod nvvm;
+mod options;
 mod outer;
 mod package;
 mod packaged;
 mod remap;
 mod rust_src;
+mod script;
 mod sysroot;
 mod toolchain;
 
 pub use arch::Arch;
 pub use builder::CudaBuilder;
 pub use embed::embed;
-pub use error::{Error, Result};
+pub use error::{CudaBuilderError, Error, Result};
+pub use nvvm::NvvmArch;
 pub use toolchain::Toolchain;
 
 const TARGET: &str = "nvptx64-nvidia-cuda";

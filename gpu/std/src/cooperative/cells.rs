@@ -85,16 +85,12 @@ impl<'launch, T: Pod> Shared<'launch, T> {
 
     /// As much of this part of dynamic shared memory as the launch has given the block.
     #[inline(always)]
-    #[cfg_attr(not(target_os = "cuda"), allow(unused_mut))]
     pub(crate) fn dynamic(offset: usize, len: usize) -> Self {
-        #[allow(unused_assignments)]
-        let (mut start, mut size) = (0_u32, 0_u32);
-        #[cfg(target_os = "cuda")]
-        // SAFETY: any thread may read a special register.
-        unsafe {
-            start = warpsmith_abi::reflect::__warpsmith_dynamic_shared();
-            core::arch::asm!("mov.u32 {}, %dynamic_smem_size;", out(reg32) size, options(pure, nomem, nostack));
-        }
+        let start = cfg_select! {
+            target_os = "cuda" => warpsmith_abi::reflect::__warpsmith_dynamic_shared(),
+            _ => 0_u32,
+        };
+        let size = crate::mem::dynamic_smem_size();
         let offset = offset as u32 & !(WIDE_ACCESS as u32 - 1);
         let room = size.saturating_sub(offset) as usize / size_of::<T>();
         Self {

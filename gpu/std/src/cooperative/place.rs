@@ -25,12 +25,38 @@ pub fn global_address<T>(pointer: *const T) -> u64 {
     address
 }
 
+#[cfg(target_os = "cuda")]
+impl Place {
+    /// Where a pointer leads, or `None` for the stack. LLVM drops the tests where it knows.
+    #[inline(always)]
+    pub fn of<T>(pointer: *const T) -> Option<Self> {
+        unsafe extern "C" {
+            #[link_name = "llvm.nvvm.isspacep.local"]
+            safe fn is_local(pointer: *const u8) -> bool;
+            #[link_name = "llvm.nvvm.isspacep.shared"]
+            safe fn is_shared(pointer: *const u8) -> bool;
+        }
+        if is_local(pointer.cast()) {
+            return None;
+        }
+        if !is_shared(pointer.cast()) {
+            return Some(Self::global(pointer));
+        }
+        let mut address = pointer.expose_provenance() as u64;
+        // SAFETY: it only converts the address.
+        unsafe {
+            core::arch::asm!("cvta.to.shared.u64 {0}, {0};", inout(reg64) address, options(pure, nomem, nostack));
+        }
+        Some(Self::Shared(address as u32))
+    }
+}
+
 /// Runs an instruction in a place's state space. `{address}` names the place.
 macro_rules! at {
     ($place:expr, $front:expr, $back:expr, $($operands:tt)*) => {
         match $place {
             #[cfg(target_os = "cuda")]
-            // Rust has no other way to shared memory, so to LLVM this is a side effect on nothing
+            // No Rust pointer leads to a `Shared` array, so to LLVM this is a side effect on nothing
             // that it knows, and keeps its order among the barriers.
             Place::Shared(address) => core::arch::asm!(
                 concat!($front, ".shared", $back), $($operands)* address = in(reg32) address, options(nomem, nostack)

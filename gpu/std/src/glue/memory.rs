@@ -9,7 +9,7 @@ use warpsmith_abi::{MatrixView, MatrixViewMut, Packer, Readable, Writable};
 
 #[cfg(not(target_os = "cuda"))]
 use super::{Arg, Pack};
-use super::{Borrowed, Context, Param, RawPointer};
+use super::{Borrowed, Context, Param};
 use crate::{
     Global, In, InOut, InOutRows, InRows, Matrix, Out, OutRows, OutTiles, Row, Rows, Scan, Shared,
     Tally, Total,
@@ -154,17 +154,5 @@ memory! {
 
     impl[T: Pod] Borrowed<&[T]>: Slice from buffer {
         |pointer: *const T, len: usize, _: (), context| -> &'launch [T] = slice::from_raw_parts(pointer, len)
-    }
-    impl[T: Sized] RawPointer<&[T]>: Slice from buffer {
-        |pointer: *const T, len: usize, _: (), context| -> &'launch [T] = slice::from_raw_parts(pointer, len)
-    }
-    impl[T: Sized] RawPointer<&T>: Pointer from buffer {
-        |pointer: *const T, _: (), _: (), context| -> &'launch T = &*pointer
-    }
-    impl[T: Sized] RawPointer<*const T>: Pointer from buffer {
-        |pointer: *const T, _: (), _: (), context| -> *const T = pointer
-    }
-    impl[T: Sized] RawPointer<*mut T>: PointerMut from buffer_mut {
-        |pointer: *mut T, _: (), _: (), context| -> *mut T = pointer
     }
 }

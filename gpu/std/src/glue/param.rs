@@ -101,9 +101,6 @@ pub const fn describe<P: Param>(name: &'static str) -> abi::Param {
 /// Carries a reference in a safe kernel. Coherence keeps `&[T]` from standing beside `T: Pod`.
 pub struct Borrowed<R>(PhantomData<R>);
 
-/// Carries a reference or a pointer in a raw kernel.
-pub struct RawPointer<P>(PhantomData<P>);
-
 /// Carries a value in a raw kernel.
 pub struct RawValue<T>(PhantomData<T>);
 

@@ -1,9 +1,9 @@
 //! Float methods that `std` lacks.
 
-use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, PI};
+use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, PI, SQRT_2};
 
 use super::sealed::Sealed;
-use super::{GpuFloat, exact, forward, single};
+use super::{GpuFloat, exact, forward, normal, single};
 
 /// Methods of `f32` and `f64` that `std` lacks. The long names are rust-cuda's.
 ///
@@ -21,6 +21,27 @@ pub trait FloatExt: Copy + Sealed {
     fn erfc(self) -> Self;
     /// The standard normal distribution function, within 1 ULP for `f32` and 6 for `f64`.
     fn norm_cdf(self) -> Self;
+    /// The inverse of [`norm_cdf`](Self::norm_cdf), within 1 ULP for `f32` and 8 for `f64`.
+    fn inv_norm_cdf(self) -> Self;
+    /// The inverse of [`erfc`](Self::erfc), within 1 ULP for `f32` and 6 for `f64`.
+    fn inv_complementary_error_function(self) -> Self;
+    /// `exp(self²) * erfc(self)`, within 1 ULP for `f32` and 6 for `f64`.
+    fn scaled_complementary_error_function(self) -> Self;
+    /// `1 / cbrt(self)`, within 1 ULP for `f32` and 2 for `f64`.
+    fn rcbrt(self) -> Self;
+    /// Bessel's function of the first kind and of order 0. The errors of all six are counted in
+    /// ULP of 1 wherever the result is smaller, and are 1 for `f32` and 2 for `f64`.
+    fn j0(self) -> Self;
+    /// Bessel's function of the first kind and of order 1.
+    fn j1(self) -> Self;
+    /// Bessel's function of the first kind. Its error grows with the order.
+    fn jn(self, order: i32) -> Self;
+    /// Bessel's function of the second kind and of order 0.
+    fn y0(self) -> Self;
+    /// Bessel's function of the second kind and of order 1.
+    fn y1(self) -> Self;
+    /// Bessel's function of the second kind. Its error grows with the order.
+    fn yn(self, order: i32) -> Self;
     /// The gamma function, within 1 ULP for `f32` and 20 for `f64`.
     fn gamma(self) -> Self;
     /// `ln(|gamma(self)|)`, within 1 ULP for `f32` and 3 for `f64`. The latter is for a positive
@@ -37,6 +58,22 @@ pub trait FloatExt: Copy + Sealed {
     fn frexp(self) -> (Self, i32);
     /// `self * 2^exponent`, correctly rounded.
     fn ldexp(self, exponent: i32) -> Self;
+    /// `log2(|self|)`, rounded down. A zero or a NaN gives `i32::MIN`, and an infinity `i32::MAX`.
+    fn unbiased_exp(self) -> i32;
+    /// The same as [`GpuFloat::ln_1p`].
+    fn log1p(self) -> Self;
+
+    /// [`sinpi`](Self::sinpi) and [`cospi`](Self::cospi).
+    #[inline(always)]
+    fn sincospi(self) -> (Self, Self) {
+        (self.sinpi(), self.cospi())
+    }
+
+    /// The same as [`ldexp`](Self::ldexp).
+    #[inline(always)]
+    fn scale_by_n(self, exponent: i32) -> Self {
+        self.ldexp(exponent)
+    }
 
     /// The same as [`erf`](Self::erf).
     #[inline(always)]
@@ -73,21 +110,34 @@ macro_rules! derived {
         fn ldexp(self, exponent: i32) -> Self {
             libm::Libm::<Self>::ldexp(self, exponent)
         }
+
+        #[inline]
+        fn unbiased_exp(self) -> i32 {
+            libm::Libm::<Self>::ilogb(self)
+        }
+
+        #[inline(always)]
+        fn log1p(self) -> Self {
+            GpuFloat::ln_1p(self)
+        }
     };
 }
 
 macro_rules! through_f64 {
-    ($($method:ident),*) => {$(
+    ($($method:ident $(($order:ident))?),*) => {$(
         #[inline]
-        fn $method(self) -> Self {
-            FloatExt::$method(f64::from(self)) as f32
+        fn $method(self $(, $order: i32)?) -> Self {
+            FloatExt::$method(f64::from(self) $(, $order)?) as f32
         }
     )*};
 }
 
 impl FloatExt for f32 {
     derived!();
-    through_f64!(norm_cdf, gamma, log_gamma, sinpi, cospi);
+    through_f64!(norm_cdf, gamma, log_gamma, sinpi, cospi, rcbrt);
+    through_f64!(inv_norm_cdf, inv_complementary_error_function);
+    through_f64!(scaled_complementary_error_function);
+    through_f64!(j0, j1, jn(order), y0, y1, yn(order));
 
     forward! {
         erf() = single::erf;
@@ -103,6 +153,33 @@ impl FloatExt for f64 {
         erfc() = libm::erfc;
         gamma() = libm::tgamma;
         log_gamma() = libm::lgamma;
+        inv_complementary_error_function() = normal::inverse_erfc;
+        scaled_complementary_error_function() = normal::scaled_erfc;
+        j0() = libm::j0;
+        j1() = libm::j1;
+        y0() = libm::y0;
+        y1() = libm::y1;
+    }
+
+    #[inline]
+    fn jn(self, order: i32) -> Self {
+        libm::jn(order, self)
+    }
+
+    #[inline]
+    fn yn(self, order: i32) -> Self {
+        libm::yn(order, self)
+    }
+
+    #[inline]
+    fn rcbrt(self) -> Self {
+        1.0 / libm::cbrt(self)
+    }
+
+    #[inline]
+    fn inv_norm_cdf(self) -> Self {
+        // Unlike a negation, this gives the median a positive zero.
+        0.0 - SQRT_2 * normal::inverse_erfc(2.0 * self)
     }
 
     #[inline]

@@ -20,6 +20,12 @@ pub trait GpuFloat: Copy + PartialOrd + Sealed {
     fn trunc(self) -> Self;
     /// `self - self.trunc()`.
     fn fract(self) -> Self;
+    /// The magnitude. `core` has this and the next two, and they are here for generic code.
+    fn abs(self) -> Self;
+    /// 1 with the sign of `self`, or a NaN for one.
+    fn signum(self) -> Self;
+    /// `self` with the sign of `sign`.
+    fn copysign(self, sign: Self) -> Self;
     /// `self * a + b`, rounded once.
     fn mul_add(self, a: Self, b: Self) -> Self;
     /// The quotient that goes with [`rem_euclid`](Self::rem_euclid), with `std`'s bits.
@@ -85,6 +91,12 @@ pub trait GpuFloat: Copy + PartialOrd + Sealed {
 /// The methods that follow from the others in the same way for both types.
 macro_rules! derived {
     () => {
+        forward! {
+            abs() = Self::abs;
+            signum() = Self::signum;
+            copysign(sign) = Self::copysign;
+        }
+
         #[inline(always)]
         fn round(self) -> Self {
             // Adding a whole half would carry the float just below one half up to 1.

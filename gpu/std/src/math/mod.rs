@@ -20,6 +20,7 @@ mod element;
 mod exact;
 mod float_ext;
 mod gpu_float;
+mod normal;
 mod single;
 
 pub use element::Float;

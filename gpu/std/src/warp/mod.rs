@@ -3,14 +3,23 @@
 //! Every thread of the warp must make each of these calls. One that some skip may hang or give wrong
 //! numbers, but is never undefined behaviour. The last warp of a block may have fewer than 32
 //! *lanes*, and that is allowed for. On the host a warp has one lane.
+//!
+//! The `unsafe` functions are the instructions beneath the others, for any set of lanes.
 
 #![allow(unsafe_code)]
+
+mod raw;
 
 use bytemuck::Pod;
 use warpsmith_abi::{MIN_TEAM, WARP};
 
+pub use self::raw::{
+    WarpMatchValue, WarpReduceValue, WarpReductionOp, WarpShuffleValue, activemask, sync_warp,
+    warp_match_all, warp_match_any, warp_reduce, warp_shuffle_down, warp_shuffle_idx,
+    warp_shuffle_up, warp_shuffle_xor, warp_vote_all, warp_vote_any, warp_vote_ballot,
+};
 use crate::op::Op;
-use crate::{thread, unroll, words};
+use crate::{thread, unroll};
 
 const SIZE: u32 = WARP as u32;
 const STEPS: usize = WARP.ilog2() as usize;
@@ -39,7 +48,6 @@ pub fn lanes() -> u32 {
 
 /// Adjacent lanes that work together. This thread is one of them.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(target_os = "cuda"), allow(dead_code))]
 struct Mask(u32);
 
 impl Mask {
@@ -55,38 +63,13 @@ impl Mask {
     }
 }
 
-/// An instruction whose last operand is the mask. On the host its result is `$alone`.
-macro_rules! collective {
-    ($mask:expr, $alone:expr, $template:expr $(, $input:expr)*) => {{
-        let (mask, result): (Mask, u32);
-        mask = $mask;
-        cfg_select! {
-            // SAFETY: the thread is in the mask, and the instruction touches only registers.
-            target_os = "cuda" => unsafe {
-                core::arch::asm!($template, out(reg32) result, $(in(reg32) $input,)* in(reg32) mask.0, options(nomem, nostack));
-            }
-            _ => {
-                _ = (mask, $($input),*);
-                result = $alone;
-            }
-        }
-        result
-    }};
-}
-
+/// A shuffle of the raw tier, over the whole width of the warp.
 macro_rules! shuffle {
-    ($mode:literal, $clamp:literal, $mask:expr, $value:expr, $operand:expr) => {
-        words::join(|index| {
-            let word = words::get(&$value, index);
-            collective!(
-                $mask,
-                word,
-                concat!("shfl.sync.", $mode, ".b32 {}, {}, {}, ", $clamp, ", {};"),
-                word,
-                $operand
-            )
-        })
-    };
+    ($from:ident, $mask:expr, $value:expr, $operand:expr) => {{
+        let (mask, value, operand): (Mask, _, u32) = ($mask, $value, $operand);
+        // SAFETY: the thread is in the mask.
+        unsafe { raw::$from(mask.0, value, operand, SIZE) }
+    }};
 }
 
 /// Whether the source of a shuffle exists. A whole warp's hardware sees to that by itself.
@@ -103,7 +86,7 @@ fn or_own<T>(received: T, own: T, operand: u32, source: u32) -> T {
 #[inline(always)]
 pub fn shuffle<T: Pod>(value: T, lane: u32) -> T {
     or_own(
-        shuffle!("idx", 31, Mask::warp(), value, lane),
+        shuffle!(from_lane, Mask::warp(), value, lane),
         value,
         lane,
         lane,
@@ -114,7 +97,7 @@ pub fn shuffle<T: Pod>(value: T, lane: u32) -> T {
 #[inline(always)]
 pub fn shuffle_up<T: Pod>(value: T, delta: u32) -> T {
     or_own(
-        shuffle!("up", 0, Mask::warp(), value, delta),
+        shuffle!(from_before, Mask::warp(), value, delta),
         value,
         delta,
         0,
@@ -126,7 +109,7 @@ pub fn shuffle_up<T: Pod>(value: T, delta: u32) -> T {
 pub fn shuffle_down<T: Pod>(value: T, delta: u32) -> T {
     let source = lane_id().wrapping_add(delta);
     or_own(
-        shuffle!("down", 31, Mask::warp(), value, delta),
+        shuffle!(from_after, Mask::warp(), value, delta),
         value,
         delta,
         source,
@@ -137,7 +120,7 @@ pub fn shuffle_down<T: Pod>(value: T, delta: u32) -> T {
 #[inline(always)]
 pub fn shuffle_xor<T: Pod>(value: T, bits: u32) -> T {
     or_own(
-        shuffle!("bfly", 31, Mask::warp(), value, bits),
+        shuffle!(from_partner, Mask::warp(), value, bits),
         value,
         bits,
         lane_id() ^ bits,
@@ -147,13 +130,8 @@ pub fn shuffle_xor<T: Pod>(value: T, bits: u32) -> T {
 /// A bit for each lane, set where its predicate holds.
 #[inline(always)]
 pub fn ballot(predicate: bool) -> u32 {
-    let vote = u32::from(predicate);
-    collective!(
-        Mask::warp(),
-        vote,
-        "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; vote.sync.ballot.b32 {0}, p, {2}; }}",
-        vote
-    )
+    // SAFETY: the thread is in the mask.
+    unsafe { warp_vote_ballot(Mask::warp().0, predicate) }
 }
 
 /// Whether the predicate holds in any lane.
@@ -171,26 +149,15 @@ pub fn all(predicate: bool) -> bool {
 /// A bit for each lane, set where its value has the same bits as this thread's.
 #[inline(always)]
 pub fn match_any<T: Pod>(value: T) -> u32 {
-    let mut same = Mask::warp().0;
-    unroll(words::count::<T>(), |index| {
-        same &= collective!(
-            Mask::warp(),
-            1,
-            "match.any.sync.b32 {}, {}, {};",
-            words::get(&value, index)
-        );
-    });
-    same
+    // SAFETY: the thread is in the mask.
+    unsafe { warp_match_any(Mask::warp().0, value) }
 }
 
 /// Waits for the warp's other threads. Their earlier writes are then visible to this one.
 #[inline(always)]
 pub fn sync() {
-    #[cfg(target_os = "cuda")]
-    // SAFETY: the thread is in the mask. Without `nomem`, no access is moved across it.
-    unsafe {
-        core::arch::asm!("bar.warp.sync {};", in(reg32) Mask::warp().0, options(nostack));
-    }
+    // SAFETY: the thread is in the mask.
+    unsafe { sync_warp(Mask::warp().0) }
 }
 
 /// Combines all lanes' values, and gives the result to each.
@@ -198,7 +165,7 @@ pub fn sync() {
 pub fn reduce<T: Pod>(op: impl Op<T>, mut value: T) -> T {
     unroll(STEPS, |step| {
         let bits = SIZE >> (step + 1);
-        let other = shuffle!("bfly", 31, Mask::warp(), value, bits);
+        let other = shuffle!(from_partner, Mask::warp(), value, bits);
         if lanes() == SIZE || lane_id() ^ bits < lanes() {
             value = op.combine(value, other);
         }
@@ -218,7 +185,7 @@ pub(crate) fn reduce_team<T: Pod>(op: impl Op<T>, mut value: T, team: u32) -> T 
     unroll(STEPS - 1, |step| {
         let bits = 1_u32 << step;
         if bits < MIN_TEAM || bits < team {
-            value = op.combine(value, shuffle!("bfly", 31, mask, value, bits));
+            value = op.combine(value, shuffle!(from_partner, mask, value, bits));
         }
     });
     value

@@ -8,6 +8,7 @@ mod cache;
 mod calls;
 mod convergence;
 mod dependents;
+mod floats;
 mod limits;
 mod lines;
 mod names;
@@ -18,6 +19,7 @@ mod panics;
 mod reflect;
 mod routines;
 mod signs;
+mod spaces;
 mod split;
 mod undefined;
 mod unread;
@@ -31,9 +33,10 @@ use std::{panic, thread};
 use warpsmith_abi::DEPENDENT_LAUNCH;
 
 use self::cache::Cache;
+pub use self::floats::Liberties;
 use self::lines::{Chains, Sources};
 use crate::llvm::{Context, Linkage, Module};
-use crate::{Arch, Error, Result};
+use crate::{Arch, Error, Result, script};
 
 /// `#[kernel]` exports a digest of each signature under this prefix.
 const SIGNATURE: &str = "__warpsmith_signature_";
@@ -54,6 +57,16 @@ pub struct Program {
     signatures: BTreeMap<String, Vec<u8>>,
 }
 
+/// What a program is made with.
+pub struct Settings {
+    /// Source lines under these folders are not the user's.
+    pub libraries: Vec<PathBuf>,
+    /// The folders with the source of the float methods.
+    pub float_methods: Vec<PathBuf>,
+    pub has_lines: bool,
+    pub liberties: Liberties,
+}
+
 /// What any thread needs to finish a module.
 struct Target<'a> {
     llvm: &'a Path,
@@ -68,13 +81,7 @@ pub struct Part {
 }
 
 impl Program {
-    /// Source lines under `libraries` are not the user's.
-    pub fn new(
-        llvm: &Path,
-        bitcode: &[u8],
-        routines: &[u8],
-        libraries: &[PathBuf],
-    ) -> Result<Self> {
+    pub fn new(llvm: &Path, bitcode: &[u8], routines: &[u8], settings: &Settings) -> Result<Self> {
         let context = Context::new(llvm)?;
 
         let mut module = context.parse(bitcode)?;
@@ -88,8 +95,13 @@ impl Program {
             }
         }
         panics::prepare(&module);
+        floats::use_instructions(&mut module);
         module.run_passes("globaldce", None)?;
-        let sources = Sources::take(&mut module, libraries);
+        floats::relax(&module, settings.liberties, &settings.float_methods);
+        if !settings.has_lines {
+            module.locations_to_tags(|_| None);
+        }
+        let sources = Sources::take(&mut module, &settings.libraries);
         Ok(Self {
             module,
             sources,
@@ -103,12 +115,21 @@ impl Program {
         self.signatures.get(kernel).map(Vec::as_slice)
     }
 
-    /// One module with everything in it.
-    pub fn ptx(&self, arch: Arch) -> Result<String> {
+    /// The program as LLVM's text.
+    pub fn text(&self) -> String {
+        self.module.text()
+    }
+
+    pub fn bitcode(&self) -> Vec<u8> {
+        self.module.bitcode()
+    }
+
+    /// One module with everything in it. Given a path, it writes there what the back end gets.
+    pub fn ptx(&self, arch: Arch, final_module: Option<&Path>) -> Result<String> {
         let llvm = &self.llvm;
         let whole = self.module.clone();
         let tags = lines::renumber(&whole);
-        let ptx = Target { llvm, arch }.finish(&whole.bitcode())?;
+        let ptx = Target { llvm, arch }.finish(&whole.bitcode(), final_module)?;
         if undefined::first(&ptx).is_some() {
             // Only the parts can tell which kernel uses the symbol, if any does.
             self.split(&[arch], None)?;
@@ -127,8 +148,8 @@ impl Program {
             let target = Target { llvm, arch };
             let (kernels, bitcode) = (&group.kernels, &group.bitcode);
             let ptx = match &cache {
-                Some(cache) => cache.ptx(bitcode, arch, || target.finish(bitcode))?,
-                None => target.finish(bitcode)?,
+                Some(cache) => cache.ptx(bitcode, arch, || target.finish(bitcode, None))?,
+                None => target.finish(bitcode, None)?,
             };
             match undefined::first(&ptx) {
                 Some(symbol) => Err(Error::UndefinedSymbol {
@@ -150,7 +171,7 @@ impl Program {
 
 impl Target<'_> {
     /// Mends and optimises a module, in a context of its own, and emits it.
-    fn finish(&self, bitcode: &[u8]) -> Result<String> {
+    fn finish(&self, bitcode: &[u8], final_module: Option<&Path>) -> Result<String> {
         let context = Context::new(self.llvm)?;
         let (machine, mut module) = (context.machine(self.arch)?, context.parse(bitcode)?);
         module.tags_to_locations();
@@ -163,6 +184,7 @@ impl Target<'_> {
         module.run_passes("default<O3>", Some(&machine))?;
 
         // The optimiser would undo these.
+        floats::divide(&mut module);
         padding::pad(&module);
         signs::mend(&module);
         names::mend(&module)?;
@@ -174,6 +196,9 @@ impl Target<'_> {
         module.run_passes("globaldce", None)?;
 
         let chains = Chains::flatten(&mut module);
+        if let Some(path) = final_module {
+            script::write(path, module.text().as_bytes())?;
+        }
 
         // Told that a panic does not return, ptxas drops the `exit` after its call, and then keeps
         // registers for the code that happens to follow.

@@ -5,9 +5,9 @@ use crate::llvm::Module;
 const WORD: u32 = 4;
 
 pub fn pad(module: &Module) {
-    let mutable = module
-        .variables()
-        .filter(|variable| variable.is_defined() && !variable.is_constant());
+    let mutable = module.variables().filter(|variable| {
+        variable.is_defined() && !variable.is_constant() && !variable.is_shared()
+    });
     for variable in mutable
         .filter(|variable| (1..WORD).contains(&variable.alignment()))
         .collect::<Vec<_>>()

@@ -178,6 +178,14 @@ fn pass_down<'m>(
         if function.is_kernel() {
             let handle = function.begin_with_assembly(&format!("{NO_HANDLE}$0, 0;"));
             (function, [handle, module.word(0)][..count].to_vec())
+        } else if function.is_exported() {
+            // Other PTX calls it as it was declared, and has no handle to give.
+            let (name, (inner, words)) = (function.name(), function.add_params(count));
+            inner.set_name(&format!("{name}$inner"));
+            inner.set_linkage(Linkage::Internal);
+            function.set_name(&name);
+            function.forward_to(inner);
+            (inner, words)
         } else {
             function.add_params(count)
         }

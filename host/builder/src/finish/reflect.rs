@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_abi::reflect::{
-    ARCHITECTURE, BOUNDS, DYNAMIC_SHARED, HAS_PLAIN_LOOP, MARK_PLAIN_LOOP, STATIC_SHARED, UNROLL,
+    ARCHITECTURE, BOUNDS, DYNAMIC_SHARED, DYNAMIC_SHARED_POINTER, HAS_PLAIN_LOOP, MARK_PLAIN_LOOP,
+    STATIC_SHARED, UNROLL,
 };
 use warpsmith_abi::{MAX_STATIC_SHARED, WIDE_ACCESS};
 
 use super::calls::CallGraph;
+use super::spaces::{self, SharedStatic};
 use crate::llvm::{Function, Instruction, Module};
 use crate::{Arch, Error, Result};
 
@@ -22,9 +24,9 @@ pub fn own_entries(module: &Module) -> BTreeSet<String> {
 
 /// Runs once `#[inline(always)]` has been obeyed, and trivial branches are gone.
 pub fn answer(module: &Module, arch: Arch) -> Result<()> {
-    let graph = CallGraph::of(module);
+    let (graph, shared) = (CallGraph::of(module), spaces::place(module)?);
     for kernel in module.functions().filter(Function::is_kernel) {
-        check_static_shared(module, &graph, kernel)?;
+        check_static_shared(module, &graph, &shared, kernel)?;
     }
     inline_unrolled_loops(module);
 
@@ -45,7 +47,7 @@ pub fn answer(module: &Module, arch: Arch) -> Result<()> {
                     call.replace_with_address(&module.add_shared(&name, bytes, WIDE_ACCESS));
                     function.inline_always();
                 }
-                DYNAMIC_SHARED => {
+                DYNAMIC_SHARED | DYNAMIC_SHARED_POINTER => {
                     call.replace_with_address(dynamic.get_or_insert_with(|| {
                         module.add_shared("shared$dynamic", None, WIDE_ACCESS)
                     }))
@@ -63,10 +65,11 @@ pub fn answer(module: &Module, arch: Arch) -> Result<()> {
     Ok(())
 }
 
-const REQUESTS: [&str; 7] = [
+const REQUESTS: [&str; 8] = [
     ARCHITECTURE,
     BOUNDS,
     DYNAMIC_SHARED,
+    DYNAMIC_SHARED_POINTER,
     HAS_PLAIN_LOOP,
     MARK_PLAIN_LOOP,
     STATIC_SHARED,
@@ -100,17 +103,31 @@ fn inline_unrolled_loops(module: &Module) {
 }
 
 /// The driver would refuse the kernel only when it is loaded.
-fn check_static_shared(module: &Module, graph: &CallGraph, kernel: Function<'_>) -> Result<()> {
-    // A request is made in a function of its own, never in the entry point.
-    let reached = graph.reach(&kernel.name(), false).into_iter();
-    let bytes = (reached
+fn check_static_shared(
+    module: &Module,
+    graph: &CallGraph,
+    statics: &[SharedStatic],
+    kernel: Function<'_>,
+) -> Result<()> {
+    let name = kernel.name();
+    let mut reached = graph.reach(&name, false);
+    reached.insert(&name);
+    let requested = (reached.iter())
         .filter_map(|name| module.function(name))
-        .flat_map(requests))
-    .filter(|(name, _)| name == STATIC_SHARED)
-    .map(|(_, call)| call.constant_inputs()[0].next_multiple_of(WIDE_ACCESS as u64))
-    .fold(0, u64::saturating_add);
+        .flat_map(requests)
+        .filter(|(name, _)| name == STATIC_SHARED)
+        .map(|(_, call)| call.constant_inputs()[0]);
+    let declared = (statics.iter())
+        .filter(|each| {
+            each.users
+                .iter()
+                .any(|user| reached.contains(user.as_str()))
+        })
+        .map(|each| each.bytes);
+    let bytes = (requested.chain(declared))
+        .map(|bytes| bytes.next_multiple_of(WIDE_ACCESS as u64))
+        .fold(0, u64::saturating_add);
     if bytes > MAX_STATIC_SHARED as u64 {
-        let name = kernel.name();
         let kernel = name.split('$').next().unwrap_or_default().to_owned();
         return Err(Error::StaticShared { kernel, bytes });
     }

@@ -117,7 +117,6 @@ api! {
     fn LLVMInt8TypeInContext(Ref) -> Ref;
     fn LLVMArrayType2(Ref, u64) -> Ref;
     fn LLVMGetUndef(Ref) -> Ref;
-    fn LLVMConstPtrToInt(Ref, Ref) -> Ref;
     fn LLVMIsAConstantInt(Ref) -> Ref;
     fn LLVMConstIntGetZExtValue(Ref) -> u64;
     fn LLVMGetFirstUse(Ref) -> Ref;
@@ -199,6 +198,19 @@ api! {
     fn LLVMSetInstructionCallConv(Ref, c_uint);
     fn LLVMGetCallSiteAttributeCount(Ref, c_uint) -> c_uint;
     fn LLVMGetCallSiteAttributes(Ref, c_uint, *mut Ref);
+
+    fn LLVMAppendBasicBlockInContext(Ref, Ref, Text) -> Ref;
+    fn LLVMPositionBuilderAtEnd(Ref, Ref);
+    fn LLVMBuildRet(Ref, Ref) -> Ref;
+    fn LLVMGetBasicBlockParent(Ref) -> Ref;
+    fn LLVMGetSection(Ref) -> Text;
+    fn LLVMGetModuleDataLayout(Ref) -> Ref;
+    fn LLVMABISizeOfType(Ref, Ref) -> u64;
+    fn LLVMConstPointerCast(Ref, Ref) -> Ref;
+    fn LLVMCanValueUseFastMathFlags(Ref) -> Bool;
+    fn LLVMGetFastMathFlags(Ref) -> c_uint;
+    fn LLVMSetFastMathFlags(Ref, c_uint);
+    fn LLVMPrintModuleToString(Ref) -> *mut c_char;
 
     fn LLVMGetTargetFromTriple(Text, *mut Ref, *mut *mut c_char) -> Bool;
     fn LLVMCreateTargetMachine(Ref, Text, Text, Text, c_uint, c_uint, c_uint) -> Ref;

@@ -46,7 +46,7 @@ pub struct Atomic {
 }
 
 impl Instruction<'_> {
-    fn code(&self) -> u32 {
+    pub(super) fn code(&self) -> u32 {
         // SAFETY: the value is a live instruction.
         unsafe { (self.module.api().LLVMGetInstructionOpcode)(self.raw) }
     }

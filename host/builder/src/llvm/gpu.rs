@@ -6,11 +6,12 @@ use super::value::{FUNCTION_INDEX, Global, Variable};
 use super::{Function, Instruction, Linkage, Module, c_string};
 
 const NEVER: &str = "noinline";
+/// The address space.
+const SHARED: u32 = 3;
 
 impl Module {
     /// Adds an array in shared memory. With no size, it is the launch's dynamic shared memory.
     pub fn add_shared(&self, name: &str, bytes: Option<u64>, align: usize) -> Variable<'_> {
-        const SHARED: u32 = 3;
         let api = self.api();
         // SAFETY: the module is alive, and the initialiser has the variable's type.
         unsafe {
@@ -26,6 +27,14 @@ impl Module {
             }
             variable
         }
+    }
+}
+
+impl Variable<'_> {
+    pub fn is_shared(&self) -> bool {
+        let api = self.module.api();
+        // SAFETY: the value is a live variable, and so a pointer.
+        unsafe { (api.LLVMGetPointerAddressSpace)((api.LLVMTypeOf)(self.raw)) == SHARED }
     }
 }
 
@@ -85,13 +94,16 @@ impl Instruction<'_> {
         self.inputs().into_iter().map(value).collect()
     }
 
-    /// Puts a variable's address wherever an integer result is used. The instruction itself stays.
+    /// Puts a variable's address wherever the result is used: as an integer within its space, and as
+    /// a pointer a generic one. The instruction itself stays.
     pub fn replace_with_address(&self, variable: &Variable<'_>) {
-        assert!(matches!(self.result_type(), super::Type::Integer(_)));
+        const INTEGER_OR_POINTER: [u32; 2] = [8, 12];
         let api = self.module.api();
-        // SAFETY: both values are alive, and the constant has the result's type.
+        // SAFETY: both values are alive, and the constant has the result's type, which is tested.
         unsafe {
-            let address = (api.LLVMConstPtrToInt)(variable.raw, (api.LLVMTypeOf)(self.raw));
+            let ty = (api.LLVMTypeOf)(self.raw);
+            assert!(INTEGER_OR_POINTER.contains(&(api.LLVMGetTypeKind)(ty)));
+            let address = (api.LLVMConstPointerCast)(variable.raw, ty);
             (api.LLVMReplaceAllUsesWith)(self.raw, address);
         }
     }

@@ -139,6 +139,22 @@ impl Module {
 }
 
 impl Instruction<'_> {
+    /// The source files of its place, and of those that it was inlined into.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let api = self.module.api();
+        let present = |raw: Ref| Some(raw).filter(|raw| !raw.is_null());
+        // SAFETY: the value is a live instruction, and every location and file is tested first.
+        unsafe {
+            let innermost = present((api.LLVMInstructionGetDebugLoc)(self.raw));
+            successors(innermost, |&at| {
+                present((api.LLVMDILocationGetInlinedAt)(at))
+            })
+            .filter_map(|at| present((api.LLVMDIScopeGetFile)((api.LLVMDILocationGetScope)(at))))
+            .map(|file| self.module.path(file))
+            .collect()
+        }
+    }
+
     fn tag(&self, kind: u32) -> Option<u32> {
         let api = self.module.api();
         // SAFETY: the value is a live instruction, and a tag is a node of one integer.

@@ -6,11 +6,13 @@
 
 mod api;
 mod atomic;
+mod float;
 mod gpu;
 mod instruction;
 mod lines;
 mod module;
 mod rewrite;
+mod statics;
 mod value;
 
 use std::cell::RefCell;
@@ -21,6 +23,7 @@ use std::rc::Rc;
 
 use api::{Api, Ref, take_message};
 pub use atomic::{Atomic, Operation};
+pub use float::FastMath;
 pub use instruction::{Instruction, Opcode, Type};
 pub use module::Module;
 pub use value::{Function, Linkage};

@@ -132,6 +132,17 @@ impl Module {
         unsafe { api.take_buffer((api.LLVMWriteBitcodeToMemoryBuffer)(self.raw)) }
     }
 
+    pub fn text(&self) -> String {
+        let api = self.api();
+        // SAFETY: the module is valid, and the message is new.
+        unsafe {
+            take_message(
+                (api.LLVMPrintModuleToString)(self.raw),
+                api.LLVMDisposeMessage,
+            ) + "\n"
+        }
+    }
+
     /// Drops what an edit elsewhere in the crate would change: where each piece of assembly lies in
     /// the source, and the numbers that name the constants.
     pub fn forget_positions(&self) {

@@ -214,6 +214,40 @@ impl<'m> Function<'m> {
         }
     }
 
+    /// Defines a declaration as a call of `inner`, which [`Self::add_params`] made of it. The
+    /// added words are 0.
+    pub fn forward_to(&self, inner: Self) {
+        const VOID: u32 = 0;
+        let (module, api, context) = (self.module, self.module.api(), self.module.context.raw);
+        // SAFETY: all values are alive, the call is made only if its types agree, and it gives
+        // what this function returns.
+        unsafe {
+            let (own, all) = (
+                (api.LLVMCountParams)(self.raw),
+                (api.LLVMCountParams)(inner.raw),
+            );
+            let words = all.saturating_sub(own) as usize;
+            assert!(!self.is_defined() && module.with_words(self.ty(), words) == inner.ty());
+            let mut inputs = Vec::from_iter((0..own).map(|at| (api.LLVMGetParam)(self.raw, at)));
+            inputs.resize(all as usize, module.word(0).0);
+
+            let (builder, none) = ((api.LLVMCreateBuilderInContext)(context), c"".as_ptr());
+            let block = (api.LLVMAppendBasicBlockInContext)(context, self.raw, none);
+            (api.LLVMPositionBuilderAtEnd)(builder, block);
+            let call = (api.LLVMBuildCall2)(
+                builder,
+                inner.ty(),
+                inner.raw,
+                inputs.as_mut_ptr(),
+                all,
+                none,
+            );
+            let is_void = (api.LLVMGetTypeKind)((api.LLVMTypeOf)(call)) == VOID;
+            (api.LLVMBuildRet)(builder, if is_void { null_mut() } else { call });
+            (api.LLVMDisposeBuilder)(builder);
+        }
+    }
+
     fn first(&self) -> Ref {
         self.instructions()
             .next()

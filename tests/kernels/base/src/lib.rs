@@ -9,6 +9,7 @@
 
 pub mod barriers;
 pub mod frames;
+pub mod lower;
 pub mod mixing;
 pub mod owned;
 pub mod raw;
