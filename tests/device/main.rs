@@ -12,6 +12,7 @@ mod faults;
 mod foreign_ptx;
 mod graphs;
 mod instructions;
+mod interop;
 mod language;
 mod launches;
 mod math;
@@ -125,6 +126,7 @@ fn main() -> Result<ExitCode> {
         cooperative::cases,
         dialect::cases,
         instructions::cases,
+        interop::cases,
         language::cases,
         math::cases,
         nvcc::cases,

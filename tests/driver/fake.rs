@@ -58,7 +58,7 @@ pub fn with_fake(settings: &[(&str, &str)], body: impl FnOnce() -> Result<()>) -
     in_child(thread::current().name().unwrap(), prepare, body)
 }
 
-fn control<F: Copy>(name: &str) -> F {
+pub fn control<F: Copy>(name: &str) -> F {
     // SAFETY: this is the stand-in, which stays loaded.
     static LIBRARY: LazyLock<Library> =
         LazyLock::new(|| unsafe { Library::new("libcuda.so.1") }.unwrap());

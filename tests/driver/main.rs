@@ -5,12 +5,15 @@
 
 mod callbacks;
 mod capture;
+mod dependencies;
 mod dependents;
 mod failures;
 mod fake;
+mod foreign;
 mod frames;
 mod graph_calls;
 mod installations;
+mod interop;
 mod lifetimes;
 mod partitions;
 mod refusals;

@@ -8,6 +8,7 @@
 
 mod context;
 mod error;
+mod foreign;
 mod graph;
 mod green;
 mod loader;
@@ -20,6 +21,7 @@ mod table;
 
 pub use context::Context;
 pub use error::{Code, Error, Result};
+pub use foreign::{ForeignMemory, ForeignStream};
 pub use graph::{Executable, Graph, HostFn, Node, Scope, Work};
 pub use green::{GreenContext, Multiprocessors};
 pub use loader::{Driver, Gpu};

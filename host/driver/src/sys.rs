@@ -34,6 +34,17 @@ pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: u32 = 6;
 pub const DEV_RESOURCE_TYPE_SM: u32 = 1;
 pub const GREEN_CTX_DEFAULT_STREAM: u32 = 1;
 
+pub const POINTER_ATTRIBUTE_CONTEXT: u32 = 1;
+pub const POINTER_ATTRIBUTE_MEMORY_TYPE: u32 = 2;
+pub const POINTER_ATTRIBUTE_DEVICE_ORDINAL: u32 = 9;
+pub const POINTER_ATTRIBUTE_RANGE_START_ADDR: u32 = 11;
+pub const POINTER_ATTRIBUTE_RANGE_SIZE: u32 = 12;
+
+pub const STREAM_LEGACY: Handle = std::ptr::without_provenance_mut(1);
+pub const STREAM_PER_THREAD: Handle = std::ptr::without_provenance_mut(2);
+pub const STREAM_CAPTURE_STATUS_NONE: u32 = 0;
+
+pub const MEMORYTYPE_DEVICE: u32 = 2;
 pub const MEMORYTYPE_UNIFIED: u32 = 4;
 pub const STREAM_CAPTURE_MODE_THREAD_LOCAL: u32 = 1;
 

@@ -97,10 +97,14 @@ table! {
     fn cuMemFreeAsync(address: u64, stream: Handle);
     fn cuMemHostAlloc(pointer: *mut Handle, bytes: usize, flags: u32);
     fn cuMemFreeHost(pointer: Handle);
+    fn cuPointerGetAttributes(count: u32, attributes: *const u32, values: *const *mut c_void, address: u64);
     fn cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: Handle);
     fn cuMemsetD8Async(to: u64, byte: u8, bytes: usize, stream: Handle);
 
     fn cuStreamCreateWithPriority(stream: *mut Handle, flags: u32, priority: i32);
+    fn cuStreamGetCtx(stream: Handle, context: *mut Handle);
+    fn cuStreamGetPriority(stream: Handle, priority: *mut i32);
+    fn cuStreamIsCapturing(stream: Handle, status: *mut u32);
     fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
     fn cuStreamAddCallback(stream: Handle, callback: unsafe extern "C" fn(Handle, Code, *mut c_void), data: *mut c_void, flags: u32);
     fn cuStreamBeginCapture(stream: Handle, mode: u32);

@@ -16,6 +16,7 @@ fn constants_match_the_headers() {
     use theirs::CUdevice_attribute::*;
     use theirs::CUfunction_attribute::*;
     use theirs::CUjit_option::*;
+    use theirs::CUpointer_attribute::*;
     assert_same! {
         ours::DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT => CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
         ours::DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR => CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
@@ -37,6 +38,13 @@ fn constants_match_the_headers() {
         ours::JIT_ERROR_LOG_BUFFER_SIZE_BYTES => CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
         ours::DEV_RESOURCE_TYPE_SM => theirs::CUdevResourceType::CU_DEV_RESOURCE_TYPE_SM,
         ours::GREEN_CTX_DEFAULT_STREAM => theirs::CUgreenCtxCreate_flags::CU_GREEN_CTX_DEFAULT_STREAM,
+        ours::POINTER_ATTRIBUTE_CONTEXT => CU_POINTER_ATTRIBUTE_CONTEXT,
+        ours::POINTER_ATTRIBUTE_MEMORY_TYPE => CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+        ours::POINTER_ATTRIBUTE_DEVICE_ORDINAL => CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        ours::POINTER_ATTRIBUTE_RANGE_START_ADDR => CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+        ours::POINTER_ATTRIBUTE_RANGE_SIZE => CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        ours::STREAM_CAPTURE_STATUS_NONE => theirs::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE,
+        ours::MEMORYTYPE_DEVICE => theirs::CUmemorytype::CU_MEMORYTYPE_DEVICE,
         ours::MEMORYTYPE_UNIFIED => theirs::CUmemorytype::CU_MEMORYTYPE_UNIFIED,
         ours::STREAM_CAPTURE_MODE_THREAD_LOCAL => theirs::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL,
         ours::GRAPH_NODE_TYPE_KERNEL => theirs::CUgraphNodeType::CU_GRAPH_NODE_TYPE_KERNEL,

@@ -8,20 +8,21 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::{mem, ptr};
 
 use crate::device::Garbage;
+use crate::interop::Owner;
 use crate::operand::{Access, Operand};
 use crate::track::{Clock, Track};
 use crate::usage::{Usage, WHOLE};
 use crate::{Device, MemoryKind, Result, backend, confined, lock};
 
-/// The alignment of every allocation, and the address of an empty one.
-const ALIGN: usize = 256;
+/// The alignment of every allocation of ours, and the address of an empty one.
+pub const ALIGN: usize = 256;
 
 /// What a launch reads comes first, since the driver's call has evicted it from the nearest cache.
 #[repr(C)]
 pub struct Allocation {
     pub device: Device,
     pub bytes: usize,
-    /// Whether a graph has ever held it, so that work on it must take a [turn](crate::turns).
+    /// Whether a graph or a tensor has ever held it, so that work on it must take a [turn](crate::turns).
     pub is_recorded: AtomicBool,
     pub usage: Usage,
     /// How many guards the host has of it, for each [`Access`].
@@ -37,6 +38,10 @@ enum Storage {
         home: Arc<Track>,
     },
     Pinned(backend::HostMemory),
+    Adopted {
+        address: u64,
+        owner: Owner,
+    },
 }
 
 impl Allocation {
@@ -76,6 +81,19 @@ impl Allocation {
                 Storage::Pinned(memory)
             }))
         })
+    }
+
+    /// Another library's device memory.
+    pub fn adopted(device: &Device, address: u64, bytes: usize, owner: Owner) -> Arc<Self> {
+        Arc::new(Self::holding(
+            device,
+            Storage::Adopted { address, owner },
+            bytes,
+        ))
+    }
+
+    pub fn empty(device: &Device) -> Arc<Self> {
+        Arc::new(Self::holding(device, Storage::Empty, 0))
     }
 
     fn new<T>(
@@ -136,6 +154,14 @@ impl Allocation {
         matches!(self.storage, Storage::Pinned(_))
     }
 
+    /// What keeps adopted memory.
+    pub fn owner(&self) -> Option<&Owner> {
+        match &self.storage {
+            Storage::Adopted { owner, .. } => Some(owner),
+            _ => None,
+        }
+    }
+
     /// An operand's addresses, as its [`Usage`] takes them.
     #[inline]
     pub fn part(&self, operand: &Operand<'_>) -> Range<u64> {
@@ -151,6 +177,7 @@ impl Allocation {
             Storage::Empty => ALIGN as u64,
             Storage::Device { memory, .. } => memory.address(),
             Storage::Pinned(memory) => memory.address(),
+            Storage::Adopted { address, .. } => *address,
         }
     }
 
@@ -196,6 +223,7 @@ impl Drop for Allocation {
             // After an error the memory leaks, which is the only safe thing left.
             Storage::Device { memory, home } => _ = self.free(memory, &home),
             Storage::Pinned(memory) => self.device.discard(Garbage::new(memory, self.bytes)),
+            Storage::Adopted { owner, .. } => owner.drop_after(self.usage.pending(Access::Write)),
         }
     }
 }

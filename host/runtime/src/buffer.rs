@@ -11,7 +11,7 @@ use crate::transfer::written;
 use crate::view::Span;
 use crate::{Result, Stream};
 
-/// An array in device memory, aligned to 256 bytes.
+/// An array in device memory, aligned to 256 bytes unless it was [adopted](Stream::adopt).
 ///
 /// Dropping it does not wait. The memory returns to the device's pool once its work has finished.
 pub struct Buffer<T> {

@@ -98,6 +98,9 @@ pub enum Error {
     #[error(transparent)]
     Frame(#[from] crate::realtime::FrameError),
 
+    #[error(transparent)]
+    Interop(#[from] crate::InteropError),
+
     /// The graph is as it was.
     #[error("the graph cannot be updated: {0}")]
     UpdateRefused(#[from] Refusal),

@@ -6,8 +6,10 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
+use crate::confined::Deferred;
 use crate::embedded::KernelCache;
 use crate::event::wait_until;
+use crate::interop::Visit;
 use crate::track::{Clock, Track};
 use crate::workspace::Workspace;
 use crate::{Device, Error, Event, Partition, Recording, Result, confined, lock};
@@ -18,9 +20,11 @@ use crate::{Device, Error, Event, Partition, Recording, Result, confined, lock};
 /// the others. If a stream is dropped, its work still runs.
 pub struct Stream {
     pub(crate) track: Arc<Track>,
-    state: Mutex<State>,
+    state: Arc<Mutex<State>>,
     priority: i32,
     pub(crate) partition: Option<Partition>,
+    /// If it was adopted.
+    pub(crate) visit: Option<Arc<Deferred<Visit>>>,
     device: Device,
 }
 
@@ -84,11 +88,24 @@ impl Stream {
         };
         Ok(Self {
             track: device.new_track(partition.map(Partition::backend), priority)?,
-            state: Mutex::default(),
+            state: Arc::default(),
             priority,
             partition: partition.cloned(),
+            visit: None,
             device: device.clone(),
         })
+    }
+
+    /// Another handle of the same stream.
+    pub(crate) fn share(&self) -> Self {
+        Self {
+            track: Arc::clone(&self.track),
+            state: Arc::clone(&self.state),
+            priority: self.priority,
+            partition: self.partition.clone(),
+            visit: self.visit.clone(),
+            device: self.device.clone(),
+        }
     }
 
     /// The stream's device.
@@ -112,8 +129,8 @@ impl Stream {
         self.priority
     }
 
-    /// On a GPU, the `CUstream`. Work submitted through it is not tracked: wait for it before
-    /// another stream or the host uses its memory, and before that memory is dropped.
+    /// On a GPU, the `CUstream`. Work submitted through it is tracked only inside
+    /// [`lend`](Self::lend).
     pub fn raw(&self) -> Option<*mut c_void> {
         self.track.stream.raw()
     }

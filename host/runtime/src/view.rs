@@ -95,7 +95,8 @@ macro_rules! readable {
                 &self.allocation.device
             }
 
-            /// The device's address of the first element, for other CUDA libraries.
+            /// The device's address of the first element, for other CUDA libraries. See
+            /// [`Stream::lend`](crate::Stream::lend).
             pub fn address(&self) -> u64 {
                 self.span.address
             }

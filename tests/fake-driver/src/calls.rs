@@ -12,6 +12,11 @@ use crate::{CAPTURE, CONTEXT, Words, architecture, module, put};
 impl State {
     pub unsafe fn call(&mut self, name: &str, words: Words) -> u32 {
         let [a, b, c, d, ..] = words;
+        let is_release = matches!(name, "cuMemFreeAsync" | "cuStreamDestroy");
+        assert!(
+            !is_release || !self.foreign.contains_key(&a),
+            "{name} of another library's"
+        );
         // SAFETY: each pointer is used as the real function uses it.
         unsafe {
             let text = |at: usize| CStr::from_ptr(at as *const c_char).to_str().unwrap();
@@ -67,10 +72,14 @@ impl State {
                     put(a, memory);
                 }
                 "cuMemFreeHost" => live!(self.release(a, &Clock::new()), Object::Pinned(_) => ()),
+                "cuPointerGetAttributes" => self.describe_memory(words),
                 "cuMemcpyAsync" => self.submit(d, &self.used(&Work::Copy(a, b, c))),
                 "cuMemsetD8Async" => self.submit(d, &self.used(&Work::Copy(a, a, c))),
 
                 "cuStreamCreateWithPriority" => put(a, self.create(Object::Stream(Clock::new()))),
+                "cuStreamGetCtx" | "cuStreamGetPriority" | "cuStreamIsCapturing" => {
+                    self.describe_stream(name, words)
+                }
                 "cuStreamWaitEvent" => self.wait(a, b),
                 "cuStreamAddCallback" => {
                     let callback: unsafe extern "C" fn(usize, u32, usize) = mem::transmute(b);

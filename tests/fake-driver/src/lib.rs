@@ -18,6 +18,7 @@
 mod calls;
 mod control;
 mod dependents;
+mod foreign;
 mod graph;
 mod green;
 mod module;
@@ -211,6 +212,7 @@ functions! {
     cuMemFreeAsync cuMemHostAlloc cuMemFreeHost cuMemcpyAsync cuMemsetD8Async
     cuStreamCreateWithPriority cuStreamWaitEvent cuStreamQuery cuStreamSynchronize cuStreamDestroy
     cuStreamAddCallback cuStreamBeginCapture cuStreamEndCapture
+    cuStreamGetCtx cuStreamGetPriority cuStreamIsCapturing cuPointerGetAttributes
     cuEventCreate cuEventRecord cuEventQuery cuEventSynchronize cuEventElapsedTime cuEventDestroy
     cuModuleLoadDataEx cuModuleGetFunction cuModuleUnload cuFuncGetAttribute cuFuncSetAttribute
     cuFuncGetParamInfo cuOccupancyMaxActiveBlocksPerMultiprocessor

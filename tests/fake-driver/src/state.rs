@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::foreign::Foreign;
 use crate::graph::{Graph, Nodes, Work};
 
 /// Handles and device addresses lie above this, where no host pointer or small number does.
@@ -43,6 +44,10 @@ pub struct State {
     /// The nodes before programmatic edges, and those behind them.
     pub linked: [BTreeSet<usize>; 2],
     pub current_greens: BTreeSet<usize>,
+    /// The streams and memory that other libraries have made.
+    pub foreign: BTreeMap<usize, Foreign>,
+    /// The objects that some work used without following all their earlier uses.
+    pub unordered: BTreeSet<usize>,
     pub stack_bytes: usize,
     /// The calls left before one fails, and its code.
     pub failure: Option<(u32, u32)>,
@@ -76,6 +81,8 @@ impl State {
             contexts: BTreeMap::new(),
             linked: [BTreeSet::new(), BTreeSet::new()],
             current_greens: BTreeSet::new(),
+            foreign: BTreeMap::new(),
+            unordered: BTreeSet::new(),
             stack_bytes: 1024,
             failure: None,
             keeps_up: false,
@@ -100,6 +107,7 @@ impl State {
         let uses = self.uses.remove(&handle).unwrap_or_default();
         let call = self.log.last().unwrap();
         assert!(self.precedes(&uses, point), "{call} before the last use");
+        self.unordered.remove(&handle);
         self.objects.remove(&handle)
     }
 
@@ -154,6 +162,9 @@ impl State {
         for handle in used {
             if let Object::Memory(_, made) = &self.objects[handle] {
                 assert!(self.precedes(made, clock), "a use before the allocation");
+            }
+            if (self.uses.get(handle)).is_some_and(|uses| !self.precedes(uses, clock)) {
+                self.unordered.insert(*handle);
             }
             self.uses.entry(*handle).or_default().insert(stream, count);
         }

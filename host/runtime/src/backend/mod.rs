@@ -6,6 +6,7 @@
 
 mod code;
 mod device;
+mod foreign;
 mod graph;
 mod output;
 mod partition;

@@ -1,0 +1,44 @@
+//! Other libraries' code, memory and streams.
+
+use std::ffi::c_void;
+
+use warpsmith_driver::Context;
+
+use super::{Device, Stream};
+use crate::Result;
+
+impl Device {
+    /// A GPU's context, which knows of other libraries' objects.
+    pub fn context(&self) -> Option<&Context> {
+        match self {
+            Self::Gpu { context, .. } => Some(context),
+            Self::Emulator(_) => None,
+        }
+    }
+
+    /// Runs code with a GPU's context current.
+    pub fn enter<T>(&self, code: impl FnOnce() -> T) -> Result<T> {
+        match self.context() {
+            Some(context) => Ok(context.enter(code)?),
+            None => Ok(code()),
+        }
+    }
+}
+
+impl Stream {
+    /// # Safety
+    ///
+    /// As for [`warpsmith_driver::Stream::visit`].
+    pub unsafe fn visit(&self, other: *mut c_void) {
+        if let Self::Gpu(stream) = self {
+            // SAFETY: passed on from the caller.
+            unsafe { stream.visit(other) }
+        }
+    }
+
+    pub fn leave(&self) {
+        if let Self::Gpu(stream) = self {
+            stream.leave();
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Memory and streams that pass between this crate and other libraries, with no copy.
+
+#![allow(unsafe_code)]
+
+pub mod dlpack;
+mod error;
+mod lend;
+mod memory;
+mod owner;
+mod stream;
+
+pub use error::InteropError;
+pub use owner::Owner;
+pub use stream::Visit;
+
+use crate::{Device, Error};
+
+fn no_raw_streams(device: &Device) -> Error {
+    Error::Unsupported {
+        device: device.info().id,
+        reason: "it shares no streams with other libraries".to_owned(),
+    }
+}
