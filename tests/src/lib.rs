@@ -70,6 +70,8 @@ mod manual {
     struct Graphs;
     #[doc = include_str!("../../docs/partitions.md")]
     struct Partitions;
+    #[doc = include_str!("../../docs/interop.md")]
+    struct Interop;
     #[doc = include_str!("../../docs/timeline.md")]
     struct Timeline;
     #[doc = include_str!("../../docs/panics.md")]

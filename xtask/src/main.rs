@@ -4,6 +4,7 @@ mod assemble;
 mod bench;
 mod bundle;
 mod demo;
+mod interop;
 mod lint;
 mod outside;
 mod package;
@@ -71,6 +72,11 @@ enum Task {
     },
     /// Have ptxas, from the PATH, assemble all of this repository's PTX
     Assemble,
+    /// Lint and build the checks with cust, cuBLAS and PyTorch, which need CUDA's libraries
+    Interop {
+        /// A folder to gather them in, for a GPU machine
+        dir: Option<PathBuf>,
+    },
     /// Package and verify every public crate
     Package {
         /// Passed to `cargo package`, such as --allow-dirty
@@ -97,6 +103,7 @@ fn main() -> ExitCode {
         Task::Bench { filter } => bench::run(filter),
         Task::Bundle { dir } => bundle::run(&dir),
         Task::Assemble => assemble::run(),
+        Task::Interop { dir } => interop::run(dir.as_deref()),
         Task::Package { args } => package::run(&args),
         Task::Outside { rust } => outside::run(rust),
         Task::Setup => Ok(()),

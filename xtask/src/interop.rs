@@ -1,0 +1,46 @@
+//! `cargo xtask interop`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, path};
+
+use anyhow::{Context, Result};
+
+use crate::shell::{self, cargo, root};
+
+pub fn run(dir: Option<&Path>) -> Result<()> {
+    let project = root().join("tests/interop");
+    let target =
+        env::var_os("CARGO_TARGET_DIR").map_or_else(|| root().join("target"), PathBuf::from);
+    let target = path::absolute(target)?;
+    shell::run(
+        cargo("fmt --check -p warpsmith-interop -p warpsmith-interop-kernels")
+            .current_dir(&project),
+    )?;
+    // With clippy as the compiler, one pass both lints and links.
+    let mut build = cargo("build --target-dir");
+    build.arg(&target).current_dir(&project);
+    shell::run(build.env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver")).context(
+        "tests/interop did not build. Its `cust` needs CUDA, which CUDA_LIBRARY_PATH may name",
+    )?;
+
+    let Some(dir) = dir else { return Ok(()) };
+    fs::create_dir_all(dir).with_context(|| format!("could not create {}", dir.display()))?;
+    for name in ["interop", "libbridge.so"] {
+        let mut strip = Command::new("strip");
+        shell::run(
+            strip
+                .arg(target.join("debug").join(name))
+                .arg("-o")
+                .arg(dir.join(name)),
+        )?;
+    }
+    for name in ["run.sh", "pytorch.py"] {
+        fs::copy(project.join(name), dir.join(name))?;
+    }
+    println!(
+        "Copy the folder to a GPU machine, and run {} there.",
+        dir.join("run.sh").display()
+    );
+    Ok(())
+}
