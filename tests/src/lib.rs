@@ -72,6 +72,8 @@ mod manual {
     struct Partitions;
     #[doc = include_str!("../../docs/interop.md")]
     struct Interop;
+    #[doc = include_str!("../../docs/realtime.md")]
+    struct Realtime;
     #[doc = include_str!("../../docs/timeline.md")]
     struct Timeline;
     #[doc = include_str!("../../docs/panics.md")]

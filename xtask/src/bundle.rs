@@ -17,11 +17,13 @@ const PROGRAMS: [(&str, &str); 3] = [
     ("ptx", "test-ptx"),
     ("bench", "bench"),
 ];
+/// Most of a program is the text of its PTX, which packs well.
+const ARCHIVE: &str = "programs.tar.gz";
 const MOST_MIB: u64 = 50;
 
 pub fn run(dir: &Path) -> Result<()> {
     fs::create_dir_all(dir).with_context(|| format!("could not create {}", dir.display()))?;
-    let is_ours = dir.join("run.sh").exists() && dir.join(PROGRAMS[0].1).exists();
+    let is_ours = dir.join("run.sh").exists() && dir.join(ARCHIVE).exists();
     ensure!(
         is_ours || fs::read_dir(dir)?.next().is_none(),
         "{} has other files in it: name a new or empty folder",
@@ -31,36 +33,38 @@ pub fn run(dir: &Path) -> Result<()> {
     let built = Programs::build(
         "--release --test=device --test=ptx --bench=bench --examples --bin=cargo-warpsmith",
     )?;
-    let mut bytes = 0;
+    let staged = tempfile::tempdir()?;
+    let (programs, examples) = (staged.path(), staged.path().join("examples"));
     for (target, name) in PROGRAMS {
-        bytes += fs::copy(built.get(target)?, dir.join(name))?;
-    }
-    // `run.sh` runs all that is in this folder, so an earlier bundle's must go.
-    let examples = dir.join("examples");
-    if examples.exists() {
-        fs::remove_dir_all(&examples)?;
+        fs::copy(built.get(target)?, programs.join(name))?;
     }
     fs::create_dir(&examples)?;
     let examples = EXAMPLES.map(|name| (name, &*examples));
     // Only the tests and benchmarks need their symbols, for backtraces.
-    for (name, dir) in [("demo", dir), ("cargo-warpsmith", dir)]
+    for (name, dir) in [("demo", programs), ("cargo-warpsmith", programs)]
         .into_iter()
         .chain(examples)
     {
-        let stripped = dir.join(name);
         shell::run(
             Command::new("strip")
                 .arg(built.get(name)?)
                 .arg("-o")
-                .arg(&stripped),
+                .arg(dir.join(name)),
         )?;
-        bytes += stripped.metadata()?.len();
     }
+    let archive = std::path::absolute(dir.join(ARCHIVE))?;
+    shell::run(
+        Command::new("tar")
+            .arg("-czf")
+            .arg(&archive)
+            .arg(".")
+            .current_dir(programs),
+    )?;
     let script = dir.join("run.sh");
     fs::write(&script, SCRIPT)?;
     fs::set_permissions(&script, fs::Permissions::from_mode(0o755))?;
 
-    let mib = bytes.div_ceil(1 << 20);
+    let mib = archive.metadata()?.len().div_ceil(1 << 20);
     ensure!(
         mib < MOST_MIB,
         "the bundle has {mib} MiB, and must stay under {MOST_MIB}"

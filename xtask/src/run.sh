@@ -7,7 +7,9 @@
 # is written to the current folder. Set WARPSMITH_DEVICE=emulator to try the bundle without a GPU.
 set -euo pipefail
 
-here=$(dirname "$(realpath "$0")")
+here=$(mktemp -d)
+trap 'rm -rf "$here"' EXIT
+tar -xzf "$(dirname "$(realpath "$0")")/programs.tar.gz" --no-same-owner -C "$here"
 export WARPSMITH_DEVICE=${WARPSMITH_DEVICE:-gpu}
 limit=(timeout "${WARPSMITH_TIMEOUT:-600}")
 (($#)) || set -- test demo examples bench

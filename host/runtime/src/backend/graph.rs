@@ -11,7 +11,7 @@ use super::code::Handle;
 use super::stream::{emulated_launch, gpu_launch};
 use super::{Device, Event, Function, Partition, Stream, mismatch, partition};
 use crate::confined::{self, Deferred};
-use crate::stall::Stalling;
+use crate::stall::{Stall, Stalling};
 use crate::{LaunchConfig, MemoryKind, Result, lock};
 
 pub enum Graph {
@@ -128,6 +128,8 @@ impl Device {
         let Self::Gpu { context, .. } = self else {
             return Ok(None);
         };
+        // It makes a stream.
+        let _stall = Stall::begin();
         let (graph, value) = driver::Graph::capture(context, partition::green(within)?, calls)?;
         let captured = graph.and_then(|mut graph| {
             Ok(Captured {
