@@ -17,7 +17,7 @@ use warpsmith_std::{bf16, f16};
 use warpsmith_tests::assert_mentions;
 
 use crate::cases;
-use crate::support::{LEN, PATIENCE, fails, holding, on_each_schedule, slow_copy, value_of};
+use crate::support::{Gate, LEN, PATIENCE, fails, holding, on_each_schedule, slow_copy, value_of};
 
 cases! {
     an_exported_tensor_describes_its_view,
@@ -145,14 +145,21 @@ fn a_tensor_keeps_its_memory_and_its_order(device: &Device) -> Result<()> {
         for keeps_the_buffer in [true, false] {
             ours.launch(slow_copy(device, &seven, &mut x))?;
             let (tensor, address) = (theirs.export(&x, &[LEN])?, x.address());
+            // Then only the deletion can order later work after the consumer's.
+            theirs.synchronize()?;
             if !keeps_the_buffer {
                 x = holding(&ours, 0)?;
             }
             // SAFETY: this stands for the consumer, which reads it in the tensor's stream.
             let alias = unsafe { theirs.adopt::<u32>(address, LEN, ()) }?;
+            // The emulator's slow kernels would end before the thread below has.
+            let gate = (!device.is_gpu())
+                .then(|| Gate::shut(&theirs))
+                .transpose()?;
             theirs.launch(slow_copy(device, &alias, &mut seen))?;
             thread::spawn(|| drop(tensor)).join().unwrap();
             ours.launch(add(&mut x, 1))?;
+            drop(gate);
             assert_eq!(value_of(&ours, &seen)?, 7);
         }
         Ok(())
