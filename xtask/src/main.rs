@@ -19,9 +19,10 @@ use std::process::ExitCode;
 use clap::Parser;
 
 /// The crates with kernels, from the root. The first holds the stock ones.
-const KERNEL_CRATES: [&str; 8] = [
+const KERNEL_CRATES: [&str; 9] = [
     "gpu/kernels",
     "host/runtime/examples/kernels",
+    "pipelines/optics/kernels",
     "tests/kernels/base",
     "tests/kernels/bugs",
     "tests/kernels/cooperative",
@@ -30,14 +31,15 @@ const KERNEL_CRATES: [&str; 8] = [
     "tests/kernels/panics",
 ];
 
-/// The examples that check themselves, and take no arguments. `demo` has a task of its own.
-const EXAMPLES: [&str; 6] = [
+/// The examples and pipelines that check themselves, and take no arguments. `demo` has a task of its own.
+const EXAMPLES: [&str; 7] = [
     "synchronize",
     "two_streams",
     "graph_update",
     "graph_events",
     "graph_loop",
     "realtime",
+    "optics",
 ];
 
 /// Every task first does the one-time set-up, if that is still needed.

@@ -8,6 +8,7 @@ mod graphs;
 mod launch;
 mod math;
 mod matrices;
+mod optics;
 mod primitives;
 mod recording;
 mod transfers;
@@ -89,6 +90,7 @@ pub fn all() -> Vec<Case> {
         graphs::cases,
         recording::cases,
         frames::cases,
+        optics::cases,
     ];
     families.iter().flat_map(|cases| cases()).collect()
 }
