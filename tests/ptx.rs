@@ -4,7 +4,7 @@
 
 use anyhow::Result;
 use warpsmith::{Device, Kernel, LaunchConfig, emulator};
-use warpsmith_fixtures::{barriers, owned, raw, target};
+use warpsmith_fixtures::{barriers, lower, owned, raw, target};
 use warpsmith_fixtures_cooperative::{collectives, fusion, generics, memory};
 use warpsmith_fixtures_panics::{panics, recursion};
 use warpsmith_kernels as kernels;
@@ -440,5 +440,53 @@ fn on_sm_90_every_entry_point_waits_before_all_else() -> Result<()> {
             );
         }
     }
+    Ok(())
+}
+
+#[test]
+fn rust_cudas_dialect_reaches_each_space_directly() {
+    let kernel = |name| body(warpsmith_fixtures_dialect::PTX, name);
+    for name in ["multiply", "reverse"] {
+        let generic = count(
+            kernel(name),
+            &["ld.b", "ld.v", "st.b", "st.v", "cvta.shared"],
+        );
+        assert_eq!(generic, 0, "{}", kernel(name));
+        assert_mentions(kernel(name), &["ld.shared", "st.shared"]);
+    }
+    assert_mentions(kernel("reverse"), &["ld.const"]);
+    let scopes = [
+        "relaxed.cta.shared.add.f32",
+        "relaxed.gpu.global.add.f32",
+        "acq_rel.sys.global.add.f64",
+    ];
+    assert_mentions(kernel("sum"), &scopes);
+    assert_eq!(count(kernel("sum"), &["isspacep"]), 0, "{}", kernel("sum"));
+    assert_mentions(kernel("orbit"), &["sqrt.rn.f32"]);
+}
+
+#[test]
+fn a_warps_reduction_is_one_instruction_where_there_is_one() -> Result<()> {
+    // SAFETY: the call is never launched.
+    let kernel =
+        unsafe { lower::reduce_lanes(LaunchConfig::new(1, 32), &*empty!(), 0, empty!()).kernel() };
+    let [old, new] = bodies(kernel, "reduce_lanes");
+    assert_eq!([old, new].map(|body| count(body, &["redux"])), [0, 8]);
+    assert_eq!(count(new, &["shfl", "call"]), 0, "{new}");
+    Ok(())
+}
+
+#[test]
+fn only_a_kernel_that_allocates_has_the_heap() -> Result<()> {
+    let has_heap = |kernel| modules(kernel).map(|ptx| ptx.contains("alloc"));
+    assert_eq!(
+        has_heap(lower::median_of_digits(empty!(), 0).kernel()),
+        [true; 2]
+    );
+    // It is of the same crate.
+    assert_eq!(
+        has_heap(owned::slow_copy(0, empty!(), empty!()).kernel()),
+        [false; 2]
+    );
     Ok(())
 }

@@ -90,4 +90,6 @@ mod manual {
     struct Builder;
     #[doc = include_str!("../../docs/testing.md")]
     struct Testing;
+    #[doc = include_str!("../../docs/rust-cuda.md")]
+    struct RustCuda;
 }

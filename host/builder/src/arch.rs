@@ -58,7 +58,12 @@ impl Arch {
     /// LLVM's feature for the PTX version. Every supported driver reads 7.8; a later architecture
     /// gets the first version that has it.
     pub(crate) fn features(self) -> &'static str {
-        if self <= Self::SM_90 { "+ptx78" } else { "" }
+        // `sm_88` came later than its number says.
+        if self <= Self::SM_90 && self.number != 88 {
+            "+ptx78"
+        } else {
+            ""
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::remap::Remaps;
 use crate::toolchain::{fresh_dir, var};
 use crate::{Arch, CudaBuilder, Error, Result, Toolchain, cargo};
 
-const DOCS_RS: &str = "DOCS_RS";
+pub const DOCS_RS: &str = "DOCS_RS";
 
 /// Compiles the calling crate's library to PTX, for `#[kernel]` to embed. Call it from `build.rs`.
 ///

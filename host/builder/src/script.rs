@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::embed::outer_target_dir;
+use crate::embed::{DOCS_RS, outer_target_dir};
 use crate::error::io;
 use crate::finish::Program;
 use crate::remap::Remaps;
@@ -49,7 +49,8 @@ impl CudaBuilder {
     /// build script, it tells cargo when to run that again.
     ///
     /// As in rust-cuda, every crate is compiled as `no_std`, `cfg(target_feature = "compute_80")`
-    /// and its like follow the architecture, and crates that are missing are downloaded.
+    /// and its like follow the architecture, and crates that are missing are downloaded. On
+    /// docs.rs nothing is compiled, and the file holds only a comment.
     ///
     /// An error is also printed, since `unwrap` would show rustc's messages as one line.
     pub fn build(self) -> Result<PathBuf> {
@@ -65,7 +66,18 @@ impl CudaBuilder {
                          where CARGO_CFG_TARGET_OS is `cuda`",
             });
         }
-        let (toolchain, out_dir) = (Toolchain::detect()?, script_out_dir());
+        let out_dir = script_out_dir();
+        if let Some(out_dir) = &out_dir {
+            println!("cargo:rerun-if-env-changed={DOCS_RS}");
+            if var(DOCS_RS).is_some() {
+                return placeholder(
+                    self.outputs
+                        .copy
+                        .unwrap_or_else(|| out_dir.join("kernels.ptx")),
+                );
+            }
+        }
+        let toolchain = Toolchain::detect()?;
         toolchain.warning().inspect(|warning| warn(warning));
         self.outer_target_dir = out_dir.as_deref().map(|dir| outer_target_dir(dir).into());
         self.remaps = Remaps::among(&env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default());
@@ -127,6 +139,17 @@ impl CudaBuilder {
         }
         program.ptx(arch, self.outputs.final_module.as_deref())
     }
+}
+
+/// docs.rs has nowhere to build `core`, and needs only a file for `include_str!` to find.
+fn placeholder(path: PathBuf) -> Result<PathBuf> {
+    if !path.exists() {
+        write(
+            &path,
+            b"// Kernels are not compiled where DOCS_RS is set.\n",
+        )?;
+    }
+    Ok(path)
 }
 
 /// `cargo run` and `cargo test` may set `OUT_DIR` too, but only a build script has `NUM_JOBS`.

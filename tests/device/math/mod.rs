@@ -6,6 +6,7 @@ mod halves;
 mod methods;
 mod real;
 mod reference;
+mod special;
 
 pub fn cases() -> Vec<crate::Case> {
     let modules = [
@@ -13,6 +14,7 @@ pub fn cases() -> Vec<crate::Case> {
         common::cases,
         halves::cases,
         methods::cases,
+        special::cases,
     ];
     modules.iter().flat_map(|cases| cases()).collect()
 }

@@ -6,6 +6,7 @@ lies above that. The optional argument is the number of lines for each entry.
 
 import math
 import random
+import struct
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -37,11 +38,25 @@ def near(centre: float, signs: Sequence[int] = (-1, 1)) -> Sampler:
     return lambda: centre + sized(-50, -1, signs)()
 
 
+def either_width(sampler: Sampler) -> Sampler:
+    """Half of its values are also an `f32`."""
+    return either(sampler, lambda: float(struct.unpack("f", struct.pack("f", sampler()))[0]))
+
+
+def inverse_erfc(y: mp.mpf) -> mp.mpf:
+    """The `x` whose `erfc` is `y`."""
+    if y > 1e-9:
+        return mp.erfinv(1 - y)
+    return mp.findroot(lambda x: mp.ln(mp.erfc(x) / y), mp.sqrt(-mp.ln(y))) if y else mp.inf
+
+
 SMALL = either(within(-3, 3), sized(-30, 0))
 ANY = either(SMALL, sized(0, 30), sized(-1070, 1023))
 POSITIVE = either(within(0, 3), near(1), sized(-1070, 1023, [1]))
 UNIT = either(within(-1, 1), sized(-30, 0), near(1, [-1]), near(-1, [1]))
 GROWING = either(SMALL, within(-709, 709))
+CHANCE = either(within(0, 1), within(0, 1), sized(-120, -1, [1]), sized(-1074, -1, [1]))
+WAVES = either_width(either(within(0, 30), sized(-20, 40, [1])))
 
 METHODS: list[tuple[str, Callable[..., Any], list[Sampler]]] = [
     ("cbrt", lambda x: mp.sign(x) * mp.cbrt(abs(x)), [ANY]),
@@ -79,6 +94,20 @@ METHODS: list[tuple[str, Callable[..., Any], list[Sampler]]] = [
     ("log_gamma", mp.loggamma, [either(POSITIVE, near(2), within(0, 10))]),
     ("sinpi", mp.sinpi, [either(ANY, near(1))]),
     ("cospi", mp.cospi, [either(ANY, near(0.5))]),
+    ("rcbrt", lambda x: mp.sign(x) / mp.cbrt(abs(x)), [either_width(sized(-120, 120))]),
+    ("inv_norm_cdf", lambda p: -mp.sqrt(2) * inverse_erfc(2 * p), [either_width(CHANCE)]),
+    ("inv_complementary_error_function", inverse_erfc, [either_width(lambda: 2 * CHANCE())]),
+    (
+        "scaled_complementary_error_function",
+        lambda x: mp.exp(x * x) * mp.erfc(x),
+        [either_width(either(SMALL, within(-26, 30), sized(4, 40, [1])))],
+    ),
+    ("j0", mp.j0, [WAVES]),
+    ("j1", mp.j1, [WAVES]),
+    ("jn", lambda x, n: mp.besselj(n, x), [WAVES, lambda: random.randrange(2, 11)]),
+    ("y0", lambda x: mp.bessely(0, x), [WAVES]),
+    ("y1", lambda x: mp.bessely(1, x), [WAVES]),
+    ("yn", lambda x, n: mp.bessely(n, x), [WAVES, lambda: random.randrange(2, 11)]),
 ]
 
 

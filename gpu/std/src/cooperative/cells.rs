@@ -12,7 +12,7 @@ use super::{Atomic, AtomicValue, Place};
 
 /// An array in shared memory, of which each block has its own. It starts out holding anything.
 ///
-/// [`shared!`](crate::shared) makes one of a fixed size. As a kernel's parameter it is sized by the
+/// [`shared!`](crate::shared!) makes one of a fixed size. As a kernel's parameter it is sized by the
 /// launch, and may be larger than 48 KiB.
 ///
 /// A thread sees another's store once both have passed a barrier, such as

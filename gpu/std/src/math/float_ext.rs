@@ -21,16 +21,16 @@ pub trait FloatExt: Copy + Sealed {
     fn erfc(self) -> Self;
     /// The standard normal distribution function, within 1 ULP for `f32` and 6 for `f64`.
     fn norm_cdf(self) -> Self;
-    /// The inverse of [`norm_cdf`](Self::norm_cdf), within 1 ULP for `f32` and 8 for `f64`.
+    /// The inverse of [`norm_cdf`](Self::norm_cdf), within 1 ULP for `f32` and 4 for `f64`.
     fn inv_norm_cdf(self) -> Self;
-    /// The inverse of [`erfc`](Self::erfc), within 1 ULP for `f32` and 6 for `f64`.
+    /// The inverse of [`erfc`](Self::erfc), within 1 ULP for `f32` and 4 for `f64`.
     fn inv_complementary_error_function(self) -> Self;
-    /// `exp(self²) * erfc(self)`, within 1 ULP for `f32` and 6 for `f64`.
+    /// `exp(self²) * erfc(self)`, within 1 ULP for `f32` and 4 for `f64`.
     fn scaled_complementary_error_function(self) -> Self;
     /// `1 / cbrt(self)`, within 1 ULP for `f32` and 2 for `f64`.
     fn rcbrt(self) -> Self;
     /// Bessel's function of the first kind and of order 0. The errors of all six are counted in
-    /// ULP of 1 wherever the result is smaller, and are 1 for `f32` and 2 for `f64`.
+    /// ULP of 1 wherever the result is smaller. They are 1 for `f32`, and here 3 for `f64`.
     fn j0(self) -> Self;
     /// Bessel's function of the first kind and of order 1.
     fn j1(self) -> Self;

@@ -6,3 +6,4 @@ pub mod approximations;
 pub mod common;
 pub mod halves;
 pub mod methods;
+pub mod special;

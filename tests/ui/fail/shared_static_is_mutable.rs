@@ -1,0 +1,4 @@
+#[warpsmith_std::address_space(shared)]
+pub static SLOT: core::mem::MaybeUninit<u32> = core::mem::MaybeUninit::uninit();
+
+fn main() {}
