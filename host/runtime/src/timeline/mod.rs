@@ -3,16 +3,18 @@
 mod chart;
 mod chrome;
 mod clock;
+mod moment;
 mod nvtx;
 mod trace;
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
+use self::moment::{Anchors, Moment};
 pub use self::nvtx::nvtx_range;
 pub use self::trace::{Interval, StreamTrace, Trace};
 use crate::track::Track;
-use crate::{Device, Error, Result, Stream, TimedEvent, lock};
+use crate::{Device, Error, Result, Stream, TimedSignal, lock};
 
 /// Notes when the device runs named pieces of work, in any of its streams and from any thread.
 ///
@@ -33,15 +35,16 @@ use crate::{Device, Error, Result, Stream, TimedEvent, lock};
 /// It keeps two events for each interval until it is dropped.
 pub struct Timeline {
     streams: Mutex<Vec<Noted>>,
+    anchors: Mutex<Anchors>,
     device: Device,
 }
 
-/// One stream's intervals, as events.
+/// The intervals of one stream, or of a row that has only a name.
 #[derive(Clone)]
 struct Noted {
-    track: Arc<Track>,
+    track: Option<Arc<Track>>,
     name: String,
-    intervals: Vec<Arc<(String, [TimedEvent; 2])>>,
+    intervals: Vec<Arc<(String, [Moment; 2])>>,
 }
 
 impl Device {
@@ -49,6 +52,7 @@ impl Device {
     pub fn timeline(&self) -> Timeline {
         Timeline {
             streams: Mutex::default(),
+            anchors: Mutex::default(),
             device: self.clone(),
         }
     }
@@ -77,9 +81,38 @@ impl Timeline {
         let name = name.to_string();
         let (events, value) = nvtx_range(&name, || stream.bracket(submit))?;
         self.note(stream, |noted| {
-            noted.intervals.push(Arc::new((name, events)))
+            let ends = events.map(Moment::Event);
+            noted.intervals.push(Arc::new((name, ends)))
         });
         Ok(value)
+    }
+
+    /// Notes the time between the last givings of two signals as an interval, which shows what
+    /// happened inside a graph. It waits for both, so call it once that replay has ended, and before
+    /// the next is submitted.
+    ///
+    /// Intervals with the same `row` stand together in the trace, as a stream's do.
+    pub fn between(
+        &self,
+        row: &str,
+        name: impl fmt::Display,
+        start: &TimedSignal,
+        end: &TimedSignal,
+    ) -> Result<()> {
+        start.check_device(&self.device)?;
+        let length = end.since(start)?;
+        let anchor = lock(&self.anchors).recent(&self.device)?;
+        let interval = Arc::new((name.to_string(), Moment::pair(anchor, start, length)?));
+        let streams = &mut *lock(&self.streams);
+        match (streams.iter_mut()).find(|noted| noted.track.is_none() && noted.name == row) {
+            Some(noted) => noted.intervals.push(interval),
+            None => streams.push(Noted {
+                track: None,
+                name: row.to_owned(),
+                intervals: vec![interval],
+            }),
+        }
+        Ok(())
     }
 
     /// Waits for the intervals so far, and gives their times. It reports a panic in their work as
@@ -87,9 +120,8 @@ impl Timeline {
     pub fn trace(&self) -> Result<Trace> {
         let streams = lock(&self.streams).clone();
         let intervals = streams.iter().flat_map(|noted| &noted.intervals);
-        let events: Vec<_> = intervals.flat_map(|interval| &interval.1).collect();
-        events.iter().try_for_each(|event| event.synchronize())?;
-        let times = clock::times(&events, |end, start| end.raw.since(&start.raw))?;
+        let moments: Vec<_> = intervals.flat_map(|interval| &interval.1).collect();
+        let times = moment::times(&moments)?;
 
         let mut times = times.as_chunks().0.iter();
         let streams = streams.iter().map(|noted| {
@@ -109,11 +141,13 @@ impl Timeline {
 
     fn note(&self, stream: &Stream, change: impl FnOnce(&mut Noted)) {
         let streams = &mut *lock(&self.streams);
-        let is_it = |noted: &Noted| Arc::ptr_eq(&noted.track, &stream.track);
+        let is_it = |noted: &Noted| {
+            (noted.track.as_ref()).is_some_and(|track| Arc::ptr_eq(track, &stream.track))
+        };
         change(match streams.iter().position(is_it) {
             Some(index) => &mut streams[index],
             None => streams.push_mut(Noted {
-                track: Arc::clone(&stream.track),
+                track: Some(Arc::clone(&stream.track)),
                 name: format!("stream {}", streams.len()),
                 intervals: Vec::new(),
             }),
