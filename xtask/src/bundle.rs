@@ -31,7 +31,7 @@ pub fn run(dir: &Path) -> Result<()> {
     );
 
     let built = Programs::build(
-        "--release --test=device --test=ptx --bench=bench --examples --bin=optics --bin=cargo-warpsmith",
+        "--release --test=device --test=ptx --bench=bench --examples --bin=camera --bin=optics --bin=cargo-warpsmith",
     )?;
     let staged = tempfile::tempdir()?;
     let (programs, examples) = (staged.path(), staged.path().join("examples"));

@@ -19,9 +19,10 @@ use std::process::ExitCode;
 use clap::Parser;
 
 /// The crates with kernels, from the root. The first holds the stock ones.
-const KERNEL_CRATES: [&str; 9] = [
+const KERNEL_CRATES: [&str; 10] = [
     "gpu/kernels",
     "host/runtime/examples/kernels",
+    "pipelines/camera/kernels",
     "pipelines/optics/kernels",
     "tests/kernels/base",
     "tests/kernels/bugs",
@@ -32,13 +33,14 @@ const KERNEL_CRATES: [&str; 9] = [
 ];
 
 /// The examples and pipelines that check themselves, and take no arguments. `demo` has a task of its own.
-const EXAMPLES: [&str; 7] = [
+const EXAMPLES: [&str; 8] = [
     "synchronize",
     "two_streams",
     "graph_update",
     "graph_events",
     "graph_loop",
     "realtime",
+    "camera",
     "optics",
 ];
 

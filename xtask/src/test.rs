@@ -18,7 +18,7 @@ pub fn run(args: &[String]) -> Result<()> {
     if names.is_empty() {
         return tests;
     }
-    let programs = Programs::build("--examples --bin=optics")?;
+    let programs = Programs::build("--examples --bin=camera --bin=optics")?;
     let mut failed = Vec::new();
     for name in names {
         if !passes_on_each_device(name, programs.get(name)?)? {

@@ -1,5 +1,6 @@
 //! The cases, a file for each family. Their peers' sources are in `peers/`.
 
+mod camera;
 pub mod checks;
 mod elementwise;
 pub mod frames;
@@ -85,6 +86,7 @@ pub fn all() -> Vec<Case> {
         matrices::cases,
         math::cases,
         fused::cases,
+        camera::cases,
         launch::cases,
         transfers::cases,
         graphs::cases,
