@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 use clap::builder::RangedU64ValueParser as Ranged;
 use warpsmith::Device;
@@ -70,6 +70,19 @@ fn numbers<const N: usize>(text: &str) -> Result<[f64; N]> {
 }
 
 impl Args {
+    fn check_paths(&self) -> Result<()> {
+        let input = self.image.as_ref().or(self.raw.as_ref());
+        let input = input.and_then(|path| path.canonicalize().ok());
+        for (option, path) in [("--output", &self.output), ("--timeline", &self.timeline)] {
+            ensure!(
+                input.is_none() || path.canonicalize().ok() != input,
+                "{} is the input, so give {option} another file",
+                path.display()
+            );
+        }
+        Ok(())
+    }
+
     fn sensor(&self, size: Size) -> Result<Sensor> {
         let usual = Sensor::new(size);
         let sensor = Sensor {
@@ -95,6 +108,7 @@ fn main() -> ExitCode {
 }
 
 fn run(args: &Args) -> Result<()> {
+    args.check_paths()?;
     let device = Device::auto()?;
     println!("Device: {device}");
     let (usual, still, timed) = match device.is_gpu() {

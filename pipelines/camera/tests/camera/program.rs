@@ -112,6 +112,7 @@ fn bad_input_is_named_and_nothing_is_written() -> Result<()> {
         ("--raw empty.raw --size 8x2", "frame 0 is 20 bytes short"),
         ("--raw absent.raw --size 8x2", "could not open absent.raw"),
         ("--image odd.png", "the frame is 8x3"),
+        ("--image odd.png --output ./odd.png", "is the input"),
         ("--image short.png", "could not read short.png"),
         ("--image short.jpg", "could not read short.jpg"),
         ("--image short.raw", "neither a PNG nor a JPEG"),
