@@ -50,7 +50,7 @@ struct Patience {
 template <class Frame> int run(int count, float *times, float *input, const float *output, Frame frame) {
     for (int number = 1; number <= count; ++number) {
         float gain = 1 + number % 16;
-        for (int i = 0; i < LEN; ++i) input[i] = (number * 31 + i) % 4093;
+        for (int i = 0; i < LEN; ++i) input[i] = (number * 31 + i) & 4095;
         auto start = Clock::now();
         TRY(frame(number, gain));
         times[number - 1] = std::chrono::duration<float, std::micro>(Clock::now() - start).count();

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use warpsmith::realtime::{FrameLoop, Layout};
-use warpsmith_fixtures::frames::gain;
+use warpsmith_fixtures::frames::{busy, gain, mirror};
 use warpsmith_fixtures_panics::panics::look_up;
 use warpsmith_tests::allocations;
 
@@ -38,13 +38,19 @@ fn a_frame_allocates_loads_and_frees_nothing() -> Result<()> {
                 g.launch(look_up(&table, &state, &mut staged))?;
                 g.launch(look_up(&table, &staged, &mut state))?;
             }
-            let sums = own.zeros(4)?;
-            Ok((g.launch(gain(&sums, 1.0, slot.output))?, sums))
+            let (sums, mut tally) = (own.zeros(4)?, own.zeros(4)?);
+            let plain = g.launch(gain(&sums, 1.0, slot.output))?;
+            let panicking = g.launch(mirror(slot.input, 1, &table, &mut staged))?;
+            let merging = g.launch(busy(1, &mut tally).grid(2))?;
+            g.label(panicking, "a label")?;
+            Ok(([plain, panicking, merging], sums, staged, tally))
         })?;
         let mut run = |count| {
             (0..count).try_for_each(|number| {
-                frames.update(|graph, slot, (node, sums)| {
-                    graph.set(*node, gain(sums, number as f32, slot.output))
+                frames.update(|graph, slot, (nodes, sums, staged, tally)| {
+                    graph.set(nodes[0], gain(sums, number as f32, slot.output))?;
+                    graph.set(nodes[1], mirror(slot.input, number as u32, &table, staged))?;
+                    graph.set(nodes[2], busy(number as u32, tally).grid(2))
                 })?;
                 frames.submit(&[0; 4])?;
                 while frames.in_flight() > number % 3 {

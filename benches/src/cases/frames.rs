@@ -11,7 +11,7 @@ use warpsmith::{Device, Priority, Stream};
 use warpsmith_fixtures::frames::{gain, gain_frames};
 
 use super::Case;
-use crate::load::under_load;
+use crate::load::{Work, under_load};
 use crate::peers::{Peer, cuda};
 use crate::race::Median;
 use crate::report::Outcome;
@@ -28,7 +28,7 @@ const RESIDENT: (Peer, &str) = (cuda!("frames", "C++: the same resident kernel")
 const DOORBELL: (Peer, &str) = (cuda!("frames", "C++: a doorbell alone"), "doorbell");
 
 const LEN: usize = 1024;
-const ROUNDS: usize = 6;
+const ROUNDS: usize = 15;
 /// Set in the process that loads the GPU.
 const CHILD: &str = "WARPSMITH_BENCH_LOAD";
 
@@ -37,9 +37,9 @@ const CHILD: &str = "WARPSMITH_BENCH_LOAD";
 enum Load {
     Idle,
     /// It fills the GPU, and the frames have the highest priority.
-    Everywhere,
+    Everywhere(Work),
     /// It fills all but the eight multiprocessors that the frames have.
-    Elsewhere,
+    Elsewhere(Work),
 }
 
 /// Runs and checks this many frames, and returns their times.
@@ -47,6 +47,8 @@ type Ours = fn(Stream, usize) -> Result<Vec<Duration>>;
 
 pub fn cases() -> Vec<Case> {
     use Load::{Elsewhere, Everywhere, Idle};
+    let [spinning, hashing] =
+        [Work::Spin, Work::Hash].map(|work| [Elsewhere(work), Everywhere(work)]);
     let case = |name, percent, ours: Ours, loads, (peer, function)| {
         Case::new(name, peer, move |rig| {
             race(rig, percent, (ours, function), loads)
@@ -57,30 +59,18 @@ pub fn cases() -> Vec<Case> {
         case("frame_p99", 99.0, resident, [Idle; 2], COPIED).at_most(0.35),
         case("frame_p50_tuned", 50.0, resident, [Idle; 2], RESIDENT).at_most(1.05),
         case("frame_doorbell", 50.0, resident, [Idle; 2], DOORBELL).at_most(1.5),
-        case(
-            "frame_loaded_p99",
-            99.0,
-            resident,
-            [Elsewhere, Everywhere],
-            URGENT,
-        )
-        .at_most(0.20),
+        case("frame_loaded_p99", 99.0, resident, spinning, URGENT).at_most(0.20),
         case(
             "frame_loaded_p99_tuned",
             99.0,
             resident,
-            [Elsewhere; 2],
+            [spinning[0]; 2],
             RESIDENT,
         )
         .at_most(1.10),
+        case("frame_hashing_p99", 99.0, resident, hashing, URGENT),
         case("frame_graph_p50", 50.0, replayed, [Idle; 2], ZERO_COPY),
-        case(
-            "frame_graph_loaded_p99",
-            99.0,
-            replayed,
-            [Elsewhere, Everywhere],
-            URGENT,
-        ),
+        case("frame_graph_loaded_p99", 99.0, replayed, spinning, URGENT),
         Case::new("frame_shared_gpu", Peer::None, beside_another_process),
     ];
     cases.map(Case::on_a_quiet_host).into()
@@ -88,19 +78,28 @@ pub fn cases() -> Vec<Case> {
 
 impl Load {
     fn run<T>(self, device: &Device, frames: impl FnOnce(Stream) -> Result<T>) -> Result<T> {
-        let (urgent, background) = match self {
+        let (urgent, background, work) = match self {
             Self::Idle => return frames(device.stream_with(Priority::Highest)?),
-            Self::Everywhere => (device.stream_with(Priority::Highest)?, device.stream()?),
-            Self::Elsewhere => {
+            Self::Everywhere(work) => (
+                device.stream_with(Priority::Highest)?,
+                device.stream()?,
+                work,
+            ),
+            Self::Elsewhere(work) => {
                 let (reserved, rest) = device.partition(8)?;
-                (reserved.stream_with(Priority::Highest)?, rest.stream()?)
+                (
+                    reserved.stream_with(Priority::Highest)?,
+                    rest.stream()?,
+                    work,
+                )
             }
         };
-        under_load(&background, || frames(urgent))
+        under_load(&background, work, || frames(urgent))
     }
 }
 
-/// The sides take turns, and each has the GPU to itself and its load meanwhile.
+/// The sides take turns, and each has the GPU to itself and its load meanwhile. A figure is the
+/// median of the rounds' percentiles, so that one burst of noise on the host does not decide it.
 fn race(
     rig: &Rig<'_>,
     percent: f64,
@@ -114,12 +113,12 @@ fn race(
             .map(|_| outcome);
     }
     let mut has_peer = outcome.note(rig.has_peer()) == Some(true);
-    let mut sides = [Latencies::default(), Latencies::default()];
+    let mut sides: [(Latencies, Vec<Duration>); 2] = Default::default();
     for side in [0, 1, 1, 0].into_iter().cycle().take(2 * ROUNDS) {
-        let count = if matches!(loads[side], Load::Everywhere) {
-            1000
+        let count = if matches!(loads[side], Load::Everywhere(_)) {
+            500
         } else {
-            8000
+            4000
         };
         let mut of_peer = device.pinned::<f32>(count)?;
         let times = match side {
@@ -137,15 +136,23 @@ fn race(
                     .collect()
             }
         };
-        times[count / 20..]
-            .iter()
-            .for_each(|time| sides[side].record(*time));
+        let ((all, rounds), mut round) = (&mut sides[side], Latencies::default());
+        for &time in &times[count / 20..] {
+            all.record(time);
+            round.record(time);
+        }
+        rounds.push(round.percentile(percent));
         device.synchronize()?;
     }
-    let medians = sides.iter().take(1 + usize::from(has_peer)).map(|side| {
-        println!("{side}");
+    let sides = ["ours", "peer"]
+        .iter()
+        .zip(sides)
+        .take(1 + usize::from(has_peer));
+    let medians = sides.map(|(name, (all, mut rounds))| {
+        println!("{name}, all rounds: {all}");
+        rounds.sort();
         Median {
-            us: side.percentile(percent).as_secs_f64() * 1e6,
+            us: rounds[ROUNDS / 2].as_secs_f64() * 1e6,
             is_late: false,
         }
     });
@@ -153,11 +160,13 @@ fn race(
 }
 
 fn write(number: u64, input: &mut [f32]) {
-    (input.iter_mut().zip(number * 31..)).for_each(|(input, value)| *input = (value % 4093) as f32);
+    (input.iter_mut().zip(number as i32 * 31..))
+        .for_each(|(input, value)| *input = (value & 4095) as f32);
 }
 
 fn is_right(input: &[f32], gain: f32, output: &[f32]) -> bool {
-    input.iter().map(|x| x * gain).eq(output.iter().copied())
+    let pairs = input.iter().zip(output);
+    input.len() == output.len() && pairs.fold(true, |all, (x, y)| all & (x * gain == *y))
 }
 
 fn resident(stream: Stream, count: usize) -> Result<Vec<Duration>> {
@@ -268,7 +277,7 @@ fn paced<E: Engine<Input = f32, Output = f32>>(mut frames: FrameLoop<E>) -> Resu
 pub fn child() -> Option<Result<()>> {
     env::var_os(CHILD)?;
     let load = || {
-        under_load(&Device::auto()?.stream()?, || {
+        under_load(&Device::auto()?.stream()?, Work::Spin, || {
             println!("ready");
             Ok(io::stdin().read_to_end(&mut Vec::new()).map(drop)?)
         })

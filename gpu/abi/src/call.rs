@@ -9,6 +9,10 @@ use smallvec::SmallVec;
 use crate::kernel::place_of;
 use crate::{Dim3, Kernel, LaunchConfig, Param, ParamKind};
 
+/// A call with up to this many bytes of parameters, and eight buffers, allocates nothing.
+#[doc(hidden)]
+pub const INLINE_BYTES: usize = 256;
+
 /// A call of a safe kernel, to be handed to a stream.
 ///
 /// The grid follows from the arguments. With any grid and block that the runtime accepts, each
@@ -133,9 +137,9 @@ pub struct Launch<'a> {
     pub(crate) shape: Shape,
     pub(crate) elements: Option<Elements>,
     pub(crate) unmet: Option<Unmet>,
-    // Inline for usual kernels, so that a launch allocates nothing.
-    pub(crate) bytes: SmallVec<[u8; 80]>,
-    pub(crate) buffers: SmallVec<[BufferArg<'a>; 4]>,
+
+    pub(crate) bytes: SmallVec<[u8; INLINE_BYTES]>,
+    pub(crate) buffers: SmallVec<[BufferArg<'a>; 8]>,
 }
 
 impl<'a> Launch<'a> {

@@ -30,7 +30,7 @@ pub use plan::{
 };
 #[cfg(not(target_os = "cuda"))]
 pub use {
-    call::{Argument, BufferArg, Call, Elements, Launch, Shape, Unmet},
+    call::{Argument, BufferArg, Call, Elements, INLINE_BYTES, Launch, Shape, Unmet},
     config::{Dim3, LaunchConfig},
     kernel::{ARCHITECTURES, DEPENDENT_LAUNCH, Kernel, ptx_extension},
     matrix::{MatrixView, MatrixViewMut},

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
-use warpsmith_abi::{Argument, ParamKind, workspace_bytes};
+use warpsmith_abi::{Argument, INLINE_BYTES, ParamKind, workspace_bytes};
 
 use crate::allocation::Allocation;
 use crate::entry::Entry;
@@ -44,20 +44,20 @@ fn share(argument: &Argument, config: LaunchConfig) -> usize {
     bytes.checked_next_multiple_of(ALIGN).unwrap_or(usize::MAX)
 }
 
-/// Inline for usual kernels.
+/// What a node keeps: inline for usual kernels.
 pub type Params = SmallVec<[u8; 64]>;
 
 /// A launch with nothing left open but its handle.
 pub struct Completed {
-    pub params: Params,
+    pub params: SmallVec<[u8; INLINE_BYTES + size_of::<u64>()]>,
     /// The address and bytes of each tally, and of the workspace. Their number is the kernel's own.
-    pub zeroed: SmallVec<[(u64, usize); 2]>,
+    pub zeroed: SmallVec<[(u64, usize); 4]>,
 }
 
 impl Completed {
     /// `workspace` is the address of as many bytes as [`size`] gives.
     pub fn new(launch: &Launch<'_>, entry: &Entry, config: LaunchConfig, workspace: u64) -> Self {
-        let mut params: Params =
+        let mut params: SmallVec<_> =
             smallvec![0; entry.handle_at.map_or(launch.bytes().len(), |at| at + 8)];
         params[..launch.bytes().len()].copy_from_slice(launch.bytes());
         let (mut zeroed, mut shared, mut used) = (SmallVec::new(), 0, 0);

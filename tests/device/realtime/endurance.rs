@@ -9,12 +9,12 @@ use warpsmith_tests::allocations;
 
 use super::{ByGraph, ByKernel, Mirror, assert_mirrors, write};
 use crate::support::{LEN, assert_flat, holding};
-use crate::{Needs, cases};
+use crate::{Needs, Skipped, cases};
 
 cases! {
     a_million_replayed_frames_are_whole_and_leave_memory_flat: Needs::Alone,
     a_million_resident_frames_are_whole_and_leave_memory_flat: Needs::Alone,
-    a_replayed_frame_allocates_nothing: Needs::Gpu(0),
+    a_replayed_frame_allocates_nothing: Needs::Isolation,
     a_resident_frame_allocates_nothing: Needs::Isolation,
 }
 
@@ -50,8 +50,13 @@ fn endure<E: Mirror>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// The emulator allocates for each replay, so without a GPU `tests/driver` counts these.
 fn a_replayed_frame_allocates_nothing(device: &Device) -> Result<()> {
+    if !device.is_gpu() {
+        return Err(Skipped(
+            "the emulator allocates for each replay, so tests/driver counts these",
+        )
+        .into());
+    }
     let offsets = holding(&device.stream()?, 0)?;
     let mut frames = ByGraph::start(device.stream()?, Layout::new(LEN, LEN), &offsets)?;
     let mut paced = frames.pace(Schedule::hz(20_000).frames(2000))?;

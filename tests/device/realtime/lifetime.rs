@@ -18,7 +18,7 @@ use warpsmith_fixtures::steps::add;
 
 use super::{ByGraph, ByKernel, Mirror, NEVER, assert_mirrors, input_of};
 use crate::support::{LEN, PATIENCE, fails, holding, value_of};
-use crate::{Needs, cases};
+use crate::{Needs, Skipped, cases};
 
 cases! {
     it_ends_on_drop: Needs::Isolation,
@@ -29,6 +29,7 @@ cases! {
     it_ends_if_a_thread_does_not_serve,
     loading_and_dropping_beside_it_return: Needs::Isolation,
     loading_and_dropping_in_another_thread_return: Needs::Isolation,
+    another_librarys_stall_returns: Needs::Isolation,
     a_fault_reaches_every_waiter: Needs::Isolation,
 }
 
@@ -151,48 +152,80 @@ fn it_ends_if_a_thread_does_not_serve(device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// Each of the calls that wait for every kernel on a GPU, with `between` before it.
-fn stall_in_every_way(device: &Device, mut between: impl FnMut() -> Result<()>) -> Result<()> {
-    let stream = device.stream()?;
-    let mut data = holding(&stream, 1)?;
-    between()?;
-    stream.launch(add(&mut data, 1))?;
-    assert_eq!(value_of(&stream, &data)?, 2);
+/// With this watchdog, a call that the kernel holds up returns after more than half of it.
+const HELD_UP: Duration = Duration::from_secs(16);
 
-    between()?;
-    drop(device.load(include_str!("../ptx/scale.ptx"))?);
+/// Makes each of the calls that wait for every kernel on a GPU, after a frame that `serve` awaits.
+fn stall_in_every_way(device: &Device, mut serve: impl FnMut() -> Result<()>) -> Result<()> {
+    let mut held_up = Vec::new();
+    let mut step = |name, call: &mut dyn FnMut() -> warpsmith::Result<()>| {
+        serve()?;
+        let start = Instant::now();
+        call()?;
+        held_up.extend((start.elapsed() > HELD_UP / 2).then_some(name));
+        anyhow::Ok(())
+    };
+    let stream = device.stream()?;
+    let (mut data, mut graph, mut again) = (holding(&stream, 1)?, None, None);
+    step("a first launch", &mut || stream.launch(add(&mut data, 1)))?;
+    assert_eq!(value_of(&stream, &data)?, 2);
+    step("a module", &mut || {
+        device
+            .load(include_str!("../ptx/scale.ptx"))?
+            .function("scale")
+            .map(drop)
+    })?;
     // Enough that the garbage must be released.
     for _ in 0..3 {
-        between()?;
-        drop((
-            device.pinned::<u8>(150 << 20)?,
-            stream.zeros::<u8>(1 << 20)?,
-        ));
+        step("pinned memory", &mut || {
+            device.pinned::<u8>(150 << 20).map(drop)
+        })?;
+        step("a buffer", &mut || stream.zeros::<u8>(1 << 20).map(drop))?;
     }
-    between()?;
-    drop(Vec::from_iter((0..70).map(|_| device.stream())));
-
-    let (graph, _) = device.record(|g| {
+    step("streams", &mut || {
+        (0..70)
+            .map(|_| device.stream())
+            .collect::<Result<Vec<_>, _>>()
+            .map(drop)
+    })?;
+    step("recording a loop", &mut || {
         let mut body = device.recording();
         body.fill(&mut data, 0)?;
-        g.while_loop(&data.view(..1)?, 1, body)
+        graph = Some(
+            device
+                .record(|g| g.while_loop(&data.view(..1)?, 1, body))?
+                .0,
+        );
+        Ok(())
     })?;
-    between()?;
-    drop(graph);
-    between()?;
-    drop(device.partition(8)?);
-
-    between()?;
-    let again = Device::open(device.info().id)?;
-    again.preload(add(&mut data, 1).kernel())?;
-    between()?;
-    drop(again);
-    between()?;
-    Ok(device.trim()?)
+    step("replaying it", &mut || {
+        stream
+            .replay(graph.as_mut().unwrap())
+            .and_then(|()| stream.synchronize())
+    })?;
+    step("dropping it", &mut || {
+        graph = None;
+        Ok(())
+    })?;
+    step("a partition", &mut || device.partition(8).map(drop))?;
+    step("another device", &mut || {
+        Device::open(device.info().id).map(|device| again = Some(device))
+    })?;
+    step("its first kernel", &mut || {
+        again.as_ref().unwrap().preload(add(&mut data, 1).kernel())
+    })?;
+    step("closing it", &mut || {
+        again = None;
+        Ok(())
+    })?;
+    step("trimming", &mut || device.trim())?;
+    ensure!(held_up.is_empty(), "the kernel held up {held_up:?}");
+    Ok(())
 }
 
 fn loading_and_dropping_beside_it_return(device: &Device) -> Result<()> {
     let (mut frames, mut number) = (running(device)?, 0);
+    frames.set_watchdog(HELD_UP)?;
     stall_in_every_way(device, || {
         number += 1;
         assert_mirrors(&frames.exchange(&input_of(number, LEN))?, number, 1, 0);
@@ -202,6 +235,7 @@ fn loading_and_dropping_beside_it_return(device: &Device) -> Result<()> {
 
 fn loading_and_dropping_in_another_thread_return(device: &Device) -> Result<()> {
     let (mut frames, is_over) = (running(device)?, AtomicBool::new(false));
+    frames.set_watchdog(HELD_UP)?;
     let (served, next_frame) = mpsc::sync_channel(0);
     thread::scope(|scope| {
         let looping = scope.spawn(|| {
@@ -212,10 +246,48 @@ fn loading_and_dropping_in_another_thread_return(device: &Device) -> Result<()> 
             }
             anyhow::Ok(())
         });
-        let stalled = stall_in_every_way(device, || Ok(next_frame.recv_timeout(PATIENCE)?));
+        let stalled = stall_in_every_way(device, || {
+            // Long enough for a launch that began in the last stall to have been renewed.
+            thread::sleep(Duration::from_millis(30));
+            Ok(next_frame.recv_timeout(PATIENCE)?)
+        });
         is_over.store(true, Relaxed);
         looping.join().unwrap().and(stalled)
     })
+}
+
+/// Nothing recalls the kernel for another library's call, so the renewal must let it through.
+fn another_librarys_stall_returns(device: &Device) -> Result<()> {
+    let Some(context) = device.raw().map(|context| context.expose_provenance()) else {
+        return Err(Skipped("it needs the driver").into());
+    };
+    let mut frames = running(device)?;
+    frames.set_watchdog(Duration::from_millis(200))?;
+    // SAFETY: this is the driver, with the functions' types and a live context.
+    let stall = thread::spawn(move || unsafe {
+        let driver = libloading::Library::new("libcuda.so.1")?;
+        let call = |name: &[u8], argument: usize| {
+            anyhow::Ok(driver.get::<unsafe extern "C" fn(usize) -> i32>(name)?(
+                argument,
+            ))
+        };
+        let allocate =
+            driver.get::<unsafe extern "C" fn(*mut usize, usize) -> i32>(b"cuMemAllocHost_v2")?;
+        let mut memory = 0;
+        anyhow::Ok([
+            call(b"cuCtxSetCurrent", context)?,
+            allocate(&mut memory, 64 << 20),
+            call(b"cuMemFreeHost", memory)?,
+            call(b"cuCtxSynchronize", 0)?,
+        ])
+    });
+    let start = Instant::now();
+    for number in (1..).take_while(|_| !stall.is_finished()) {
+        assert_mirrors(&frames.exchange(&input_of(number, LEN))?, number, 1, 0);
+        ensure!(start.elapsed() < HELD_UP, "the call is still held up");
+    }
+    assert_eq!(stall.join().unwrap()?, [0; 4]);
+    Ok(())
 }
 
 fn a_fault_reaches_every_waiter(device: &Device) -> Result<()> {

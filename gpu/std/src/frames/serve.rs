@@ -4,6 +4,7 @@
 //! which watches the seals and the clock. Each other thread polls one packet of data.
 
 use core::arch::asm;
+use core::hint::select_unpredictable;
 use core::mem::offset_of;
 
 use warpsmith_abi::frames::{BLANK, Mailbox, Seal, Status};
@@ -58,11 +59,9 @@ pub unsafe fn run(address: u64, mailbox: Mailbox, body: impl Fn(*const u8, *mut 
             return;
         }
         loop {
-            server.poll(frame, &term);
-            if !is_block_whole() {
-                return;
-            }
-            if server.verdict() == STOP {
+            // Worked out while there is nothing else to do.
+            let reply = opaque(address + (mailbox.reply(frame) + server.rank * WIDE_ACCESS) as u64);
+            if !all_agree(server.poll(frame, &term)) {
                 break;
             }
             server.read_rest(frame);
@@ -71,7 +70,7 @@ pub unsafe fn run(address: u64, mailbox: Mailbox, body: impl Fn(*const u8, *mut 
             if !is_block_whole() {
                 return;
             }
-            server.send(frame);
+            server.send(frame, reply);
             frame = frame.wrapping_add(1);
         }
         if server.is_clerk() {
@@ -115,23 +114,17 @@ impl Server {
         self.mailbox.request_bytes() / WIDE_ACCESS
     }
 
-    /// This thread's packets of the reply.
-    #[inline(always)]
-    fn for_reply(&self, mut each: impl FnMut(usize)) {
-        let mut index = self.rank;
-        while index < self.mailbox.reply_bytes() / WIDE_ACCESS {
-            each(index);
-            index += self.threads;
-        }
-    }
-
     /// Takes over from the last launch. The verdict is then the first frame, unless that launch
     /// broke off.
     #[inline(always)]
     unsafe fn begin(&self) -> Term {
         // SAFETY: passed on from `run`.
         unsafe {
-            self.for_reply(|index| self.reply.add(index).write(Packet([0; 2])));
+            let mut index = self.rank;
+            while index < self.mailbox.reply_bytes() / WIDE_ACCESS {
+                self.reply.add(index).write(Packet([0; 2]));
+                index += self.threads;
+            }
             if !self.is_clerk() {
                 return Term::default();
             }
@@ -146,35 +139,45 @@ impl Server {
         }
     }
 
-    /// Returns when this thread's packet is in shared memory, or the clerk has given a verdict.
+    /// Returns when this thread's packet is in shared memory, or the clerk has given a verdict. It is
+    /// false in the clerk if that is to stop.
     #[inline(always)]
-    unsafe fn poll(&self, frame: u64, term: &Term) {
+    unsafe fn poll(&self, frame: u64, term: &Term) -> bool {
         let (is_clerk, packets) = (self.is_clerk(), self.request_packets());
         // Reads of one address take turns on the bus, so no two threads poll the same.
         let index = if is_clerk { packets } else { self.rank };
         if !is_clerk && index >= packets {
-            return;
+            return true;
         }
         let at = self.address + (self.mailbox.request(frame) + index * WIDE_ACCESS) as u64;
+        let staged = self.verdict + ((1 + index) * WIDE_ACCESS) as u32;
         // SAFETY: passed on from `run`. The packet is part of the request, or its seal.
         unsafe {
-            // The clerk decides inside the loop, since past it the warp may wait to converge.
+            // A warp may converge past the loop, so the clerk must decide inside it. With no branch
+            // there, a frame's last packet is a few cycles from the barrier.
             loop {
                 let is_decided = self.verdict() != frame;
-                if is_clerk && is_decided {
-                    return;
-                }
-                let packet @ Packet([first, second]) = acquire(at);
-                if !is_clerk {
-                    if is_decided || (first != BLANK && second != BLANK) {
-                        return self.request.add(index).write(packet);
-                    }
-                } else if Seal(first).stops(term.launch) {
-                    self.decide(STOP);
-                } else if Seal(first).is_of(frame) {
-                    self.decide(frame.wrapping_add(1));
-                } else if now() >= term.ends_at {
-                    self.decide(STOP);
+                let is_over = now() >= term.ends_at;
+                let Packet([first, second]) = acquire(at);
+                let (seal, stops) = (Seal(first), Seal(first).stops(term.launch));
+                let own = select_unpredictable(
+                    seal.is_of(frame),
+                    frame.wrapping_add(1),
+                    select_unpredictable(is_over, STOP, frame),
+                );
+                let verdict = select_unpredictable(stops, STOP, own);
+                let decides = is_clerk & (verdict != frame);
+                asm!(
+                    "{{ .reg .pred stages, decides; setp.eq.u32 stages, {is_clerk}, 0; setp.ne.u32 decides, {decides}, 0;",
+                    "@stages st.shared.v2.u64 [{staged}], {{{first}, {second}}};",
+                    "@decides st.release.cta.shared.u64 [{at}], {verdict}; }}",
+                    is_clerk = in(reg32) u32::from(is_clerk), decides = in(reg32) u32::from(decides),
+                    staged = in(reg32) staged, first = in(reg64) first, second = in(reg64) second,
+                    at = in(reg32) self.verdict, verdict = in(reg64) verdict,
+                    options(nostack),
+                );
+                if decides | (!is_clerk & (is_decided | ((first != BLANK) & (second != BLANK)))) {
+                    return !is_clerk | (verdict != STOP);
                 }
             }
         }
@@ -212,19 +215,31 @@ impl Server {
         is_block_whole();
     }
 
+    /// `own` is where this thread's first packet goes.
     #[inline(always)]
-    unsafe fn send(&self, frame: u64) {
+    unsafe fn send(&self, frame: u64, own: u64) {
         let reply = self.address + self.mailbox.reply(frame) as u64;
+        let (mut to, mut from) = (
+            own,
+            self.verdict
+                + (WIDE_ACCESS + self.mailbox.request_bytes() + self.rank * WIDE_ACCESS) as u32,
+        );
+        let (step, end) = (
+            self.threads * WIDE_ACCESS,
+            self.verdict + self.mailbox.shared_bytes() as u32,
+        );
         // SAFETY: passed on from `run`.
         unsafe {
-            self.for_reply(|index| {
-                let Packet([first, second]) = self.reply.add(index).replace(Packet([0; 2]));
+            while from < end {
                 asm!(
-                    "st.relaxed.sys.global.v2.u64 [{}], {{{}, {}}};",
-                    in(reg64) reply + (index * WIDE_ACCESS) as u64, in(reg64) first, in(reg64) second,
+                    "{{ .reg .u64 first, second; ld.shared.v2.u64 {{first, second}}, [{from}];",
+                    "st.relaxed.sys.global.v2.u64 [{to}], {{first, second}};",
+                    "st.shared.v2.u64 [{from}], {{{zero}, {zero}}}; }}",
+                    from = in(reg32) from, to = in(reg64) to, zero = in(reg64) 0_u64,
                     options(nostack),
                 );
-            });
+                (to, from) = (to + step as u64, from + step as u32);
+            }
             is_block_whole();
             if self.is_clerk() {
                 asm!(
@@ -297,18 +312,33 @@ fn now() -> u64 {
     time
 }
 
-/// Waits for every thread that has not ended, and returns whether that is all of them. The barrier
-/// is not one that safe code can reach, so no thread can be let past it early.
+/// Keeps the compiler from working a value out again later.
+#[inline(always)]
+fn opaque(mut value: u64) -> u64 {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("// {}", inout(reg64) value, options(nomem, nostack)) };
+    value
+}
+
+/// Waits for every thread that has not ended, and returns whether that is all of them.
 #[inline(always)]
 fn is_block_whole() -> bool {
-    let arrived: u32;
+    all_agree(true)
+}
+
+/// The same, if each also agrees. The barrier is not one that safe code can reach, so no thread can be
+/// let past it early.
+#[inline(always)]
+fn all_agree(agrees: bool) -> bool {
+    let count: u32;
     // SAFETY: the instruction only waits and counts.
     unsafe {
         asm!(
-            "{{ .reg .pred p; setp.eq.u32 p, 0, 0; barrier.red.popc.u32 {}, 2, p; }}",
-            out(reg32) arrived,
+            "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; barrier.red.popc.u32 {0}, 2, p; }}",
+            out(reg32) count,
+            in(reg32) u32::from(agrees),
             options(nostack),
         );
     }
-    arrived == thread::block_size()
+    count == thread::block_size()
 }

@@ -1,5 +1,7 @@
 //! How a resident kernel's frames cross.
 
+use core::hint::assert_unchecked;
+
 use bytemuck::Pod;
 use warpsmith_abi::ParamKind;
 use warpsmith_abi::frames::Mailbox;
@@ -9,7 +11,7 @@ use warpsmith_abi::{Packer, frames::Port};
 #[cfg(not(target_os = "cuda"))]
 use super::{Arg, Pack};
 use super::{Context, Param};
-use crate::Frames;
+use crate::{Frames, thread};
 
 // SAFETY: the words are the mailbox's address and shape, and the constants give its types.
 #[diagnostic::do_not_recommend]
@@ -33,7 +35,11 @@ unsafe impl<I: Pod, O: Pod, P: Pod> Param for Frames<'_, I, O, P> {
     #[inline(always)]
     unsafe fn unpack(address: u64, first: u64, second: u64, context: &Context) -> Self::Device<'_> {
         // SAFETY: the runtime launches one block, and only with a mailbox for these types.
-        unsafe { Frames::new(address, Mailbox::from_words([first, second]), context.grid) }
+        unsafe {
+            assert_unchecked(thread::block_number() == 0);
+            assert_unchecked(thread::block_count() == 1);
+            Frames::new(address, Mailbox::from_words([first, second]), context.grid)
+        }
     }
 }
 

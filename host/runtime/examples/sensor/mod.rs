@@ -50,7 +50,9 @@ fn run<E: Engine<Input = f32, Output = f32>>(
     count: u64,
     mut set_gain: impl FnMut(&mut Paced<'_, E>, f32) -> warpsmith::Result<()>,
 ) -> Result<Report> {
-    let reading = |frame: u64, pixel: usize| ((frame * 31 + pixel as u64) % 4093) as f32;
+    let reading = |frame: u64, pixel: usize| {
+        f32::from((frame as u16).wrapping_mul(31).wrapping_add(pixel as u16) % 4096)
+    };
     let read_sensor = |frame, raw: &mut [f32]| {
         (raw.iter_mut().enumerate()).for_each(|(pixel, raw)| *raw = reading(frame, pixel));
     };

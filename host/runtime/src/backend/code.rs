@@ -9,7 +9,7 @@ use warpsmith_emulator::{self as emulator, Signature};
 
 use super::mismatch;
 use crate::Result;
-use crate::stall::Stalling;
+use crate::stall::{Stall, Stalling};
 
 /// A module, none of whose kernels may be running when it and its functions are dropped.
 pub enum Module {
@@ -36,6 +36,8 @@ impl Module {
     pub fn function(&self, signature: &Signature, shared_bytes: u32) -> Result<Function> {
         match self {
             Self::Gpu(module) => {
+                // The driver may load a kernel only now.
+                let _stall = Stall::begin();
                 let function =
                     module.function(&CString::new(&*signature.name).unwrap_or_default())?;
                 let dynamic = shared_bytes

@@ -289,6 +289,7 @@ impl Graph {
         Ok(match self {
             Self::Gpu(graph) => {
                 let stalls = graph.has_conditionals();
+                let _stall = stalls.then(Stall::begin);
                 Executable::Gpu(Stalling::new(graph.instantiate()?, stalls).into())
             }
             Self::Emulator(graph) => Executable::Emulator(graph),

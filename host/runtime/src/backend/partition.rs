@@ -47,9 +47,12 @@ impl Device {
     /// As [`driver::Context::split`].
     pub fn split(&self, count: u32) -> Result<Option<[Multiprocessors; 2]>> {
         Ok(match self {
-            Self::Gpu { context, .. } => context
-                .split(count)?
-                .map(|both| both.map(Multiprocessors::Gpu)),
+            Self::Gpu { context, .. } => {
+                let _stall = Stall::begin();
+                context
+                    .split(count)?
+                    .map(|both| both.map(Multiprocessors::Gpu))
+            }
             Self::Emulator(_) => {
                 let end = count.next_multiple_of(EMULATED_GROUP);
                 (end <= MULTIPROCESSORS)

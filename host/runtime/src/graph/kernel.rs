@@ -136,7 +136,7 @@ impl Recorded {
                 is_plain: plain.is_some(),
             },
             config,
-            params,
+            params: SmallVec::from_slice(&params),
             source: entry.handle_at.map(|_| Source::Kernel(kernel.name())),
         });
         Ok(Self {

@@ -13,6 +13,7 @@ use super::node::{self, Switchable};
 use super::recorded::{Held, Kind, Recorded};
 use crate::backend::Work;
 use crate::builtin::Pattern;
+use crate::workspace::Completed;
 use crate::{Arg, Error, Function, Graph, Launch, LaunchConfig, Node, Readable, Recording};
 use crate::{Refusal, Result, Writable, confined, partition, shape, transfer};
 
@@ -73,9 +74,49 @@ impl Graph {
 
     #[inline(never)]
     fn set_any(&mut self, index: usize, launch: &Launch<'_>) -> Result<()> {
+        if self.set_values(index, launch)? {
+            return Ok(());
+        }
         let spare = self.nodes[index].workspace.as_ref();
         let new = Recorded::launch((&self.device, &mut self.kernels), launch, spare)?;
         self.replace(index, new)
+    }
+
+    /// Changes any launch without allocating, if its kernel, memory and shape are the same. Returns
+    /// whether they are.
+    fn set_values(&mut self, index: usize, launch: &Launch<'_>) -> Result<bool> {
+        let Recorded {
+            kernels,
+            memory,
+            workspace,
+            ..
+        } = &mut self.nodes[index];
+        let (Some(built), Some(old)) = (&mut self.built, kernels.last_mut()) else {
+            return Ok(false);
+        };
+        let Code::Embedded {
+            kernel, entries, ..
+        } = &old.code
+        else {
+            return Ok(false);
+        };
+        if !(ptr::eq(*kernel, launch.kernel()) && has_memory_of(memory, launch)) {
+            return Ok(false);
+        }
+        let plain = shape::choose_plain(launch, entries);
+        let (entry, config) = plain.map_or_else(|| shape::choose_any(launch, entries), Ok)?;
+        if !(ptr::eq(entry, old.entry()) && config == old.config) {
+            return Ok(false);
+        }
+        let address = workspace.as_ref().map_or(0, |held| held.addresses.start);
+        let mut params = Completed::new(launch, entry, config, address).params;
+        if let Some((at, handle)) = entry.handle_at.zip(old.handle()) {
+            params[at..].copy_from_slice(&handle.to_le_bytes());
+        }
+        (built.set_kernel(index, Work::Kernel(&entry.function, config, &params)))
+            .map_err(refused)?;
+        old.params.copy_from_slice(&params);
+        Ok(true)
     }
 
     /// As [`set`](Self::set), with a kernel of a [`Module`](crate::Module).

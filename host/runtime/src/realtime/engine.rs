@@ -16,9 +16,14 @@ pub trait Engine: Run<<Self as Engine>::Input, <Self as Engine>::Output> {
 }
 
 /// Other crates cannot name it. The loop numbers its frames, and keeps within its depth.
-pub trait Run<I, O> {
+pub trait Run<I: Pod, O> {
     /// After an error the frame is not in flight.
     fn submit(&mut self, frame: u64, write: impl FnOnce(&mut [I])) -> Result<()>;
+
+    /// The same, for an input that is ready and of the right length.
+    fn submit_copy(&mut self, frame: u64, input: &[I]) -> Result<()> {
+        self.submit(frame, |slot| slot.copy_from_slice(input))
+    }
 
     /// Whether the oldest frame in flight has ended. It does not wait.
     fn is_done(&mut self, frame: u64, now: Instant) -> Result<bool>;

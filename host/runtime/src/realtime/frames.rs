@@ -108,18 +108,22 @@ impl<E: Engine> FrameLoop<E> {
         if given != expected {
             return Err(FrameError::InputLength { expected, given }.into());
         }
-        self.submit_with(|slot| slot.copy_from_slice(input))
+        self.start(|engine, number| engine.submit_copy(number, input))
     }
 
     /// As [`submit`](Self::submit), but `write` fills the input in place. It finds an earlier
     /// frame's there.
     pub fn submit_with(&mut self, write: impl FnOnce(&mut [E::Input])) -> Result<u64> {
+        self.start(|engine, number| engine.submit(number, write))
+    }
+
+    fn start(&mut self, submit: impl FnOnce(&mut E, u64) -> Result<()>) -> Result<u64> {
         confined::check()?;
         let (number, in_flight) = (self.submitted, self.in_flight());
         if in_flight == self.layout.in_flight {
             return Err(self.refusal(FrameError::Full { in_flight }));
         }
-        self.engine.submit(number, write)?;
+        submit(&mut self.engine, number)?;
         self.submitted += 1;
         Ok(number)
     }

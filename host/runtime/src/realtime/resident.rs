@@ -329,6 +329,18 @@ impl<I: Pod, O: Pod, P: Pod> Run<I, O> for Resident<I, O, P> {
         )
     }
 
+    fn submit_copy(&mut self, frame: u64, input: &[I]) -> Result<()> {
+        let slot = self.slot(frame);
+        (self.kernel).send(
+            slot,
+            bytemuck::cast_slice(input),
+            bytemuck::bytes_of(&self.params),
+        )?;
+        // The frame is on its way, so keeping its input costs it nothing.
+        self.inputs[slot].copy_from_slice(input);
+        Ok(())
+    }
+
     fn is_done(&mut self, frame: u64, now: Instant) -> Result<bool> {
         (self.kernel).receive(frame, bytemuck::cast_slice_mut(&mut self.output), now)
     }

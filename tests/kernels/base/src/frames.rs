@@ -2,6 +2,7 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
+use warpsmith_std::misc;
 use warpsmith_std::prelude::*;
 
 /// A frame's body, in either engine: the input backwards, times `gain`, plus each element's offset.
@@ -91,5 +92,17 @@ pub fn busy(rounds: u32, ones: Global<u32>) {
     let step = |x: u32, _| (x ^ (x >> 15)).wrapping_mul(0x2c1b_3c6d) ^ 1;
     if (0..rounds).fold(thread::index(), step) == 1 {
         ones.atomic(0).fetch_add(1, Relaxed);
+    }
+}
+
+/// Has each block hold its place for this many cycles.
+#[kernel(block = 256)]
+pub fn occupy(cycles: u32) {
+    let start = misc::clock();
+    // Each turn takes a cycle at least.
+    for _ in 0..cycles {
+        if misc::clock() - start >= cycles.into() {
+            break;
+        }
     }
 }
