@@ -166,6 +166,9 @@ PEER resident(cudaStream_t, cudaStream_t on, int count, float *times) {
         std::memcpy(request.words, input, sizeof input);
         request.gain = word, request.number = number;
         std::atomic_signal_fence(std::memory_order_seq_cst);
+#ifdef __x86_64__
+        for (int i = 0; i <= WORDS; i += 8) asm volatile("cldemote (%0)" :: "r"(request.words + i) : "memory");
+#endif
         blank(number + 2);
         std::atomic_signal_fence(std::memory_order_seq_cst);
         volatile uint64_t *reply = pinned->replies[number % SLOTS].words;

@@ -1,5 +1,7 @@
 //! What a frame asks of the driver and of the allocator.
 
+use std::time::Instant;
+
 use anyhow::Result;
 use warpsmith::realtime::{FrameLoop, Layout};
 use warpsmith_fixtures::frames::{busy, gain, mirror};
@@ -70,6 +72,20 @@ fn a_frame_allocates_loads_and_frees_nothing() -> Result<()> {
         let allowed = "cuGraphExecKernelNodeSetParams cuGraphLaunch cuEventRecord cuEventQuery cuStreamWaitEvent";
         let other = calls.split(' ').find(|call| !allowed.contains(call));
         assert_eq!(other, None);
+        Ok(())
+    })
+}
+
+#[test]
+fn waiting_for_a_frame_allocates_nothing() -> Result<()> {
+    with_fake(&[], || {
+        let mut frames = FrameLoop::replayed(streams::<1>()?, Layout::new(4, 4), |g, slot| {
+            g.launch(gain(slot.input, 1.0, slot.output))
+        })?;
+        frames.submit(&[0.0; 4])?;
+        let before = allocations::so_far();
+        assert!(frames.receive_by(Instant::now())?.is_none());
+        assert_eq!(allocations::so_far(), before);
         Ok(())
     })
 }

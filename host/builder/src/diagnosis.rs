@@ -22,7 +22,8 @@ const HINTS: [(&[&str], &str); 4] = [
             "`format`",
             "`println`",
         ],
-        "The GPU's build is `no_std`. Mark what only the host needs with #[cfg(not(target_os = \"cuda\"))].",
+        "The GPU's build is `no_std`. `warpsmith_std::prelude` has `Vec`, `Box`, `String` and printing. \
+         Mark what only the host needs with #[cfg(not(target_os = \"cuda\"))].",
     ),
     (
         &["--offline"],

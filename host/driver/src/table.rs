@@ -196,6 +196,8 @@ fn failure(describe: Option<Describe>, call: &'static str, code: Code) -> Error 
     // SAFETY: the driver gives a static C string, or null for a code that it does not know.
     let description = unsafe {
         match describe.map(|describe| describe(code, &mut text)) {
+            // With none, a wait that polls allocates nothing.
+            _ if code == Code::NOT_READY => String::new(),
             Some(Code::SUCCESS) if !text.is_null() => {
                 CStr::from_ptr(text).to_string_lossy().into_owned()
             }

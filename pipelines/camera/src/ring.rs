@@ -139,20 +139,17 @@ impl<'a> Ring<'a> {
         let (pipeline, exposure) = (self.pipeline, self.exposure);
         let index = self.submitted % self.slots.len();
         if self.slots[index].exposure != exposure {
-            self.frames.update(|graph, slot, own| {
-                if slot.index != index {
-                    return Ok(());
-                }
+            self.frames.update_next(|graph, _, own| {
                 let call = pipeline.develop(&own.raw, exposure, &mut own.tensor, &mut own.counts);
                 graph.set(own.develop, call)
             })?;
             self.slots[index].exposure = exposure;
         }
-        let (len, mut written) = (pipeline.sensor().frame_bytes(), Ok(()));
+        let len = pipeline.sensor().frame_bytes();
         (self.frames)
-            .submit_with(|words| written = write(&mut bytemuck::cast_slice_mut(words)[..len]))?;
+            .try_submit_with(|words| write(&mut bytemuck::cast_slice_mut(words)[..len]))?;
         self.submitted += 1;
-        written
+        Ok(())
     }
 
     fn receive(&mut self) -> Result<Developed<'_>> {

@@ -153,6 +153,8 @@ fn a_wrong_call_is_refused_and_loses_nothing<E: Mirror>(device: &Device) -> Resu
         })
     }));
     assert!(unwound.is_err());
+    let unread = frames.try_submit_with(|_| Err(anyhow::anyhow!("no sensor")));
+    assert_eq!(unread.unwrap_err().to_string(), "no sensor");
     assert_eq!(frames.submit(&input_of(1, LEN))?, 1);
     for number in 0..2 {
         assert_mirrors(&frames.receive()?, number, 1, 0);

@@ -294,9 +294,8 @@ fn a_fault_reaches_every_waiter(device: &Device) -> Result<()> {
     let (stream, looping) = (device.stream()?, device.stream()?);
     let (mut offsets, mut out) = (holding(&stream, 0)?, stream.zeros(1)?);
     // SAFETY: it is not launched.
-    device.preload(
-        unsafe { raw::raw_peek(LaunchConfig::new(1, 1), &offsets, 0, &mut out) }.kernel(),
-    )?;
+    let peek = unsafe { raw::raw_peek(LaunchConfig::new(1, 1), &offsets, 0, &mut out) }.kernel();
+    device.preload(peek)?;
     let layout = Layout::new(LEN, LEN);
     let mut resident = ByKernel::start(device.stream()?, layout, &offsets)?;
     let mut replayed = ByGraph::start(looping, layout, &offsets)?;

@@ -7,7 +7,7 @@ use warpsmith_fixtures::frames::mirror;
 use warpsmith_fixtures::steps::accumulate;
 use warpsmith_fixtures_panics::panics::look_up;
 
-use super::{assert_mirrors, input_of};
+use super::{ByGraph, Mirror, assert_mirrors, input_of};
 use crate::support::{Gate, LEN, fails, holding, on_each_schedule, value_of};
 use crate::{Needs, cases};
 
@@ -15,6 +15,7 @@ cases! {
     slots_in_several_streams_share_state_in_order,
     slots_in_several_streams_overlap: Needs::Isolation,
     a_panic_costs_one_frame: Needs::Quiet,
+    the_next_slot_is_changed_alone,
     the_streams_must_be_of_one_device,
 }
 
@@ -73,6 +74,21 @@ fn a_panic_costs_one_frame(device: &Device) -> Result<()> {
         fails!(frames.receive(), Error::Panic(_));
         assert_eq!(*frames.receive()?, [8; LEN]);
         assert_eq!(*frames.exchange(&[2; LEN])?, [8; LEN]);
+    }
+    Ok(())
+}
+
+fn the_next_slot_is_changed_alone(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    let offsets = holding(&stream, 0)?;
+    let mut frames = ByGraph::start(stream, Layout::new(LEN, LEN).in_flight(3), &offsets)?;
+    for (number, gain) in (0..).zip([1, 5, 1, 1, 5, 1]) {
+        if number == 1 {
+            frames.update_next(|graph, slot, node| {
+                graph.set(*node, mirror(slot.input, 5, &offsets, slot.output))
+            })?;
+        }
+        assert_mirrors(&frames.exchange(&input_of(number, LEN))?, number, gain, 0);
     }
     Ok(())
 }

@@ -160,7 +160,9 @@ impl Device {
         match self {
             Self::Gpu { context, .. } => {
                 output::note_module(ptx);
-                let ptx = CString::new(ptx).map_err(|error| invalid(&error))?;
+                // The driver refuses what is not ASCII, even in a comment or a file's name.
+                let ptx = CString::new(ptx.replace(|c: char| !c.is_ascii(), "?"))
+                    .map_err(|error| invalid(&error))?;
                 let _stall = Stall::begin();
                 driver::Module::load(context, &ptx)
                     .map(|module| Module::Gpu(Stalling::new(module, true)))

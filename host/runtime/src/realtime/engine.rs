@@ -17,12 +17,16 @@ pub trait Engine: Run<<Self as Engine>::Input, <Self as Engine>::Output> {
 
 /// Other crates cannot name it. The loop numbers its frames, and keeps within its depth.
 pub trait Run<I: Pod, O> {
-    /// After an error the frame is not in flight.
-    fn submit(&mut self, frame: u64, write: impl FnOnce(&mut [I])) -> Result<()>;
+    /// The input of the next frame, whose slot is free.
+    fn fill<T>(&mut self, frame: u64, write: impl FnOnce(&mut [I]) -> T) -> Result<T>;
 
-    /// The same, for an input that is ready and of the right length.
+    /// Starts the frame that was filled. After an error it is not in flight.
+    fn submit(&mut self, frame: u64) -> Result<()>;
+
+    /// Both, for an input of the right length.
     fn submit_copy(&mut self, frame: u64, input: &[I]) -> Result<()> {
-        self.submit(frame, |slot| slot.copy_from_slice(input))
+        self.fill(frame, |slot| slot.copy_from_slice(input))?;
+        self.submit(frame)
     }
 
     /// Whether the oldest frame in flight has ended. It does not wait.

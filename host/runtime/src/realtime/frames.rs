@@ -51,7 +51,7 @@ impl Layout {
 pub struct FrameLoop<E> {
     pub(super) engine: E,
     pub(super) layout: Layout,
-    submitted: u64,
+    pub(super) submitted: u64,
     pub(super) received: u64,
     is_emulated: bool,
 }
@@ -108,24 +108,40 @@ impl<E: Engine> FrameLoop<E> {
         if given != expected {
             return Err(FrameError::InputLength { expected, given }.into());
         }
-        self.start(|engine, number| engine.submit_copy(number, input))
+        let number = self.next_number()?;
+        self.engine.submit_copy(number, input)?;
+        self.submitted += 1;
+        Ok(number)
     }
 
     /// As [`submit`](Self::submit), but `write` fills the input in place. It finds an earlier
     /// frame's there.
     pub fn submit_with(&mut self, write: impl FnOnce(&mut [E::Input])) -> Result<u64> {
-        self.start(|engine, number| engine.submit(number, write))
+        self.try_submit_with(|input| {
+            write(input);
+            Ok(())
+        })
     }
 
-    fn start(&mut self, submit: impl FnOnce(&mut E, u64) -> Result<()>) -> Result<u64> {
-        confined::check()?;
-        let (number, in_flight) = (self.submitted, self.in_flight());
-        if in_flight == self.layout.in_flight {
-            return Err(self.refusal(FrameError::Full { in_flight }));
-        }
-        submit(&mut self.engine, number)?;
+    /// As [`submit_with`](Self::submit_with), but no frame starts if `write` fails.
+    pub fn try_submit_with<F: From<Error>>(
+        &mut self,
+        write: impl FnOnce(&mut [E::Input]) -> Result<(), F>,
+    ) -> Result<u64, F> {
+        let number = self.next_number()?;
+        self.engine.fill(number, write)??;
+        self.engine.submit(number)?;
         self.submitted += 1;
         Ok(number)
+    }
+
+    /// Fails unless the next frame has a slot.
+    fn next_number(&mut self) -> Result<u64> {
+        confined::check()?;
+        match self.in_flight() {
+            in_flight if in_flight < self.layout.in_flight => Ok(self.submitted),
+            in_flight => Err(self.refusal(FrameError::Full { in_flight })),
+        }
     }
 
     /// Waits for the oldest frame in flight. A frame in which a kernel panicked is an error.

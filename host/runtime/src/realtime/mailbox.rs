@@ -3,20 +3,18 @@
 #![allow(unsafe_code)]
 
 use std::mem::offset_of;
-use std::sync::atomic::AtomicU64;
+
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use warpsmith_abi::frames::{self, BLANK, Seal, Status};
 
+use super::words::{self, WORD};
 use crate::allocation::Allocation;
 use crate::track::Tenant;
 use crate::{Device, Result, lock};
-
-const WORD: usize = size_of::<u64>();
-/// The words in a line of the host's cache.
-const LINE: usize = 8;
 
 /// Like all pinned memory, it is released only once the device is idle.
 pub struct Mailbox {
@@ -128,6 +126,7 @@ impl Mailbox {
         self.seal(frame, Seal::new(frame, position.launches));
         position.frames += 1;
         drop(position);
+        words::offer(request);
         // The frame is on its way, so this costs it nothing.
         self.blank(frame + 2);
         true
@@ -139,35 +138,31 @@ impl Mailbox {
         let (start, bytes) = (self.shape.reply(frame), self.shape.reply_bytes());
         let reply = self.words(start, bytes);
         let is_sealed = || Seal(self.word(start + bytes).load(Acquire)).is_of(frame);
-        let (words, rest) = output.as_chunks_mut::<WORD>();
-        let take = |word: &AtomicU64| match word.load(Acquire) {
-            BLANK => is_sealed().then(|| word.load(Relaxed).to_ne_bytes()),
-            value => Some(value.to_ne_bytes()),
+        let is_whole = match reply.get(*copied) {
+            Some(next) if next.load(Relaxed) != BLANK => false,
+            _ if is_sealed() => true,
+            _ => return false,
         };
-        if *copied == 0 {
-            if reply
-                .first()
-                .map_or_else(|| !is_sealed(), |first| take(first).is_none())
-            {
-                return false;
-            }
-            // Each line has just left the cache, and they come back sooner together.
-            reply
-                .iter()
-                .step_by(LINE)
-                .for_each(|word| _ = word.load(Relaxed));
+        let (whole, rest) = output.as_chunks_mut::<WORD>();
+        let (reply, padded) = reply.split_at(whole.len());
+        let new = &mut whole[*copied..];
+        words::load(new, &reply[*copied..]);
+        let is_blank = |word: &[u8; WORD]| u64::from_ne_bytes(*word) == BLANK;
+        // With no early exit, the test is vectorised.
+        if !is_whole && new.iter().fold(false, |any, word| any | is_blank(word)) {
+            *copied += new.iter().take_while(|word| !is_blank(word)).count();
+            return false;
         }
-        for (to, from) in words.iter_mut().zip(reply).skip(*copied) {
-            let Some(word) = take(from) else { return false };
-            (*to, *copied) = (word, *copied + 1);
-        }
+        *copied = reply.len();
+
         // Even padding must have landed, or it could overwrite the slot's next blank.
-        for (index, from) in reply.iter().enumerate().skip(*copied) {
-            let Some(word) = take(from) else { return false };
-            if index == words.len() {
-                rest.copy_from_slice(&word[..rest.len()]);
-            }
+        let mut last = [[0; WORD]; 2];
+        words::load(&mut last[..padded.len()], padded);
+        if last.iter().any(is_blank) && !is_whole {
+            return false;
         }
+        rest.copy_from_slice(&last[0][..rest.len()]);
+        fence(Acquire);
         true
     }
 }
@@ -190,12 +185,10 @@ impl Drop for Mailbox {
 
 /// Stores each word once, with zeros after the bytes.
 fn write(to: &[AtomicU64], bytes: &[u8]) {
-    let (words, rest) = bytes.as_chunks::<WORD>();
-    let (to, padding) = to.split_at(words.len());
-    (to.iter().zip(words)).for_each(|(to, word)| to.store(u64::from_ne_bytes(*word), Relaxed));
-    let mut last = [0; WORD];
-    last[..rest.len()].copy_from_slice(rest);
-    for to in padding {
-        to.store(u64::from_ne_bytes(std::mem::take(&mut last)), Relaxed);
-    }
+    let (whole, rest) = bytes.as_chunks::<WORD>();
+    let (to, padded) = to.split_at(whole.len());
+    words::store(to, whole);
+    let mut last = [[0; WORD]; 2];
+    last[0][..rest.len()].copy_from_slice(rest);
+    words::store(padded, &last[..padded.len()]);
 }

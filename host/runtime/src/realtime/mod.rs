@@ -25,6 +25,7 @@ mod paced;
 mod replayed;
 mod resident;
 mod schedule;
+mod words;
 
 pub use engine::Engine;
 pub use error::FrameError;

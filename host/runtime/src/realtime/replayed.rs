@@ -91,14 +91,17 @@ impl<I: Pod, O: Pod, S> FrameLoop<Replayed<I, O, S>> {
         &mut self,
         mut change: impl FnMut(&mut Graph, Slot<'_, I, O>, &mut S) -> Result<()>,
     ) -> Result<()> {
-        (self.engine.lanes.iter_mut().enumerate()).try_for_each(|(index, lane)| {
-            let slot = Slot {
-                index,
-                input: &lane.input,
-                output: &mut lane.output,
-            };
-            change(&mut lane.graph, slot, &mut lane.kept)
-        })
+        (0..self.layout.in_flight).try_for_each(|index| self.engine.change(index, &mut change))
+    }
+
+    /// As [`update`](Self::update), for the slot of the next frame alone. That is quicker for a value
+    /// that changes with every frame.
+    pub fn update_next(
+        &mut self,
+        change: impl FnOnce(&mut Graph, Slot<'_, I, O>, &mut S) -> Result<()>,
+    ) -> Result<()> {
+        self.engine
+            .change(self.engine.index(self.submitted), change)
     }
 }
 
@@ -112,7 +115,30 @@ impl<I: Pod, O: Pod, S> Paced<'_, Replayed<I, O, S>> {
     }
 }
 
-impl<I, O, S> Replayed<I, O, S> {
+impl<I: Pod, O: Pod, S> Replayed<I, O, S> {
+    fn change(
+        &mut self,
+        index: usize,
+        change: impl FnOnce(&mut Graph, Slot<'_, I, O>, &mut S) -> Result<()>,
+    ) -> Result<()> {
+        let Lane {
+            graph,
+            kept,
+            input,
+            output,
+            ..
+        } = &mut self.lanes[index];
+        change(
+            graph,
+            Slot {
+                index,
+                input,
+                output,
+            },
+            kept,
+        )
+    }
+
     fn index(&self, frame: u64) -> usize {
         (frame % self.lanes.len() as u64) as usize
     }
@@ -128,11 +154,16 @@ impl<I: Pod, O: Pod, S> Engine for Replayed<I, O, S> {
 }
 
 impl<I: Pod, O: Pod, S> Run<I, O> for Replayed<I, O, S> {
-    fn submit(&mut self, frame: u64, write: impl FnOnce(&mut [I])) -> Result<()> {
+    fn fill<T>(&mut self, frame: u64, write: impl FnOnce(&mut [I]) -> T) -> Result<T> {
+        let index = self.index(frame);
+        Ok(write(&mut self.lanes[index].input.write()?))
+    }
+
+    fn submit(&mut self, frame: u64) -> Result<()> {
         let index = self.index(frame);
         let lane = &mut self.lanes[index];
         let stream = &self.streams[lane.stream];
-        write(&mut lane.input.write()?);
+
         stream.replay(&mut lane.graph)?;
         lane.ticket = stream.track.submitted();
         stream.track.stream.record_into(&lane.end)

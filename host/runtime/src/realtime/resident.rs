@@ -317,16 +317,16 @@ impl<I: Pod, O: Pod, P: Pod> Engine for Resident<I, O, P> {
 }
 
 impl<I: Pod, O: Pod, P: Pod> Run<I, O> for Resident<I, O, P> {
-    fn submit(&mut self, frame: u64, write: impl FnOnce(&mut [I])) -> Result<()> {
-        // The kernel takes a word as soon as it changes, so only final values go to the mailbox.
+    /// The kernel takes a word as soon as it changes, so only final values go to the mailbox.
+    fn fill<T>(&mut self, frame: u64, write: impl FnOnce(&mut [I]) -> T) -> Result<T> {
         let slot = self.slot(frame);
-        let input = &mut self.inputs[slot];
-        write(input);
-        (self.kernel).send(
-            slot,
-            bytemuck::cast_slice(input),
-            bytemuck::bytes_of(&self.params),
-        )
+        Ok(write(&mut self.inputs[slot]))
+    }
+
+    fn submit(&mut self, frame: u64) -> Result<()> {
+        let slot = self.slot(frame);
+        let input = bytemuck::cast_slice(&self.inputs[slot]);
+        (self.kernel).send(slot, input, bytemuck::bytes_of(&self.params))
     }
 
     fn submit_copy(&mut self, frame: u64, input: &[I]) -> Result<()> {
