@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
-use warpsmith::realtime::{Engine, FrameLoop, Late, Latencies, Layout, Report, Schedule};
+use warpsmith::realtime::{self, Engine, FrameLoop, Late, Latencies, Layout, Report, Schedule};
 use warpsmith::{Device, Priority, Stream};
 use warpsmith_fixtures::frames::{gain, gain_frames};
 
@@ -239,13 +239,18 @@ fn beside_another_process(rig: &Rig<'_>) -> Result<Outcome> {
         other.wait()?.success() && ready? > 0,
         "the other process failed"
     );
-    println!("{}", reports?[0].latencies.histogram());
+    let reports = reports?;
+    ensure!(
+        reports.iter().all(|report| report.misses > 0),
+        "no frame was late, so the processes cannot have taken turns"
+    );
+    println!("{}", reports[0].latencies.histogram());
     Ok(Outcome::default())
 }
 
 /// Two seconds at 2 kHz, in which the CPU makes each frame that is not there after 250 µs.
 fn paced<E: Engine<Input = f32, Output = f32>>(mut frames: FrameLoop<E>) -> Result<Report> {
-    let (mut input, mut fallbacks) = ([0.0; LEN], 0);
+    let (mut input, mut fallbacks, mut waited) = ([0.0; LEN], 0, 0);
     let mut on_the_cpu = |input: &[f32], output: &mut [f32]| {
         fallbacks += 1;
         (output.iter_mut().zip(input)).for_each(|(output, input)| *output = input * 2.0);
@@ -257,6 +262,7 @@ fn paced<E: Engine<Input = f32, Output = f32>>(mut frames: FrameLoop<E>) -> Resu
             .frames(4000),
     )?;
     while let Some(outcome) = paced.next(write, Late::Fallback(&mut on_the_cpu))? {
+        waited += u64::from(matches!(outcome, realtime::Outcome::Late(_)));
         let frame = outcome.frame().context("a frame has no result")?;
         write(frame.number(), &mut input);
         ensure!(
@@ -267,9 +273,10 @@ fn paced<E: Engine<Input = f32, Output = f32>>(mut frames: FrameLoop<E>) -> Resu
     }
     let report = paced.finish()?;
     ensure!(
-        report.misses == fallbacks,
+        report.misses == fallbacks + waited,
         "{fallbacks} fallbacks, but {report}"
     );
+    println!("The fallback made {fallbacks} frames:");
     Ok(report)
 }
 

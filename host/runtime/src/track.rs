@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use crate::report::Cause;
 use crate::{Result, backend, confined, lock};
 
 /// A kernel that runs until it is asked to end.
@@ -28,6 +29,8 @@ pub struct Track {
     baton: Mutex<backend::Event>,
     /// Whatever waits for this stream recalls it.
     pub tenant: OnceLock<Weak<dyn Tenant>>,
+    /// The tenant's launches that the journal has found to have read spoiled memory.
+    pub spoiled: Mutex<Vec<(u64, Arc<Cause>)>>,
 }
 
 impl Track {
@@ -40,6 +43,7 @@ impl Track {
             starts: Mutex::default(),
             baton: Mutex::new(device.event(false)?),
             tenant: OnceLock::new(),
+            spoiled: Mutex::default(),
         }))
     }
 

@@ -17,6 +17,7 @@ in_each_engine! {
     late_frames_are_skipped_and_keep_their_slots: Needs::Isolation,
     the_fallback_makes_each_late_frame: Needs::Isolation,
     a_miss_under_load_is_reported_and_holds_its_memory: Needs::Isolation,
+    a_slow_fallback_hands_back_to_the_device: Needs::Isolation,
     a_wrong_schedule_is_refused,
 }
 
@@ -149,7 +150,7 @@ fn late_frames_are_skipped_and_keep_their_slots<E: Mirror>(device: &Device) -> R
 fn the_fallback_makes_each_late_frame<E: Mirror>(device: &Device) -> Result<()> {
     let (mut frames, gate) = gated::<E>(device, 2)?;
     let mut paced = frames.pace(Schedule::every(PERIOD).deadline(10 * PERIOD).frames(10_000))?;
-    let (mut gate, mut fallbacks) = (Some(gate), 0);
+    let (mut gate, mut fallbacks, mut waited) = (Some(gate), 0, 0);
     let mut tripled = |input: &[u32], output: &mut [u32]| {
         fallbacks += 1;
         (output.iter_mut().rev().zip(input)).for_each(|(to, from)| *to = from.wrapping_mul(3));
@@ -167,11 +168,16 @@ fn the_fallback_makes_each_late_frame<E: Mirror>(device: &Device) -> Result<()> 
                 assert_mirrors(&frame, number, 1, 0);
                 break;
             }
+            Outcome::Late(_) if gate.is_none() => waited += 1,
             other => bail!("frame {number} was {other:?}"),
         }
     }
     let report = paced.finish()?;
-    assert_eq!((report.misses, report.frames), (fallbacks, fallbacks + 1));
+    assert!(fallbacks >= 20);
+    assert_eq!(
+        (report.misses, report.frames),
+        (fallbacks + waited, fallbacks + waited + 1)
+    );
     assert_eq!(report.latencies.count(), report.frames);
     // The frames that never reached the device waited for it too.
     assert!(
@@ -216,6 +222,24 @@ fn a_miss_under_load_is_reported_and_holds_its_memory<E: Mirror>(device: &Device
         assert_eq!(other.download(&buffer?)?, [99; LEN]);
     }
     Ok(())
+}
+
+fn a_slow_fallback_hands_back_to_the_device<E: Mirror>(device: &Device) -> Result<()> {
+    let (mut frames, gate) = gated::<E>(device, 1)?;
+    let (mut gate, period) = (Some(gate), 10 * PERIOD);
+    let mut paced = frames.pace(Schedule::every(period).frames(200))?;
+    let mut slow = |_: &[u32], _: &mut [u32]| {
+        gate = None;
+        std::thread::sleep(3 * period);
+    };
+    while let Some(outcome) = paced.next(write, Late::Fallback(&mut slow))? {
+        match outcome {
+            Outcome::OnTime(_) => return Ok(()),
+            Outcome::Late(frame) => assert_mirrors(&frame, frame.number(), 1, 0),
+            other => assert!(other.frame().is_some()),
+        }
+    }
+    bail!("no frame was on time again")
 }
 
 fn a_wrong_schedule_is_refused<E: Mirror>(device: &Device) -> Result<()> {

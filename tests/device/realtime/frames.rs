@@ -119,6 +119,18 @@ fn memory_that_a_panic_spoiled_gives_no_result<E: Mirror>(device: &Device) -> Re
     }
     other.fill(&mut offsets, 9)?;
     assert_mirrors(&frames.exchange(&input_of(4, LEN))?, 4, 1, 9);
+
+    // A frame is judged by the memory as it read it, and not as that is when it is received.
+    other.fill(&mut offsets, 8)?;
+    frames.submit(&input_of(5, LEN))?;
+    other.launch(look_up(&past_the_end, &past_the_end, &mut offsets))?;
+    fails!(other.synchronize(), Error::Panic(_));
+    assert_mirrors(&frames.receive()?, 5, 1, 8);
+    frames.submit(&input_of(6, LEN))?;
+    other.fill(&mut offsets, 7)?;
+    other.synchronize()?;
+    fails!(frames.receive(), Error::Panic(_));
+    assert_mirrors(&frames.exchange(&input_of(7, LEN))?, 7, 1, 7);
     Ok(())
 }
 

@@ -182,11 +182,17 @@ fn stall_in_every_way(device: &Device, mut serve: impl FnMut() -> Result<()>) ->
         })?;
         step("a buffer", &mut || stream.zeros::<u8>(1 << 20).map(drop))?;
     }
-    step("streams", &mut || {
-        (0..70)
-            .map(|_| device.stream())
-            .collect::<Result<Vec<_>, _>>()
-            .map(drop)
+    let mut streams = Vec::new();
+    step("new streams", &mut || {
+        (0..70).try_for_each(|_| device.stream().map(|stream| streams.push(stream)))
+    })?;
+    // Some share a queue of the hardware's with the kernel.
+    step("work in each", &mut || {
+        streams.iter().try_for_each(|stream| {
+            stream
+                .launch(add(&mut data, 0))
+                .and_then(|()| stream.synchronize())
+        })
     })?;
     step("recording a loop", &mut || {
         let mut body = device.recording();

@@ -3,16 +3,20 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use warpsmith::emulator::FaultKind;
 use warpsmith::realtime::{FrameError, FrameLoop, Layout, Port};
-use warpsmith::{Device, Error};
+use warpsmith::{Device, Error, Fault};
 use warpsmith_abi::frames::BLANK;
-use warpsmith_fixtures::frames::{echo_frames, gain_frames, integrate_frames, mirror_frames};
+use warpsmith_fixtures::frames::{
+    echo_frames, gain_frames, hasty_frames, integrate_frames, mirror_frames,
+};
 use warpsmith_fixtures::steps::add;
+use warpsmith_fixtures_panics::panics::look_up;
 use warpsmith_tests::assert_mentions;
 
 use super::{assert_mirrors, input_of};
-use crate::cases;
 use crate::support::{LEN, fails, holding};
+use crate::{Needs, cases};
 
 cases! {
     any_bytes_cross_even_the_blank_word,
@@ -20,6 +24,8 @@ cases! {
     state_outlasts_launches,
     any_block_gives_the_same_frames,
     only_a_loop_launches_a_resident_kernel,
+    a_return_ahead_of_a_barrier_is_reported: Needs::Emulator,
+    an_earlier_panic_in_its_stream_costs_one_frame: Needs::Quiet,
 }
 
 fn any_bytes_cross_even_the_blank_word(device: &Device) -> Result<()> {
@@ -136,5 +142,29 @@ fn only_a_loop_launches_a_resident_kernel(device: &Device) -> Result<()> {
         start(layout, 1)?.set_watchdog(Duration::ZERO),
         Error::Frame(FrameError::Watchdog { .. })
     );
+    Ok(())
+}
+
+fn a_return_ahead_of_a_barrier_is_reported(device: &Device) -> Result<()> {
+    let mut frames = FrameLoop::resident(device.stream()?, Layout::new(1, 1), (), hasty_frames)?;
+    let error = frames.exchange(&[0]).unwrap_err();
+    assert!(
+        matches!(&error, Error::Fault(Fault::Emulator(fault)) if matches!(fault.kind, FaultKind::Deadlock { .. })),
+        "{error}"
+    );
+    Ok(())
+}
+
+fn an_earlier_panic_in_its_stream_costs_one_frame(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    let past_the_end = holding(&stream, 1000)?;
+    stream.launch(look_up(
+        &past_the_end,
+        &past_the_end,
+        &mut holding(&stream, 0)?,
+    ))?;
+    let mut frames = FrameLoop::resident(stream, Layout::new(1, 1), (), echo_frames)?;
+    fails!(frames.exchange(&[1]), Error::Panic(_));
+    assert_eq!(*frames.exchange(&[2])?, [2]);
     Ok(())
 }

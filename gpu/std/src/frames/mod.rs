@@ -67,6 +67,10 @@ impl<I: Pod, O: Pod, P: Pod> Frames<'_, I, O, P> {
     /// Calls `body` with each frame's whole input, its parameters, and this thread's share of its
     /// output, which starts as zeros. Every thread must make this call.
     ///
+    /// A thread that returns from `body` has not ended: it waits for the others. So it must not return
+    /// ahead of a barrier or a shuffle that they still come to. On a GPU that hangs, and the emulator
+    /// reports it.
+    ///
     /// Between any two frames this may return, and the kernel be launched anew. So what comes before
     /// the call should only prepare, and state that outlasts a frame belongs in a `Global`.
     #[inline(always)]

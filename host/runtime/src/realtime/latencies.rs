@@ -26,7 +26,7 @@ pub struct Report {
     pub misses: u64,
     /// How many of the late ones never reached the device.
     pub dropped: u64,
-    /// For each, the time from when it was due until the device's result was there, even if it was
+    /// For each, the time from when it was due until the host saw the device's result, even if it was
     /// given up. A frame that never reached the device counts until the next result that came.
     pub latencies: Latencies,
 }

@@ -21,6 +21,9 @@ pub enum Late<'a, I, O> {
     Skip,
     /// This function makes its output from its input, on the host. It finds an earlier frame's output
     /// there.
+    ///
+    /// If the host has fallen so far behind that a frame is late before it starts, and a slot is free,
+    /// the device first gets as long again for it. So a slow fallback hands back to the device.
     #[allow(clippy::type_complexity)]
     Fallback(&'a mut dyn FnMut(&[I], &mut [O])),
 }
@@ -110,11 +113,16 @@ impl<E: Engine> Paced<'_, E> {
             return Ok(None);
         }
         let (deadline, waits) = (self.schedule.late(number), matches!(late, Late::Wait));
-        let mut due = self.schedule.due(self.unsent);
-        // The loop's own number for the frame, if it was submitted.
-        let (own, is_late) = loop {
+        let (mut due, mut limit) = (self.schedule.due(self.unsent), deadline);
+        // Without this, a fallback that is slower than the period would never let the device take over again.
+        let is_behind = matches!(late, Late::Fallback(_))
+            && number == self.unsent
+            && start.elapsed() > deadline;
+        // The loop's own number for the frame if it was submitted, and when its result came.
+        let (own, came) = loop {
             let now = Instant::now();
             let time = now.duration_since(start);
+            let has_room = self.flying.len() < self.frames.layout.in_flight;
             if let Some(&oldest) = self.flying.front()
                 && self.frames.is_done(now)?
             {
@@ -122,15 +130,17 @@ impl<E: Engine> Paced<'_, E> {
                 self.land(time);
                 if oldest == number {
                     self.count(time > deadline);
-                    break (Some(self.frames.retire()?), time > deadline);
+                    break (Some(self.frames.retire()?), Some(time));
                 }
                 self.frames.retire()?;
-            } else if time > deadline && !waits {
+            } else if is_behind && limit == deadline && has_room {
+                limit = time.saturating_add(self.schedule.late(0));
+            } else if time > limit && !waits {
                 self.count(true);
-                break (self.give_up(number), true);
+                break (self.give_up(number), None);
             } else if time < due || self.unsent == self.schedule.frames {
                 self.rest(now, due.saturating_sub(time));
-            } else if self.flying.len() == self.frames.layout.in_flight {
+            } else if !has_room {
                 self.frames.pause();
             } else {
                 self.frames.submit_with(|input| write(self.unsent, input))?;
@@ -142,8 +152,12 @@ impl<E: Engine> Paced<'_, E> {
 
         let (engine, frame) = (&self.frames.engine, |output| Frame { number, output });
         Ok(Some(match (own, late) {
-            (Some(own), _) if !is_late => Outcome::OnTime(frame(engine.output(own)?)),
-            (Some(own), Late::Wait) => Outcome::Late(frame(engine.output(own)?)),
+            (Some(own), _) if came.is_some_and(|came| came <= deadline) => {
+                Outcome::OnTime(frame(engine.output(own)?))
+            }
+            (Some(own), _) if came.is_some() && (waits || is_behind) => {
+                Outcome::Late(frame(engine.output(own)?))
+            }
             (_, Late::Wait | Late::Skip) => Outcome::Skipped(number),
             (own, Late::Fallback(fallback)) => {
                 let input = match own {

@@ -5,7 +5,6 @@
 
 #![allow(unsafe_code)]
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,8 +14,7 @@ use warpsmith_abi::{ParamKind, frames};
 use super::engine::{Lent, Run};
 use super::mailbox::Mailbox;
 use super::{Engine, FrameError, FrameLoop, Layout, Paced, Port};
-use crate::allocation::Allocation;
-use crate::operand::{Effect, Operand};
+
 use crate::track::{Clock, Tenant};
 use crate::{Call, Error, Graph, Launch, MemoryKind, Result, Stream, backend, stall};
 
@@ -45,8 +43,6 @@ struct Kernel {
     stream: Stream,
     /// The end of the last launch.
     end: backend::Event,
-    /// The memory among its arguments.
-    memory: Vec<(Arc<Allocation>, Range<u64>)>,
     watchdog: Duration,
     /// How long the last launch may last.
     lifetime: Duration,
@@ -54,8 +50,8 @@ struct Kernel {
     heard_at: Instant,
     /// No frame has been sent since the last launch.
     is_fresh: bool,
-    /// For each frame in flight, whether it is a launch's first, and all that the launch follows.
-    firsts: Vec<(bool, Clock)>,
+    /// For each frame in flight, the ticket of the launch whose first it is, and all that this follows.
+    firsts: Vec<(Option<u64>, Clock)>,
     /// How many words of the oldest frame's output have been copied.
     copied: usize,
     /// The panic that spoiled what the present launch reads.
@@ -174,15 +170,7 @@ impl Kernel {
         // and the mailbox lasts until the device is idle.
         unsafe { launch.connect(frames, mailbox.params()) };
 
-        let memory = launch
-            .buffers()
-            .iter()
-            .map(Operand::from)
-            .filter_map(|operand| {
-                let allocation = operand.owner.downcast_ref::<Arc<Allocation>>()?;
-                Some((Arc::clone(allocation), operand.addresses()))
-            });
-        let (memory, mut recording) = (memory.collect(), stream.recording());
+        let mut recording = stream.recording();
         recording.launch(launch)?;
         let tenant: Arc<dyn Tenant> = mailbox.clone();
         // The loop owns the stream, so it has had no other.
@@ -196,7 +184,6 @@ impl Kernel {
             graph: recording.instantiate()?,
             end: device.backend().event(false)?,
             stream,
-            memory,
             watchdog: WATCHDOG,
             lifetime: WATCHDOG,
             launched_at: Instant::now(),
@@ -246,12 +233,11 @@ impl Kernel {
         while !self.mailbox.send(input, params) {
             self.launch()?;
         }
-        let (is_first, followed) = &mut self.firsts[slot];
-        *is_first = std::mem::take(&mut self.is_fresh);
-        if *is_first {
-            let track = &self.stream.track;
+        let ((first, followed), track) = (&mut self.firsts[slot], &self.stream.track);
+        *first = std::mem::take(&mut self.is_fresh).then(|| track.submitted());
+        if let Some(ticket) = *first {
             followed.copy(&self.stream.state()?.clock);
-            followed.advance(track, track.submitted() - 1);
+            followed.advance(track, ticket - 1);
         }
         // Read after the seal, so that a kernel which is still in time is sure to see the frame.
         self.heard_at = Instant::now();
@@ -286,20 +272,12 @@ impl Kernel {
 
     fn judge(&mut self, slot: usize) -> Result<()> {
         self.copied = 0;
-        if let (true, followed) = &self.firsts[slot] {
+        if let (Some(launch), followed) = &self.firsts[slot] {
             // The launch has begun, so all that it follows has ended and can be judged.
             followed.mark_finished();
-            let journal = self.stream.device().journal();
-            let sound = self.memory.iter().try_for_each(|(owner, addresses)| {
-                journal.check(Operand {
-                    owner,
-                    address: addresses.start,
-                    bytes: (addresses.end - addresses.start) as usize,
-                    effect: Effect::Reads,
-                })
-            });
-            let own = |track: &_, _| Arc::ptr_eq(track, &self.stream.track);
-            self.spoiled = sound.and(journal.report(own)).err();
+            let (journal, own) = (self.stream.device().journal(), &self.stream.track);
+            self.spoiled = journal.check_launch(own, *launch).err();
+            journal.report(|track, ticket| Arc::ptr_eq(track, own) && ticket < *launch)?;
         }
         self.spoiled.clone().map_or(Ok(()), Err)
     }

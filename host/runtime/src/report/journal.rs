@@ -129,6 +129,29 @@ impl Journal {
         })
     }
 
+    /// Fails if a tenant's launch reads spoiled memory, or did. All that it follows must be known to
+    /// have finished, and no earlier launch is asked about afterwards.
+    pub fn check_launch(&self, track: &Arc<Track>, ticket: u64) -> Result<()> {
+        let state = &mut *lock(&self.state);
+        state.settle();
+        let mut entries = state.entries.iter();
+        let judged = &mut *lock(&track.spoiled);
+        judged.retain(|(launch, _)| *launch >= ticket);
+        let cause = match entries
+            .find(|entry| Arc::ptr_eq(&entry.track, track) && entry.ticket == ticket)
+        {
+            // Nothing that it conflicts with can have been judged before it.
+            Some(entry) => {
+                (entry.notes.steps.iter()).find_map(|step| state.spoiled.cause(&step.touches))
+            }
+            None => judged
+                .iter()
+                .find(|(launch, _)| *launch == ticket)
+                .map(|(_, cause)| Arc::clone(cause)),
+        };
+        cause.map_or(Ok(()), |cause| Err(cause.report()))
+    }
+
     /// Fails with the first failure in the work that a wait covered, and counts all as reported.
     pub fn report(&self, is_covered: impl Fn(&Arc<Track>, u64) -> bool) -> Result<()> {
         self.settled(|state| {
@@ -204,6 +227,9 @@ impl State {
                 });
                 // A panic over spoiled input is only a symptom, so the input's cause comes first.
                 let inherited = self.spoiled.cause(&step.touches);
+                if let (Some(cause), Some(_)) = (&inherited, entry.track.tenant.get()) {
+                    lock(&entry.track.spoiled).push((entry.ticket, Arc::clone(cause)));
+                }
                 let causes: Vec<_> = inherited.into_iter().chain(own.map(Cause::new)).collect();
                 (self.spoiled).write(&step.touches, gravest(causes.iter()).as_ref());
                 for cause in causes.into_iter().filter(|cause| !cause.is_reported()) {

@@ -9,4 +9,4 @@ mod spoiled;
 
 pub use journal::Journal;
 pub use notes::{Notes, Source};
-pub use panic::Panic;
+pub use panic::{Cause, Panic};

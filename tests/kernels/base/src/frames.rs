@@ -106,3 +106,13 @@ pub fn occupy(cycles: u32) {
         }
     }
 }
+
+/// Its first warp returns from each frame ahead of a barrier.
+#[kernel(block = 64)]
+pub fn hasty_frames(frames: Frames<u32, u32>) {
+    frames.serve(|_, (), _| {
+        if thread::block_rank() >= 32 {
+            thread::sync_threads();
+        }
+    });
+}
