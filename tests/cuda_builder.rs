@@ -213,6 +213,7 @@ fn checks_features_lines_and_files_follow_their_options() -> Result<()> {
     assert_eq!([run(&plain, &[255_u8])?, run(&plain, &[0])?], [[0], [1]]);
 
     let checked = project.ptx(|b| b.release(false))?;
+    assert_eq!(fs::read_to_string(&own)?, plain, "other options wrote here");
     assert_eq!(run(&checked, &[7_u8])?, [8]);
     for wrong in [255_u8, 0] {
         assert_mentions(run(&checked, &[wrong]).unwrap_err(), &["trapped"]);
@@ -256,6 +257,15 @@ fn checks_features_lines_and_files_follow_their_options() -> Result<()> {
     assert!(!bitcode.exists());
     project.builder().emit_llvm_bitcode(true).build()?;
     assert!(fs::read(&bitcode)?.starts_with(b"BC\xc0\xde"));
+
+    for file in [&copy, &text, &bitcode] {
+        fs::remove_file(file)?;
+    }
+    let builder = project.builder().copy_to(&copy).emit_llvm_ir(true);
+    assert_eq!(builder.emit_llvm_bitcode(true).compile()?, plain);
+    assert_eq!(fs::read_to_string(&copy)?, plain);
+    assert_eq!(fs::read_to_string(&text)?, before);
+    assert!(bitcode.exists());
     Ok(())
 }
 
@@ -285,6 +295,37 @@ fn an_architecture_sets_the_target_and_the_features() -> Result<()> {
         assert_eq!(run(&ptx, &[9_u8; 6])?, features, "{arch:?}");
     }
     assert_eq!("sm_90a".parse::<Arch>()?, NvvmArch::Compute90a.into());
+    Ok(())
+}
+
+#[test]
+fn compile_and_clippy_see_the_dialect_unless_the_crate_embeds() -> Result<()> {
+    // Neither crate says `no_std`.
+    let dependencies = format!("{}\nagreed_common.path = '../common'", library());
+    let source = r#"#![allow(unexpected_cfgs, clippy::missing_safety_doc)]
+        #[cuda_std::kernel] pub unsafe fn k(x: *mut u8) {
+            *x = agreed_common::TEN + cfg!(target_feature = "compute_75") as u8
+        }"#;
+    let project = Project::with("agreed", &dependencies, source)?;
+    let manifest = r#"package = { name = "agreed_common", edition = "2021" }"#;
+    project.write("common/Cargo.toml", manifest)?;
+    project.write("common/src/lib.rs", "pub const TEN: u8 = 10;")?;
+    let ptx = project.builder().compile()?;
+    assert_eq!(run(&ptx, &[0_u8])?, [11]);
+    assert_eq!(project.ptx(|b| b)?, ptx);
+    let clippy = project.builder().clippy()?.arg("--offline").output()?;
+    assert!(
+        clippy.status.success(),
+        "{}",
+        String::from_utf8(clippy.stderr)?
+    );
+
+    let manifest = fs::read_to_string(project.path("kernels/Cargo.toml"))?;
+    let manifest = format!("build-dependencies.{}\n{manifest}", builder());
+    project.write("kernels/Cargo.toml", &manifest)?;
+    project.write("kernels/build.rs", "fn main() { cuda_builder::embed() }")?;
+    project.write("common/src/lib.rs", "#![no_std] pub const TEN: u8 = 10;")?;
+    assert_eq!(run(&project.builder().compile()?, &[0_u8])?, [10]);
     Ok(())
 }
 
@@ -415,7 +456,11 @@ fn a_build_script_runs_again_only_after_an_edit_and_shows_rustcs_message() -> Re
     project.write(
         "build.rs",
         r#"use cuda_builder::*;
-        fn main() { CudaBuilder::new("kernels").arch(NvvmArch::Compute61).copy_to("resources/k.ptx").build().unwrap(); }"#,
+        fn main() {
+            let builder = CudaBuilder::new("kernels").arch(NvvmArch::Compute61);
+            builder.clone().copy_to("resources/k.ptx").build().unwrap();
+            assert!(builder.build().unwrap().starts_with(std::env::var("OUT_DIR").unwrap()));
+        }"#,
     )?;
     let build_with = |docs_rs: &str| {
         let mut cargo = Command::new(env!("CARGO"));

@@ -252,3 +252,21 @@ fn a_kernel_that_no_launch_could_run_is_refused_by_name() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_kernel_cannot_take_the_name_of_an_import() -> Result<()> {
+    let names = [
+        "malloc",
+        "free",
+        "vprintf",
+        "__assertfail",
+        "__warpsmith_handle",
+    ];
+    let kernel = |name| format!("#[kernel] pub fn {name}(_: u32) {{}}\n");
+    let instance = "#[kernel(instances(free = <1>))] pub fn any<const N: usize>(_: u32) {}\n";
+    let source = names.map(kernel).concat() + instance + &kernel("free_list");
+    let output = Project::new("imports", &source)?.failure()?;
+    let refusals = output.matches("this name is reserved on the GPU").count();
+    assert_eq!(refusals, names.len() + 1, "{output}");
+    Ok(())
+}

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
-use cargo_metadata::Message;
+use cargo_metadata::{BuildScript, Message};
 use warpsmith_builder::{Arch, CudaBuilder};
 
 use crate::KERNEL_CRATES;
@@ -18,8 +18,9 @@ pub fn run() -> Result<()> {
         .output()
         .context("found no `ptxas` on the PATH; it is in the CUDA toolkit, and in conda-forge's `cuda-nvcc-tools`")?;
 
-    let mut files = Vec::new();
-    for dir in embedded()?
+    let scripts = scripts()?;
+    let mut files = vec![dialect(&scripts)?];
+    for dir in embedded(&scripts)?
         .into_iter()
         .chain([root().join("tests/device/ptx")])
     {
@@ -55,14 +56,33 @@ pub fn run() -> Result<()> {
     check_stock_kernels()
 }
 
-/// The folders of the PTX that the kernel crates embed.
-fn embedded() -> Result<Vec<PathBuf>> {
-    let variables = build("--tests")?
+/// Builds the workspace, and returns what its build scripts said.
+fn scripts() -> Result<Vec<BuildScript>> {
+    let scripts = build("--tests")?
         .into_iter()
-        .flat_map(|message| match message {
-            Message::BuildScriptExecuted(script) => script.env,
-            _ => Vec::new(),
+        .filter_map(|message| match message {
+            Message::BuildScriptExecuted(script) => Some(script),
+            _ => None,
         });
+    Ok(scripts.collect())
+}
+
+/// The PTX of the project in rust-cuda's dialect, whose kernel crate embeds none.
+fn dialect(scripts: &[BuildScript]) -> Result<PathBuf> {
+    let script = (scripts.iter())
+        .find(|script| {
+            script
+                .package_id
+                .repr
+                .contains("#warpsmith-fixtures-dialect@")
+        })
+        .context("found no PTX of tests/dialect")?;
+    Ok(script.out_dir.join("kernels.ptx").into())
+}
+
+/// The folders of the PTX that the kernel crates embed.
+fn embedded(scripts: &[BuildScript]) -> Result<Vec<PathBuf>> {
+    let variables = scripts.iter().flat_map(|script| &script.env);
     let dirs: Vec<_> = variables
         .filter(|(name, _)| name == "WARPSMITH_PTX_DIR")
         .map(|(_, dir)| dir.into())

@@ -33,7 +33,7 @@ pub fn run() -> Result<()> {
         "clippy --workspace --all-targets -- --deny warnings",
     ))?;
     // Code under `cfg(target_os = "cuda")` is seen only here.
-    for dir in KERNEL_CRATES {
+    for dir in KERNEL_CRATES.into_iter().chain(["tests/dialect/kernels"]) {
         shell::run(
             CudaBuilder::new(root().join(dir))
                 .clippy()?

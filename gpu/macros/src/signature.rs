@@ -5,8 +5,11 @@ use syn::{Error, FnArg, Ident, ItemFn, Pat, Result, ReturnType, Type};
 
 use crate::options::Options;
 
-/// The routines that `core` calls, and the words that PTX keeps for itself.
-const RESERVED: [&str; 9] = [
+/// The driver's functions, the routines that `core` calls, and the words that PTX keeps for itself.
+const RESERVED: [&str; 12] = [
+    "malloc",
+    "free",
+    "vprintf",
     "memcmp",
     "bcmp",
     "memcpy",
@@ -102,7 +105,8 @@ impl Kernel {
                 "PTX needs a kernel's name to be ASCII",
             ));
         }
-        if RESERVED.contains(&name.as_str()) {
+        // The driver, the compiler and the device library begin their other symbols with `__`.
+        if RESERVED.contains(&name.as_str()) || name.starts_with("__") {
             return Err(Error::new_spanned(
                 &sig.ident,
                 "this name is reserved on the GPU: choose another",

@@ -10,11 +10,19 @@ use cargo_metadata::Message;
 use crate::error::io;
 use crate::finish::{Liberties, Program, Settings};
 use crate::inputs::Inputs;
+use crate::outputs::Outputs;
 use crate::package::Package;
 use crate::remap::Remaps;
-use crate::script::Outputs;
 use crate::toolchain::lock;
 use crate::{Arch, Error, Result, TARGET, Toolchain, cargo, diagnosis, sysroot};
+
+/// What rust-cuda gives every crate. One that says `no_std` itself then has the attribute twice.
+const DIALECT: [&str; 4] = [
+    "-Zcrate-attr=no_std",
+    "-Aunused_attributes",
+    "-Aclippy::duplicated_attributes",
+    "-Aexplicit_builtin_cfgs_in_flags",
+];
 
 /// Compiles a kernel crate from outside it.
 ///
@@ -42,7 +50,9 @@ pub struct CudaBuilder {
     pub(crate) has_lines: bool,
     pub(crate) liberties: Liberties,
     pub(crate) outputs: Outputs,
-    pub(crate) rustflags: Vec<String>,
+    /// Whether every crate gets rust-cuda's `no_std` and target features. If this is not set, they
+    /// do unless the kernel crate embeds its own PTX.
+    pub(crate) is_dialect: Option<bool>,
     pub(crate) outer_target_dir: Option<PathBuf>,
     pub(crate) cargo_args: Vec<String>,
     pub(crate) remaps: Remaps,
@@ -58,7 +68,7 @@ impl CudaBuilder {
             has_lines: true,
             liberties: Liberties::default(),
             outputs: Outputs::default(),
-            rustflags: Vec::new(),
+            is_dialect: None,
             outer_target_dir: None,
             cargo_args: Vec::new(),
             remaps: Remaps::default(),
@@ -71,8 +81,12 @@ impl CudaBuilder {
     }
 
     /// Returns one PTX module with all the crate's kernels. [`build`](Self::build) writes it to a file.
+    ///
+    /// A crate with the builder among its build dependencies is compiled as [`embed`](crate::embed())
+    /// does it, and any other as `build` does.
     pub fn compile(&self) -> Result<String> {
-        self.finish(&self.program(&Toolchain::detect()?)?.0)
+        let toolchain = Toolchain::detect()?;
+        self.finish(&toolchain, &self.program(&toolchain)?.0)
     }
 
     /// A `cargo clippy` command that checks the crate as the GPU sees it, which the host's clippy
@@ -112,9 +126,14 @@ impl CudaBuilder {
 
     fn cargo(&self, toolchain: &Toolchain, package: &Package, subcommand: &str) -> Result<Command> {
         let sysroot = toolchain.sysroot()?;
-        let remaps = self.remaps.flags();
+        let mut rustflags = self.remaps.flags();
+        if self.is_dialect.unwrap_or(!package.embeds) {
+            rustflags.extend(DIALECT.map(str::to_owned));
+            let features = self.target().compute_features();
+            rustflags.extend(features.map(|name| format!("--cfg=target_feature=\"{name}\"")));
+        }
         let mut flags = vec!["--sysroot".as_ref(), sysroot.as_os_str()];
-        flags.extend(remaps.iter().chain(&self.rustflags).map(OsStr::new));
+        flags.extend(rustflags.iter().map(OsStr::new));
         let mut cargo = cargo::command(
             toolchain,
             subcommand,

@@ -47,6 +47,7 @@ fn try_embed() -> Result<()> {
 
     let features = env::var("CARGO_CFG_FEATURE").unwrap_or_default();
     let mut builder = CudaBuilder::new(dir);
+    builder.is_dialect = Some(false);
     builder.outer_target_dir = Some(outer_target_dir(&out_dir).to_owned());
     builder.remaps = Remaps::among(&env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default());
     builder.cargo_args = vec![

@@ -54,6 +54,10 @@ impl Inputs {
                 }
             }
         }
+        files = files
+            .into_iter()
+            .map(|file| package.original(file))
+            .collect();
         // Cargo takes a missing file for a changed one, and generated files follow from the rest.
         files.retain(|file| file.exists() && !file.starts_with(&package.target_dir));
 

@@ -25,6 +25,7 @@ mod llvm;
 mod nvvm;
 mod options;
 mod outer;
+mod outputs;
 mod package;
 mod packaged;
 mod remap;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cargo_metadata::{Metadata, MetadataCommand, TargetKind};
+use cargo_metadata::{DependencyKind, Metadata, MetadataCommand, TargetKind};
 
 use crate::error::{io, run};
 use crate::toolchain::{lock, var};
@@ -18,6 +18,10 @@ pub struct Package {
     pub library: String,
     pub manifest: PathBuf,
     pub workspace: PathBuf,
+    /// The crate's own folder, if the workspace is a copy of that.
+    copied_from: Option<PathBuf>,
+    /// Whether its build script has the builder, to call `embed`.
+    pub embeds: bool,
     pub lock_file: PathBuf,
     /// Whether the host's build may have ignored that file.
     is_lock_in_doubt: bool,
@@ -45,7 +49,8 @@ impl Package {
             .map_err(|_| refuse("it has no Cargo.toml"))?;
         let own_dir = std::path::absolute(dir).map_err(io("resolve", dir))?;
 
-        let (metadata, manifest) = match (query(toolchain, &own_dir), outer_target_dir) {
+        let (metadata, manifest, copied_from) = match (query(toolchain, &own_dir), outer_target_dir)
+        {
             (Err(_), Some(outer_target_dir)) if packaged::is_packaged(&manifest) => {
                 let target_dir = outer_target_dir.join(TARGET_DIR);
                 let _lock = lock(&target_dir)?;
@@ -53,9 +58,13 @@ impl Package {
                     .join("packages")
                     .join(own_dir.file_name().unwrap_or_default());
                 packaged::copy_as_workspace(&own_dir, &copy)?;
-                (query(toolchain, &copy)?, copy.join("Cargo.toml"))
+                (
+                    query(toolchain, &copy)?,
+                    copy.join("Cargo.toml"),
+                    Some(own_dir.clone()),
+                )
             }
-            (metadata, _) => (metadata?, manifest),
+            (metadata, _) => (metadata?, manifest, None),
         };
         let package = (metadata.packages.iter()).find(|package| {
             package.manifest_path.canonicalize().ok() == manifest.canonicalize().ok()
@@ -82,6 +91,11 @@ impl Package {
             library: library.name.clone(),
             manifest: package.manifest_path.clone().into(),
             workspace: workspace.to_owned(),
+            copied_from,
+            embeds: package.dependencies.iter().any(|dependency| {
+                dependency.kind == DependencyKind::Build
+                    && dependency.name == env!("CARGO_PKG_NAME")
+            }),
             is_lock_in_doubt: is_in_outer_build
                 && (outer_lock_file.is_none() || outer::is_install()),
             start_dir: start_dir.unwrap_or(&own_dir).to_owned(),
@@ -91,6 +105,14 @@ impl Package {
                 .unwrap_or(metadata.target_directory.as_ref())
                 .join(TARGET_DIR),
         })
+    }
+
+    /// The file that the user edits, for one that cargo has read.
+    pub fn original(&self, file: PathBuf) -> PathBuf {
+        match (&self.copied_from, file.strip_prefix(&self.workspace)) {
+            (Some(dir), Ok(rest)) => dir.join(rest),
+            _ => file,
+        }
     }
 
     /// Points `cargo` at the package's library.

@@ -1,52 +1,20 @@
 //! [`CudaBuilder`] in the build script of another crate, as rust-cuda's users call it.
 
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::env;
+use std::path::PathBuf;
 
 use crate::embed::{DOCS_RS, outer_target_dir};
-use crate::error::io;
-use crate::finish::Program;
+use crate::outputs::write;
 use crate::remap::Remaps;
 use crate::toolchain::var;
-use crate::{CudaBuilder, Error, Result, TARGET, Toolchain, cargo};
-
-/// The files that [`CudaBuilder::build`] is to write, besides its own copy of the PTX.
-#[derive(Clone, Debug, Default)]
-pub struct Outputs {
-    copy: Option<PathBuf>,
-    has_ir: bool,
-    has_bitcode: bool,
-    final_module: Option<PathBuf>,
-}
+use crate::{CudaBuilder, Error, Result, Toolchain, cargo};
 
 impl CudaBuilder {
-    /// Has [`build`](Self::build) write the PTX here too, and return this path.
-    pub fn copy_to(mut self, path: impl AsRef<Path>) -> Self {
-        self.outputs.copy = Some(path.as_ref().to_owned());
-        self
-    }
-
-    /// Has [`build`](Self::build) write the program as LLVM's text, before it is optimised. The
-    /// file is `NAME.ll`, beside the `NAME.ptx` in the target folder.
-    pub fn emit_llvm_ir(mut self, emit: bool) -> Self {
-        self.outputs.has_ir = emit;
-        self
-    }
-
-    /// The same as bitcode, in `NAME.bc`.
-    pub fn emit_llvm_bitcode(mut self, emit: bool) -> Self {
-        self.outputs.has_bitcode = emit;
-        self
-    }
-
-    /// Writes the optimised program here as LLVM's text, just as it goes to the back end.
-    pub fn final_module_path(mut self, path: impl AsRef<Path>) -> Self {
-        self.outputs.final_module = Some(path.as_ref().to_owned());
-        self
-    }
-
     /// Compiles the crate to one PTX file with all its kernels, and returns the file's path. In a
     /// build script, it tells cargo when to run that again.
+    ///
+    /// Without [`copy_to`](Self::copy_to) the file is `NAME-HASH.ptx`, where the hash follows the
+    /// options. It is in `OUT_DIR`, or outside a build script in `target/warpsmith/ptx`.
     ///
     /// As in rust-cuda, every crate is compiled as `no_std`, `cfg(target_feature = "compute_80")`
     /// and its like follow the architecture, and crates that are missing are downloaded. On
@@ -81,12 +49,7 @@ impl CudaBuilder {
         toolchain.warning().inspect(|warning| warn(warning));
         self.outer_target_dir = out_dir.as_deref().map(|dir| outer_target_dir(dir).into());
         self.remaps = Remaps::among(&env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default());
-        self.rustflags = vec![
-            "-Zcrate-attr=no_std".into(),
-            "-Aexplicit_builtin_cfgs_in_flags".into(),
-        ];
-        let features = self.target().compute_features();
-        (self.rustflags).extend(features.map(|name| format!("--cfg=target_feature=\"{name}\"")));
+        self.is_dialect = Some(true);
 
         // The host's build fetches the kernel crate's dependencies only if it depends on that crate.
         // Its own `--offline` cannot be seen from here, so the network comes second.
@@ -100,23 +63,12 @@ impl CudaBuilder {
                 result => result?,
             },
         };
-        let ptx = self.finish(&program)?;
-
-        let package = self.package(&toolchain)?;
-        let file = |extension| {
-            let name = format!("release/{}.{extension}", package.library);
-            package.target_dir.join(TARGET).join(name)
+        let path = match &self.outputs.copy {
+            Some(copy) => copy.clone(),
+            None => self.own_file(&toolchain)?,
         };
-        if self.outputs.has_ir {
-            write(&file("ll"), program.text().as_bytes())?;
-        }
-        if self.outputs.has_bitcode {
-            write(&file("bc"), &program.bitcode())?;
-        }
-        write(&file("ptx"), ptx.as_bytes())?;
-        if let Some(copy) = &self.outputs.copy {
-            write(copy, ptx.as_bytes())?;
-        }
+        self.clone().copy_to(&path).finish(&toolchain, &program)?;
+
         // A package whose `rust-version` is before 1.77 may not use `cargo::`.
         if out_dir.is_some() {
             for file in inputs.files {
@@ -126,18 +78,7 @@ impl CudaBuilder {
                 println!("cargo:rerun-if-env-changed={variable}");
             }
         }
-        Ok(self.outputs.copy.unwrap_or_else(|| file("ptx")))
-    }
-
-    /// The whole program's PTX.
-    pub(crate) fn finish(&self, program: &Program) -> Result<String> {
-        let (asked, arch) = (self.arch, self.target());
-        if asked != arch {
-            warn(&format!(
-                "{asked} is older than warpsmith supports, so the PTX is for {arch} and later"
-            ));
-        }
-        program.ptx(arch, self.outputs.final_module.as_deref())
+        Ok(path)
     }
 }
 
@@ -153,24 +94,13 @@ fn placeholder(path: PathBuf) -> Result<PathBuf> {
 }
 
 /// `cargo run` and `cargo test` may set `OUT_DIR` too, but only a build script has `NUM_JOBS`.
-fn script_out_dir() -> Option<PathBuf> {
+pub fn script_out_dir() -> Option<PathBuf> {
     var("NUM_JOBS").and(var("OUT_DIR")).map(PathBuf::from)
 }
 
-fn warn(warning: &str) {
+pub fn warn(warning: &str) {
     match script_out_dir() {
         Some(_) => println!("cargo:warning={warning}"),
         None => eprintln!("warning: {warning}"),
     }
-}
-
-/// A file that would not change keeps its time, so that nothing is built again for it.
-pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    if fs::read(path).is_ok_and(|old| old == bytes) {
-        return Ok(());
-    }
-    if let Some(dir) = path.parent() {
-        fs::create_dir_all(dir).map_err(io("create", dir))?;
-    }
-    fs::write(path, bytes).map_err(io("write", path))
 }

@@ -25,10 +25,36 @@ pub struct Toolchain {
 impl Toolchain {
     /// Asks rustc where it lives.
     pub fn detect() -> Result<Self> {
-        let rustc = PathBuf::from(var("RUSTC").unwrap_or_else(|| "rustc".into()));
-        let root =
-            PathBuf::from(run(Command::new(&rustc).args(["--print", "sysroot"]))?.trim_end());
-        let identity = run(Command::new(&rustc).arg("-vV"))?;
+        Self::ask(|_| {})
+    }
+
+    /// The toolchain of a cargo that is started in `dir`, whatever rustup chose for the current folder.
+    pub fn detect_in(dir: &Path) -> Result<Self> {
+        // The other sources, `cli` and `env`, are the user's own choice.
+        let derived = ["toolchain-file", "path-override", "default"];
+        let is_derived = var("RUSTUP_TOOLCHAIN_SOURCE")
+            .is_some_and(|source| derived.iter().any(|name| source == *name));
+        Self::ask(|rustc| {
+            rustc.current_dir(dir);
+            if is_derived {
+                rustc.env_remove("RUSTUP_TOOLCHAIN");
+                rustc.env_remove("RUSTUP_TOOLCHAIN_SOURCE");
+            }
+        })
+    }
+
+    fn ask(prepare: impl Fn(&mut Command)) -> Result<Self> {
+        let mut rustc = PathBuf::from(var("RUSTC").unwrap_or_else(|| "rustc".into()));
+        if rustc.components().count() > 1 {
+            rustc = std::path::absolute(&rustc).map_err(io("resolve", &rustc))?;
+        }
+        let answer = |args: &[&str]| {
+            let mut command = Command::new(&rustc);
+            prepare(&mut command);
+            run(command.args(args))
+        };
+        let root = PathBuf::from(answer(&["--print", "sysroot"])?.trim_end());
+        let identity = answer(&["-vV"])?;
         // rustup's proxies could pick another toolchain in the kernel crate's folder.
         let own = |tool: &str| Some(root.join("bin").join(tool)).filter(|path| path.is_file());
         Ok(Self {

@@ -36,7 +36,7 @@ use self::cache::Cache;
 pub use self::floats::Liberties;
 use self::lines::{Chains, Sources};
 use crate::llvm::{Context, Linkage, Module};
-use crate::{Arch, Error, Result, script};
+use crate::{Arch, Error, Result, outputs};
 
 /// `#[kernel]` exports a digest of each signature under this prefix.
 const SIGNATURE: &str = "__warpsmith_signature_";
@@ -197,7 +197,7 @@ impl Target<'_> {
 
         let chains = Chains::flatten(&mut module);
         if let Some(path) = final_module {
-            script::write(path, module.text().as_bytes())?;
+            outputs::write(path, module.text().as_bytes())?;
         }
 
         // Told that a panic does not return, ptxas drops the `exit` after its call, and then keeps

@@ -54,7 +54,9 @@ pub fn run(options: &Options) -> Result<()> {
         _ => Source::own(),
     }?;
 
-    let toolchain = Toolchain::detect()?;
+    // The folder is not there yet, and will take its toolchain from those above it.
+    let above = dir.ancestors().find(|dir| dir.is_dir());
+    let toolchain = Toolchain::detect_in(above.unwrap_or(&dir))?;
     if let Some(warning) = toolchain.warning() {
         eprintln!("warning: {warning}");
     }

@@ -30,6 +30,8 @@ fn run(
     prepare: impl FnOnce(&mut Command) -> &mut Command,
 ) -> Result<(bool, String)> {
     let mut tool = Command::new(env!("CARGO_BIN_EXE_cargo-warpsmith"));
+    // `new` then keeps this repository's toolchain, which is set up already.
+    tool.env_remove("RUSTUP_TOOLCHAIN_SOURCE");
     output(prepare(tool.arg("warpsmith").args(args)))
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use cargo_metadata::{Metadata, MetadataCommand, Package};
 use tempfile::tempdir;
 
-use crate::{root, run};
+use crate::{root, run, script};
 
 const ODD: &str = "a \"b\" 'c' \\ {name} {warpsmith} # é\n[patch]";
 const WORKSPACE: &str = "# Theirs.\n[workspace]\nresolver = \"2\"\nmembers = [\"crates/*\"]\n";
@@ -174,5 +174,34 @@ fn it_joins_a_workspace_or_leaves_it_as_it_was() -> Result<()> {
 
     made(dir, &["other"])?;
     assert_eq!(metadata(dir)?.workspace_members.len(), 2);
+    Ok(())
+}
+
+#[test]
+fn it_sets_up_the_toolchain_of_the_new_folder() -> Result<()> {
+    let dir = tempdir()?;
+    let (dir, clone) = (dir.path(), dir.path().join("clone"));
+    fs::create_dir(&clone)?;
+    fs::write(dir.join("toolchain"), "outside")?;
+    fs::write(clone.join("toolchain"), "inside")?;
+    // It chooses as rustup's proxy does. With no such sysroot, `new` stops after its warning.
+    let proxy = r#"echo "release: ${RUSTUP_TOOLCHAIN:-$(cat toolchain)}""#;
+    script(&clone.join("rustc"), proxy)?;
+    for (source, folder, expected) in [
+        ("toolchain-file", "../a/hello", "outside"),
+        ("path-override", "../hello", "outside"),
+        ("default", "hello", "inside"),
+        ("cli", "../hello", "chosen"),
+        ("env", "../hello", "chosen"),
+    ] {
+        let (_, output) = run(&["new", folder], |tool| {
+            tool.current_dir(&clone)
+                .env("RUSTC", "./rustc")
+                .env("RUSTUP_TOOLCHAIN", "chosen")
+                .env("RUSTUP_TOOLCHAIN_SOURCE", source)
+        })?;
+        let warning = format!("may not build with {expected}.");
+        assert!(output.contains(&warning), "{source}: {output}");
+    }
     Ok(())
 }

@@ -1,0 +1,117 @@
+//! The files that [`CudaBuilder`] writes.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{fs, process};
+
+use crate::error::io;
+use crate::finish::Program;
+use crate::script::{script_out_dir, warn};
+use crate::{CudaBuilder, Result, Toolchain};
+
+/// The files that are asked for.
+#[derive(Clone, Debug, Default)]
+pub struct Outputs {
+    pub copy: Option<PathBuf>,
+    has_ir: bool,
+    has_bitcode: bool,
+    final_module: Option<PathBuf>,
+}
+
+impl CudaBuilder {
+    /// Writes the PTX here. [`build`](Self::build) then returns this path.
+    pub fn copy_to(mut self, path: impl AsRef<Path>) -> Self {
+        self.outputs.copy = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Writes the program as LLVM's text, before it is optimised. The file is `NAME-HASH.ll`, in
+    /// the folder that [`build`](Self::build) uses by default.
+    pub fn emit_llvm_ir(mut self, emit: bool) -> Self {
+        self.outputs.has_ir = emit;
+        self
+    }
+
+    /// The same as bitcode, in `NAME-HASH.bc`.
+    pub fn emit_llvm_bitcode(mut self, emit: bool) -> Self {
+        self.outputs.has_bitcode = emit;
+        self
+    }
+
+    /// Writes the optimised program here as LLVM's text, just as it goes to the back end.
+    pub fn final_module_path(mut self, path: impl AsRef<Path>) -> Self {
+        self.outputs.final_module = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Returns the whole program's PTX, and writes each file that is asked for.
+    pub(crate) fn finish(&self, toolchain: &Toolchain, program: &Program) -> Result<String> {
+        let (asked, arch, outputs) = (self.arch, self.target(), &self.outputs);
+        if asked != arch {
+            warn(&format!(
+                "{asked} is older than warpsmith supports, so the PTX is for {arch} and later"
+            ));
+        }
+        let ptx = program.ptx(arch, outputs.final_module.as_deref())?;
+        let file = |extension| {
+            self.own_file(toolchain)
+                .map(|path| path.with_extension(extension))
+        };
+        if outputs.has_ir {
+            write(&file("ll")?, program.text().as_bytes())?;
+        }
+        if outputs.has_bitcode {
+            write(&file("bc")?, &program.bitcode())?;
+        }
+        if let Some(copy) = &outputs.copy {
+            write(copy, ptx.as_bytes())?;
+        }
+        Ok(ptx)
+    }
+
+    /// A path for the PTX that no other crate or choice of options has.
+    pub(crate) fn own_file(&self, toolchain: &Toolchain) -> Result<PathBuf> {
+        let package = self.package(toolchain)?;
+        let mut hash = DefaultHasher::new();
+        let options = (
+            self.target(),
+            self.is_release,
+            self.has_lines,
+            self.liberties,
+        );
+        (
+            &package.manifest,
+            &toolchain.identity,
+            format!("{options:?}"),
+            &self.cargo_args,
+        )
+            .hash(&mut hash);
+        let dir = script_out_dir().unwrap_or_else(|| package.target_dir.join("ptx"));
+        Ok(dir.join(format!("{}-{:016x}.ptx", package.library, hash.finish())))
+    }
+}
+
+/// A reader finds the old file or the new one, whole. A file that would not change keeps its time,
+/// so that nothing is built again for it.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    static WRITES: AtomicU64 = AtomicU64::new(0);
+
+    // A rename would replace a device or a pipe, and a link in place of its file.
+    if path.exists() && !path.is_file() {
+        return fs::write(path, bytes).map_err(io("write", path));
+    }
+    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    if fs::read(path).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    if let Some(dir) = path.parent() {
+        fs::create_dir_all(dir).map_err(io("create", dir))?;
+    }
+    let count = WRITES.fetch_add(1, Ordering::Relaxed);
+    let draft = path.with_file_name(format!(".warpsmith-{}-{count}", process::id()));
+    fs::write(&draft, bytes)
+        .and_then(|()| fs::rename(&draft, path))
+        .inspect_err(|_| _ = fs::remove_file(&draft))
+        .map_err(io("write", path))
+}
