@@ -12,5 +12,5 @@ path=${cublas:+$cublas:}${LD_LIBRARY_PATH:-}
 
 status=0
 LD_LIBRARY_PATH=${path%:} timeout 120 "$here/interop" || status=1
-timeout 120 python3 "$here/pytorch.py" || status=1
+timeout 120 python3 "$here/tensors.py" || status=1
 exit $status

@@ -35,7 +35,7 @@ pub fn run(dir: Option<&Path>) -> Result<()> {
                 .arg(dir.join(name)),
         )?;
     }
-    for name in ["run.sh", "pytorch.py"] {
+    for name in ["run.sh", "tensors.py"] {
         fs::copy(project.join(name), dir.join(name))?;
     }
     println!(

@@ -1,4 +1,4 @@
-//! What `pytorch.py` calls. A function that can fail returns a message, or else null.
+//! What `tensors.py` calls. A function that can fail returns a message, or else null.
 
 use std::ffi::{CString, c_char, c_void};
 use std::ptr::null;
