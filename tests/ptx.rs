@@ -429,14 +429,21 @@ fn on_sm_90_every_entry_point_waits_before_all_else() -> Result<()> {
         let [portable, ptx] = modules(kernel);
         assert!(!portable.contains("griddepcontrol"), "{portable}");
         let entries: Vec<_> = ptx.split(".entry ").skip(1).collect();
-        assert_eq!(count(ptx, &["griddepcontrol"]), 2 * entries.len(), "{ptx}");
+        assert_eq!(
+            ptx.matches("griddepcontrol").count(),
+            2 * entries.len(),
+            "{ptx}"
+        );
         for entry in entries {
             let code = entry.split_once("\n{\n").unwrap().1;
-            let instructions = opcodes(code).filter(|word| !word.starts_with(['.', '/']));
-            assert_eq!(
-                Vec::from_iter(instructions.take(2)),
-                ["griddepcontrol.wait", "griddepcontrol.launch_dependents"],
-                "{entry}"
+            let lines = code.lines().map(str::trim);
+            let mut lines = lines.filter(|line| !(line.is_empty() || line.starts_with(['.', '/'])));
+            assert_eq!(lines.next(), Some("griddepcontrol.wait;"), "{entry}");
+            // In a large grid it would slow the start of blocks.
+            let allowing = lines.next().unwrap_or_default();
+            assert_mentions(
+                allowing,
+                &["%nctaid.x", "@%small griddepcontrol.launch_dependents;"],
             );
         }
     }

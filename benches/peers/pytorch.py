@@ -122,6 +122,9 @@ class Case:
     def randomise(self, inputs: list[Tensor]) -> list[Tensor]:
         return [x.uniform_(-1, 1) for x in inputs]
 
+    def forms(self, compiled: Form, inputs: Sequence[Tensor]) -> dict[str, Form]:
+        return {"torch.compile": compiled, "PyTorch eager": self.function}
+
     def check(self, forms: Sequence[Form], inputs: Sequence[Tensor]) -> None:
         """Holds each form to the eager result in double precision."""
         relative, absolute = self.bounds
@@ -149,6 +152,18 @@ class Camera(Case):
     def randomise(self, inputs: list[Tensor]) -> list[Tensor]:
         inputs[0].random_(0, 256)
         return inputs
+
+    def forms(self, compiled: Form, inputs: Sequence[Tensor]) -> dict[str, Form]:
+        """Its kernels are shorter than Python's launches of them, so they are timed as a graph."""
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            outputs = compiled(*inputs)
+
+        def replay(*_: Tensor) -> Outputs:
+            graph.replay()
+            return outputs
+
+        return {"torch.compile, as a graph": replay}
 
     def check(self, forms: Sequence[Form], inputs: Sequence[Tensor]) -> None:
         """Holds each form to the eager result, by less than one byte's step and no count."""
@@ -210,8 +225,8 @@ def serve(case: Case, rows: int, cols: int, gpu: int) -> None:
 
     inputs = case.inputs(rows, cols)
     compiled = torch.compile(case.function, backend=compile_and_wait, dynamic=False, fullgraph=True)
-    forms = {"torch.compile": compiled, "PyTorch eager": case.function}
     compiled(*case.randomise(inputs))
+    forms = case.forms(compiled, inputs)
     case.check(list(forms.values()), inputs)
     reply("checked", list(forms))
 

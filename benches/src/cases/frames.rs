@@ -276,7 +276,9 @@ fn paced<E: Engine<Input = f32, Output = f32>>(mut frames: FrameLoop<E>) -> Resu
         report.misses == fallbacks + waited,
         "{fallbacks} fallbacks, but {report}"
     );
-    println!("The fallback made {fallbacks} frames:");
+    if fallbacks > 0 {
+        println!("The fallback made {fallbacks} frames.");
+    }
     Ok(report)
 }
 

@@ -6,6 +6,9 @@
 //! Waiting for the seal and then reading the data would take two trips over the bus. So the host
 //! fills a slot with [`BLANK`] ahead of its use, and the receiver polls the data itself: a word that
 //! is no longer blank has arrived. Only data that happens to equal `BLANK` waits for the seal.
+//!
+//! The host always seals, with a [`Seal`]. The device seals only a reply that is empty or has such
+//! data, with the number of frames so far.
 
 use core::marker::PhantomData;
 
@@ -39,7 +42,7 @@ pub struct Status {
     pub lifetime: u64,
 }
 
-/// The last word of a message.
+/// The last word of a message to the device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Seal(pub u64);
 

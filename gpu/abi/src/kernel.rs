@@ -12,6 +12,16 @@ pub const ARCHITECTURES: [u32; 2] = [75, 90];
 /// so it may be launched before the kernel that it depends on is over.
 pub const DEPENDENT_LAUNCH: u32 = 90;
 
+/// The PTX with which they do. The wait comes first, so a kernel can start early only once all before
+/// its predecessor are over.
+///
+/// Only a small grid lets its dependents launch at once, and any other as its blocks end. A large one
+/// gains nothing by it, and on Hopper would start its blocks at half the rate.
+pub const DEPENDENT_PROLOGUE: &str = "\tgriddepcontrol.wait;\n\
+    \t{ .reg .pred %small; .reg .b32 %across, %down; mov.u32 %across, %nctaid.x; mov.u32 %down, %nctaid.y; \
+    mul.lo.u32 %across, %across, %down; setp.lt.u32 %small, %across, 256; \
+    @%small griddepcontrol.launch_dependents; }\n";
+
 /// What follows a kernel's name, and a dot, in the name of the file of its PTX for an architecture.
 #[doc(hidden)]
 pub fn ptx_extension(architecture: u32) -> impl fmt::Display {

@@ -32,7 +32,7 @@ pub use plan::{
 pub use {
     call::{Argument, BufferArg, Call, Elements, INLINE_BYTES, Launch, Shape, Unmet},
     config::{Dim3, LaunchConfig},
-    kernel::{ARCHITECTURES, DEPENDENT_LAUNCH, Kernel, ptx_extension},
+    kernel::{ARCHITECTURES, DEPENDENT_LAUNCH, DEPENDENT_PROLOGUE, Kernel, ptx_extension},
     matrix::{MatrixView, MatrixViewMut},
     packer::Packer,
     region::{Readable, Region, Writable},

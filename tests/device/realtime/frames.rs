@@ -18,7 +18,7 @@ in_each_engine! {
     a_frame_that_is_given_up_stays_in_flight: Needs::Isolation,
     a_frame_sees_the_work_before_it_and_none_after,
     memory_that_a_panic_spoiled_gives_no_result: Needs::Quiet,
-    a_wrong_call_is_refused_and_loses_nothing,
+    a_wrong_call_is_refused_and_loses_nothing: Needs::Quiet,
 }
 
 fn frames_of_any_length_come_back_right<E: Mirror>(device: &Device) -> Result<()> {
@@ -168,6 +168,12 @@ fn a_wrong_call_is_refused_and_loses_nothing<E: Mirror>(device: &Device) -> Resu
     let unread = frames.try_submit_with(|_| Err(anyhow::anyhow!("no sensor")));
     assert_eq!(unread.unwrap_err().to_string(), "no sensor");
     assert_eq!(frames.submit(&input_of(1, LEN))?, 1);
+    // A refusal looks at the oldest frame, which by now has ended.
+    device.synchronize()?;
+    fails!(
+        frames.submit(&input_of(2, LEN)),
+        Error::Frame(FrameError::Full { in_flight: 2 })
+    );
     for number in 0..2 {
         assert_mirrors(&frames.receive()?, number, 1, 0);
     }

@@ -230,21 +230,25 @@ impl Server {
         );
         // SAFETY: passed on from `run`.
         unsafe {
+            let mut is_plain = self.mailbox.output > 0;
             while from < end {
+                let (first, second): (u64, u64);
                 asm!(
-                    "{{ .reg .u64 first, second; ld.shared.v2.u64 {{first, second}}, [{from}];",
-                    "st.relaxed.sys.global.v2.u64 [{to}], {{first, second}};",
-                    "st.shared.v2.u64 [{from}], {{{zero}, {zero}}}; }}",
+                    "ld.shared.v2.u64 {{{first}, {second}}}, [{from}];",
+                    "st.relaxed.sys.global.v2.u64 [{to}], {{{first}, {second}}};",
+                    "st.shared.v2.u64 [{from}], {{{zero}, {zero}}};",
+                    first = out(reg64) first, second = out(reg64) second,
                     from = in(reg32) from, to = in(reg64) to, zero = in(reg64) 0_u64,
                     options(nostack),
                 );
+                is_plain &= first != BLANK && second != BLANK;
                 (to, from) = (to + step as u64, from + step as u32);
             }
-            is_block_whole();
-            if self.is_clerk() {
+            // The seal's fence would keep the clerk from the next frame for a trip over the bus.
+            if !all_agree(is_plain) && self.is_clerk() {
                 asm!(
                     "st.release.sys.global.u64 [{}], {};",
-                    in(reg64) reply + self.mailbox.reply_bytes() as u64, in(reg64) Seal::new(frame, 0).0,
+                    in(reg64) reply + self.mailbox.reply_bytes() as u64, in(reg64) frame.wrapping_add(1),
                     options(nostack),
                 );
             }

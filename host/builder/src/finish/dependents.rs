@@ -4,8 +4,7 @@
 
 use std::collections::BTreeSet;
 
-/// The wait comes first, so a kernel can start early only once all before its predecessor are over.
-const PROLOGUE: &str = "\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;\n";
+use warpsmith_abi::DEPENDENT_PROLOGUE as PROLOGUE;
 
 pub fn begin(ptx: &str, entries: &BTreeSet<String>) -> String {
     let mut begun = String::with_capacity(ptx.len() + entries.len() * PROLOGUE.len());

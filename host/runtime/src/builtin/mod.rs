@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
 use warpsmith_abi::report::{Record, Slot};
-use warpsmith_abi::{DEPENDENT_LAUNCH, WIDE_ACCESS};
+use warpsmith_abi::{DEPENDENT_LAUNCH, DEPENDENT_PROLOGUE, WIDE_ACCESS};
 
 use crate::entry::{Code, Entry};
 use crate::workspace::Params;
@@ -89,10 +89,7 @@ impl Device {
 
     fn load_builtin(&self, kernels: &str) -> Result<Code> {
         let (target, prologue) = match self.has_dependent_launch() {
-            true => (
-                "sm_90",
-                "griddepcontrol.wait; griddepcontrol.launch_dependents;",
-            ),
+            true => ("sm_90", DEPENDENT_PROLOGUE),
             false => ("sm_75", ""),
         };
         let kernels = kernels.replace("PROLOGUE", prologue);

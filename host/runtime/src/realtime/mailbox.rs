@@ -137,8 +137,8 @@ impl Mailbox {
     pub fn receive(&self, frame: u64, output: &mut [u8], copied: &mut usize) -> bool {
         let (start, bytes) = (self.shape.reply(frame), self.shape.reply_bytes());
         let reply = self.words(start, bytes);
-        let is_sealed = || Seal(self.word(start + bytes).load(Acquire)).is_of(frame);
-        let is_whole = match reply.get(*copied) {
+        let is_sealed = || self.word(start + bytes).load(Acquire) == frame.wrapping_add(1);
+        let is_whole = match reply.get(*copied).or(reply.last()) {
             Some(next) if next.load(Relaxed) != BLANK => false,
             _ if is_sealed() => true,
             _ => return false,
