@@ -51,7 +51,10 @@ fn a_graph_that_is_built_again_after_a_failure_stays_too() -> Result<()> {
             g.launch(total(&mut sum, &x, 0, 0))
         })?;
         fail_after(0, 999);
-        graph.set(node, total(&mut sum, &x, 1, 0)).unwrap_err();
+        // A new shape takes several calls, so a failure leaves the graph half changed.
+        graph
+            .set(node, total(&mut sum, &x, 1, 0).grid(2))
+            .unwrap_err();
         assert_mentions(calls(|| stream.replay(&mut graph)), &["cuGraphCreate"]);
         assert_eq!(last_replay_sms(), "124");
         Ok(())
