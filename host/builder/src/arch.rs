@@ -37,6 +37,16 @@ impl Arch {
         self.number
     }
 
+    /// How many blocks of this size are sure to fit a multiprocessor, by their threads alone.
+    pub(crate) fn most_blocks(self, threads: u64) -> u64 {
+        let (most_threads, most_blocks) = match self.number {
+            75 => (1024, 16),
+            80 | 90 | 100 | 103 => (2048, 32),
+            _ => (1536, 16),
+        };
+        (most_threads / threads.max(1).next_multiple_of(32)).min(most_blocks)
+    }
+
     fn all() -> impl Iterator<Item = Self> {
         NvvmArch::ALL.iter().map(|&arch| arch.into())
     }
@@ -84,5 +94,16 @@ impl FromStr for Arch {
 impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "sm_{}{}", self.number, self.suffix)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn turing_holds_half_as_many_blocks_as_hopper() {
+        let most = |threads| [Arch::SM_75, Arch::SM_90].map(|arch| arch.most_blocks(threads));
+        assert_eq!([32, 257, 1024].map(most), [[16, 32], [3, 7], [1, 2]]);
     }
 }

@@ -40,7 +40,7 @@ pub fn answer(module: &Module, arch: Arch) -> Result<()> {
                     call.replace_with_constant(reached.contains(MARK_PLAIN_LOOP).into());
                 }
                 UNROLL => call.unroll_loop(),
-                BOUNDS => set_bounds(function, &call.constant_inputs()),
+                BOUNDS => set_bounds(function, &call.constant_inputs(), arch),
                 STATIC_SHARED => {
                     let name = format!("shared${}", statics.next().unwrap_or(0));
                     let bytes = Some(call.constant_inputs()[0].max(1));
@@ -134,7 +134,7 @@ fn check_static_shared(
     Ok(())
 }
 
-fn set_bounds(kernel: Function<'_>, bounds: &[u64]) {
+fn set_bounds(kernel: Function<'_>, bounds: &[u64], arch: Arch) {
     let &[x, y, z, max_threads, min_blocks] = bounds else {
         return;
     };
@@ -145,6 +145,8 @@ fn set_bounds(kernel: Function<'_>, bounds: &[u64]) {
         kernel.add_text_attribute("nvvm.maxntid", &max_threads.to_string());
     }
     if min_blocks != 0 {
-        kernel.add_text_attribute("nvvm.minctasm", &min_blocks.to_string());
+        // ptxas would ignore more than fit, with a warning.
+        let blocks = min_blocks.min(arch.most_blocks(max_threads.max(x * y * z)));
+        kernel.add_text_attribute("nvvm.minctasm", &blocks.to_string());
     }
 }
