@@ -8,8 +8,8 @@ PEER matvec(cudaStream_t stream, const float *matrix, const float *x, float *y, 
     // The benchmark has one stream, so the handle is set up once.
     static cublasHandle_t handle;
     if (!handle) {
-        if (cublasStatus_t error = cublasCreate(&handle)) return error;
-        if (cublasStatus_t error = cublasSetStream(handle, stream)) return error;
+        TRY(cublasCreate(&handle));
+        TRY(cublasSetStream(handle, stream));
     }
     const float one = 1, zero = 0;
     // cuBLAS is column-major, so it sees the transpose.

@@ -7,6 +7,10 @@
 #include <cstdint>
 #include <cstring>
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #include "peer.cuh"
 
 namespace {
@@ -114,6 +118,29 @@ void blank(int number) {
     }
 }
 
+// Copies the reply's lines whose bits are set, and returns the bits of those that are still blank.
+#ifdef __x86_64__
+__attribute__((target("avx2")))
+#endif
+uint64_t gather(float *output, const uint64_t *reply, uint64_t wanted) {
+    typedef uint64_t Half __attribute__((vector_size(32), may_alias));
+    uint64_t missing = 0;
+    for (uint64_t bits = wanted; bits; bits &= bits - 1) __builtin_prefetch(reply + 8 * __builtin_ctzll(bits));
+    for (uint64_t bits = wanted; bits; bits &= bits - 1) {
+        int line = __builtin_ctzll(bits);
+        auto *from = reinterpret_cast<const volatile Half *>(reply) + 2 * line;
+        Half low = from[0], high = from[1], *to = reinterpret_cast<Half *>(output) + 2 * line;
+        to[0] = low, to[1] = high;
+        auto equal = (low == BLANK) | (high == BLANK);
+#ifdef __x86_64__
+        missing |= uint64_t(_mm256_movemask_epi8(__m256i(equal)) != 0) << line;
+#else
+        missing |= uint64_t((equal[0] | equal[1] | equal[2] | equal[3]) != 0) << line;
+#endif
+    }
+    return missing;
+}
+
 } // namespace
 
 // The input is already in pinned memory, and the output stays there.
@@ -171,12 +198,12 @@ PEER resident(cudaStream_t, cudaStream_t on, int count, float *times) {
 #endif
         blank(number + 2);
         std::atomic_signal_fence(std::memory_order_seq_cst);
-        volatile uint64_t *reply = pinned->replies[number % SLOTS].words;
-        for (int i = 0; i < WORDS; ++i) {
-            while ((word = reply[i]) == BLANK) {
-                if (patience.is_out()) return SILENT;
+        const uint64_t *reply = pinned->replies[number % SLOTS].words;
+        for (uint64_t missing = ~0ull; missing;) {
+            if (static_cast<const volatile uint64_t *>(reply)[8 * __builtin_ctzll(missing)] != BLANK) {
+                missing = gather(output, reply, missing);
             }
-            std::memcpy(output + 2 * i, &word, sizeof word);
+            if (patience.is_out()) return SILENT;
         }
         return 0;
     });

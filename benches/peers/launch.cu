@@ -10,7 +10,7 @@ static CUfunction loaded;
 
 PEER load(CUstream, const char *ptx, const char *name) {
     CUmodule module;
-    if (CUresult error = cuModuleLoadData(&module, ptx)) return error;
+    TRY(cuModuleLoadData(&module, ptx));
     return cuModuleGetFunction(&loaded, module, name);
 }
 
@@ -20,7 +20,7 @@ PEER launch(CUstream stream, const float *a, const float *b, float *sum, int len
     void *params[] = {&a, &length, &b, &length, &sum, &length};
     unsigned grid = blocks_for(len, 4 * block);
     for (int i = 0; i < times; ++i) {
-        if (CUresult error = cuLaunchKernel(loaded, grid, 1, 1, block, 1, 1, 0, stream, params, nullptr)) return error;
+        TRY(cuLaunchKernel(loaded, grid, 1, 1, block, 1, 1, 0, stream, params, nullptr));
     }
     return 0;
 }

@@ -13,12 +13,12 @@ template <class Algorithm> static int with_storage(Algorithm algorithm) {
     static void *storage;
     static size_t capacity;
     size_t bytes = 0;
-    if (cudaError_t error = algorithm(nullptr, bytes)) return error;
+    TRY(algorithm(nullptr, bytes));
     if (bytes > capacity) {
-        if (cudaError_t error = cudaFree(storage)) return error;
+        TRY(cudaFree(storage));
         storage = nullptr;
         capacity = 0;
-        if (cudaError_t error = cudaMalloc(&storage, bytes)) return error;
+        TRY(cudaMalloc(&storage, bytes));
         capacity = bytes;
     }
     return algorithm(storage, bytes);

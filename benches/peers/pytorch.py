@@ -3,7 +3,7 @@
 It compiles at once, and then answers each line of standard input with a line of JSON:
 
     check              {"checked": [the label of each form]}
-    FORM LEAD BATCH    {"lap": {"ms": ..., "is_late": ...}}
+    FORM HOLD BATCH    {"lap": {"ms": ..., "is_late": ...}}
 
 In place of either it may answer {"missing": why} or {"failed": why}, and end.
 """
@@ -200,10 +200,12 @@ def compile_and_wait(graph: torch.fx.GraphModule, inputs: list[Any]) -> Form:
     return compiled
 
 
-def lap(form: Form, inputs: Sequence[Tensor], lead: int, batch: int) -> dict[str, object]:
+def lap(form: Form, inputs: Sequence[Tensor], hold: int, batch: int) -> dict[str, object]:
     """The twin of `Pace::lap` in race.rs."""
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-    for _ in range(lead):
+    if hold:
+        torch.cuda._sleep(hold)
+    for _ in range(batch):
         form(*inputs)
     start.record()
     for _ in range(batch):
@@ -231,8 +233,8 @@ def serve(case: Case, rows: int, cols: int, gpu: int) -> None:
     reply("checked", list(forms))
 
     for request in sys.stdin:
-        form, lead, batch = map(int, request.split())
-        reply("lap", lap(list(forms.values())[form], inputs, lead, batch))
+        form, hold, batch = map(int, request.split())
+        reply("lap", lap(list(forms.values())[form], inputs, hold, batch))
 
 
 if __name__ == "__main__":

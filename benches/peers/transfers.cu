@@ -56,6 +56,25 @@ PEER overlap_tuned(cudaStream_t up, const float *from, float *data, float *to, f
     return cudaStreamSynchronize(down);
 }
 
+PEER copy(CUstream stream, const float *from, float *to, int len) {
+    return cuMemcpyDtoDAsync(reinterpret_cast<CUdeviceptr>(to), reinterpret_cast<CUdeviceptr>(from), len * sizeof(float), stream);
+}
+
+// What the bus allows: an upload beside the download of a result that the first call made.
+PEER overlap_bus(cudaStream_t up, const float *from, float *data, float *to, float offset, int len, int chunk) {
+    static cudaStream_t down;
+    static float *result;
+    if (!result) {
+        TRY(cudaStreamCreateWithFlags(&down, cudaStreamNonBlocking));
+        TRY(cudaMalloc(&result, len * sizeof(float)));
+        return overlap(up, from, result, to, offset, len, chunk);
+    }
+    TRY(cudaMemcpyAsync(data, from, len * sizeof(float), cudaMemcpyHostToDevice, up));
+    TRY(cudaMemcpyAsync(to, result, len * sizeof(float), cudaMemcpyDeviceToHost, down));
+    TRY(cudaStreamSynchronize(up));
+    return cudaStreamSynchronize(down);
+}
+
 PEER fill(CUstream stream, float *out, float value, int len) {
     unsigned bits;
     std::memcpy(&bits, &value, sizeof bits);

@@ -8,6 +8,7 @@ mod peers;
 mod race;
 mod report;
 mod rig;
+mod rounds;
 
 use std::env;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -31,7 +32,7 @@ fn main() -> Result<()> {
     let mut cases = cases::all();
     if !device.is_gpu() {
         println!("There is no GPU, so the cases are only checked, at a small size.");
-        cases.extend([cases::emulated(), cases::checks::case()]);
+        cases.push(cases::checks::case());
     }
     cases.retain(|case| names.is_empty() || names.iter().any(|name| case.name.contains(name)));
     ensure!(!cases.is_empty(), "no case's name has any of {names:?}");

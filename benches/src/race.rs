@@ -5,11 +5,16 @@ use std::time::Duration;
 use anyhow::Result;
 use criterion::{Criterion, SamplingMode};
 use warpsmith::Stream;
+use warpsmith_fixtures::frames::occupy;
 
-/// One turn on the device: `lead` launches, an event, `batch` launches, an event.
+/// The shortest hold and the longest, in cycles: about 0.5 ms and 70 ms.
+const HOLDS: [u32; 2] = [1 << 20, 1 << 27];
+
+/// One turn on the device: a kernel that spins for `hold` cycles, `batch` launches to warm up, an
+/// event, `batch` launches, an event.
 #[derive(Clone, Copy)]
 pub struct Pace {
-    pub lead: u32,
+    pub hold: u32,
     pub batch: u32,
 }
 
@@ -22,9 +27,23 @@ pub struct Lap {
 }
 
 impl Pace {
+    pub const SINGLE: Self = Self { hold: 0, batch: 1 };
+
+    /// Short launches are timed in batches, so that the events' own microseconds do not hide a difference.
+    pub fn for_launches_of(time: Duration) -> Self {
+        let is_short = time < Duration::from_micros(150);
+        Self {
+            hold: 0,
+            batch: if is_short { 16 } else { 1 },
+        }
+    }
+
     /// `pytorch.py` has the twin of this.
     pub fn lap(self, stream: &Stream, mut work: impl FnMut() -> Result<()>) -> Result<Lap> {
-        (0..self.lead).try_for_each(|_| work())?;
+        if self.hold > 0 {
+            stream.launch(occupy(self.hold).grid(1))?;
+        }
+        (0..self.batch).try_for_each(|_| work())?;
         let start = stream.record_timed()?;
         (0..self.batch).try_for_each(|_| work())?;
         let end = stream.record_timed()?;
@@ -32,27 +51,18 @@ impl Pace {
         let time = end.since(&start)?;
         Ok(Lap { time, is_late })
     }
-}
 
-/// The launches to time at once, so that the events' own microseconds do not hide a difference.
-pub fn batch_for(time: Duration) -> u32 {
-    if time < Duration::from_micros(150) {
-        16
-    } else {
-        1
-    }
-}
-
-/// The time of one launch. A late lap is run again, behind more launches.
-pub fn on_device(batch: u32, mut lap: impl FnMut(Pace) -> Result<Lap>) -> Result<Lap> {
-    let mut lead = batch;
-    loop {
-        let Lap { time, is_late } = lap(Pace { lead, batch })?;
-        if !is_late || lead == 16 * batch {
-            let time = time / batch;
-            return Ok(Lap { time, is_late });
+    /// The time of one launch. A late lap is run again behind a longer hold, which later laps keep.
+    pub fn time(&mut self, mut lap: impl FnMut(Self) -> Result<Lap>) -> Result<Lap> {
+        let [shortest, longest] = HOLDS;
+        loop {
+            let Lap { time, is_late } = lap(*self)?;
+            if !is_late || self.hold == longest {
+                let time = time / self.batch;
+                return Ok(Lap { time, is_late });
+            }
+            self.hold = (2 * self.hold).clamp(shortest, longest);
         }
-        lead *= 2;
     }
 }
 

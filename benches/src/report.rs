@@ -64,11 +64,9 @@ struct Row {
     peer: String,
     peer_us: Option<f64>,
     gpu: Option<String>,
-    #[serde(skip)]
+    /// What one launch reads and writes, or 0 if that is not counted.
     bytes: usize,
-    #[serde(skip)]
     target: Option<f64>,
-    #[serde(skip)]
     failures: Vec<String>,
 }
 
@@ -119,7 +117,7 @@ impl Report {
     /// Prints the whole table. It is an error if any case or peer failed.
     pub fn finish(self) -> Result<()> {
         println!(
-            "\n{:<24}{:>10}{:>7}{:>10}{:>8}{:>13}  peer",
+            "\n{:<26}{:>10}{:>7}{:>10}{:>8}{:>13}  peer",
             "case", "ours µs", "GB/s", "peer µs", "ratio", "target"
         );
         self.rows.iter().for_each(|row| println!("{row}"));
@@ -156,7 +154,7 @@ impl fmt::Display for Row {
         });
         write!(
             f,
-            "{:<24}{:>10}{:>7}{:>10}{:>8}{:>13}  {}",
+            "{:<26}{:>10}{:>7}{:>10}{:>8}{:>13}  {}",
             self.case,
             time(self.ours_us),
             bandwidth.unwrap_or_default(),

@@ -1,5 +1,6 @@
 //! What a crate's names, profile and flags do to its PTX.
 
+use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
@@ -84,4 +85,13 @@ fn remapped_paths_reach_the_ptx() -> Result<()> {
     let files = Vec::from_iter(ptx.lines().filter(|line| line.starts_with(".file")));
     assert_eq!(files, [r#".file 1 "/app/src/lib.rs""#]);
     Ok(())
+}
+
+#[test]
+fn a_crate_with_an_old_rust_version_can_embed() -> Result<()> {
+    let project = Project::new("old_rust_version", "#[kernel] pub fn k(_: u32) {}")?;
+    let manifest = fs::read_to_string(project.0.path().join("Cargo.toml"))?;
+    let old = manifest.replace(r#""2024""#, r#""2021", rust-version = "1.70""#);
+    project.write("Cargo.toml", &old)?;
+    project.ptx(&[]).map(drop)
 }

@@ -60,10 +60,7 @@ fn samples(device: &Device) -> Result<Vec<&'static str>> {
 fn it_loads_or_is_refused_with_a_position(device: &Device) -> Result<()> {
     let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"%_$".contains(byte);
     let joins = |a: &u8, b: &u8| is_word(a) && is_word(b) || b.is_ascii_whitespace();
-    let emulator = Emulator::new(Config {
-        memory: 1 << 24,
-        ..Config::default()
-    })?;
+    let emulator = Emulator::new(Config::default().memory(1 << 24))?;
     let mut runner = TestRunner::new(ProptestConfig {
         cases: 100,
         rng_seed: RngSeed::Fixed(warpsmith_testing::seed()?),

@@ -4,6 +4,7 @@ use anyhow::Result;
 use warpsmith::{Arg, Device, Error, LaunchConfig};
 use warpsmith_tests::assert_mentions;
 
+use crate::support::{SCALE, scaling};
 use crate::{Needs, cases};
 
 cases! {
@@ -17,8 +18,6 @@ cases! {
     text_that_is_not_ptx_is_an_error: Needs::Isolation,
 }
 
-const SCALE: &str = include_str!("ptx/scale.ptx");
-
 fn scale(device: &Device, ptx: &str, shared_bytes: u32) -> Result<()> {
     let stream = device.stream()?;
     let (input, mut out) = (
@@ -26,12 +25,7 @@ fn scale(device: &Device, ptx: &str, shared_bytes: u32) -> Result<()> {
         stream.zeros::<f32>(3)?,
     );
     let function = device.load(ptx)?.function("scale")?;
-    let args = [
-        Arg::value(2.5_f32),
-        Arg::pointer(&input),
-        Arg::value(3_u32),
-        Arg::pointer_mut(&mut out),
-    ];
+    let args = scaling(2.5, &input, &mut out);
     // SAFETY: both buffers have three elements, and there is shared memory for them.
     unsafe {
         stream.launch_raw(

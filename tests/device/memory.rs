@@ -14,6 +14,8 @@ cases! {
     reused_memory_is_zeroed,
     views_reach_their_own_elements,
     a_range_outside_the_buffer_is_an_error,
+    a_cast_reaches_the_same_bytes,
+    a_cast_that_does_not_fit_is_an_error,
     copies_of_unequal_lengths_are_errors,
     empty_buffers_and_empty_elements_work,
     pinned_memory_is_copied_in_every_direction,
@@ -57,6 +59,44 @@ fn views_reach_their_own_elements(device: &Device) -> Result<()> {
     let mut all = [0; 8];
     stream.read(&mut all, &data)?;
     assert_eq!(all, [0, 1, 2, 9, 4, 0, 1, 2]);
+    Ok(())
+}
+
+fn a_cast_reaches_the_same_bytes(device: &Device) -> Result<()> {
+    let (stream, other) = (device.stream()?, device.stream()?);
+    let mut pairs = stream.upload(&[[1.0_f32, 2.0], [3.0, 4.0], [5.0, 6.0]])?;
+    other.launch(kernels::increment(
+        &mut pairs.view_mut(1..)?.cast_mut()?,
+        0.5,
+    ))?;
+    assert_eq!(
+        stream.download(&pairs)?,
+        [[1.0, 2.0], [3.5, 4.5], [5.5, 6.5]]
+    );
+    assert_eq!(
+        stream.download(&pairs.cast::<[f32; 3]>()?.view(1..)?)?,
+        [[4.5, 5.5, 6.5]]
+    );
+
+    let mut bytes = device.pinned::<u8>(8)?;
+    stream.copy(&mut bytes.cast_mut()?, &pairs.view(..1)?)?;
+    assert_eq!(*bytes.read()?, [0, 0, 0x80, 0x3f, 0, 0, 0, 0x40]);
+    assert!(stream.zeros::<u8>(0)?.cast::<u128>()?.is_empty());
+    Ok(())
+}
+
+fn a_cast_that_does_not_fit_is_an_error(device: &Device) -> Result<()> {
+    let mut data = device.stream()?.zeros::<u16>(7)?;
+    assert_mentions(
+        data.cast::<u32>().unwrap_err(),
+        &["14 bytes", "`u32`", "take 4"],
+    );
+    assert_mentions(data.cast_mut::<()>().unwrap_err(), &["14 bytes", "take 0"]);
+    assert_mentions(
+        data.view_mut(3..)?.cast_mut::<u64>().unwrap_err(),
+        &["`u64`", "aligned to 8", "starts 6 past"],
+    );
+    assert_eq!(data.view(2..6)?.cast::<u32>()?.len(), 2);
     Ok(())
 }
 
@@ -207,10 +247,7 @@ fn running_out_of_memory_is_an_error_and_passes(device: &Device) -> Result<()> {
 }
 
 fn dropped_memory_is_given_back(_: &Device) -> Result<()> {
-    let device = Device::emulator_with(emulator::Config {
-        memory: 1 << 20,
-        ..Default::default()
-    })?;
+    let device = Device::emulator_with(emulator::Config::default().memory(1 << 20))?;
     let len = 200_000;
     for _ in 0..20 {
         let (first, second) = (device.stream()?, device.stream()?);

@@ -4,9 +4,10 @@ use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use warpsmith::{Buffer, Call, Device, Readable, Stream, Writable, emulator};
+use warpsmith::{Arg, Buffer, Call, Device, Function, Readable, Stream, Writable, emulator};
 use warpsmith_fixtures::owned;
 
+pub const SCALE: &str = include_str!("ptx/scale.ptx");
 pub const LEN: usize = 64;
 /// Bounds a wait that only a bug makes long.
 pub const PATIENCE: Duration = Duration::from_secs(30);
@@ -27,12 +28,7 @@ pub fn on_each_schedule(
     device: &Device,
     scenario: impl Fn(&Device, [Stream; 3]) -> Result<()>,
 ) -> Result<()> {
-    let seeded = |seed| {
-        Device::emulator_with(emulator::Config {
-            seed,
-            ..Default::default()
-        })
-    };
+    let seeded = |seed| Device::emulator_with(emulator::Config::default().seed(seed));
     for round in 0..if device.is_gpu() { 3 } else { 24 } {
         let device = if device.is_gpu() {
             device.clone()
@@ -66,6 +62,21 @@ pub fn value_of(stream: &Stream, memory: &impl Readable<u32>) -> Result<u32> {
     let all = stream.download(memory)?;
     assert!(all.iter().all(|value| *value == all[0]), "{all:?}");
     Ok(all[0])
+}
+
+/// A kernel of another compiler's: `scale(factor: f32, input, len: u32, out)`.
+pub fn scale(device: &Device) -> warpsmith::Result<Function> {
+    device.load(SCALE)?.function("scale")
+}
+
+/// Its arguments, for three elements.
+pub fn scaling<'a>(factor: f32, input: &'a Buffer<f32>, out: &'a mut Buffer<f32>) -> [Arg<'a>; 4] {
+    [
+        Arg::value(factor),
+        Arg::pointer(input),
+        Arg::value(3_u32),
+        Arg::pointer_mut(out),
+    ]
 }
 
 /// Holds work back until it is dropped. A GPU's streams share a few hardware queues and one thread

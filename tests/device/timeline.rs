@@ -22,6 +22,7 @@ cases! {
     a_later_interval_may_run_first: Needs::Isolation,
     waiting_for_another_stream_is_not_overlap,
     threads_share_a_timeline,
+    a_row_between_signals_takes_no_streams_number,
     a_failure_loses_no_other_interval: Needs::Quiet,
     a_chrome_trace_keeps_names_and_times,
     a_tool_is_told_of_nested_ranges: Needs::Emulator,
@@ -98,6 +99,19 @@ fn waiting_for_another_stream_is_not_overlap(device: &Device) -> Result<()> {
         assert_eq!(value_of(&b, &data)?, 2);
         Ok(())
     })
+}
+
+fn a_row_between_signals_takes_no_streams_number(device: &Device) -> Result<()> {
+    let (timeline, stream) = (device.timeline(), device.stream()?);
+    let (start, end) = (device.timed_signal("start")?, device.timed_signal("end")?);
+    stream.signal(&start)?;
+    stream.signal(&end)?;
+    timeline.between("signals", "nothing", &start, &end)?;
+    timeline.interval(&stream, "nothing", || anyhow::Ok(()))?;
+    let trace = timeline.trace()?;
+    let names = Vec::from_iter(trace.streams().iter().map(|row| row.name()));
+    assert_eq!(names, ["signals", "stream 0"]);
+    Ok(())
 }
 
 fn threads_share_a_timeline(device: &Device) -> Result<()> {

@@ -8,7 +8,7 @@ use warpsmith_fixtures::frames::{busy, gain, mirror};
 use warpsmith_fixtures_panics::panics::look_up;
 use warpsmith_tests::allocations;
 
-use crate::fake::{keep_up, live_handles, logged, streams, with_fake};
+use crate::fake::{fail_after, keep_up, live_handles, logged, streams, with_fake};
 
 #[test]
 fn a_frame_is_a_replay_and_an_event() -> Result<()> {
@@ -25,14 +25,40 @@ fn a_frame_is_a_replay_and_an_event() -> Result<()> {
     })
 }
 
-/// The hardest case: kernels that can panic, values that change, and state that crosses streams.
+/// Were it an error, a retry would step the loop's state twice.
+#[test]
+fn a_frame_whose_event_fails_still_counts() -> Result<()> {
+    const OUT_OF_MEMORY: u32 = 2;
+    with_fake(&[], || {
+        keep_up();
+        let mut frames = FrameLoop::replayed(streams::<1>()?, Layout::new(4, 4), |g, slot| {
+            g.launch(gain(slot.input, 1.0, slot.output))
+        })?;
+        frames.exchange(&[0.0; 4])?;
+        let (outcome, calls) = (0..8)
+            .map(|passing| {
+                fail_after(passing, OUT_OF_MEMORY);
+                logged(|| frames.exchange(&[0.0; 4]).map(drop))
+            })
+            .find(|(_, calls)| calls.contains("cuEventRecord"))
+            .expect("some failure comes after the replay");
+        outcome?;
+        assert!(
+            calls.ends_with("cuEventRecord cuStreamSynchronize cuEventQuery"),
+            "{calls}"
+        );
+        Ok(())
+    })
+}
+
+/// The hardest case: kernels that can panic, values and buffers that change, and state that crosses streams.
 #[test]
 fn a_frame_allocates_loads_and_frees_nothing() -> Result<()> {
     with_fake(&[], || {
         keep_up();
         let [own, first, second] = streams()?;
         let (table, mut state) = (own.zeros(4)?, own.zeros(4)?);
-        let layout = Layout::new(4, 4).in_flight(3);
+        let (other, layout) = (own.zeros(4)?, Layout::new(4, 4).in_flight(3));
         let mut frames = FrameLoop::replayed([first, second], layout, |g, slot| {
             let mut staged = own.zeros(4)?;
             g.copy(&mut staged, slot.input)?;
@@ -49,9 +75,10 @@ fn a_frame_allocates_loads_and_frees_nothing() -> Result<()> {
         })?;
         let mut run = |count| {
             (0..count).try_for_each(|number| {
+                let table = [&table, &other][number / 5 % 2];
                 frames.update(|graph, slot, (nodes, sums, staged, tally)| {
                     graph.set(nodes[0], gain(sums, number as f32, slot.output))?;
-                    graph.set(nodes[1], mirror(slot.input, number as u32, &table, staged))?;
+                    graph.set(nodes[1], mirror(slot.input, number as u32, table, staged))?;
                     graph.set(nodes[2], busy(number as u32, tally).grid(2))
                 })?;
                 frames.submit(&[0; 4])?;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use warpsmith::{Error, Graph, Stream};
 use warpsmith_fixtures::mixing::{mix, risk, stir, total};
+use warpsmith_tests::allocations;
 
 use crate::fake::{CROSSING, REPLAY, calls, last_replay, streams, with_fake};
 
@@ -85,6 +86,31 @@ fn an_update_calls_only_for_the_nodes_that_differ() -> Result<()> {
             let recording = record(changed, len)?;
             assert_eq!(calls(|| graph.update(&recording)), expected, "{changed:?}");
         }
+        Ok(())
+    })
+}
+
+#[test]
+fn an_update_of_values_reaches_the_next_replay_which_allocates_nothing() -> Result<()> {
+    with_fake(&[], || {
+        let [stream] = streams()?;
+        let mut x = stream.zeros(4)?;
+        let mut record = |salt| {
+            let mut g = stream.recording();
+            g.fill(&mut x, salt)?;
+            g.launch(stir(&mut x, salt, 0)).map(|_| g)
+        };
+        let (mut graph, mut fresh) = (record(1)?.instantiate()?, record(2)?.instantiate()?);
+        stream.replay(&mut fresh)?;
+        let expected = last_replay();
+        stream.replay(&mut graph)?;
+        assert_ne!(last_replay(), expected);
+
+        graph.update(&record(2)?)?;
+        let before = allocations::so_far();
+        stream.replay(&mut graph)?;
+        assert_eq!(allocations::so_far(), before);
+        assert_eq!(last_replay(), expected);
         Ok(())
     })
 }

@@ -336,3 +336,47 @@ fn whichever_call_fails_nothing_is_released_early_or_leaks() -> Result<()> {
         Ok(())
     })
 }
+
+/// Finished memory, whose owner panics as it is dropped.
+fn with_a_panicking_owner(stream: &Stream) -> Result<Buffer<u32>> {
+    struct Panics(Theirs);
+
+    impl Drop for Panics {
+        fn drop(&mut self) {
+            panic!("on purpose, with {:?}", self.0);
+        }
+    }
+
+    let memory = Theirs::memory(Odd::Plain);
+    // SAFETY: the owner keeps the memory, and the stand-in runs no work.
+    let buffer = unsafe { stream.adopt(memory.0, 4, Panics(memory)) }?;
+    stream.synchronize()?;
+    Ok(buffer)
+}
+
+#[test]
+fn an_owner_that_panics_as_it_is_dropped_leaves_the_thread_its_context() -> Result<()> {
+    with_fake(&[], || {
+        let [stream] = streams()?;
+        let buffer = with_a_panicking_owner(&stream)?;
+        let ours = swap_context(0xc1);
+        assert_eq!(dropping(buffer), "release");
+        assert_eq!(swap_context(ours), 0xc1);
+        Ok(())
+    })
+}
+
+#[test]
+fn an_owner_that_panics_as_a_graph_lets_go_leaves_the_change_whole() -> Result<()> {
+    with_fake(&[], || {
+        let [stream] = streams()?;
+        let (mut first, mut last) = (stream.zeros(4)?, stream.zeros(4)?);
+        let (mut graph, node) = (stream.device()).record(|g| g.launch(stir(&mut first, 0, 0)))?;
+        graph.set(node, stir(&mut with_a_panicking_owner(&stream)?, 0, 0))?;
+        let change = AssertUnwindSafe(|| graph.set(node, stir(&mut last, 0, 0)));
+        let changed = panic::catch_unwind(change);
+        assert_eq!(dropping(last), "", "the node still uses it");
+        changed.expect("a drop does not panic")?;
+        Ok(stream.replay(&mut graph)?)
+    })
+}

@@ -1,12 +1,12 @@
 //! The driver calls that work in streams makes.
 
 use anyhow::Result;
-use warpsmith::Call;
+use warpsmith::{Call, Device, Error};
 use warpsmith_fixtures::mixing::{mix, stir};
 use warpsmith_fixtures_panics::{panics, recursion};
 use warpsmith_kernels as kernels;
 
-use crate::fake::{CROSSING, LAUNCH, calls, streams, with_fake};
+use crate::fake::{CROSSING, LAUNCH, calls, refused, streams, with_fake};
 
 #[test]
 fn only_a_real_crossing_adds_an_event() -> Result<()> {
@@ -44,6 +44,23 @@ fn only_a_real_crossing_adds_an_event() -> Result<()> {
             calls(|| first.launch(kernels::realtime_fused(&mut x))),
             LAUNCH,
             "the same read again"
+        );
+        Ok(())
+    })
+}
+
+#[test]
+fn many_reductions_share_one_zeroing_of_their_workspace() -> Result<()> {
+    with_fake(&[], || {
+        let [stream] = streams()?;
+        let (x, mut total) = (stream.zeros(4)?, stream.zeros(1)?);
+        let mut launch = || stream.launch(kernels::sum(&x, &mut total).grid(1024));
+        launch()?;
+        let log = calls(|| (0..100).try_for_each(|_| launch()));
+        assert_eq!(
+            (log.matches(LAUNCH).count(), log.matches("cuMemset").count()),
+            (100, 1),
+            "{log}"
         );
         Ok(())
     })
@@ -148,6 +165,26 @@ fn a_write_follows_every_stream_that_reads() -> Result<()> {
             calls(|| third.launch(stir(&mut shared, 0, 0))),
             format!("{CROSSING} {CROSSING} {LAUNCH}")
         );
+        Ok(())
+    })
+}
+
+/// A launch claims its buffers one by one, and learns only on the way that it needs more than that.
+#[test]
+fn a_launch_whose_last_buffer_is_shared_or_refused_keeps_the_first_in_order() -> Result<()> {
+    with_fake(&[], || {
+        let [first, second] = streams()?;
+        let (mut x, own) = (first.zeros(4)?, first.zeros(4)?);
+        let (theirs, foreign) = (second.zeros(4)?, Device::emulator()?.stream()?.zeros(4)?);
+        let crossed = format!("{CROSSING} {LAUNCH}");
+        assert_eq!(calls(|| first.launch(mix(&mut x, &own, 0, 0))), LAUNCH);
+        assert_eq!(calls(|| first.launch(mix(&mut x, &theirs, 0, 0))), crossed);
+
+        let error = refused(|| first.launch(mix(&mut x, &foreign, 0, 0)));
+        assert!(matches!(error, Error::WrongDevice { .. }), "{error}");
+        first.synchronize()?;
+        assert_eq!(calls(|| second.launch(stir(&mut x, 0, 0))), LAUNCH);
+        assert_eq!(calls(|| first.launch(stir(&mut x, 0, 0))), crossed);
         Ok(())
     })
 }

@@ -7,10 +7,10 @@ use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::{BuildScript, Message};
-use warpsmith_builder::{Arch, CudaBuilder};
+use warpsmith_builder::Arch;
 
-use crate::KERNEL_CRATES;
-use crate::shell::{build, root, step};
+use crate::shell::{build, files_in, root, step};
+use crate::{KERNEL_CRATES, ptx};
 
 pub fn run() -> Result<()> {
     Command::new("ptxas")
@@ -24,10 +24,7 @@ pub fn run() -> Result<()> {
         .into_iter()
         .chain([root().join("tests/device/ptx")])
     {
-        let paths = fs::read_dir(dir)?.flatten().map(|file| file.path());
-        files.extend(
-            paths.filter(|path| path.extension().is_some_and(|extension| extension == "ptx")),
-        );
+        files.extend(files_in(&dir, "ptx")?);
     }
     step("Assembling every kernel", || {
         thread::scope(|scope| {
@@ -98,10 +95,7 @@ fn embedded(scripts: &[BuildScript]) -> Result<Vec<PathBuf>> {
 /// What `cargo xtask ptx` gives must assemble too, and the entry points for aligned memory must keep
 /// everything in registers.
 fn check_stock_kernels() -> Result<()> {
-    let builder = CudaBuilder::new(root().join(KERNEL_CRATES[0])).arch(Arch::SM_90);
-    let ptx = step("Compiling the stock kernels for sm_90", || {
-        builder.compile()
-    })?;
+    let ptx = ptx::stock()?;
     let file = tempfile::NamedTempFile::with_suffix(".ptx")?;
     fs::write(&file, &ptx)?;
     ptxas(file.path(), Arch::SM_90, &[])?;
@@ -110,14 +104,14 @@ fn check_stock_kernels() -> Result<()> {
         .split(".entry ")
         .skip(1)
         .filter_map(|entry| entry.split('(').next());
-    let flat: Vec<_> = names.filter(|name| name.ends_with("$flat")).collect();
+    let flat: Vec<_> = names.filter(|name| name.contains('$')).collect();
     ptxas(
         file.path(),
         Arch::SM_90,
         &["--warn-on-spills", "--entry", &flat.join(",")],
     )?;
     println!(
-        "The {} flat entry points of the stock kernels spill no register",
+        "The {} flat and bulk entry points of the stock kernels spill no register",
         flat.len()
     );
     Ok(())

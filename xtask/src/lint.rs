@@ -1,13 +1,12 @@
 //! `cargo xtask lint`.
 
-use std::fs;
 use std::process::Command;
 
 use anyhow::Result;
 use warpsmith_builder::CudaBuilder;
 
 use crate::KERNEL_CRATES;
-use crate::shell::{self, cargo, root};
+use crate::shell::{self, cargo, files_in, root};
 
 pub fn run() -> Result<()> {
     shell::run(&mut cargo("fmt --all --check"))?;
@@ -18,11 +17,7 @@ pub fn run() -> Result<()> {
         "tests/ui/pass",
         "xtask/src/outside/pair",
     ] {
-        let files = fs::read_dir(root().join(dir))?
-            .flatten()
-            .map(|file| file.path());
-        let sources =
-            files.filter(|path| path.extension().is_some_and(|extension| extension == "rs"));
+        let sources = files_in(&root().join(dir), "rs")?;
         shell::run(
             Command::new("rustfmt")
                 .args(["--check", "--edition=2024"])

@@ -4,6 +4,7 @@ mod assemble;
 mod bench;
 mod bundle;
 mod demo;
+mod figures;
 mod interop;
 mod lint;
 mod outside;
@@ -69,6 +70,11 @@ enum Task {
         /// Run only the cases whose names contain this
         filter: Option<String>,
     },
+    /// Fill in the tables of docs/performance.md from a whole run, and draw its chart
+    Figures {
+        /// What the run wrote [default: the bench.json of `cargo xtask bench`]
+        json: Option<PathBuf>,
+    },
     /// Gather the tests, examples, benchmarks and cargo-warpsmith, for a GPU machine that has no Rust
     Bundle {
         /// A new or empty folder, or an earlier bundle
@@ -105,6 +111,7 @@ fn main() -> ExitCode {
         Task::Lint => lint::run(),
         Task::Ptx => ptx::run(),
         Task::Bench { filter } => bench::run(filter),
+        Task::Figures { json } => figures::run(json),
         Task::Bundle { dir } => bundle::run(&dir),
         Task::Assemble => assemble::run(),
         Task::Interop { dir } => interop::run(dir.as_deref()),

@@ -8,10 +8,14 @@ use warpsmith_builder::{Arch, CudaBuilder};
 use crate::KERNEL_CRATES;
 use crate::shell::{root, step};
 
-pub fn run() -> Result<()> {
+/// The stock kernels for `sm_90`, as one module.
+pub fn stock() -> Result<String> {
     let builder = CudaBuilder::new(root().join(KERNEL_CRATES[0])).arch(Arch::SM_90);
-    let ptx = step("Compiling the stock kernels", || builder.compile())?;
-    match io::stdout().write_all(ptx.as_bytes()) {
+    step("Compiling the stock kernels", || builder.compile())
+}
+
+pub fn run() -> Result<()> {
+    match io::stdout().write_all(stock()?.as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         other => Ok(other?),
     }

@@ -1,11 +1,11 @@
 //! Runs commands, and shows that slow steps are alive.
 
 use std::collections::HashMap;
-use std::env;
 use std::io::{IsTerminal, stderr};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::Message;
@@ -16,6 +16,14 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .parent()
         .expect("xtask lies inside the repository")
+}
+
+/// The files in `dir` with this extension.
+pub fn files_in(dir: &Path, extension: &str) -> Result<Vec<PathBuf>> {
+    let files = fs::read_dir(dir).with_context(|| format!("could not list {}", dir.display()))?;
+    let mut paths = Vec::from_iter(files.flatten().map(|file| file.path()));
+    paths.retain(|path| path.extension().is_some_and(|found| found == extension));
+    Ok(paths)
 }
 
 /// Cargo in the root, with the arguments that `words` spells.

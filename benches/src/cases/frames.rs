@@ -6,16 +6,17 @@ use std::time::{Duration, Instant};
 use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
-use warpsmith::realtime::{self, Engine, FrameLoop, Late, Latencies, Layout, Report, Schedule};
+use warpsmith::realtime::{self, Engine, FrameLoop, Late, Layout, Report, Schedule};
 use warpsmith::{Device, Priority, Stream};
 use warpsmith_fixtures::frames::{gain, gain_frames};
 
 use super::Case;
 use crate::load::{Work, under_load};
 use crate::peers::{Peer, cuda};
-use crate::race::Median;
+
 use crate::report::Outcome;
 use crate::rig::Rig;
+use crate::rounds::{ROUNDS, Rounds, from_micros};
 
 /// Each with its function.
 const COPIED: (Peer, &str) = (cuda!("frames", "C++: copy, kernel, copy, wait"), "copied");
@@ -28,7 +29,7 @@ const RESIDENT: (Peer, &str) = (cuda!("frames", "C++: the same resident kernel")
 const DOORBELL: (Peer, &str) = (cuda!("frames", "C++: a doorbell alone"), "doorbell");
 
 const LEN: usize = 1024;
-const ROUNDS: usize = 15;
+
 /// Set in the process that loads the GPU.
 const CHILD: &str = "WARPSMITH_BENCH_LOAD";
 
@@ -98,8 +99,7 @@ impl Load {
     }
 }
 
-/// The sides take turns, and each has the GPU to itself and its load meanwhile. A figure is the
-/// median of the rounds' percentiles, so that one burst of noise on the host does not decide it.
+/// The sides take turns, and each has the GPU to itself and its load meanwhile.
 fn race(
     rig: &Rig<'_>,
     percent: f64,
@@ -113,8 +113,8 @@ fn race(
             .map(|_| outcome);
     }
     let mut has_peer = outcome.note(rig.has_peer()) == Some(true);
-    let mut sides: [(Latencies, Vec<Duration>); 2] = Default::default();
-    for side in [0, 1, 1, 0].into_iter().cycle().take(2 * ROUNDS) {
+    let mut rounds = Rounds::new(percent);
+    for side in Rounds::turns(ROUNDS) {
         let count = if matches!(loads[side], Load::Everywhere(_)) {
             500
         } else {
@@ -129,34 +129,13 @@ fn race(
                     rig.cuda(peer, (&stream, count, &mut of_peer))
                 });
                 has_peer = outcome.note(ran).is_some();
-                let microseconds = of_peer.read()?;
-                microseconds
-                    .iter()
-                    .map(|us| Duration::from_secs_f32(us / 1e6))
-                    .collect()
+                from_micros(&of_peer.read()?)
             }
         };
-        let ((all, rounds), mut round) = (&mut sides[side], Latencies::default());
-        for &time in &times[count / 20..] {
-            all.record(time);
-            round.record(time);
-        }
-        rounds.push(round.percentile(percent));
+        rounds.add(side, &times);
         device.synchronize()?;
     }
-    let sides = ["ours", "peer"]
-        .iter()
-        .zip(sides)
-        .take(1 + usize::from(has_peer));
-    let medians = sides.map(|(name, (all, mut rounds))| {
-        println!("{name}, all rounds: {all}");
-        rounds.sort();
-        Median {
-            us: rounds[ROUNDS / 2].as_secs_f64() * 1e6,
-            is_late: false,
-        }
-    });
-    Ok(outcome.timed(&Vec::from_iter(medians), &[rig.case.peer.label()]))
+    Ok(outcome.timed(&rounds.medians(has_peer), &[rig.case.peer.label()]))
 }
 
 fn write(number: u64, input: &mut [f32]) {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use half::bf16;
 use warpsmith_kernels as kernels;
 
-use super::{Case, LEN, OTHER_SHAPES, RAGGED_LEN, Shape, row_shapes};
+use super::{Case, LEN, OTHER_SHAPES, RAGGED_LEN, SMALL, Shape, row_shapes};
 use crate::data::signed_unit;
 use crate::expected::{Expected, near};
 use crate::peers::Peer;
@@ -32,6 +32,15 @@ pub fn cases() -> Vec<Case> {
         case("fused_chain", "", [1, LEN], fused_chain).at_most(1.02),
         case("fused_chain", "_ragged", [1, RAGGED_LEN], fused_chain).at_most(OTHER_SHAPES),
     ];
+    for (suffix, len) in SMALL {
+        let rows = [len / SHAPE[1], SHAPE[1]];
+        let small = [
+            case("fused_chain", suffix, [1, len], fused_chain),
+            case("softmax", suffix, rows, softmax),
+            case("rms_norm", suffix, rows, rms_norm),
+        ];
+        cases.extend(small.map(|case| case.at_most(OTHER_SHAPES)));
+    }
     for (function, run) in [("softmax", softmax as Run), ("rms_norm", rms_norm)] {
         cases.push(case(function, "", SHAPE, run).at_most(1.0));
         let others = row_shapes(SHAPE, RAGGED);

@@ -1,7 +1,7 @@
 //! The costs of graphs.
 
 use anyhow::Result;
-use warpsmith::{Buffer, Graph, Node, Recording, node};
+use warpsmith::{Buffer, Graph, Node, Recording, Stream, node};
 use warpsmith_fixtures::small::count_turn;
 use warpsmith_kernels as kernels;
 
@@ -9,7 +9,7 @@ use super::Case;
 use crate::expected::Expected;
 use crate::peers::{Peer, cuda};
 use crate::report::Outcome;
-use crate::rig::Rig;
+use crate::rig::{Prepared, Rig};
 
 const SET: Peer = cuda!("graphs", "bare cuGraphExecKernelNodeSetParams");
 const LAUNCH: Peer = cuda!("graphs", "bare cuGraphLaunch");
@@ -112,7 +112,7 @@ fn race_on_a_chain(
     let (stream, a) = (rig.stream, rig.a(LEN)?);
     let expected = Expected::exact(LEN, |i| offsets.iter().fold(a[i], |x, offset| x + offset));
     let check = |data: &Buffer<f32>| expected.check(stream, |out| Ok(stream.copy(out, data)?));
-    rig.race_prepared(
+    rig.race_on_host(
         times,
         || {
             let mut data = stream.upload(&a)?;
@@ -143,19 +143,16 @@ fn chain(rig: &Rig<'_>, is_dependent: bool) -> Result<Outcome> {
     let (stream, a) = (rig.stream, rig.a(LEN)?);
     let expected = Expected::exact(LEN, |i| (0..NODES).fold(a[i], |x, _| x + 1.0));
     let check = |data: &Buffer<f32>| expected.check(stream, |out| Ok(stream.copy(out, data)?));
-    rig.race_prepared(
+    rig.race_on_host(
         1,
         || {
             let mut data = stream.upload(&a)?;
             let (mut graph, _) = stream
                 .device()
                 .record(|g| record_chain(g, &mut data, 1.0))?;
-            let mut work = move || {
-                stream.replay(&mut graph)?;
-                Ok(stream.synchronize()?)
-            };
-            work()?;
-            check(&data).map(|_| work)
+            stream.replay(&mut graph)?;
+            check(&data)?;
+            Ok(replays(stream, graph))
         },
         || {
             let mut data = stream.upload(&a)?;
@@ -165,11 +162,7 @@ fn chain(rig: &Rig<'_>, is_dependent: bool) -> Result<Outcome> {
             )?;
             rig.cuda("replay", (1_usize,))?;
             check(&data)?;
-            Ok(move || {
-                let _data = &data;
-                rig.cuda("replay", (1_usize,))?;
-                Ok(stream.synchronize()?)
-            })
+            Ok(peer_replays(rig, data))
         },
     )
 }
@@ -180,7 +173,7 @@ fn turn(rig: &Rig<'_>) -> Result<Outcome> {
     let (stream, device) = (rig.stream, rig.stream.device());
     let expected = Expected::exact(1, |_| TURNS);
     let check = |turns: &Buffer<u32>| expected.check(stream, |out| Ok(stream.copy(out, turns)?));
-    rig.race_prepared(
+    rig.race_on_host(
         TURNS as usize,
         || {
             let (mut turns, mut go_on) = (stream.zeros(1)?, stream.zeros(1)?);
@@ -191,24 +184,33 @@ fn turn(rig: &Rig<'_>) -> Result<Outcome> {
                 body.launch(count_turn(&mut turns, TURNS, &mut go_on))?;
                 g.while_loop(&go_on, TURNS.into(), body)
             })?;
-            let mut work = move || {
-                stream.replay(&mut graph)?;
-                Ok(stream.synchronize()?)
-            };
-            work()?;
-            check(&turns).map(|_| work)
+            stream.replay(&mut graph)?;
+            check(&turns)?;
+            Ok(replays(stream, graph))
         },
         || {
             let mut turns = stream.zeros(1)?;
             rig.cuda("make_loop", (&mut turns, TURNS as usize))?;
             rig.cuda("replay", (1_usize,))?;
             check(&turns)?;
-            Ok(move || {
-                // The peer's graph does not keep its memory alive, so this does.
-                let _turns = &turns;
-                rig.cuda("replay", (1_usize,))?;
-                Ok(stream.synchronize()?)
-            })
+            Ok(peer_replays(rig, turns))
         },
     )
+}
+
+/// A replay, until the host knows that it has ended.
+fn replays(stream: &Stream, mut graph: Graph) -> impl Prepared {
+    move || {
+        stream.replay(&mut graph)?;
+        Ok(stream.synchronize()?)
+    }
+}
+
+/// The same of the peer's graph, which does not keep its memory alive, so this does.
+fn peer_replays<T>(rig: &Rig<'_>, memory: Buffer<T>) -> impl Prepared {
+    move || {
+        let _memory = &memory;
+        rig.cuda("replay", (1_usize,))?;
+        Ok(rig.stream.synchronize()?)
+    }
 }

@@ -1,6 +1,7 @@
 //! The host's costs.
 
 use anyhow::Result;
+use warpsmith::Buffer;
 use warpsmith_kernels as kernels;
 
 use super::Case;
@@ -28,20 +29,26 @@ fn launch(rig: &Rig<'_>) -> Result<Outcome> {
         rig.random(len, 3, |r| r.f32())?,
         rig.random(len, 4, |r| r.f32())?,
     );
-    let kernel = kernels::vector_add(&a.device, &b.device, &mut rig.stream.zeros(0)?).kernel();
-    let ptx = rig.ptx_of(kernel)?;
-    let mut is_loaded = false;
+    let (x, y) = (&a.device, &b.device);
+    let expected = Expected::exact(len, |i| a.host[i] + b.host[i]);
+    let ours = |sum: &mut Buffer<f32>| {
+        for _ in 0..BATCH {
+            rig.stream.launch(kernels::vector_add(x, y, sum))?;
+        }
+        anyhow::Ok(())
+    };
+    let peer = |sum: &mut Buffer<f32>| rig.cuda("launch", (x, y, sum, len, BATCH));
     rig.race_on_host(
         BATCH,
-        Expected::exact(len, |i| a.host[i] + b.host[i]),
-        |sum| {
-            (0..BATCH).try_for_each(|_| rig.launch(kernels::vector_add(&a.device, &b.device, sum)))
+        || {
+            let mut sum = expected.check(rig.stream, ours)?;
+            Ok(move || ours(&mut sum))
         },
-        |sum| {
-            if !std::mem::replace(&mut is_loaded, true) {
-                rig.cuda("load", (ptx.as_c_str(), c"vector_add$flat"))?;
-            }
-            rig.cuda("launch", (&a.device, &b.device, sum, len, BATCH))
+        || {
+            let kernel = kernels::vector_add(x, y, &mut rig.stream.zeros(0)?).kernel();
+            rig.cuda("load", (rig.ptx_of(kernel)?.as_c_str(), c"vector_add$flat"))?;
+            let mut sum = expected.check(rig.stream, peer)?;
+            Ok(move || peer(&mut sum))
         },
     )
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use warpsmith_kernels as kernels;
 
-use super::{Case, OTHER_SHAPES, Shape, row_shapes};
+use super::{Case, OTHER_SHAPES, Shape, row_shapes, small};
 use crate::expected::{Expected, near};
 use crate::peers::{Peer, cuda};
 use crate::report::Outcome;
@@ -35,6 +35,9 @@ pub fn cases() -> Vec<Case> {
             matvec(rig, shape)
         })
         .at_most(OTHER_SHAPES)
+    }));
+    cases.extend(small("transpose", COPY, |rig, len| {
+        transpose(rig, [len.isqrt(); 2])
     }));
     cases
 }

@@ -16,7 +16,6 @@ mod transfers;
 
 use anyhow::Result;
 
-pub use self::elementwise::emulated;
 use crate::peers::Peer;
 use crate::report::Outcome;
 use crate::rig::Rig;
@@ -26,6 +25,8 @@ pub const LEN: usize = 1 << 28;
 const RAGGED_LEN: usize = LEN - 12_345;
 /// The target at every shape but a kernel's main one.
 const OTHER_SHAPES: f64 = 1.15;
+/// The smaller numbers of elements, each with the end of its name.
+const SMALL: [(&str, usize); 2] = [("_1m", 1 << 20), ("_16m", 1 << 24)];
 
 /// Rows and columns.
 pub type Shape = [usize; 2];
@@ -39,6 +40,13 @@ fn row_shapes([rows, cols]: Shape, ragged: Shape) -> [(&'static str, Shape); 4] 
         ("_1000", as_large(1000)),
         ("_32768", as_large(32_768)),
     ]
+}
+
+/// A case for each of the [`SMALL`] numbers of elements.
+fn small(name: &str, peer: Peer, run: fn(&Rig<'_>, usize) -> Result<Outcome>) -> [Case; 2] {
+    SMALL.map(|(suffix, len)| {
+        Case::new(format!("{name}{suffix}"), peer, move |rig| run(rig, len)).at_most(OTHER_SHAPES)
+    })
 }
 
 type Run = dyn Fn(&Rig<'_>) -> Result<Outcome>;

@@ -1,25 +1,25 @@
 //! The adaptive-optics loop, from an image in host memory to commands there.
 
 use std::f32::consts::TAU;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
-use warpsmith::realtime::Latencies;
+
 use warpsmith::{Pinned, Priority};
 use warpsmith_optics::controller::{self, Controller, Law};
 use warpsmith_optics::reference::{self, Estimate};
-use warpsmith_optics::{Size, Strip, Telescope};
+use warpsmith_optics::{Size, Telescope};
 
 use super::Case;
 use crate::peers::cuda;
-use crate::race::Median;
+
 use crate::report::Outcome;
 use crate::rig::Rig;
+use crate::rounds::{ROUNDS, Rounds, from_micros};
 
 /// The frames go round this many, whose aberrations cancel, so the commands keep moving.
 const IMAGES: usize = 4;
 const GAIN: f32 = 0.5;
-const ROUNDS: usize = 6;
 
 pub fn cases() -> Vec<Case> {
     let case = Case::new(
@@ -44,11 +44,11 @@ fn race(rig: &Rig<'_>) -> Result<Outcome> {
         limit: telescope.limit() / 2.0,
     };
     let (matrix, flat) = (telescope.matrix(0.0), vec![0.0; size.actuators()]);
-    let (mut images, mut estimates) = (device.pinned(IMAGES * size.strips())?, Vec::new());
-    for (turn, image) in images.write()?.chunks_mut(size.strips()).enumerate() {
+    let (mut images, mut estimates) = (device.pinned(IMAGES * size.pixels())?, Vec::new());
+    for (turn, image) in images.write()?.chunks_mut(size.pixels()).enumerate() {
         telescope.expose(TAU * turn as f32 / IMAGES as f32, &flat, image);
         let slopes = reference::slopes(size, image, telescope.calibration());
-        let rows = matrix.chunks(size.pairs());
+        let rows = matrix.chunks(size.slopes());
         estimates.push(Vec::from_iter(rows.map(|row| Estimate::new(row, &slopes))));
     }
     let (calibration, matrix) = (
@@ -63,8 +63,8 @@ fn race(rig: &Rig<'_>) -> Result<Outcome> {
         device.pinned(count * size.actuators())?,
         device.pinned(count)?,
     );
-    let mut sides = [Latencies::default(), Latencies::default()];
-    for side in [0, 1, 1, 0].into_iter().cycle().take(2 * rounds) {
+    let mut tails = Rounds::new(99.9);
+    for side in Rounds::turns(rounds) {
         log.write()?.fill(f32::NAN);
         if side == 0 {
             let stream = device.stream_with(Priority::Highest)?;
@@ -81,28 +81,19 @@ fn race(rig: &Rig<'_>) -> Result<Outcome> {
             has_peer = (outcome.note(ran.and_then(|()| check(&estimates, law, &log)))).is_some();
         }
         if side == 0 || has_peer {
-            for us in &times.read()?[count / 20..] {
-                sides[side].record(Duration::from_secs_f32(us / 1e6));
-            }
+            tails.add(side, &from_micros(&times.read()?));
         }
     }
     if !device.is_gpu() {
         return Ok(outcome);
     }
-    let tails = sides.iter().take(1 + usize::from(has_peer)).map(|side| {
-        println!("{side}");
-        Median {
-            us: side.percentile(99.9).as_secs_f64() * 1e6,
-            is_late: false,
-        }
-    });
-    Ok(outcome.timed(&Vec::from_iter(tails), &[rig.case.peer.label()]))
+    Ok(outcome.timed(&tails.medians(has_peer), &[rig.case.peer.label()]))
 }
 
 /// As the peer's function of this name.
 fn run(
     mut controller: Controller,
-    images: &[Strip],
+    images: &[u16],
     log: &mut [f32],
     times: &mut [f32],
 ) -> Result<()> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use warpsmith_kernels as kernels;
 
-use super::{Case, LEN, OTHER_SHAPES, RAGGED_LEN};
+use super::{Case, LEN, OTHER_SHAPES, RAGGED_LEN, small};
 use crate::expected::{Expected, near};
 use crate::peers::{Peer, cuda};
 use crate::report::Outcome;
@@ -28,6 +28,11 @@ pub fn cases() -> Vec<Case> {
         Case::new("histogram", HISTOGRAM, |rig| histogram(rig, 4 * LEN)).at_most(1.05),
     ];
     cases.extend(ragged.map(|case| case.at_most(OTHER_SHAPES)));
+    cases.extend(small("sum", REDUCE, sum));
+    cases.extend(small("scan", SCAN, scan));
+    cases.extend(small("histogram", HISTOGRAM, |rig, len| {
+        histogram(rig, 4 * len)
+    }));
     cases
 }
 

@@ -12,7 +12,9 @@ use crate::rig::{Prepared, Rig};
 
 const PLAIN: Peer = cuda!("transfers", "C++, one stream");
 const TUNED: Peer = cuda!("transfers", "C++, the same three streams and chunks");
+const BUS: Peer = cuda!("transfers", "C++, both copies at once and no kernel");
 const MEMSET: Peer = cuda!("transfers", "cuMemsetD32Async");
+const MEMCPY: Peer = cuda!("transfers", "cuMemcpyDtoDAsync");
 
 const OFFSET: f32 = 0.001;
 const CHUNKS: usize = 32;
@@ -22,7 +24,9 @@ pub fn cases() -> Vec<Case> {
     vec![
         overlap("overlap", PLAIN).at_most(0.65),
         overlap("overlap_tuned", TUNED).at_most(1.05),
+        overlap("overlap_bus", BUS),
         Case::new("fill", MEMSET, fill),
+        Case::new("copy", MEMCPY, copy),
     ]
 }
 
@@ -48,7 +52,7 @@ fn overlap(rig: &Rig<'_>) -> Result<Outcome> {
     let peer = |data: &mut Buffer<f32>, to: &mut Pinned<f32>| {
         rig.cuda(&rig.case.name, (&from, data, to, OFFSET, len, chunk))
     };
-    rig.race_prepared(
+    rig.race_on_host(
         1,
         || round_trip(rig, len, &expected, ours),
         || round_trip(rig, len, &expected, peer),
@@ -66,6 +70,18 @@ fn round_trip<Work: Fn(&mut Buffer<f32>, &mut Pinned<f32>) -> Result<()>>(
     work(&mut data, &mut to)?;
     expected.check(rig.stream, |out| Ok(rig.stream.copy(out, &to)?))?;
     Ok(move || work(&mut data, &mut to))
+}
+
+/// The bandwidth that the kernels are held against.
+fn copy(rig: &Rig<'_>) -> Result<Outcome> {
+    let len = rig.len(LEN);
+    let a = rig.a(len)?;
+    rig.race(
+        8 * len,
+        Expected::exact(len, |i| a[i]),
+        |out| Ok(rig.stream.copy(out, &a.device)?),
+        |out| rig.cuda("copy", (&a.device, out, len)),
+    )
 }
 
 fn fill(rig: &Rig<'_>) -> Result<Outcome> {

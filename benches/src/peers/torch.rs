@@ -83,8 +83,8 @@ impl Torch {
         }
     }
 
-    pub fn lap(&self, form: usize, Pace { lead, batch }: Pace) -> Result<Lap> {
-        match self.ask(&format!("{form} {lead} {batch}"))? {
+    pub fn lap(&self, form: usize, Pace { hold, batch }: Pace) -> Result<Lap> {
+        match self.ask(&format!("{form} {hold} {batch}"))? {
             Reply::Lap { ms, is_late } => Ok(Lap {
                 time: Duration::from_secs_f64(ms / 1e3),
                 is_late,

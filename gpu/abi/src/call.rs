@@ -109,6 +109,7 @@ pub struct Elements {
 
 /// A condition in `#[kernel(require(..))]` that a call's arguments do not meet.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Unmet {
     /// The condition, as it is written.
     pub condition: &'static str,
@@ -137,25 +138,27 @@ pub struct Launch<'a> {
     pub(crate) shape: Shape,
     pub(crate) elements: Option<Elements>,
     pub(crate) unmet: Option<Unmet>,
-
     pub(crate) bytes: SmallVec<[u8; INLINE_BYTES]>,
     pub(crate) buffers: SmallVec<[BufferArg<'a>; 8]>,
 }
 
 impl<'a> Launch<'a> {
     /// What the elementwise buffers have in common, if there are any.
+    #[doc(hidden)]
     #[inline]
     pub fn elements(&self) -> Option<Elements> {
         self.elements
     }
 
     /// The first of the kernel's conditions that the arguments do not meet.
+    #[doc(hidden)]
     #[inline]
     pub fn unmet(&self) -> Option<&Unmet> {
         self.unmet.as_ref()
     }
 
     /// The arguments that are not values.
+    #[doc(hidden)]
     pub fn arguments(&self) -> impl Iterator<Item = Argument> + Clone {
         let places = self.kernel.params().iter().scan(0, |end, param| {
             let place = place_of(*end, param);
@@ -192,6 +195,7 @@ impl<'a> Launch<'a> {
     }
 
     /// What the caller chose of the grid and block.
+    #[doc(hidden)]
     #[inline]
     pub fn shape(&self) -> Shape {
         self.shape
@@ -199,12 +203,14 @@ impl<'a> Launch<'a> {
 
     /// The PTX parameters, each at its natural alignment. A workspace's address and an offset into
     /// shared memory are zero, for the runtime to fill in.
+    #[doc(hidden)]
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 
     /// All the memory that the kernel reads or writes.
+    #[doc(hidden)]
     #[inline]
     pub fn buffers(&self) -> &[BufferArg<'a>] {
         &self.buffers

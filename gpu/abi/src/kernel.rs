@@ -31,7 +31,7 @@ pub fn ptx_extension(architecture: u32) -> impl fmt::Display {
     })
 }
 
-/// A kernel's name, parameters and PTX. `#[kernel]` makes one `static` of this type.
+/// A compiled kernel: its name and its PTX. `#[kernel]` makes one `static` of this type.
 #[derive(Debug)]
 pub struct Kernel {
     name: &'static str,
@@ -73,30 +73,35 @@ impl Kernel {
     }
 
     /// The parameters, as written in Rust.
+    #[doc(hidden)]
     #[inline]
     pub const fn params(&self) -> &'static [Param] {
         self.params
     }
 
     /// How its work is shared out.
+    #[doc(hidden)]
     #[inline]
     pub const fn plan(&self) -> Plan {
         self.plan
     }
 
     /// Its launch bounds.
+    #[doc(hidden)]
     #[inline]
     pub const fn bounds(&self) -> Bounds {
         self.bounds
     }
 
     /// Whether [`Launch::elements`](crate::Launch::elements) alone settles how it is launched.
+    #[doc(hidden)]
     #[inline]
     pub const fn is_plain(&self) -> bool {
         self.is_plain
     }
 
     /// The size of the PTX parameters, each at its natural alignment up to 16 bytes.
+    #[doc(hidden)]
     #[inline]
     pub const fn param_bytes(&self) -> usize {
         self.param_bytes

@@ -1,7 +1,9 @@
 //! What a kernel and its launcher agree on.
 //!
-//! Kernel crates and the runtime both depend on this crate, and never on each other. Programs reach
-//! its types through the `warpsmith` crate.
+//! Kernel crates and the runtime both depend on this crate, and never on each other.
+//!
+//! It is internal, and may change in any release. Only what `warpsmith` and `warpsmith-std` export
+//! and document is promised.
 
 #![no_std]
 
@@ -9,6 +11,7 @@
 mod call;
 #[cfg(not(target_os = "cuda"))]
 mod config;
+mod form;
 pub mod frames;
 #[cfg(not(target_os = "cuda"))]
 mod kernel;
@@ -23,10 +26,11 @@ pub mod reflect;
 mod region;
 pub mod report;
 
+pub use form::{BULK_LOAD, Form, LONG_INPUT};
 pub use param::{Param, ParamKind, digest, fingerprint};
 pub use plan::{
-    Bounds, FLAT_SUFFIX, MAX_BLOCK, MAX_HELD, MAX_STATIC_SHARED, MAX_TILE, MIN_TEAM, Plan, WARP,
-    WIDE_ACCESS, Work, lanes_of, most, workspace_bytes,
+    Bounds, MAX_BLOCK, MAX_HELD, MAX_STATIC_SHARED, MAX_TILE, MIN_TEAM, Plan, WARP, WIDE_ACCESS,
+    Work, lanes_of, most, workspace_bytes,
 };
 #[cfg(not(target_os = "cuda"))]
 pub use {

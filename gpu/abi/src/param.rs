@@ -37,6 +37,8 @@ pub enum ParamKind {
     InPerRow,
     /// `OutPerRow<T>`: a buffer to write, with an element for each row.
     OutPerRow,
+    /// `InOutPerRow<T>`: a buffer to read and write, with an element for each row.
+    InOutPerRow,
     /// `Matrix<T>`: a matrix, read anywhere.
     Matrix,
     /// `OutTiles<T, ROWS, COLS>`: a matrix, written tile by tile.
@@ -52,6 +54,14 @@ pub enum ParamKind {
 }
 
 impl ParamKind {
+    /// Whether it is an input that is shared out whole, so that each element is read once.
+    pub const fn is_swept(self) -> bool {
+        matches!(
+            self,
+            Self::In | Self::InOut | Self::InRows | Self::InOutRows
+        )
+    }
+
     /// Whether the elements are shared out among the grid's threads. All such parameters of a
     /// kernel have one length.
     pub const fn is_elementwise(self) -> bool {
@@ -72,7 +82,12 @@ impl ParamKind {
     pub const fn is_rowwise(self) -> bool {
         matches!(
             self,
-            Self::InRows | Self::OutRows | Self::InOutRows | Self::InPerRow | Self::OutPerRow
+            Self::InRows
+                | Self::OutRows
+                | Self::InOutRows
+                | Self::InPerRow
+                | Self::OutPerRow
+                | Self::InOutPerRow
         )
     }
 
@@ -88,6 +103,7 @@ impl ParamKind {
                 | Self::OutRows
                 | Self::InOutRows
                 | Self::OutPerRow
+                | Self::InOutPerRow
                 | Self::OutTiles
                 | Self::Global
                 | Self::Tally

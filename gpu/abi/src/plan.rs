@@ -21,21 +21,8 @@ pub const MAX_HELD: usize = 32;
 /// The most rows or columns in a tile.
 pub const MAX_TILE: usize = 1 << 16;
 
-/// The fewest threads that share a row, in a [flat](FLAT_SUFFIX) launch. Any other takes whole warps.
+/// The fewest threads that share a row, in a [flat](crate::Form::Flat) launch. Any other takes whole warps.
 pub const MIN_TEAM: u32 = 8;
-
-/// Ends the name of a kernel's second entry point, which takes a *flat* launch for granted, and so
-/// runs fewer instructions. The buffers that are shared out agree in shape, they and their rows are
-/// aligned for wide accesses, and the grid is 1-D. Beyond that:
-///
-/// - for elements, the block is 1-D and of whole warps, and unless the work is
-///   [strided](Work::Strided) there is a thread for every [`Plan::slots`] elements, rounded up to a
-///   whole warp;
-/// - for rows, there is a team for every row, with a thread for every [`Plan::slots`] columns. It may
-///   be a half or a quarter of a warp.
-///
-/// The entry point under the plain name takes any launch. `$` cannot be part of a Rust name.
-pub const FLAT_SUFFIX: &str = "$flat";
 
 /// What a kernel's grid follows from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +54,10 @@ pub struct Plan {
     pub lanes: usize,
     /// The elements that a thread takes at a time: a power of two, and whole packets.
     pub slots: usize,
+    /// The bytes that it reads for each index, from the buffers or matrices that are shared out.
+    pub read: usize,
+    /// The bytes that it writes to them.
+    pub written: usize,
 }
 
 impl Plan {
@@ -75,6 +66,7 @@ impl Plan {
     /// If the parameters ask for work of two kinds. In a constant, that stops the build.
     pub const fn of(mut params: &[Param]) -> Self {
         let (mut lanes, mut largest) = (1, 1);
+        let (mut read, mut written) = (0, 0);
         let [mut elements, mut merges, mut scans] = [false; 3];
         let [mut rows, mut columns, mut tiles] = [false; 3];
         let (mut frames, mut is_once) = (0, false);
@@ -85,6 +77,14 @@ impl Plan {
             if kind.is_elementwise() || kind.is_columnwise() || is_frames {
                 lanes = most(lanes, lanes_of(*size));
                 largest = most(largest, *size);
+            }
+            if kind.is_swept() {
+                read += *size;
+            }
+            if kind.writes()
+                && (kind.is_elementwise() || (kind.is_rowwise() && kind.is_columnwise()))
+            {
+                written += *size;
             }
             elements |= kind.is_elementwise();
             merges |= matches!(
@@ -99,13 +99,12 @@ impl Plan {
         }
         assert!(
             elements as u8 + (rows || columns) as u8 + tiles as u8 <= 1,
-            "a kernel shares out elements, rows or tiles, and only one of those. Beside rows, take `InPerColumn`, `InPerRow` or `OutPerRow`. Take any other input as `&[T]` or `Matrix<T>`"
+            "a kernel shares out elements, rows or tiles, and only one of those. Beside rows, take `InPerColumn`, `InPerRow`, `OutPerRow` or `InOutPerRow`. Take any other input as `&[T]` or `Matrix<T>`"
         );
         assert!(
             rows == columns,
             "a kernel with an element for each row or column needs an `InRows`, `OutRows` or `InOutRows`"
         );
-
         assert!(
             frames == 0 || (frames == 1 && !(is_once || rows)),
             "a resident kernel has one `Frames`, and beside it only values, `&[T]`, `In`, `Matrix`, `Global` and `Shared`"
@@ -122,12 +121,13 @@ impl Plan {
             () if tiles => (Work::Tiles, lanes),
             () => (Work::Unknown, lanes),
         };
-        Self { work, lanes, slots }
-    }
-
-    /// Whether any launch can be [flat](FLAT_SUFFIX).
-    pub const fn can_be_flat(self) -> bool {
-        !matches!(self.work, Work::Unknown | Work::Tiles | Work::Frames)
+        Self {
+            work,
+            lanes,
+            slots,
+            read,
+            written,
+        }
     }
 
     /// Whether the work can be done in blocks of this shape.

@@ -17,6 +17,8 @@ pub struct Region<'a> {
 
 /// Elements that a device may read: a buffer, pinned memory, or a view of either.
 ///
+/// Only the runtime implements it.
+///
 /// # Safety
 ///
 /// The region must hold `len` initialised, aligned values of `T` inside its owner, `T` must be
@@ -27,6 +29,7 @@ pub struct Region<'a> {
 )]
 pub unsafe trait Readable<T> {
     /// Where the elements lie.
+    #[doc(hidden)]
     fn region(&self) -> Region<'_>;
 }
 

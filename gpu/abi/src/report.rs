@@ -13,6 +13,19 @@ pub const NO_HANDLE: &str = "/* warpsmith handle */ mov.u64 ";
 /// needs follow.
 pub const STACK_NOTE: &str = "// warpsmith stack bytes: ";
 
+/// The assembly of the barriers that the builder makes watch for a panic, which it knows by this
+/// text. `counting` writes its first operand, and reads its second.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! barrier_assembly {
+    (plain) => {
+        "barrier.sync 0;"
+    };
+    (counting) => {
+        "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; barrier.red.popc.u32 {0}, 1, p; }}"
+    };
+}
+
 /// What a launch has in device memory.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]

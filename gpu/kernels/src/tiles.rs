@@ -3,7 +3,7 @@
 use warpsmith_std::prelude::*;
 
 /// `out[col][row] = x[row][col]`.
-#[kernel(block = (32, 16), require(out.rows() == x.cols(), out.cols() == x.rows()))]
+#[kernel(block = (32, 8), require(out.rows() == x.cols(), out.cols() == x.rows()))]
 pub fn transpose(x: Matrix<f32>, out: OutTiles<f32, 64, 128, 32>) {
     // One more than the tile's width, so that a column lies in different banks.
     const PITCH: usize = 65;

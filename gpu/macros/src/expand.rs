@@ -7,7 +7,8 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Attribute, BinOp, Expr, Ident, Result};
+use syn::{Attribute, BinOp, Expr, Ident, ItemFn, Result};
+use warpsmith_abi::Form;
 
 use crate::embedded::{self, Embedded, NOT_COMPILED};
 use crate::signature::{Kernel, Param, Pointee};
@@ -27,11 +28,7 @@ pub fn expand(kernel: &Kernel) -> Result<TokenStream> {
 
     let printing = import_printing();
     let function = &kernel.function;
-    // With its docs, rustdoc would run each example twice.
-    let mut checked = function.clone();
-    checked
-        .attrs
-        .retain(|attr| !is_any_of(attr, &["doc", "deprecated"]));
+    let checked = without_docs(function);
 
     Ok(quote! {
         #[cfg(target_os = "cuda")]
@@ -67,6 +64,13 @@ fn library_name() -> String {
 pub fn import_printing() -> TokenStream {
     let library = Ident::new(&library_name(), Span::call_site());
     quote!(#[allow(unused_imports)] use ::#library::{print, println};)
+}
+
+/// A copy to stand beside the launcher. With its docs, rustdoc would run each example twice.
+pub fn without_docs(function: &ItemFn) -> ItemFn {
+    let mut copy = function.clone();
+    (copy.attrs).retain(|attr| !is_any_of(attr, &["doc", "deprecated"]));
+    copy
 }
 
 fn is_any_of(attr: &Attribute, names: &[&str]) -> bool {
@@ -200,12 +204,18 @@ impl Expander<'_> {
         let thirds = (0..params.len()).map(|i| format_ident!("__third{i}"));
         let bounds = self.bounds(&quote!(__LAYOUT));
         let (body, unsafety) = (&function.sig.ident, is_raw.then(|| quote!(unsafe)));
-        let flat_name = format!("{name}{}", warpsmith_abi::FLAT_SUFFIX);
-        let flat = (!is_raw).then(|| quote!(, (#flat_name, true)));
+        let forms = if *is_raw { &Form::ALL[..1] } else { &Form::ALL };
+        let entries = forms.iter().map(|form| {
+            let (entry, form) = (
+                format!("{name}{}", form.suffix()),
+                format_ident!("{form:?}"),
+            );
+            quote!((#entry, #form))
+        });
         quote! {
             #glue::entry! {
                 name: #name,
-                entries: [(#name, false) #flat],
+                entries: [#(#entries),*],
                 body: [#unsafety] #body,
                 bounds: #bounds,
                 params: [#((#firsts, #seconds, #thirds): #carriers),*]

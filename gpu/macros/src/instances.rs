@@ -5,6 +5,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::parse::Parse;
 use syn::{Error, Expr, GenericParam, Ident, ItemFn, Result, Visibility, parse_quote};
 
+use crate::expand::{import_printing, without_docs};
 use crate::options::{Instance, Options};
 use crate::signature::{Kernel, Param};
 
@@ -33,14 +34,11 @@ pub fn instantiate(options: &Options, function: &ItemFn) -> Result<(TokenStream,
     });
     let names = names.collect::<Result<Vec<_>>>()?;
 
-    let mut generic = function.clone();
+    let mut generic = without_docs(function);
     generic.sig.ident = format_ident!("__generic_{}", function.sig.ident);
     generic.vis = Visibility::Inherited;
-    generic
-        .attrs
-        .retain(|attr| !attr.path().is_ident("doc") && !attr.path().is_ident("deprecated"));
 
-    let printing = crate::expand::import_printing();
+    let printing = import_printing();
     generic.block.stmts.insert(0, parse_quote!(#printing));
 
     let instances = options.instances.iter();

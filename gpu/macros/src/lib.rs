@@ -1,4 +1,6 @@
-//! `#[kernel]` and the raw tier's attributes. Use them through `warpsmith-std`.
+//! `#[kernel]` and the raw tier's attributes.
+//!
+//! This crate is internal: its macros are promised only through `warpsmith-std`.
 
 mod embedded;
 mod expand;
@@ -21,7 +23,7 @@ use crate::signature::Kernel;
 /// | Parameter | Argument on the host |
 /// |---|---|
 /// | `In<T>`, `InPerColumn<T>`, `InPerRow<T>`, `&[T]` | `&` of a buffer or view |
-/// | `Out<T>`, `InOut<T>`, `OutPerRow<T>`, `Total<T>`, `Scan<T>`, `Global<T>`, `Tally<T>` | `&mut` of one |
+/// | `Out<T>`, `InOut<T>`, `OutPerRow<T>`, `InOutPerRow<T>`, `Total<T>`, `Scan<T>`, `Global<T>`, `Tally<T>` | `&mut` of one |
 /// | `InRows<T>`, `Matrix<T>` | `buffer.matrix(rows, cols)?` |
 /// | `OutRows<T>`, `InOutRows<T>`, `OutTiles<T, ROWS, COLS>` | `buffer.matrix_mut(rows, cols)?` |
 /// | `Shared<T>` | its number of elements |

@@ -43,6 +43,7 @@ pub mod atomic;
 pub mod block;
 mod cooperative;
 mod frames;
+mod hint;
 pub mod math;
 pub mod mem;
 pub mod misc;
@@ -63,9 +64,9 @@ pub use glam;
 pub use half::{self, bf16, f16};
 pub use math::{FloatExt, GpuFloat};
 pub use owned::{
-    Chain, Elements, Grid, In, InOut, InOutRows, InPerColumn, InPerRow, InRows, Indices, Kept, Map,
-    Matrix, Out, OutPerRow, OutRows, OutTiles, Reduction, Row, RowChain, Rows, Scan, ScanChain,
-    Slot, Tile, Total, Values, Zip,
+    Chain, Elements, Grid, In, InOut, InOutPerRow, InOutRows, InPerColumn, InPerRow, InRows,
+    Indices, Kept, Map, Matrix, Out, OutPerRow, OutRows, OutTiles, Reduction, Row, RowChain, Rows,
+    Scan, ScanChain, Slot, Tile, Total, Values, Zip,
 };
 pub use unroll::unroll;
 pub use warpsmith_macros::{address_space, externally_visible, gpu_only, kernel};
@@ -87,9 +88,9 @@ pub mod prelude {
 
     pub use crate::op::{Fold, Max, Min, Product, Sum};
     pub use crate::{
-        Chain, FloatExt, Frames, Global, GpuFloat, In, InOut, InOutRows, InPerColumn, InPerRow,
-        InRows, Matrix, Out, OutPerRow, OutRows, OutTiles, Row, RowChain, Scan, ScanChain, Shared,
-        Tally, Total, bf16, block, f16, kernel, shared, thread, unroll, warp,
+        Chain, FloatExt, Frames, Global, GpuFloat, In, InOut, InOutPerRow, InOutRows, InPerColumn,
+        InPerRow, InRows, Matrix, Out, OutPerRow, OutRows, OutTiles, Row, RowChain, Scan,
+        ScanChain, Shared, Tally, Total, bf16, block, f16, kernel, shared, thread, unroll, warp,
     };
     // On the host they would clash with `std`'s. There, `#[kernel]` imports them for its own body.
     #[cfg(target_os = "cuda")]

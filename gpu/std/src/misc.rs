@@ -1,6 +1,9 @@
-//! The clock, and the debugger's breakpoint.
+//! The architecture, the clock, and the debugger's breakpoint.
 
 #![allow(unsafe_code)]
+
+#[doc(inline)]
+pub use warpsmith_abi::reflect::architecture;
 
 /// The multiprocessor's count of clock cycles. On the host it is 0.
 #[inline(always)]

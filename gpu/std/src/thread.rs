@@ -138,7 +138,7 @@ pub fn sync_threads() {
     #[cfg(target_os = "cuda")]
     // SAFETY: the instruction only waits. Without `nomem`, no access is moved across it.
     unsafe {
-        core::arch::asm!("barrier.sync 0;", options(nostack));
+        core::arch::asm!(warpsmith_abi::barrier_assembly!(plain), options(nostack));
     }
 }
 
@@ -152,7 +152,7 @@ pub fn sync_threads_count(predicate: u32) -> u32 {
             // plain one must never meet it.
             unsafe {
                 core::arch::asm!(
-                    "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; barrier.red.popc.u32 {0}, 1, p; }}",
+                    warpsmith_abi::barrier_assembly!(counting),
                     out(reg32) count,
                     in(reg32) predicate,
                     options(nostack),

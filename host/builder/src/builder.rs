@@ -10,10 +10,10 @@ use cargo_metadata::Message;
 use crate::error::io;
 use crate::finish::{Liberties, Program, Settings};
 use crate::inputs::Inputs;
+use crate::os::lock;
 use crate::outputs::Outputs;
 use crate::package::Package;
 use crate::remap::Remaps;
-use crate::toolchain::lock;
 use crate::{Arch, Error, Result, TARGET, Toolchain, cargo, diagnosis, sysroot};
 
 /// What rust-cuda gives every crate. One that says `no_std` itself then has the attribute twice.
@@ -100,7 +100,7 @@ impl CudaBuilder {
     pub(crate) fn program(&self, toolchain: &Toolchain) -> Result<(Program, Inputs)> {
         let llvm = toolchain.llvm()?;
         let package = self.package(toolchain)?;
-        let routines = toolchain.sysroot()?.join(sysroot::ROUTINES);
+        let routines = sysroot::ensure(toolchain)?.join(sysroot::ROUTINES);
         let routines = fs::read(&routines).map_err(io("read", &routines))?;
         let (bitcode, inputs) = (self.bitcode(toolchain, &package))
             .or_else(|error| self.bitcode(toolchain, &package.unlocked(&error).ok_or(error)?))?;
@@ -125,7 +125,7 @@ impl CudaBuilder {
     }
 
     fn cargo(&self, toolchain: &Toolchain, package: &Package, subcommand: &str) -> Result<Command> {
-        let sysroot = toolchain.sysroot()?;
+        let sysroot = sysroot::ensure(toolchain)?;
         let mut rustflags = self.remaps.flags();
         if self.is_dialect.unwrap_or(!package.embeds) {
             rustflags.extend(DIALECT.map(str::to_owned));

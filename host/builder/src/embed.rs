@@ -1,16 +1,12 @@
 //! The call that a kernel crate's build script makes.
 
-use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
 use warpsmith_abi::ptx_extension;
 
 use crate::error::io;
-use crate::remap::Remaps;
-use crate::toolchain::{fresh_dir, var};
-use crate::{Arch, CudaBuilder, Error, Result, Toolchain, cargo};
-
-pub const DOCS_RS: &str = "DOCS_RS";
+use crate::os::{fresh_dir, var};
+use crate::{Arch, CudaBuilder, Error, Result, cargo, script};
 
 /// Compiles the calling crate's library to PTX, for `#[kernel]` to embed. Call it from `build.rs`.
 ///
@@ -20,10 +16,8 @@ pub const DOCS_RS: &str = "DOCS_RS";
 ///
 /// If the build fails, this prints why and ends the process.
 pub fn embed() {
-    println!("cargo::rerun-if-changed=build.rs");
-    // docs.rs needs no PTX, and has nowhere to build `core`.
-    println!("cargo::rerun-if-env-changed={DOCS_RS}");
-    if var(cargo::NESTED).is_some() || var(DOCS_RS).is_some() {
+    println!("cargo:rerun-if-changed=build.rs");
+    if script::is_on_docs_rs() || var(cargo::NESTED).is_some() {
         return;
     }
     if let Err(error) = try_embed() {
@@ -33,23 +27,18 @@ pub fn embed() {
 }
 
 fn try_embed() -> Result<()> {
-    let (Some(dir), Some(out_dir)) = (var("CARGO_MANIFEST_DIR"), var("OUT_DIR").map(PathBuf::from))
-    else {
+    let (Some(dir), Some(out_dir)) = (var("CARGO_MANIFEST_DIR"), script::out_dir()) else {
         return Err(Error::NotAKernelCrate {
             dir: ".".into(),
             reason: "`embed` was called outside a build script",
         });
     };
-    let toolchain = Toolchain::detect()?;
-    if let Some(warning) = toolchain.warning() {
-        println!("cargo::warning={warning}");
-    }
+    let toolchain = script::toolchain()?;
 
     let features = env::var("CARGO_CFG_FEATURE").unwrap_or_default();
     let mut builder = CudaBuilder::new(dir);
     builder.is_dialect = Some(false);
-    builder.outer_target_dir = Some(outer_target_dir(&out_dir).to_owned());
-    builder.remaps = Remaps::among(&env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default());
+    builder.follow_host(Some(&out_dir));
     builder.cargo_args = vec![
         "--offline".into(),
         "--no-default-features".into(),
@@ -76,23 +65,7 @@ fn try_embed() -> Result<()> {
         }
     }
 
-    println!("cargo::rustc-env=WARPSMITH_PTX_DIR={}", ptx_dir.display());
-    for file in inputs.files {
-        println!("cargo::rerun-if-changed={}", file.display());
-    }
-    for variable in inputs.variables {
-        println!("cargo::rerun-if-env-changed={variable}");
-    }
+    println!("cargo:rustc-env=WARPSMITH_PTX_DIR={}", ptx_dir.display());
+    script::watch(&inputs);
     Ok(())
-}
-
-/// Cargo names it to nobody, but `OUT_DIR` is `<target>/<profile>/build/<package>/out`.
-pub fn outer_target_dir(out_dir: &Path) -> &Path {
-    let build = out_dir
-        .ancestors()
-        .take(4)
-        .find(|dir| dir.ends_with("build"));
-    build
-        .and_then(|build| build.parent()?.parent())
-        .unwrap_or(out_dir)
 }

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 /// The result of a step of the build.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -90,26 +89,4 @@ pub(crate) fn io(action: &'static str, path: impl AsRef<Path>) -> impl FnOnce(io
         path: path.as_ref().to_owned(),
         cause,
     }
-}
-
-/// A command as one would type it.
-pub(crate) fn shell_words(command: &Command) -> String {
-    let words = std::iter::once(command.get_program()).chain(command.get_args());
-    let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
-    shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_else(|_| words.join(" "))
-}
-
-/// Runs a command to its end, and returns its standard output.
-pub(crate) fn run(command: &mut Command) -> Result<String> {
-    let output = command.output().map_err(io("run", command.get_program()))?;
-    if !output.status.success() {
-        let output = String::from_utf8_lossy(&output.stderr)
-            .trim_end()
-            .to_owned();
-        return Err(Error::Command {
-            command: shell_words(command),
-            output,
-        });
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

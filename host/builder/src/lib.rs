@@ -8,8 +8,7 @@
 //! }
 //! ```
 //!
-//! [`CudaBuilder`] gives the PTX of any kernel crate as text or as a file, and [`Toolchain`] does the one-time
-//! set-up. The builder knows nothing of devices.
+//! [`CudaBuilder`] gives the PTX of any kernel crate as text or as a file. The builder knows nothing of devices.
 
 #![allow(clippy::needless_doctest_main)]
 
@@ -24,11 +23,13 @@ mod inputs;
 mod llvm;
 mod nvvm;
 mod options;
+mod os;
 mod outer;
 mod outputs;
 mod package;
 mod packaged;
 mod remap;
+mod rust_cuda;
 mod rust_src;
 mod script;
 mod sysroot;
@@ -39,6 +40,8 @@ pub use builder::CudaBuilder;
 pub use embed::embed;
 pub use error::{CudaBuilderError, Error, Result};
 pub use nvvm::NvvmArch;
+// For `cargo warpsmith`, which depends on this very version. It is not promised to others.
+#[doc(hidden)]
 pub use toolchain::Toolchain;
 
 const TARGET: &str = "nvptx64-nvidia-cuda";

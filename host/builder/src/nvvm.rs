@@ -9,6 +9,7 @@ macro_rules! architectures {
         /// One before `Compute75` builds for that instead, with a warning.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[allow(missing_docs)]
+        #[non_exhaustive]
         pub enum NvvmArch {
             $($variant),*
         }

@@ -2,13 +2,10 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::{fs, process};
 
-use crate::error::io;
 use crate::finish::Program;
-use crate::script::{script_out_dir, warn};
-use crate::{CudaBuilder, Result, Toolchain};
+use crate::os::write;
+use crate::{CudaBuilder, Result, Toolchain, script};
 
 /// The files that are asked for.
 #[derive(Clone, Debug, Default)]
@@ -49,7 +46,7 @@ impl CudaBuilder {
     pub(crate) fn finish(&self, toolchain: &Toolchain, program: &Program) -> Result<String> {
         let (asked, arch, outputs) = (self.arch, self.target(), &self.outputs);
         if asked != arch {
-            warn(&format!(
+            script::warn(&format!(
                 "{asked} is older than warpsmith supports, so the PTX is for {arch} and later"
             ));
         }
@@ -83,35 +80,11 @@ impl CudaBuilder {
         (
             &package.manifest,
             &toolchain.identity,
-            format!("{options:?}"),
+            options,
             &self.cargo_args,
         )
             .hash(&mut hash);
-        let dir = script_out_dir().unwrap_or_else(|| package.target_dir.join("ptx"));
+        let dir = script::out_dir().unwrap_or_else(|| package.target_dir.join("ptx"));
         Ok(dir.join(format!("{}-{:016x}.ptx", package.library, hash.finish())))
     }
-}
-
-/// A reader finds the old file or the new one, whole. A file that would not change keeps its time,
-/// so that nothing is built again for it.
-pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    static WRITES: AtomicU64 = AtomicU64::new(0);
-
-    // A rename would replace a device or a pipe, and a link in place of its file.
-    if path.exists() && !path.is_file() {
-        return fs::write(path, bytes).map_err(io("write", path));
-    }
-    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    if fs::read(path).is_ok_and(|old| old == bytes) {
-        return Ok(());
-    }
-    if let Some(dir) = path.parent() {
-        fs::create_dir_all(dir).map_err(io("create", dir))?;
-    }
-    let count = WRITES.fetch_add(1, Ordering::Relaxed);
-    let draft = path.with_file_name(format!(".warpsmith-{}-{count}", process::id()));
-    fs::write(&draft, bytes)
-        .and_then(|()| fs::rename(&draft, path))
-        .inspect_err(|_| _ = fs::remove_file(&draft))
-        .map_err(io("write", path))
 }

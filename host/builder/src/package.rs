@@ -5,8 +5,8 @@ use std::process::Command;
 
 use cargo_metadata::{DependencyKind, Metadata, MetadataCommand, TargetKind};
 
-use crate::error::{io, run};
-use crate::toolchain::{lock, var};
+use crate::error::io;
+use crate::os::{lock, run, var};
 use crate::{Error, Result, Toolchain, outer, packaged};
 
 /// The GPU's target folder, inside the host's.

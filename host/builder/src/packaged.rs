@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::error::io;
-use crate::toolchain::fresh_dir;
+use crate::os::fresh_dir;
 use crate::{Result, cargo};
 
 pub fn is_packaged(manifest: &Path) -> bool {

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use crate::error::{io, run, shell_words};
-use crate::toolchain::{lock, var};
+use crate::error::io;
+use crate::os::{lock, run, shell_words, var};
 use crate::{Error, Result, Toolchain};
 
 const LIBRARY: &str = "lib/rustlib/src/rust/library";

@@ -1,106 +1,65 @@
-//! [`CudaBuilder`] in the build script of another crate, as rust-cuda's users call it.
+//! What cargo and a build script tell each other.
+//!
+//! Directives have one colon, since a package whose `rust-version` is before 1.77 may not use two.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::embed::{DOCS_RS, outer_target_dir};
-use crate::outputs::write;
+use crate::inputs::Inputs;
+use crate::os::var;
 use crate::remap::Remaps;
-use crate::toolchain::var;
-use crate::{CudaBuilder, Error, Result, Toolchain, cargo};
-
-impl CudaBuilder {
-    /// Compiles the crate to one PTX file with all its kernels, and returns the file's path. In a
-    /// build script, it tells cargo when to run that again.
-    ///
-    /// Without [`copy_to`](Self::copy_to) the file is `NAME-HASH.ptx`, where the hash follows the
-    /// options. It is in `OUT_DIR`, or outside a build script in `target/warpsmith/ptx`.
-    ///
-    /// As in rust-cuda, every crate is compiled as `no_std`, `cfg(target_feature = "compute_80")`
-    /// and its like follow the architecture, and crates that are missing are downloaded. On
-    /// docs.rs nothing is compiled, and the file holds only a comment.
-    ///
-    /// An error is also printed, since `unwrap` would show rustc's messages as one line.
-    pub fn build(self) -> Result<PathBuf> {
-        self.try_build()
-            .inspect_err(|error| eprintln!("error: {error}"))
-    }
-
-    fn try_build(mut self) -> Result<PathBuf> {
-        if var(cargo::NESTED).is_some() {
-            return Err(Error::NotAKernelCrate {
-                dir: var("CARGO_MANIFEST_DIR").unwrap_or_default().into(),
-                reason: "its build script calls `CudaBuilder` in the GPU's build too. Skip that \
-                         where CARGO_CFG_TARGET_OS is `cuda`",
-            });
-        }
-        let out_dir = script_out_dir();
-        if let Some(out_dir) = &out_dir {
-            println!("cargo:rerun-if-env-changed={DOCS_RS}");
-            if var(DOCS_RS).is_some() {
-                return placeholder(
-                    self.outputs
-                        .copy
-                        .unwrap_or_else(|| out_dir.join("kernels.ptx")),
-                );
-            }
-        }
-        let toolchain = Toolchain::detect()?;
-        toolchain.warning().inspect(|warning| warn(warning));
-        self.outer_target_dir = out_dir.as_deref().map(|dir| outer_target_dir(dir).into());
-        self.remaps = Remaps::among(&env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default());
-        self.is_dialect = Some(true);
-
-        // The host's build fetches the kernel crate's dependencies only if it depends on that crate.
-        // Its own `--offline` cannot be seen from here, so the network comes second.
-        let is_choice = |arg: &String| ["--offline", "--frozen"].contains(&arg.as_str());
-        let (program, inputs) = match self.cargo_args.iter().any(is_choice) {
-            true => self.program(&toolchain)?,
-            false => match self.clone().build_args(&["--offline"]).program(&toolchain) {
-                Err(Error::Compile { messages, .. }) if messages.contains("offline") => {
-                    self.program(&toolchain)?
-                }
-                result => result?,
-            },
-        };
-        let path = match &self.outputs.copy {
-            Some(copy) => copy.clone(),
-            None => self.own_file(&toolchain)?,
-        };
-        self.clone().copy_to(&path).finish(&toolchain, &program)?;
-
-        // A package whose `rust-version` is before 1.77 may not use `cargo::`.
-        if out_dir.is_some() {
-            for file in inputs.files {
-                println!("cargo:rerun-if-changed={}", file.display());
-            }
-            for variable in inputs.variables {
-                println!("cargo:rerun-if-env-changed={variable}");
-            }
-        }
-        Ok(path)
-    }
-}
-
-/// docs.rs has nowhere to build `core`, and needs only a file for `include_str!` to find.
-fn placeholder(path: PathBuf) -> Result<PathBuf> {
-    if !path.exists() {
-        write(
-            &path,
-            b"// Kernels are not compiled where DOCS_RS is set.\n",
-        )?;
-    }
-    Ok(path)
-}
+use crate::{CudaBuilder, Result, Toolchain};
 
 /// `cargo run` and `cargo test` may set `OUT_DIR` too, but only a build script has `NUM_JOBS`.
-pub fn script_out_dir() -> Option<PathBuf> {
+pub fn out_dir() -> Option<PathBuf> {
     var("NUM_JOBS").and(var("OUT_DIR")).map(PathBuf::from)
 }
 
+/// docs.rs needs no PTX, and has nowhere to build `core`.
+pub fn is_on_docs_rs() -> bool {
+    println!("cargo:rerun-if-env-changed=DOCS_RS");
+    var("DOCS_RS").is_some()
+}
+
+/// Has cargo run the script again when any of these changes.
+pub fn watch(inputs: &Inputs) {
+    for file in &inputs.files {
+        println!("cargo:rerun-if-changed={}", file.display());
+    }
+    for variable in &inputs.variables {
+        println!("cargo:rerun-if-env-changed={variable}");
+    }
+}
+
 pub fn warn(warning: &str) {
-    match script_out_dir() {
+    match out_dir() {
         Some(_) => println!("cargo:warning={warning}"),
         None => eprintln!("warning: {warning}"),
     }
+}
+
+/// The toolchain in use, after a warning if it is not a tested one.
+pub fn toolchain() -> Result<Toolchain> {
+    let toolchain = Toolchain::detect()?;
+    toolchain.warning().inspect(|warning| warn(warning));
+    Ok(toolchain)
+}
+
+impl CudaBuilder {
+    /// Takes the target folder and the remapped paths of the host's build.
+    pub(crate) fn follow_host(&mut self, out_dir: Option<&Path>) {
+        self.outer_target_dir = out_dir.map(|dir| outer_target_dir(dir).into());
+        self.remaps = Remaps::among(&env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default());
+    }
+}
+
+/// Cargo names it to nobody, but `OUT_DIR` is `<target>/<profile>/build/<package>/out`.
+fn outer_target_dir(out_dir: &Path) -> &Path {
+    let build = out_dir
+        .ancestors()
+        .take(4)
+        .find(|dir| dir.ends_with("build"));
+    build
+        .and_then(|build| build.parent()?.parent())
+        .unwrap_or(out_dir)
 }

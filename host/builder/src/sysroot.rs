@@ -4,8 +4,8 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-use crate::error::{io, run};
-use crate::toolchain::{fresh_dir, lock};
+use crate::error::io;
+use crate::os::{fresh_dir, lock, run};
 use crate::{Arch, Result, TARGET, Toolchain, cargo};
 
 /// The runtime routines (`memcmp` and the like) as bitcode. rustc leaves them out of LTO.

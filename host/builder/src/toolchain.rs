@@ -1,11 +1,11 @@
 //! The Rust toolchain in use, and the per-user cache that goes with it.
 
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, ffi::OsString};
+use std::{env, fs};
 
-use crate::error::{io, run};
+use crate::error::io;
+use crate::os::{run, var};
 use crate::{Error, Result, rust_src, sysroot};
 
 /// The releases whose unstable flags the builder has been tested with.
@@ -108,35 +108,24 @@ impl Toolchain {
     }
 
     /// Does what is left of the one-time set-up, and tells `announce` of each step before it starts.
-    /// No other part of the builder downloads.
     pub fn set_up(&self, mut announce: impl FnMut(&'static str)) -> Result<()> {
         self.llvm()?;
         if self.rust_src().is_err() {
             announce("Fetching rust-src (once)");
             rust_src::install(self)?;
         }
-        if !self.has_sysroot() {
+        if self.built_sysroot().is_none() {
             announce("Building `core` for the GPU (once, about 20 s)");
-            self.sysroot()?;
+            sysroot::ensure(self)?;
         }
         Ok(())
     }
 
-    /// Whether [`sysroot`](Self::sysroot) would return at once.
-    pub fn has_sysroot(&self) -> bool {
-        self.rust_src()
-            .is_ok_and(|source| sysroot::location(self, &source).is_dir())
+    /// The sysroot that holds `core` for the GPU, if it has been built.
+    pub fn built_sysroot(&self) -> Option<PathBuf> {
+        let source = self.rust_src().ok()?;
+        Some(sysroot::location(self, &source)).filter(|sysroot| sysroot.is_dir())
     }
-
-    /// The sysroot that holds `core` for the GPU. The first call builds it, for all projects.
-    pub fn sysroot(&self) -> Result<PathBuf> {
-        sysroot::ensure(self)
-    }
-}
-
-/// An environment variable, where an empty one counts as unset.
-pub(crate) fn var(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|value| !value.is_empty())
 }
 
 fn cache_dir() -> Result<PathBuf> {
@@ -146,21 +135,4 @@ fn cache_dir() -> Result<PathBuf> {
         .or_else(|| Some(env::home_dir()?.join(".cache/warpsmith")))
         .ok_or(Error::NoCacheDir)?;
     std::path::absolute(&dir).map_err(io("resolve", &dir))
-}
-
-/// Makes `dir`, and keeps other builders out of it until the result is dropped.
-pub(crate) fn lock(dir: &Path) -> Result<File> {
-    fs::create_dir_all(dir).map_err(io("create", dir))?;
-    let path = dir.join("warpsmith.lock");
-    let file = File::create(&path).map_err(io("create", &path))?;
-    file.lock().map_err(io("lock", &path))?;
-    Ok(file)
-}
-
-/// Leaves `dir` empty, whatever an earlier or interrupted run put there.
-pub(crate) fn fresh_dir(dir: &Path) -> Result<()> {
-    if dir.exists() {
-        fs::remove_dir_all(dir).map_err(io("clear", dir))?;
-    }
-    fs::create_dir_all(dir).map_err(io("create", dir))
 }

@@ -28,14 +28,13 @@ fn compiler() -> bool {
         report("LLVM", toolchain.llvm().map(shown)),
         report("rust-src", toolchain.rust_src().map(shown)),
     ];
-    if toolchain.has_sysroot() {
-        report("core", toolchain.sysroot().map(shown));
-    } else {
-        line(
+    match toolchain.built_sysroot() {
+        Some(sysroot) => line("ok", "core", sysroot.display()),
+        None => line(
             "note",
             "core",
             "the first build will compile it for the GPU",
-        );
+        ),
     }
     !found.contains(&false)
 }

@@ -1,18 +1,12 @@
 //! A GPU's primary context.
 
-use std::cell::Cell;
 use std::ops::RangeInclusive;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
 use crate::sys::{self, Handle};
 use crate::table::{Table, output};
-use crate::{Code, Gpu, Result};
-
-thread_local! {
-    /// The context that our last launch left current. Another library may have changed that since.
-    static LEFT_CURRENT: Cell<Handle> = const { Cell::new(null_mut()) };
-}
+use crate::{Gpu, Result};
 
 /// A handle that any thread may use, as all of the driver's are.
 #[derive(Clone, Copy, Debug)]
@@ -87,21 +81,37 @@ impl Context {
     #[inline(always)]
     pub(crate) fn with<T>(&self, calls: impl FnOnce(&Table) -> Result<T>) -> Result<T> {
         let table = self.gpu.table;
-        // SAFETY: our context is alive, and the previous one is restored as it was found.
+        // SAFETY: the first call only writes its output, which is what the second needs.
         unsafe {
             let mut previous = null_mut();
             table.cuCtxGetCurrent(&mut previous)?;
-            if previous != self.raw() {
-                table.cuCtxSetCurrent(self.raw())?;
-            }
-
-            let result = calls(table);
-            if previous != self.raw() && !previous.is_null() {
-                // A failure here must not hide that the work was submitted.
-                _ = table.cuCtxSetCurrent(previous);
-            }
-            result
+            let _restore = match previous == self.raw() {
+                true => None,
+                false => self.displace(previous)?,
+            };
+            calls(table)
         }
+    }
+
+    /// # Safety
+    ///
+    /// `previous` must be the thread's current context.
+    #[cold]
+    unsafe fn displace(&self, previous: Handle) -> Result<Option<Restore>> {
+        // SAFETY: our context is alive.
+        unsafe { self.gpu.table.cuCtxSetCurrent(self.raw())? };
+        Ok((!previous.is_null()).then(|| Restore(self.gpu.table, previous)))
+    }
+}
+
+/// Gives the thread another library's context back, also if the user's code panics meanwhile.
+struct Restore(&'static Table, Handle);
+
+impl Drop for Restore {
+    #[cold]
+    fn drop(&mut self) {
+        // SAFETY: it is restored as it was found. A failure must not hide that work was submitted.
+        _ = unsafe { self.0.cuCtxSetCurrent(self.1) };
     }
 }
 
@@ -148,29 +158,6 @@ impl Owned {
             #[inline(always)]
             |table| calls(table, self.raw()),
         )
-    }
-
-    /// As [`with`](Self::with), for `cuLaunchKernel` alone, where asking for the current context
-    /// would add 3%. That call takes its context from its stream, or else is refused and tried again.
-    /// Others may crash with none current.
-    #[inline(always)]
-    pub fn launch_with(&self, mut call: impl FnMut(&Table, Handle) -> Result<()>) -> Result<()> {
-        if LEFT_CURRENT.get() == self.context.raw() {
-            match call(self.context.gpu.table, self.raw()) {
-                Err(error) if error.code().is_some_and(Code::may_blame_the_context) => {}
-                outcome => return outcome,
-            }
-        }
-        self.with_out_of_line(&mut call)
-    }
-
-    #[cold]
-    fn with_out_of_line(&self, call: &mut dyn FnMut(&Table, Handle) -> Result<()>) -> Result<()> {
-        let outcome = self.with(call);
-        // SAFETY: the call only writes its output.
-        let current = output(|context| unsafe { self.context.gpu.table.cuCtxGetCurrent(context) });
-        LEFT_CURRENT.set(current.unwrap_or_default());
-        outcome
     }
 
     /// Returns what a call writes through the pointer.

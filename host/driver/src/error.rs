@@ -73,3 +73,11 @@ impl Error {
         }
     }
 }
+
+/// What a query says.
+pub(crate) fn readiness(query: Result<()>) -> Result<bool> {
+    match query {
+        Err(error) if error.code() == Some(Code::NOT_READY) => Ok(false),
+        other => other.map(|()| true),
+    }
+}

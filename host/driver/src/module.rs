@@ -2,7 +2,6 @@
 
 use std::ffi::CStr;
 use std::ops::Range;
-use std::ptr::null_mut;
 use std::sync::Arc;
 
 use crate::context::{Owned, Shared};
@@ -118,49 +117,5 @@ impl Function {
             table.cuFuncGetParamInfo(self.raw(), index, &mut offset, &mut size)
         })?;
         Ok(offset..offset + size)
-    }
-}
-
-/// A kernel with its shape and its parameters.
-#[derive(Clone, Copy)]
-#[allow(missing_docs, reason = "these are `cuLaunchKernel`'s arguments")]
-pub struct Launch<'a> {
-    pub function: &'a Function,
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared_bytes: u32,
-    /// Each at its offset.
-    pub params: &'a [u8],
-}
-
-/// Parameters in one buffer, which is a little quicker than a pointer to each.
-pub(crate) struct Packed {
-    size: usize,
-    extra: [usize; 5],
-}
-
-impl Packed {
-    #[inline]
-    pub fn new(params: &[u8]) -> Self {
-        Self {
-            size: params.len(),
-            extra: [
-                sys::LAUNCH_PARAM_BUFFER_POINTER,
-                params.as_ptr().expose_provenance(),
-                sys::LAUNCH_PARAM_BUFFER_SIZE,
-                0,
-                sys::LAUNCH_PARAM_END,
-            ],
-        }
-    }
-
-    /// The driver's `extra`, which is valid until this moves.
-    #[inline]
-    pub fn extra(&mut self) -> *mut usize {
-        if self.size == 0 {
-            return null_mut();
-        }
-        self.extra[3] = (&raw const self.size).expose_provenance();
-        self.extra.as_mut_ptr()
     }
 }

@@ -1,20 +1,26 @@
-//! Streams and events.
+//! Streams.
 
 use std::ffi::c_void;
-use std::ptr::null_mut;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use crate::context::{Owned, Shared};
-use crate::module::Packed;
+use crate::error::readiness;
 use crate::sys::{self, Handle};
 use crate::table::{Table, check};
-use crate::{Code, Context, GreenContext, Launch, Result};
+use crate::{Code, Context, Event, GreenContext, Result};
+
+/// What a stream calls in its turn, with any fault that came before.
+pub type Callback = Box<dyn FnOnce(Result<()>) + Send>;
 
 /// A non-blocking stream. If it is dropped, its work still runs.
 pub struct Stream {
-    own: Owned,
+    pub(crate) own: Owned,
+    /// Its context's functions, and the handle that must be current. They are kept here so that
+    /// a launch follows one pointer fewer.
+    pub(crate) table: &'static Table,
+    pub(crate) current: Shared,
     /// Another library's stream that takes its work, until it [leaves](Self::leave).
-    visited: OnceLock<RwLock<Option<Shared>>>,
+    pub(crate) visited: OnceLock<RwLock<Option<Shared>>>,
     /// It must outlast the stream.
     _green: Option<Arc<GreenContext>>,
 }
@@ -44,16 +50,27 @@ impl Stream {
         }
         .map(|own| Self {
             own,
+            table: context.gpu.table,
+            current: Shared(context.raw()),
             visited: OnceLock::new(),
             _green: green.cloned(),
         })
     }
 
     /// The `CUstream`.
+    #[inline]
     pub fn raw(&self) -> Handle {
-        let visited = self.visited.get();
-        let visited = visited.and_then(|lock| *lock.read().unwrap_or_else(PoisonError::into_inner));
-        visited.map_or(self.own.raw(), |stream| stream.0)
+        self.other().map_or(self.own.raw(), |stream| stream.0)
+    }
+
+    /// Whether its work goes to another library's stream.
+    pub fn is_visiting(&self) -> bool {
+        self.other().is_some()
+    }
+
+    #[inline]
+    fn other(&self) -> Option<Shared> {
+        *(self.visited.get()?.read()).unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Has its work go to another library's stream, until it [leaves](Self::leave). Only a stream's
@@ -90,62 +107,13 @@ impl Stream {
         }
     }
 
+    /// Makes a call with the stream that takes its work. A visit does not end meanwhile.
     #[inline(always)]
-    fn with(&self, mut call: impl FnMut(&Table, Handle) -> Result<()>) -> Result<()> {
-        match self.visited.get() {
-            None => self.own.with(call),
-            Some(visited) => self.with_visited(visited, &mut call),
-        }
-    }
-
-    /// A visit's launches make the context current, from which alone the legacy stream takes it.
-    #[inline(always)]
-    fn launch_with(&self, mut call: impl FnMut(&Table, Handle) -> Result<()>) -> Result<()> {
-        match self.visited.get() {
-            None => self.own.launch_with(call),
-            Some(visited) => self.with_visited(visited, &mut call),
-        }
-    }
-
-    #[cold]
-    fn with_visited(
-        &self,
-        visited: &RwLock<Option<Shared>>,
-        call: &mut dyn FnMut(&Table, Handle) -> Result<()>,
-    ) -> Result<()> {
-        let visited = visited.read().unwrap_or_else(PoisonError::into_inner);
-        (self.own).with(|table, own| call(table, visited.map_or(own, |stream| stream.0)))
-    }
-
-    /// Queues a kernel.
-    ///
-    /// # Safety
-    ///
-    /// The parameters must be the function's, and running it with them must be sound.
-    /// Its module and all memory that it uses must last until it has finished.
-    #[inline(always)]
-    pub unsafe fn launch(&self, launch: Launch<'_>) -> Result<()> {
-        let ([gx, gy, gz], [bx, by, bz]) = (launch.grid, launch.block);
-        let mut packed = Packed::new(launch.params);
-        // SAFETY: the driver copies the parameters before it returns. The rest is the caller's promise.
-        self.launch_with(
-            #[inline(always)]
-            |table, stream| unsafe {
-                table.cuLaunchKernel(
-                    launch.function.raw(),
-                    gx,
-                    gy,
-                    gz,
-                    bx,
-                    by,
-                    bz,
-                    launch.shared_bytes,
-                    stream,
-                    null_mut(),
-                    packed.extra(),
-                )
-            },
-        )
+    pub(crate) fn with(&self, call: impl FnOnce(&Table, Handle) -> Result<()>) -> Result<()> {
+        let visited = self.visited.get();
+        let visited = visited.map(|lock| lock.read().unwrap_or_else(PoisonError::into_inner));
+        let other = visited.as_deref().copied().flatten();
+        (self.own).with(|table, own| call(table, other.map_or(own, |stream| stream.0)))
     }
 
     /// Queues a copy between any two kinds of memory.
@@ -181,28 +149,22 @@ impl Stream {
     /// Queues a call on a thread of the driver's, which holds later work back. It is made after a
     /// fault too, with the error.
     ///
+    /// If this fails, the call leaks: the error may be from earlier work, and so does not prove that
+    /// the driver will not make it.
+    ///
     /// # Safety
     ///
     /// It must not call CUDA.
-    pub unsafe fn call(&self, call: Box<dyn FnOnce(Result<()>) + Send>) -> Result<()> {
-        type Slot = Mutex<Option<Box<dyn FnOnce(Result<()>) + Send>>>;
-        fn take(slot: &Slot) -> Option<Box<dyn FnOnce(Result<()>) + Send>> {
-            slot.lock().ok()?.take()
+    pub unsafe fn call(&self, call: Callback) -> Result<()> {
+        unsafe extern "C" fn enter(_: Handle, status: Code, call: *mut c_void) {
+            // SAFETY: the driver calls this once, with the box from below.
+            let call = unsafe { Box::from_raw(call.cast::<Callback>()) };
+            // With no description, as asking for one would call CUDA.
+            call(check(None, "cuStreamAddCallback", status));
         }
-        unsafe extern "C" fn enter(_: Handle, status: Code, slot: *mut c_void) {
-            // SAFETY: the driver calls this once, with the reference from below.
-            let slot = unsafe { Arc::from_raw(slot.cast::<Slot>()) };
-            if let Some(call) = take(&slot) {
-                // With no description, as asking for one would call CUDA.
-                call(check(None, "cuStreamAddCallback", status));
-            }
-        }
-        let slot = Arc::new(Mutex::new(Some(call)));
-        let data = Arc::into_raw(Arc::clone(&slot)).cast_mut().cast();
-        // SAFETY: the reference is the driver's. An error may be from earlier work, and so does not
-        // prove that the driver will not use it: the empty slot then leaks.
+        let data = Box::into_raw(Box::new(call)).cast();
+        // SAFETY: the box is the driver's.
         self.with(|table, stream| unsafe { table.cuStreamAddCallback(stream, enter, data, 0) })
-            .inspect_err(|_| drop(take(&slot)))
     }
 
     /// Has the event stand for the work queued so far. Waits that are already queued keep what it
@@ -215,7 +177,7 @@ impl Stream {
     /// Holds later work back until the event's work has finished.
     pub fn wait(&self, event: &Event) -> Result<()> {
         // SAFETY: both handles are alive.
-        self.with(|table, stream| unsafe { table.cuStreamWaitEvent(stream, event.0.raw(), 0) })
+        self.with(|table, stream| unsafe { table.cuStreamWaitEvent(stream, event.raw(), 0) })
     }
 
     /// The context that it is in.
@@ -229,73 +191,9 @@ impl Stream {
         readiness(self.with(|table, stream| unsafe { table.cuStreamQuery(stream) }))
     }
 
-    /// Blocks until all queued work has finished.
+    /// Blocks until all queued work has finished. No other thread can end a visit meanwhile.
     pub fn synchronize(&self) -> Result<()> {
-        // A wait for the stream itself would keep other threads from ending a visit.
-        if self.visited.get().is_some()
-            && let Ok(end) = Event::new(self.context(), false)
-            && self.record(&end).is_ok()
-        {
-            return end.synchronize();
-        }
         // SAFETY: the handle is alive.
         self.with(|table, stream| unsafe { table.cuStreamSynchronize(stream) })
-    }
-}
-
-/// An event. Until it is recorded it stands for no work, and so looks finished.
-pub struct Event(Owned);
-
-impl Event {
-    /// An event that may also note when the device reaches it.
-    pub fn new(context: &Arc<Context>, is_timed: bool) -> Result<Self> {
-        let flags = if is_timed {
-            0
-        } else {
-            sys::EVENT_DISABLE_TIMING
-        };
-        // SAFETY: the call only writes its output.
-        unsafe {
-            Owned::new(
-                context,
-                |table, event| table.cuEventCreate(event, flags),
-                Table::cuEventDestroy,
-            )
-        }
-        .map(Self)
-    }
-
-    pub(crate) fn raw(&self) -> Handle {
-        self.0.raw()
-    }
-
-    /// Whether its work has finished.
-    pub fn is_done(&self) -> Result<bool> {
-        // SAFETY: the handle is alive.
-        readiness(
-            self.0
-                .with(|table, event| unsafe { table.cuEventQuery(event) }),
-        )
-    }
-
-    /// Blocks until its work has finished.
-    pub fn synchronize(&self) -> Result<()> {
-        // SAFETY: the handle is alive.
-        self.0
-            .with(|table, event| unsafe { table.cuEventSynchronize(event) })
-    }
-
-    /// The milliseconds from `start` to this event. Both must be timed, and done.
-    pub fn milliseconds_since(&self, start: &Self) -> Result<f32> {
-        // SAFETY: both handles are alive, and the call only writes its output.
-        self.0
-            .get(|table, end, time| unsafe { table.cuEventElapsedTime(time, start.0.raw(), end) })
-    }
-}
-
-fn readiness(query: Result<()>) -> Result<bool> {
-    match query {
-        Err(error) if error.code() == Some(Code::NOT_READY) => Ok(false),
-        other => other.map(|()| true),
     }
 }

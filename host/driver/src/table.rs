@@ -3,6 +3,7 @@
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
 use std::ffi::{CStr, c_char, c_void};
+use std::hint;
 use std::ptr::null;
 
 use crate::sys::{
@@ -56,7 +57,10 @@ macro_rules! table {
                 #[inline(always)]
                 pub unsafe fn $name(&self, $($param: $ty),*) -> Result<()> {
                     let call = stringify!($name);
-                    let Some(function) = self.$name else { return Err(Error::Missing { call }) };
+                    let Some(function) = self.$name else {
+                        hint::cold_path();
+                        return Err(Error::Missing { call });
+                    };
                     // SAFETY: the caller keeps to the function's contract.
                     check(self.describe, call, unsafe { function($($param),*) })
                 }

@@ -7,37 +7,9 @@ use std::{fmt, io};
 use crate::memory::Memory;
 use crate::worker::Worker;
 use crate::{
-    Allocation, Event, Fault, Graph, LoadError, MULTIPROCESSORS, Module, OutOfMemory, Space, Stream,
+    Allocation, Config, Event, Fault, Graph, LoadError, MULTIPROCESSORS, Module, OutOfMemory,
+    Stream,
 };
-
-/// How an [`Emulator`] behaves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Config {
-    /// Chooses the order of independent streams, blocks and warps. The default is 0.
-    pub seed: u64,
-    /// Bytes that can be allocated at once. The default is 4 GiB.
-    pub memory: u64,
-    /// Instructions that one warp may run before it is taken to loop for ever. The default is 2^26.
-    pub step_limit: u64,
-    /// Whether to look for data races, undefined values, missed barriers and accesses outside an
-    /// argument, which takes time and memory. All other faults are always found. The default is `true`.
-    pub checks: bool,
-    /// The GPU that it stands for, such as 75 for `sm_75`. A runtime chooses among a kernel's embedded
-    /// modules by this. Any PTX loads, whatever its target. The default is 90.
-    pub architecture: u32,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            seed: 0,
-            memory: 4 << 30,
-            step_limit: 1 << 26,
-            checks: true,
-            architecture: 90,
-        }
-    }
-}
 
 /// One emulated GPU. Clones refer to the same one.
 ///
@@ -58,8 +30,7 @@ impl Emulator {
 
     /// Allocates exactly `bytes`, filled with the byte `0xcd`.
     pub fn alloc(&self, bytes: usize) -> Result<Allocation, OutOfMemory> {
-        let memory = &self.worker.memory;
-        memory.map(memory.reserve(bytes)?, Space::Global, None)
+        self.worker.memory.alloc(bytes)
     }
 
     /// Bytes held by allocations and by modules' variables.

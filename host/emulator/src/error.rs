@@ -13,7 +13,7 @@ pub struct LoadError {
     pub cause: String,
 }
 
-/// An allocation that neither [`Config::memory`](crate::Config::memory) nor the host has room for.
+/// An allocation that neither [`Config::memory`](field@crate::Config::memory) nor the host has room for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("cannot allocate {requested} bytes: {in_use} of the emulator's {capacity} are in use")]
 #[non_exhaustive]

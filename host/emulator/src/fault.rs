@@ -24,7 +24,7 @@ pub struct Fault {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Element {
-    /// The [`Argument`](crate::Argument)'s name, or else that of the PTX parameter or variable.
+    /// The argument's name, or else that of the PTX parameter or variable.
     pub name: String,
     /// Bytes from its start.
     pub offset: i64,
@@ -63,12 +63,13 @@ pub struct Site {
     /// The line that `.loc` gives, then each place where it was inlined or called, outwards.
     /// Empty for PTX without line information.
     pub source: Vec<SourceLine>,
-    /// The [`Config::seed`](crate::Config::seed) under which the thread got there.
+    /// The [`Config::seed`](field@crate::Config::seed) under which the thread got there.
     pub seed: u64,
 }
 
 /// A place in the source that the PTX was compiled from.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct SourceLine {
     /// The path that `.file` gives.
     pub file: String,
@@ -189,7 +190,7 @@ pub enum FaultKind {
         /// Threads of the block that have not exited.
         waiting: u32,
     },
-    /// A warp ran more than [`Config::step_limit`](crate::Config::step_limit) instructions.
+    /// A warp ran more than [`Config::step_limit`](field@crate::Config::step_limit) instructions.
     #[error("a warp passed the step limit of {limit} instructions")]
     StepLimit {
         /// The limit.
@@ -210,6 +211,7 @@ pub enum FaultKind {
 
 /// One access to memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Access {
     /// What it does.
     pub kind: AccessKind,
@@ -223,6 +225,7 @@ pub struct Access {
 
 /// What an [`Access`] does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum AccessKind {
     /// A load, or the source of a copy.
     Read,
@@ -234,6 +237,7 @@ pub enum AccessKind {
 
 /// A PTX state space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Space {
     /// Allocations and `.global` variables.
     Global,
@@ -249,6 +253,7 @@ pub enum Space {
 
 /// A range of addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Extent {
     /// The first address.
     pub address: u64,
@@ -258,7 +263,7 @@ pub struct Extent {
 
 impl Extent {
     /// How many bytes `access` starts before this range (negative) or ends after it (positive).
-    pub fn distance(&self, access: &Access) -> i128 {
+    fn distance(&self, access: &Access) -> i128 {
         let start = i128::from(access.address) - i128::from(self.address);
         if start < 0 {
             start
@@ -270,7 +275,7 @@ impl Extent {
 
 impl FaultKind {
     /// The access at fault, if one is.
-    pub fn access(&self) -> Option<Access> {
+    pub(crate) fn access(&self) -> Option<Access> {
         match *self {
             Self::OutOfBounds { access, .. }
             | Self::UseAfterFree { access, .. }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::worker::Worker;
-use crate::{Allocation, Event, Fault, Function, Launch, OutOfMemory, Space};
+use crate::{Allocation, Event, Fault, Function, Launch, OutOfMemory};
 
 /// A graph, which can be launched as it is. A change reaches later launches only.
 ///
@@ -148,8 +148,7 @@ impl Graph {
 
     /// A condition. It is the address of a `u32`, which a kernel stores to.
     pub fn add_condition(&mut self) -> Result<u64, OutOfMemory> {
-        let memory = &self.worker.memory;
-        let word = memory.map(memory.reserve(size_of::<u32>())?, Space::Global, None)?;
+        let word = self.worker.memory.alloc(size_of::<u32>())?;
         let address = word.address();
         (Arc::make_mut(&mut self.shape).conditions).push(Arc::new(word));
         Ok(address)

@@ -1,5 +1,8 @@
 //! Runs and checks PTX on the CPU. It knows nothing of Rust kernels or the driver.
 //!
+//! This crate is internal. Only the items that `warpsmith::emulator` exports are promised, and only
+//! through it: the rest may change in any release.
+//!
 //! An [`Emulator`] stands in for one GPU: it has memory, loads PTX, and runs the work of its
 //! [`Stream`]s on a worker thread. Every access is checked, and a mistake becomes a [`Fault`].
 //!
@@ -32,6 +35,7 @@
 // PTX text becomes a tree in `syntax`, and a `program` in `decode`. The `machine` runs a launch
 // of it in slices, whenever the `worker` picks that launch's stream.
 mod alu;
+mod config;
 mod decode;
 mod diagnostic;
 mod emulator;
@@ -53,8 +57,9 @@ mod syntax;
 mod work;
 mod worker;
 
+pub use config::Config;
 pub use decode::opcodes;
-pub use emulator::{Config, Emulator};
+pub use emulator::Emulator;
 pub use error::{LoadError, OutOfMemory};
 pub use fault::{
     Access, AccessKind, Element, Extent, Fault, FaultKind, Race, Site, SourceLine, Space,

@@ -49,6 +49,17 @@ pub struct Launch {
     pub shared_bytes: u32,
 }
 
+impl Launch {
+    pub(crate) fn blocks(self) -> u64 {
+        self.grid.map(u64::from).iter().product()
+    }
+
+    /// Those of one block.
+    pub(crate) fn threads(self) -> u32 {
+        self.block.iter().product()
+    }
+}
+
 impl Module {
     pub(crate) fn load(ptx: &str, memory: &Arc<Memory>) -> Result<Self, LoadError> {
         let program = decode::module(&syntax::parse(ptx)?, memory)?;
@@ -150,7 +161,7 @@ impl Function {
             )
         } else if let Some(required) = kernel.required_block.filter(|&required| required != block) {
             format!("the block is {block:?}, but the kernel requires {required:?}")
-        } else if block.iter().product::<u32>() > kernel.max_threads {
+        } else if launch.threads() > kernel.max_threads {
             format!(
                 "the block {block:?} has more than {} threads",
                 kernel.max_threads

@@ -40,6 +40,14 @@ pub struct Location {
 }
 
 impl Program {
+    /// The value of `source`, if it is an immediate one.
+    pub fn constant(&self, source: Source) -> Option<u64> {
+        match source {
+            Source::Constant(index) => Some(self.constants[index as usize][0]),
+            Source::Register(_) => None,
+        }
+    }
+
     /// The device function at `address`, if it takes what `call` passes.
     pub fn callee(&self, address: u64, call: &Call) -> Option<usize> {
         let index = usize::try_from(address.wrapping_sub(CODE)).ok()?;

@@ -189,15 +189,13 @@ fn next_body(
     let place = &shape.nodes[node];
     let index = match place.conditional {
         Some((kind, address)) if kind == Conditional::While || !is_returning => {
-            let word = Port::new(turn.memory)
-                .span(Access {
-                    kind: AccessKind::Read,
-                    space: Space::Global,
-                    address,
-                    width: size_of::<u32>() as u64,
-                })?
-                .to_vec();
-            let value = u32::from_le_bytes([word[0], word[1], word[2], word[3]]);
+            let access = Access {
+                kind: AccessKind::Read,
+                space: Space::Global,
+                address,
+                width: 4,
+            };
+            let value = Port::new(turn.memory).span(access)?.load(0, 4);
             match kind {
                 Conditional::Switch => value as usize,
                 Conditional::If | Conditional::While => usize::from(value == 0),

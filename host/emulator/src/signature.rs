@@ -5,6 +5,7 @@ use crate::syntax::{self, Class, Header};
 
 /// The header of one `.entry`.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Signature {
     /// The kernel's name.
     pub name: String,
@@ -14,6 +15,7 @@ pub struct Signature {
 
 /// One kernel parameter.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Param {
     /// Its name in the PTX.
     pub name: String,

@@ -77,34 +77,17 @@ fn shift_sticky(value: u128, shift: u32) -> u128 {
 }
 
 impl Format {
-    pub const F16: Self = Self {
-        exponent: 5,
-        fraction: 10,
-    };
-    pub const BF16: Self = Self {
-        exponent: 8,
-        fraction: 7,
-    };
-    pub const E5M2: Self = Self {
-        exponent: 5,
-        fraction: 2,
-    };
-    pub const E5M3: Self = Self {
-        exponent: 5,
-        fraction: 3,
-    };
-    pub const TF32: Self = Self {
-        exponent: 8,
-        fraction: 10,
-    };
-    pub const F32: Self = Self {
-        exponent: 8,
-        fraction: 23,
-    };
-    pub const F64: Self = Self {
-        exponent: 11,
-        fraction: 52,
-    };
+    pub const F16: Self = Self::new(5, 10);
+    pub const BF16: Self = Self::new(8, 7);
+    pub const E5M2: Self = Self::new(5, 2);
+    pub const E5M3: Self = Self::new(5, 3);
+    pub const TF32: Self = Self::new(8, 10);
+    pub const F32: Self = Self::new(8, 23);
+    pub const F64: Self = Self::new(11, 52);
+
+    const fn new(exponent: u8, fraction: u8) -> Self {
+        Self { exponent, fraction }
+    }
 
     pub fn bits(self) -> u32 {
         u32::from(1 + self.exponent + self.fraction)

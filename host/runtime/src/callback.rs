@@ -8,8 +8,10 @@ use std::mem::{self, ManuallyDrop};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use crate::backend::Callback;
 use crate::report::{Notes, Source};
-use crate::{Result, Stream, confined, lock};
+use crate::track::Track;
+use crate::{Device, Result, Stream, confined, lock};
 
 /// How each call of a callback ended that the journal has not yet judged: with a panic's message,
 /// or with none. A graph's replays are called and judged in one order.
@@ -28,7 +30,7 @@ impl Stream {
     /// [`Error::CallbackPanic`]: crate::Error::CallbackPanic
     pub fn call(&self, callback: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
         // A refused callback is dropped last, when its own drop can take any lock.
-        let callback = Arc::new(Mutex::new(Some(callback)));
+        let mut call: Option<Callback>;
         let clock = &mut self.state()?.clock;
         let mut operation = self.begin(clock);
         let outcomes = Outcomes::default();
@@ -37,22 +39,37 @@ impl Stream {
 
         let (track, last) = (Arc::clone(&self.track), operation.ticket - 1);
         let (followed, journal) = (operation.clock.clone(), Arc::clone(self.device().journal()));
-        let callback = Arc::clone(&callback);
-        let call = move |status: Result<()>| {
+        call = Some(Box::new(move |status| {
             run(&outcomes, move || {
-                let outcome = status.and_then(|()| {
+                callback(status.and_then(|()| {
                     followed.mark_finished();
                     track.mark_finished(last);
                     journal.peek(&track, last)
-                });
-                let callback = lock(&callback).take();
-                if let Some(callback) = callback {
-                    callback(outcome);
-                }
+                }));
             });
-        };
+        }));
         // SAFETY: all that the call does, and drops, is confined.
-        operation.submit(|stream| unsafe { stream.call(Box::new(call)) })
+        operation.submit(|stream| unsafe { stream.call(&mut call) })
+    }
+}
+
+impl Device {
+    /// Drops a value once these streams have finished what they have now, without blocking the host.
+    pub(crate) fn drop_after(
+        &self,
+        pending: &[Arc<Track>],
+        value: Arc<impl Send + Sync + 'static>,
+    ) {
+        let (reaper, kept) = (self.reaper(), Arc::clone(&value));
+        let release: Callback = Box::new(move |_| run(&Outcomes::default(), || drop(kept)));
+        let queued = (pending.iter())
+            .try_for_each(|track| reaper.follow(track).map(drop))
+            // SAFETY: all that the call drops is confined.
+            .and_then(|()| unsafe { reaper.stream.call(&mut Some(release)) });
+        if queued.is_err() && pending.iter().any(|track| track.synchronize().is_err()) {
+            // After a fault a callback may still be running, so to leak is the only safe thing left.
+            mem::forget(value);
+        }
     }
 }
 

@@ -5,7 +5,7 @@
 use std::cell::{Cell, RefCell};
 use std::ops::{Deref, DerefMut};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::{mem, thread};
+use std::{hint, mem, thread};
 
 use crate::{Error, Result};
 
@@ -26,7 +26,10 @@ pub fn is_active() -> bool {
 pub fn check() -> Result<()> {
     match PLACE.get() {
         None => Ok(()),
-        Some(place) => Err(Error::Confined { place }),
+        Some(place) => {
+            hint::cold_path();
+            Err(Error::Confined { place })
+        }
     }
 }
 

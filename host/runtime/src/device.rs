@@ -63,7 +63,7 @@ impl Device {
         info: DeviceInfo,
         architecture: u32,
     ) -> Result<Self> {
-        let reaper = Track::new(&backend, backend.stream(0)?)?;
+        let reaper = Track::new(&backend, backend.stream()?)?;
         let tracks = Mutex::new(vec![Arc::clone(&reaper)]);
         let shared = Shared {
             embedded: Mutex::default(),

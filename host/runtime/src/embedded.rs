@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use warpsmith_abi::FLAT_SUFFIX;
+use warpsmith_abi::Form;
 
 use crate::entry::{Code, Entry};
 use crate::report::ptx::with_handles;
@@ -11,10 +11,25 @@ use crate::{Device, Error, Kernel, Result, lock, shape};
 
 /// The entry points of a `#[kernel]`.
 pub struct Entries {
-    pub general: Entry,
-    /// A raw kernel has none.
-    pub flat: Option<Entry>,
-    pub suits_large_blocks: bool,
+    general: Entry,
+    /// None where no launch takes that form, as with a raw kernel.
+    flat: Option<Entry>,
+    bulk: Option<Entry>,
+    /// For each form.
+    pub suits_large_blocks: [bool; Form::ALL.len()],
+}
+
+impl Entries {
+    /// The general entry point stands in for any that the kernel lacks.
+    #[inline(always)]
+    pub fn get(&self, form: Form) -> &Entry {
+        let special = match form {
+            Form::General => None,
+            Form::Flat => self.flat.as_ref(),
+            Form::Bulk => self.bulk.as_ref(),
+        };
+        special.unwrap_or(&self.general)
+    }
 }
 
 /// The kernels that a stream has launched, by the address of their `static`, in order.
@@ -25,11 +40,22 @@ impl KernelCache {
     /// A kernel's entry points, which the device loads at their first use.
     #[inline]
     pub fn get(&mut self, device: &Device, kernel: &'static Kernel) -> Result<&Arc<Entries>> {
-        let position = match self.0.binary_search_by_key(&key(kernel), |(key, _)| *key) {
+        let position = match self.search(kernel) {
             Ok(position) => position,
             Err(position) => self.insert(position, device, kernel).map(|()| position)?,
         };
         Ok(&self.0[position].1)
+    }
+
+    /// The same, if it has them already.
+    #[inline(always)]
+    pub fn find(&self, kernel: &'static Kernel) -> Option<&Entries> {
+        Some(&self.0[self.search(kernel).ok()?].1)
+    }
+
+    #[inline(always)]
+    fn search(&self, kernel: &'static Kernel) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&key(kernel), |(key, _)| *key)
     }
 
     #[cold]
@@ -67,10 +93,12 @@ impl Embedded {
         }
         let code = &self.modules[ptx];
         let mut general = code.entry(kernel.name())?;
-        let mut flat = match code.entry(&format!("{}{FLAT_SUFFIX}", kernel.name())) {
-            Err(Error::NoSuchKernel { .. }) => None,
-            other => Some(other?),
+        let special = |form: Form| match code.entry(&format!("{}{}", kernel.name(), form.suffix()))
+        {
+            Err(Error::NoSuchKernel { .. }) => Ok(None),
+            entry => Ok::<_, Error>(form.plan(kernel.plan()).and(Some(entry?))),
         };
+        let (mut flat, mut bulk) = (special(Form::Flat)?, special(Form::Bulk)?);
         let (found, expected) = (general.param_bytes(), kernel.param_bytes());
         if found != expected {
             let cause = format!(
@@ -79,16 +107,22 @@ impl Embedded {
             );
             return Err(Error::InvalidPtx { cause });
         }
-        for entry in flat.iter_mut().chain([&mut general]) {
+        for entry in flat.iter_mut().chain(&mut bulk).chain([&mut general]) {
             entry.function.describe(kernel);
         }
         if general.handle_at.is_some() {
             device.journal().prepare(device.backend())?;
         }
+        let suits = |form, entry: &Option<Entry>| {
+            (entry.as_ref()).map_or(Ok(false), |entry| {
+                shape::suits_large_blocks(kernel, form, entry)
+            })
+        };
         let entries = Arc::new(Entries {
-            suits_large_blocks: shape::suits_large_blocks(kernel, flat.as_ref())?,
+            suits_large_blocks: [false, suits(Form::Flat, &flat)?, suits(Form::Bulk, &bulk)?],
             general,
             flat,
+            bulk,
         });
         self.kernels.insert(key(kernel), Arc::clone(&entries));
         Ok(entries)

@@ -2,7 +2,9 @@
 
 #![allow(unsafe_code)]
 
-use warpsmith_abi::FLAT_SUFFIX;
+use std::ops::RangeInclusive;
+
+use warpsmith_abi::Form;
 use warpsmith_emulator::{Signature, signatures};
 
 use crate::report::ptx::{HANDLE_PARAM, stack_bytes};
@@ -85,67 +87,42 @@ impl Entry {
     }
 
     /// Refuses a shape that the device would, and names the limit.
-    pub fn check(
-        &self,
-        LaunchConfig {
-            grid,
-            block,
-            shared_bytes,
-            ..
-        }: LaunchConfig,
-    ) -> Result<()> {
-        let within = |what, value: u128, min: u64, max: u64| {
-            if (min.into()..=max.into()).contains(&value) {
-                Ok(())
-            } else {
-                Err(Error::Limit {
-                    kernel: self.name(),
-                    what,
-                    value,
-                    min,
-                    max,
-                })
-            }
-        };
-        within(
-            "the block's x extent",
-            block.x.into(),
-            1,
-            MAX_BLOCK_XY.into(),
-        )?;
-        within(
-            "the block's y extent",
-            block.y.into(),
-            1,
-            MAX_BLOCK_XY.into(),
-        )?;
-        within(
-            "the block's z extent",
-            block.z.into(),
-            1,
-            MAX_BLOCK_Z.into(),
-        )?;
-        within(
-            "the number of threads in a block",
-            block.volume(),
-            1,
-            self.function.max_threads.into(),
-        )?;
-        within("the grid's x extent", grid.x.into(), 1, MAX_GRID_X.into())?;
-        within("the grid's y extent", grid.y.into(), 1, MAX_GRID_YZ.into())?;
-        within("the grid's z extent", grid.z.into(), 1, MAX_GRID_YZ.into())?;
-        within(
-            "the number of threads in the grid",
-            grid.volume() * block.volume(),
-            1,
-            MAX_THREADS,
-        )?;
-        within(
-            "the size of dynamic shared memory",
-            shared_bytes.into(),
-            0,
-            self.function.max_dynamic_shared_bytes.into(),
-        )
+    pub fn check(&self, config: LaunchConfig) -> Result<()> {
+        let LaunchConfig { grid, block, .. } = config;
+        let extent = |what, value: u32, max: u32| self.within(what, value.into(), 1..=max.into());
+        let threads = 1..=self.function.max_threads.into();
+        extent("the block's x extent", block.x, MAX_BLOCK_XY)?;
+        extent("the block's y extent", block.y, MAX_BLOCK_XY)?;
+        extent("the block's z extent", block.z, MAX_BLOCK_Z)?;
+        self.within("the number of threads in a block", block.volume(), threads)?;
+        extent("the grid's x extent", grid.x, MAX_GRID_X)?;
+        extent("the grid's y extent", grid.y, MAX_GRID_YZ)?;
+        extent("the grid's z extent", grid.z, MAX_GRID_YZ)?;
+        let all = grid.volume() * block.volume();
+        self.within("the number of threads in the grid", all, 1..=MAX_THREADS)?;
+        self.check_shared(config.shared_bytes.into()).map(drop)
+    }
+
+    /// The same for the bytes of dynamic shared memory, which then fit in their usual type.
+    pub fn check_shared(&self, bytes: u128) -> Result<u32> {
+        let most = self.function.max_dynamic_shared_bytes.into();
+        self.within("the size of dynamic shared memory", bytes, 0..=most)?;
+        Ok(bytes as u32)
+    }
+
+    #[inline(always)]
+    fn within(&self, what: &'static str, value: u128, limits: RangeInclusive<u64>) -> Result<()> {
+        let (min, max) = limits.into_inner();
+        if (min.into()..=max.into()).contains(&value) {
+            return Ok(());
+        }
+        Err(Error::Limit {
+            kernel: self.name(),
+            what,
+            value,
+            min,
+            max,
+        })
     }
 
     /// # Safety
@@ -159,18 +136,23 @@ impl Entry {
         params: &[u8],
     ) -> Result<()> {
         // SAFETY: passed on from the caller.
-        unsafe { stream.launch(&self.function, config, params) }.map_err(|error| match error {
+        unsafe { stream.launch(&self.function, config, params) }.map_err(|error| self.blame(error))
+    }
+
+    #[cold]
+    fn blame(&self, error: Error) -> Error {
+        match error {
             Error::Driver(cause) => Error::LaunchRefused {
                 kernel: self.name(),
                 cause,
             },
             other => other,
-        })
+        }
     }
 
     /// The kernel's name as its author wrote it.
     #[cold]
     pub fn name(&self) -> String {
-        self.signature.name.trim_end_matches(FLAT_SUFFIX).to_owned()
+        Form::kernel_of(&self.signature.name).to_owned()
     }
 }

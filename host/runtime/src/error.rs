@@ -43,6 +43,22 @@ pub enum Error {
         cols: usize,
     },
 
+    #[error("cannot cast {bytes} bytes to elements of `{to}`, which take {size} each")]
+    CastSize {
+        bytes: usize,
+        to: &'static str,
+        size: usize,
+    },
+
+    #[error(
+        "cannot cast to `{to}`, which is aligned to {align} bytes: this memory starts {excess} past such a boundary"
+    )]
+    CastAlignment {
+        to: &'static str,
+        align: usize,
+        excess: usize,
+    },
+
     #[error("cannot copy {from} elements to {to} elements: the lengths must be equal")]
     CopyLength { from: usize, to: usize },
 
@@ -55,9 +71,9 @@ pub enum Error {
     )]
     WrongPartition {
         what: &'static str,
-        its: Box<str>,
+        its: String,
         user: &'static str,
-        users: Box<str>,
+        users: String,
     },
 
     #[error(
@@ -227,6 +243,7 @@ impl fmt::Debug for Error {
 
 /// A fault in a kernel. All later work on the device fails with it.
 #[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Fault {
     /// A GPU says little of the cause, and the process cannot use it again.
     #[error(
@@ -240,6 +257,7 @@ pub enum Fault {
 
 /// Where memory lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum MemoryKind {
     /// On the device.
     Device,
@@ -269,6 +287,7 @@ impl MemoryKind {
 }
 
 impl From<driver::Error> for Error {
+    #[cold]
     fn from(error: driver::Error) -> Self {
         if error.code().is_some_and(driver::Code::is_sticky) {
             Self::Fault(Fault::Gpu(error))

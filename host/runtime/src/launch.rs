@@ -2,18 +2,17 @@
 
 #![allow(unsafe_code)]
 
+use std::hint;
+
 use smallvec::SmallVec;
 use warpsmith_abi::BufferArg;
 
-use crate::embedded::{Entries, KernelCache};
-use crate::entry::Entry;
-use crate::operand::Operand;
-use crate::operation::Operation;
+use crate::embedded::KernelCache;
+use crate::operand::{Operand, Ours};
 use crate::report::{Notes, Source};
 use crate::stream::State;
-use crate::track::Clock;
-use crate::workspace::{Completed, Workspace};
-use crate::{Device, Kernel, Launch, LaunchConfig, Result, Stream, confined, shape, workspace};
+use crate::workspace::Completed;
+use crate::{Device, Kernel, Launch, Result, Stream, confined, shape, workspace};
 
 impl Device {
     /// Compiles and loads a kernel now, which its first launch would otherwise do. Loading may wait
@@ -30,69 +29,57 @@ impl Device {
 impl Stream {
     /// Submits a kernel. It does not wait, except that a kernel's first launch on a device compiles
     /// it, and may wait for running kernels.
-    #[inline]
+    #[inline(always)]
     pub fn launch<'a>(&self, call: impl Into<Launch<'a>>) -> Result<()> {
-        self.launch_typed(&call.into())
-    }
-
-    fn launch_typed(&self, launch: &Launch<'_>) -> Result<()> {
-        let kernel = launch.kernel();
-        let State {
-            clock,
-            kernels,
-            workspace,
-        } = &mut *self.state()?;
-        let entries = kernels.get(self.device(), kernel)?;
-        let Some((entry, config)) = shape::choose_plain(launch, entries) else {
-            return self.launch_any(clock, workspace, launch, entries);
-        };
-        let mut operation = self.begin(clock);
-        claim(&mut operation, launch)?;
-        if entry.handle_at.is_some() || operation.must_note() {
-            // SAFETY: the claims are made, and the entry point and shape were chosen for it.
-            return unsafe { self.complete(&mut operation, workspace, launch, entry, config) };
+        // In the caller, where the kernel and the types are constants, these checks are nearly free.
+        let launch = &call.into();
+        match shape::plain_threads(launch).zip(Ours::new(launch.buffers())) {
+            Some((threads, buffers)) => self.launch_plain(launch, threads, buffers),
+            None => self.launch_any(launch),
         }
-        // SAFETY: a `Launch` is sound to run, the flat entry point gets only flat launches, the
-        // claims order and keep the memory, and the device keeps the module.
-        operation.submit(
-            #[inline(always)]
-            |stream| unsafe { entry.launch(stream, config, launch.bytes()) },
-        )
+    }
+
+    /// A short way for the commonest launch. Each instruction counts, since the driver's call leaves
+    /// both our code and our data out of the nearest caches.
+    fn launch_plain(&self, launch: &Launch<'_>, threads: u64, buffers: Ours<'_>) -> Result<()> {
+        let state = &mut *self.state()?;
+        if let Some(entries) = state.kernels.find(launch.kernel())
+            && let Some((form, config)) = shape::choose_plain(launch, threads, entries)
+            && let entry = entries.get(form)
+            && entry.handle_at.is_none()
+            && let Some(ticket) = self.claim_alone(buffers)
+        {
+            // SAFETY: a `Launch` is sound to run, an entry point gets only launches of its form, the
+            // claims order and keep the memory, and the device keeps the module.
+            let outcome = unsafe { entry.launch(&self.track.stream, config, launch.bytes()) };
+            self.track.mark_submitted(ticket);
+            outcome?;
+            return Ok(());
+        }
+        hint::cold_path();
+        self.launch_in(state, launch)
+    }
+
+    fn launch_any(&self, launch: &Launch<'_>) -> Result<()> {
+        self.launch_in(&mut *self.state()?, launch)
     }
 
     #[inline(never)]
-    fn launch_any(
-        &self,
-        clock: &mut Clock,
-        workspace: &mut Workspace,
-        launch: &Launch<'_>,
-        entries: &Entries,
-    ) -> Result<()> {
-        let (entry, config) = shape::choose_any(launch, entries)?;
-        let mut operation = self.begin(clock);
-        claim(&mut operation, launch)?;
-        // SAFETY: the claims are made, and the entry point and shape were chosen for it.
-        unsafe { self.complete(&mut operation, workspace, launch, entry, config) }
-    }
-
-    /// Submits a launch that may need more than its arguments, or that a panic may bear on.
-    ///
-    /// # Safety
-    ///
-    /// The operation must have claimed the arguments, the entry point and shape must be those
-    /// chosen for the launch, and the workspace must be this stream's.
-    #[inline(never)]
-    unsafe fn complete(
-        &self,
-        operation: &mut Operation<'_>,
-        workspace: &mut Workspace,
-        launch: &Launch<'_>,
-        entry: &Entry,
-        config: LaunchConfig,
-    ) -> Result<()> {
-        let workspace = workspace.reserve(self, workspace::size(launch, config))?;
-        let Completed { mut params, zeroed } = Completed::new(launch, entry, config, workspace);
-        let source = (entry.handle_at).map(|_| Source::Kernel(launch.kernel().name()));
+    fn launch_in(&self, state: &mut State, launch: &Launch<'_>) -> Result<()> {
+        let kernel = launch.kernel();
+        let entries = state.kernels.get(self.device(), kernel)?;
+        let (form, config) = shape::choose(launch, entries)?;
+        let entry = entries.get(form);
+        let mut operation = self.begin(&mut state.clock);
+        for buffer in launch.buffers() {
+            operation.claim(buffer.into(), || name(kernel, buffer))?;
+        }
+        let workspace = (state.workspace).take(self, workspace::size(launch, config))?;
+        let Completed {
+            mut params,
+            tallies,
+        } = Completed::new(launch, entry, config, workspace);
+        let source = (entry.handle_at).map(|_| Source::Kernel(kernel.name()));
         if source.is_some() || operation.must_note() {
             let operands = launch.buffers().iter().map(Operand::from);
             let mut handles = SmallVec::<[u64; 1]>::new();
@@ -101,23 +88,15 @@ impl Stream {
                 params[at..].copy_from_slice(&handle.to_le_bytes());
             }
         }
-        // SAFETY: passed on from the caller. Only this stream uses the workspace, and the journal
-        // keeps a handle's slot while it is in use.
+        // SAFETY: as above, with the entry point and shape that were chosen for it. Only this stream
+        // uses the workspace, and the journal keeps a handle's slot while it is in use.
         operation.submit(|stream| unsafe {
-            for &(address, bytes) in zeroed.iter().filter(|(_, bytes)| *bytes > 0) {
+            for &(address, bytes) in tallies.iter().filter(|(_, bytes)| *bytes > 0) {
                 stream.zero(address, bytes)?;
             }
             entry.launch(stream, config, &params)
         })
     }
-}
-
-#[inline(always)]
-fn claim(operation: &mut Operation<'_>, launch: &Launch<'_>) -> Result<()> {
-    for buffer in launch.buffers() {
-        operation.claim(buffer.into(), || name(launch.kernel(), buffer))?;
-    }
-    Ok(())
 }
 
 /// What errors call an argument.

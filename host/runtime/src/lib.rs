@@ -33,6 +33,8 @@ mod error;
 mod event;
 mod future;
 mod graph;
+mod held;
+mod info;
 mod interop;
 mod launch;
 mod module;
@@ -62,12 +64,12 @@ pub use error::{Error, Fault, MemoryKind, Result};
 pub use event::{Event, TimedEvent};
 pub use future::Completion;
 pub use graph::{Graph, GraphError, Node, Recording, Refusal, Update, node};
+pub use info::{DeviceId, DeviceInfo};
 pub use interop::{InteropError, dlpack};
 pub use module::{Function, Module};
 pub use partition::Partition;
 pub use pinned::{Pinned, ReadGuard, WriteGuard};
 pub use report::Panic;
-pub use select::{DeviceId, DeviceInfo};
 pub use signal::{Signal, TimedSignal};
 pub use stream::{Priority, Stream};
 pub use timeline::{Interval, StreamTrace, Timeline, Trace, nvtx_range};
@@ -78,8 +80,10 @@ pub use warpsmith_abi::{
 
 /// The emulator's settings, and the details of what it finds.
 pub mod emulator {
+    pub use crate::select::seed_from_env;
     pub use warpsmith_emulator::{
-        Access, AccessKind, Config, Extent, Fault, FaultKind, Site, SourceLine, Space,
+        Access, AccessKind, Config, Element, Extent, Fault, FaultKind, Race, Site, SourceLine,
+        Space,
     };
 }
 

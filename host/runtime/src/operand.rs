@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::ops::Range;
+use std::ptr;
 use std::sync::Arc;
 
 use warpsmith_abi::{BufferArg, ParamKind, Region};
@@ -26,6 +27,14 @@ pub enum Access {
 }
 
 impl Access {
+    #[inline]
+    pub fn of(buffer: &BufferArg<'_>) -> Self {
+        match buffer.kind.writes() {
+            true => Self::Write,
+            false => Self::Read,
+        }
+    }
+
     pub fn conflicts_with(self, other: Self) -> bool {
         self.max(other) == Self::Write
     }
@@ -93,6 +102,27 @@ impl<'a> From<&BufferArg<'a>> for Operand<'a> {
                 _ => Effect::Reads,
             },
         }
+    }
+}
+
+/// A call's buffers, each of which is known to be in an [`Allocation`].
+#[derive(Clone, Copy)]
+pub struct Ours<'a>(&'a [BufferArg<'a>]);
+
+impl<'a> Ours<'a> {
+    #[inline(always)]
+    pub fn new(buffers: &'a [BufferArg<'a>]) -> Option<Self> {
+        for buffer in buffers {
+            buffer.owner.downcast_ref::<Arc<Allocation>>()?;
+        }
+        Some(Self(buffers))
+    }
+
+    #[inline(always)]
+    #[allow(unsafe_code)]
+    pub fn iter(self) -> impl Iterator<Item = (&'a BufferArg<'a>, &'a Arc<Allocation>)> {
+        // SAFETY: `new` has checked the type.
+        (self.0.iter()).map(|buffer| (buffer, unsafe { &*ptr::from_ref(buffer.owner).cast() }))
     }
 }
 

@@ -1,13 +1,13 @@
-//! The one path by which work enters a stream.
+//! How work enters a stream.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::allocation::Allocation;
-use crate::operand::{Access, Operand};
+use crate::operand::{Access, Operand, Ours};
 use crate::report::Notes;
 use crate::track::Clock;
-use crate::turns::{Hold, Turn};
+use crate::turns::Turn;
 use crate::{Result, Stream, backend};
 
 /// Work on its way into a stream. It claims its memory, and is submitted before this is dropped.
@@ -35,6 +35,25 @@ impl Stream {
             is_promised: false,
         }
     }
+
+    /// Claims memory for the next ticket, if that takes no event, turn or note: this stream alone uses
+    /// each whole allocation, and no panic is in doubt. The caller holds the [`state`](Self::state).
+    ///
+    /// It must then mark the ticket as submitted, or with `None` claim it all in an [`Operation`].
+    #[inline(always)]
+    pub(crate) fn claim_alone(&self, buffers: Ours<'_>) -> Option<u64> {
+        let ticket = self.track.submitted() + 1;
+        for (buffer, allocation) in buffers.iter() {
+            // Only this device's memory can have been used by this stream.
+            let is_alone = buffer.bytes == allocation.bytes
+                && !allocation.is_recorded.load(Relaxed)
+                && (allocation.usage).claim_alone(&self.track, ticket, Access::of(buffer));
+            if !is_alone {
+                return None;
+            }
+        }
+        (!self.device().journal().is_open()).then_some(ticket)
+    }
 }
 
 impl Operation<'_> {
@@ -42,10 +61,8 @@ impl Operation<'_> {
     #[inline(always)]
     pub fn claim(&mut self, operand: Operand<'_>, what: impl FnOnce() -> String) -> Result<()> {
         let allocation = operand.allocation(self.stream.device(), what)?;
-        if allocation.is_recorded.load(Relaxed) {
-            let want = (allocation.key(), operand.effect.access());
-            self.turn.take(Hold::Borrowed(want))?;
-        }
+        self.turn
+            .take_borrowed(allocation, operand.effect.access())?;
         self.claim_in_turn(allocation, operand)
     }
 

@@ -121,9 +121,9 @@ pub(crate) fn check_same(
     }
     Err(Error::WrongPartition {
         what,
-        its: name(its).into(),
+        its: name(its),
         user,
-        users: name(users).into(),
+        users: name(users),
     })
 }
 

@@ -14,7 +14,6 @@ use bytemuck::Pod;
 
 use crate::allocation::Allocation;
 use crate::operand::{Access, Effect, Operand};
-use crate::turns::Hold;
 use crate::view::Span;
 use crate::{Device, Readable, Result};
 
@@ -103,16 +102,13 @@ impl<T: Pod> Pinned<T> {
     fn lend<Borrow>(&self, access: Access) -> Result<(NonNull<[T]>, Loan<'_, Borrow>)> {
         let allocation = &*self.allocation;
         let mut turn = self.device().turns().begin();
-        if allocation.is_recorded.load(Relaxed) {
-            turn.take(Hold::Borrowed((allocation.key(), access)))?;
-        }
+        turn.take_borrowed(allocation, access)?;
         let count = &allocation.guards[access as usize];
         count.fetch_add(1, Relaxed);
         let loan = Loan(count, PhantomData);
         drop(turn);
 
-        let pending = allocation.usage.pending(access);
-        pending.iter().try_for_each(|track| track.synchronize())?;
+        allocation.usage.synchronize(access)?;
         // Either guard can read.
         (self.device().journal()).check(Operand::of::<T>(self.region(), Effect::Reads))?;
         let first = NonNull::new(allocation.host_ptr().cast()).unwrap_or(NonNull::dangling());

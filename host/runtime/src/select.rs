@@ -1,121 +1,18 @@
 //! Lists devices, and chooses one.
 
+use std::env;
 use std::str::FromStr;
 use std::sync::{Arc, Mutex, Weak};
-use std::{env, fmt};
 
 use warpsmith_driver::{Driver, Gpu, sys};
 use warpsmith_emulator::Emulator;
 
 use crate::confined::{self, Deferred};
 use crate::device::Shared;
-use crate::{Device, Error, Result, backend, driver, emulator, lock};
+use crate::{Device, DeviceId, DeviceInfo, Error, Result, backend, driver, emulator, lock};
 
 /// The oldest compute capability that kernels are compiled for.
 const OLDEST: (u32, u32) = (7, 5);
-
-/// Names a device. As text it is `gpu`, `gpu:N` or `emulator`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum DeviceId {
-    /// A GPU, by the driver's number.
-    Gpu(usize),
-    /// The emulator.
-    Emulator,
-}
-
-impl DeviceId {
-    /// The device that `WARPSMITH_DEVICE` names, if it is set.
-    pub fn from_env() -> Result<Option<Self>> {
-        setting("WARPSMITH_DEVICE", Self::EXPECTED)
-    }
-
-    const EXPECTED: &str = "`gpu`, `gpu:N` or `emulator`";
-}
-
-impl FromStr for DeviceId {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let id = match text {
-            "emulator" => Some(Self::Emulator),
-            "gpu" => Some(Self::Gpu(0)),
-            _ => text
-                .strip_prefix("gpu:")
-                .and_then(|index| index.parse().ok())
-                .map(Self::Gpu),
-        };
-        id.ok_or_else(|| Error::BadSetting {
-            setting: "a device",
-            value: text.to_owned(),
-            expected: Self::EXPECTED,
-        })
-    }
-}
-
-impl fmt::Display for DeviceId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Gpu(index) => write!(f, "gpu:{index}"),
-            Self::Emulator => f.write_str("emulator"),
-        }
-    }
-}
-
-/// What a device is.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct DeviceInfo {
-    /// How to ask for it.
-    pub id: DeviceId,
-    /// Its product name.
-    pub name: String,
-    /// Its memory in bytes.
-    pub memory: u64,
-    /// A GPU's compute capability, such as `(9, 0)`.
-    pub compute_capability: Option<(u32, u32)>,
-    /// The number of a GPU's multiprocessors.
-    pub multiprocessors: Option<u32>,
-}
-
-impl DeviceInfo {
-    fn gpu(index: usize, gpu: Gpu) -> Result<Self> {
-        Ok(Self {
-            id: DeviceId::Gpu(index),
-            name: gpu.name()?,
-            memory: gpu.memory()? as u64,
-            compute_capability: Some((
-                gpu.attribute(sys::DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
-                gpu.attribute(sys::DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-            )),
-            multiprocessors: Some(gpu.attribute(sys::DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?),
-        })
-    }
-
-    fn emulator(config: emulator::Config) -> Self {
-        let name = "PTX emulator on the CPU".to_owned();
-        Self {
-            id: DeviceId::Emulator,
-            name,
-            memory: config.memory,
-            compute_capability: None,
-            multiprocessors: None,
-        }
-    }
-}
-
-impl fmt::Display for DeviceInfo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}", self.name, self.id)?;
-        if let Some((major, minor)) = self.compute_capability {
-            write!(
-                f,
-                ", sm_{major}{minor}, {:.0} GiB",
-                self.memory as f64 / f64::from(1 << 30)
-            )?;
-        }
-        f.write_str(")")
-    }
-}
 
 impl Device {
     /// The GPUs, then the emulator. It is an error if there is a driver but it cannot be used.
@@ -192,9 +89,7 @@ impl Device {
 
     /// A new emulator, whose seed is `WARPSMITH_SEED` if that is set.
     pub fn emulator() -> Result<Self> {
-        let default = emulator::Config::default();
-        let seed = setting("WARPSMITH_SEED", "a whole number below 2^64")?.unwrap_or(default.seed);
-        Self::emulator_with(emulator::Config { seed, ..default })
+        Self::emulator_with(emulator::Config::default().seed(seed_from_env()?))
     }
 
     /// A new emulator with its own settings.
@@ -220,8 +115,13 @@ fn gpus() -> Result<Vec<Gpu>> {
     .map_err(Error::NoGpu)
 }
 
+/// The seed in `WARPSMITH_SEED`, or 0 if that is not set.
+pub fn seed_from_env() -> Result<u64> {
+    setting("WARPSMITH_SEED", "a whole number below 2^64").map(Option::unwrap_or_default)
+}
+
 /// An environment variable, where an empty one counts as unset.
-fn setting<T: FromStr>(setting: &'static str, expected: &'static str) -> Result<Option<T>> {
+pub fn setting<T: FromStr>(setting: &'static str, expected: &'static str) -> Result<Option<T>> {
     let Some(value) = env::var_os(setting).filter(|value| !value.is_empty()) else {
         return Ok(None);
     };

@@ -2,14 +2,13 @@
 
 use std::fmt;
 use std::ops::Deref;
-
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use crate::graph::Waits;
 use crate::operand::Access;
 use crate::track::Point;
-use crate::turns::{Hold, Turn};
+use crate::turns::Turn;
 use crate::{Device, Error, Event, GraphError, Result, Stream, backend, confined, lock};
 
 /// An event that a graph records at each replay, for other graphs and the host to wait for. Clones
@@ -99,7 +98,7 @@ impl Signal {
         // One that still waits for an earlier giving would hold this one back.
         let relay = match relay.take() {
             Some(old) if old.is_idle()? => relay.insert(old),
-            _ => relay.insert(device.backend().stream(0)?),
+            _ => relay.insert(device.backend().stream()?),
         };
         relay.wait(self.raw())?;
         Ok(Event {
@@ -182,7 +181,7 @@ fn take_turn<const N: usize>(signals: [&Signal; N], access: Access) -> Result<Tu
     wants.sort_unstable();
     wants.dedup();
     let mut turn = signals[0].0.device.turns().begin();
-    turn.take(Hold::Unborrowed(wants.into()))?;
+    turn.take_all(wants.into())?;
     Ok(turn)
 }
 

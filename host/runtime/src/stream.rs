@@ -130,7 +130,7 @@ impl Stream {
     }
 
     /// On a GPU, the `CUstream`. Work submitted through it is tracked only inside
-    /// [`lend`](Self::lend).
+    /// [`lend`](Self::lend). It must not be captured while this library submits to it.
     pub fn raw(&self) -> Option<*mut c_void> {
         self.track.stream.raw()
     }

@@ -70,14 +70,15 @@ impl Track {
 
     pub fn synchronize(&self) -> Result<()> {
         let ticket = self.submitted();
-        if self.tenant.get().is_some() {
-            // A wait for the stream itself could go on to the tenant's next launch.
-            confined::check()?;
-            let end = self.stream.record(false)?;
-            self.recall();
-            end.synchronize()?;
-        } else {
-            self.stream.synchronize()?;
+        confined::check()?;
+        // A wait for the stream itself could go on to a tenant's next launch, and would keep other
+        // threads from ending a visit. It is still the last resort, so that only a fault fails this.
+        let needs_event = self.tenant.get().is_some() || self.stream.is_visiting();
+        let end = needs_event.then(|| self.stream.record(false));
+        self.recall();
+        match end {
+            Some(Ok(end)) => end.synchronize()?,
+            _ => self.stream.synchronize()?,
         }
         self.mark_finished(ticket);
         Ok(())
@@ -172,8 +173,19 @@ impl Point {
 }
 
 /// For each of some streams, the last ticket that is ordered before a point: a vector clock.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Clock(Vec<(Arc<Track>, u64)>);
+
+impl Clone for Clock {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+
+    /// It keeps the room that it has, which a derived one would not.
+    fn clone_from(&mut self, other: &Self) {
+        self.0.clone_from(&other.0);
+    }
+}
 
 impl Clock {
     /// Whether the ticket's work is sure to finish before this point.
@@ -191,11 +203,6 @@ impl Clock {
                 .retain(|(known, last)| !Arc::ptr_eq(known, track) && !known.has_finished(*last));
             self.0.push((Arc::clone(track), ticket));
         }
-    }
-
-    /// As `clone_from`, which keeps the room that it has.
-    pub fn copy(&mut self, other: &Self) {
-        self.0.clone_from(&other.0);
     }
 
     pub fn merge(&mut self, other: &Self) {

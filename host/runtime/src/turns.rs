@@ -5,15 +5,17 @@
 //! replay takes a turn on all its memory at once, and other work takes one on each allocation that
 //! a graph has held. Whoever has a turn of the first sort waits for no other, so none deadlocks.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
+use crate::allocation::Allocation;
 use crate::operand::Access;
 use crate::{Result, confined, lock};
 
 /// Allocations and signals, by their addresses: in order, and each once.
-pub type Wants = Arc<[(usize, Access)]>;
+pub type Wants = Arc<Vec<(usize, Access)>>;
 
-pub enum Hold {
+enum Hold {
     /// The caller has a borrow, which keeps it clear of every other hold of this sort.
     Borrowed((usize, Access)),
     Unborrowed(Wants),
@@ -25,7 +27,7 @@ impl Hold {
             (Self::Borrowed(_), Self::Borrowed(_)) => return false,
             (Self::Borrowed(one), Self::Unborrowed(all))
             | (Self::Unborrowed(all), Self::Borrowed(one)) => (std::slice::from_ref(one), all),
-            (Self::Unborrowed(ours), Self::Unborrowed(theirs)) => (&**ours, theirs),
+            (Self::Unborrowed(ours), Self::Unborrowed(theirs)) => (&ours[..], theirs),
         };
         some.iter().any(|(key, access)| {
             let found = sorted.binary_search_by_key(key, |(key, _)| *key);
@@ -66,9 +68,24 @@ impl Turns {
 }
 
 impl Turn<'_> {
-    /// Waits until no other turn conflicts. An unborrowed hold must be the turn's only one.
+    /// Takes what borrowed memory needs, which is nothing unless a graph or a tensor has held it.
+    #[inline(always)]
+    pub fn take_borrowed(&mut self, allocation: &Allocation, access: Access) -> Result<()> {
+        match allocation.is_recorded.load(Relaxed) {
+            true => self.take(Hold::Borrowed((allocation.key(), access))),
+            false => Ok(()),
+        }
+    }
+
+    /// Takes all that a submission with no borrow needs. The turn must hold nothing else.
+    #[inline]
+    pub fn take_all(&mut self, wants: Wants) -> Result<()> {
+        self.take(Hold::Unborrowed(wants))
+    }
+
+    /// Waits until no other turn conflicts.
     #[inline(never)]
-    pub fn take(&mut self, hold: Hold) -> Result<()> {
+    fn take(&mut self, hold: Hold) -> Result<()> {
         let mut state = lock(&self.turns.state);
         while (state.holds.iter()).any(|(_, other)| hold.conflicts_with(other)) {
             // The other may be waiting for this very callback.

@@ -90,16 +90,18 @@ impl Usage {
         addresses: Range<u64>,
         access: Access,
     ) -> Result<()> {
-        match self.first.get() {
-            Some(first)
-                if addresses == WHOLE && first.is_of(track) && !self.has_others.load(Relaxed) =>
-            {
-                first.note(ticket, access);
-                Ok(())
-            }
-            _ if addresses.is_empty() => Ok(()),
-            _ => self.claim_among_others((track, ticket, clock), addresses, access),
+        if addresses.is_empty() || (addresses == WHOLE && self.claim_alone(track, ticket, access)) {
+            return Ok(());
         }
+        self.claim_among_others((track, ticket, clock), addresses, access)
+    }
+
+    /// Claims the whole if no other stream or part is in use, and returns whether that is so.
+    #[inline(always)]
+    pub fn claim_alone(&self, track: &Arc<Track>, ticket: u64, access: Access) -> bool {
+        let first = self.first.get();
+        let own = first.filter(|first| first.is_of(track) && !self.has_others.load(Relaxed));
+        own.inspect(|own| own.note(ticket, access)).is_some()
     }
 
     #[inline(never)]
@@ -156,6 +158,11 @@ impl Usage {
             }
         }
         pending
+    }
+
+    /// Waits for those streams.
+    pub fn synchronize(&self, access: Access) -> Result<()> {
+        (self.pending(access).iter()).try_for_each(|track| track.synchronize())
     }
 }
 

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
@@ -53,6 +54,18 @@ impl<T> Span<T> {
             self.address + start as u64 * size_of::<T>() as u64,
             (end - start) as usize,
         ))
+    }
+
+    fn cast<U>(self) -> Result<Span<U>> {
+        let (to, size, align) = (type_name::<U>(), size_of::<U>(), align_of::<U>());
+        let bytes = self.len * size_of::<T>();
+        if bytes.checked_rem(size) != Some(0) {
+            return Err(Error::CastSize { bytes, to, size });
+        }
+        match (self.address % align as u64) as usize {
+            0 => Ok(Span::new(self.address, bytes / size)),
+            excess => Err(Error::CastAlignment { to, align, excess }),
+        }
     }
 }
 
@@ -106,6 +119,12 @@ macro_rules! readable {
                 Ok(View { allocation: &self.allocation, span: self.span.part(range)? })
             }
 
+            /// The same bytes as elements of another type, to read. It fails unless they make a whole
+            /// number of those, and start at a multiple of their alignment.
+            pub fn cast<U: Pod>(&self) -> Result<View<$views, U>> {
+                Ok(View { allocation: &self.allocation, span: self.span.cast()? })
+            }
+
             /// The elements as a matrix to read, with one row after another.
             pub fn matrix(&self, rows: usize, cols: usize) -> Result<MatrixView<'_, T>> {
                 let len = self.len();
@@ -113,8 +132,8 @@ macro_rules! readable {
             }
         }
 
-        // SAFETY: the span lies in the allocation, which was initialised when it was made. Writing
-        // needs `&mut` of this, or of what it borrows.
+        // SAFETY: the span is aligned and lies in the allocation, which was initialised when it was
+        // made. Writing needs `&mut` of this, or of what it borrows.
         unsafe impl<$($life,)? T: Pod> Readable<T> for $name<$($life,)? T> {
             #[inline]
             fn region(&self) -> Region<'_> {
@@ -125,7 +144,7 @@ macro_rules! readable {
 
         impl<$($life,)? T: Pod> fmt::Debug for $name<$($life,)? T> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                let (element, device) = (std::any::type_name::<T>(), self.device().info().id);
+                let (element, device) = (type_name::<T>(), self.device().info().id);
                 write!(f, "{}([{element}; {}] on {device})", stringify!($name), self.len())
             }
         }
@@ -138,6 +157,11 @@ macro_rules! writable {
             /// A range of the elements, to write.
             pub fn view_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T>> {
                 Ok(ViewMut { allocation: &self.allocation, span: self.span.part(range)? })
+            }
+
+            /// As [`cast`](Self::cast), to write.
+            pub fn cast_mut<U: Pod>(&mut self) -> Result<ViewMut<'_, U>> {
+                Ok(ViewMut { allocation: &self.allocation, span: self.span.cast()? })
             }
 
             /// The elements as a matrix to write, with one row after another.

@@ -1,40 +1,63 @@
 //! The memory that a launch needs beyond its arguments, and what is zeroed before it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use warpsmith_abi::{Argument, INLINE_BYTES, ParamKind, workspace_bytes};
 
-use crate::allocation::Allocation;
+use crate::allocation::{ALIGN, Allocation};
 use crate::entry::Entry;
 use crate::{Launch, LaunchConfig, Result, Stream, shape};
 
-/// That of an allocation, and so enough for any element.
-const ALIGN: usize = 256;
+/// How much is zeroed at a time. Zeroing costs a microsecond, which some sixty sums then share.
+const BATCH: usize = 256 << 10;
 
 /// Where the blocks of a reduction or scan leave their results. One stream's launches share it,
 /// and only that stream ever uses it.
 #[derive(Default)]
-pub struct Workspace(Option<Arc<Allocation>>);
+pub struct Workspace {
+    allocation: Option<Arc<Allocation>>,
+    /// The addresses that no launch has been given since they were zeroed.
+    clean: Range<u64>,
+}
 
 impl Workspace {
-    /// The address of at least this many bytes. `stream` must be the workspace's own.
-    pub fn reserve(&mut self, stream: &Stream, bytes: usize) -> Result<u64> {
-        match &self.0 {
-            _ if bytes == 0 => Ok(0),
-            Some(allocation) if allocation.bytes >= bytes => Ok(allocation.address()),
+    /// The address of this many zeros, for the next work in `stream`, which must be the workspace's own.
+    pub fn take(&mut self, stream: &Stream, bytes: usize) -> Result<u64> {
+        if self.clean.end - self.clean.start < bytes as u64 {
+            self.zero(stream, bytes.max(BATCH))?;
+        }
+        let address = self.clean.start;
+        self.clean.start += bytes as u64;
+        Ok(address)
+    }
+
+    #[allow(unsafe_code)]
+    fn zero(&mut self, stream: &Stream, bytes: usize) -> Result<()> {
+        self.clean = 0..0;
+        let address = match &self.allocation {
+            Some(allocation) if allocation.bytes >= bytes => allocation.address(),
             _ => {
                 let allocation =
                     Allocation::on_device::<u8>(stream.device(), &stream.track, bytes)?;
                 // The old one is freed in this stream, and so after its last use.
-                Ok(self.0.insert(allocation).address())
+                self.allocation.insert(allocation).address()
             }
-        }
+        };
+        // SAFETY: it has this many bytes, and only earlier work of this stream has used them.
+        unsafe { stream.track.stream.zero(address, bytes) }?;
+        self.clean = address..address + bytes as u64;
+        Ok(())
     }
 }
 
 /// The bytes of workspace that a launch needs.
+#[inline]
 pub fn size(launch: &Launch<'_>, config: LaunchConfig) -> usize {
+    if launch.kernel().is_plain() {
+        return 0;
+    }
     (launch.arguments()).fold(0, |sum, next| share(&next, config).saturating_add(sum))
 }
 
@@ -47,20 +70,28 @@ fn share(argument: &Argument, config: LaunchConfig) -> usize {
 /// What a node keeps: inline for usual kernels.
 pub type Params = SmallVec<[u8; 64]>;
 
+/// Inline for every call that is, with its handle.
+pub type AllParams = SmallVec<[u8; INLINE_BYTES + size_of::<u64>()]>;
+
 /// A launch with nothing left open but its handle.
 pub struct Completed {
-    pub params: SmallVec<[u8; INLINE_BYTES + size_of::<u64>()]>,
-    /// The address and bytes of each tally, and of the workspace. Their number is the kernel's own.
-    pub zeroed: SmallVec<[(u64, usize); 4]>,
+    pub params: AllParams,
+    /// The address and bytes of each tally, which must be zeroed first.
+    pub tallies: SmallVec<[(u64, usize); 4]>,
 }
 
 impl Completed {
     /// `workspace` is the address of as many bytes as [`size`] gives.
+    #[inline(always)]
     pub fn new(launch: &Launch<'_>, entry: &Entry, config: LaunchConfig, workspace: u64) -> Self {
-        let mut params: SmallVec<_> =
-            smallvec![0; entry.handle_at.map_or(launch.bytes().len(), |at| at + 8)];
-        params[..launch.bytes().len()].copy_from_slice(launch.bytes());
-        let (mut zeroed, mut shared, mut used) = (SmallVec::new(), 0, 0);
+        let mut params = SmallVec::from_slice(launch.bytes());
+        if let Some(at) = entry.handle_at {
+            params.resize(at + size_of::<u64>(), 0);
+        }
+        let (mut tallies, mut shared, mut used) = (SmallVec::new(), 0, 0);
+        if launch.kernel().is_plain() {
+            return Self { params, tallies };
+        }
         for argument in launch.arguments() {
             let Argument {
                 param,
@@ -71,7 +102,7 @@ impl Completed {
                 params[offset + 8 * word..][..8].copy_from_slice(&value.to_le_bytes());
             };
             match param.kind {
-                ParamKind::Tally => zeroed.push((words[0], words[1] as usize * param.size)),
+                ParamKind::Tally => tallies.push((words[0], words[1] as usize * param.size)),
                 ParamKind::Shared => {
                     set(0, shared);
                     shared += shape::shared_bytes(&argument) as u64;
@@ -83,7 +114,6 @@ impl Completed {
                 _ => {}
             }
         }
-        zeroed.extend((used > 0).then_some((workspace, used)));
-        Self { params, zeroed }
+        Self { params, tallies }
     }
 }

@@ -35,8 +35,11 @@ impl<T: Element, const N: usize> Element for [T; N] {
     }
 }
 
-/// An integer or a float, for [`values`](crate::values).
-pub trait Number: Element {
+/// Nothing outside this crate can name it, and so be a [`Number`].
+pub trait Sealed {}
+
+/// An integer or a float, for [`values`](crate::values). Only this crate implements it.
+pub trait Number: Element + Sealed {
     /// The values at which code most often goes wrong.
     const AWKWARD: &[Self];
 
@@ -63,6 +66,8 @@ pub trait Float: Number + Into<f64> {
 macro_rules! integers {
     ($($ty:ty),*) => {$(
         impl Element for $ty {}
+
+        impl Sealed for $ty {}
 
         impl Number for $ty {
             const AWKWARD: &[Self] = &[
@@ -113,6 +118,8 @@ macro_rules! floats {
                 self.to_bits() == other.to_bits() || (self.is_nan() && other.is_nan())
             }
         }
+
+        impl Sealed for $ty {}
 
         impl Number for $ty {
             const AWKWARD: &[Self] = {

@@ -1,6 +1,5 @@
 //! Runs a property, shrinks a case that fails, and reports it.
 
-use std::env;
 use std::fmt::Debug;
 use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
@@ -29,13 +28,7 @@ pub fn check<S: Strategy>(
 
 /// `WARPSMITH_SEED`, or 0 if that is unset. It chooses the cases, and the emulator's schedule.
 pub fn seed() -> Result<u64> {
-    let Some(text) = env::var_os("WARPSMITH_SEED").filter(|text| !text.is_empty()) else {
-        return Ok(0);
-    };
-    let text = text.to_string_lossy();
-    text.parse().ok().with_context(|| {
-        format!("`{text}` is not valid for WARPSMITH_SEED: expected a whole number below 2^64")
-    })
+    Ok(emulator::seed_from_env()?)
 }
 
 /// Checks properties on a device of your choice.

@@ -132,10 +132,7 @@ fn a_fault_shrinks_though_it_ends_the_device_and_nothing_is_read() {
 
 #[test]
 fn an_emulator_keeps_its_settings_after_a_fault() -> Result<()> {
-    let runner = Runner::emulating(emulator::Config {
-        memory: 1 << 20,
-        ..Default::default()
-    })?;
+    let runner = Runner::emulating(emulator::Config::default().memory(1 << 20))?;
     for _ in 0..2 {
         let result = runner.check(5..1000_usize, |case, len| {
             assert_eq!(case.stream().device().info().memory, 1 << 20);

@@ -11,6 +11,7 @@ pub mod reference;
 mod ring;
 mod scene;
 mod sensor;
+mod size;
 mod srgb;
 mod tiling;
 
@@ -21,7 +22,8 @@ pub use rates::Rates;
 pub use raw::{RawFile, mosaic};
 pub use ring::{Developed, Ring};
 pub use scene::scene;
-pub use sensor::{Pattern, Sensor, Size};
+pub use sensor::{Pattern, Sensor};
+pub use size::Size;
 
 /// What is taken from red, green and blue, on a scale of 0 to 1. It is ImageNet's.
 const MEAN: [f32; 3] = [0.485, 0.456, 0.406];

@@ -37,12 +37,19 @@ impl Picture {
         })
     }
 
-    /// Reads a PNG or a JPEG, and ignores any transparency.
+    /// Reads a PNG or a JPEG, the way up that a viewer shows it. It ignores any transparency.
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || match &*fs::read(path)? {
-            bytes @ [0x89, b'P', b'N', b'G', ..] => Self::from_png(bytes),
-            bytes @ [0xff, 0xd8, ..] => Self::from_jpeg(bytes),
-            _ => bail!("it is neither a PNG nor a JPEG"),
+        let read = || {
+            let bytes = fs::read(path)?;
+            let stored = match &*bytes {
+                [0x89, b'P', b'N', b'G', ..] => Self::from_png(&bytes)?,
+                [0xff, 0xd8, ..] => Self::from_jpeg(&bytes)?,
+                _ => bail!("it is neither a PNG nor a JPEG"),
+            };
+            Ok(match orientation(&bytes) {
+                Some(orientation @ 2..=8) => stored.upright(orientation),
+                _ => stored,
+            })
         };
         read().with_context(|| format!("could not read {}", path.display()))
     }
@@ -83,6 +90,30 @@ impl Picture {
         Ok(Self::from_samples(size, &samples))
     }
 
+    /// From 5 on, Exif's orientations store a picture's columns as rows.
+    fn upright(&self, orientation: u32) -> Self {
+        let (Size { width, height }, is_turned) = (self.size, orientation >= 5);
+        let size = if is_turned {
+            Size::new(height, width)
+        } else {
+            self.size
+        };
+        Self::from_fn(size, |row, col| {
+            let (y, x) = if is_turned { (col, row) } else { (row, col) };
+            let y = if matches!(orientation, 3 | 4 | 6 | 7) {
+                height - 1 - y
+            } else {
+                y
+            };
+            let x = if matches!(orientation, 2 | 3 | 7 | 8) {
+                width - 1 - x
+            } else {
+                x
+            };
+            self.pixels[y * width + x]
+        })
+    }
+
     /// From grey or colour, with or without alpha.
     fn from_samples(size: Size, samples: &[u8]) -> Self {
         let pixels = samples.chunks(samples.len() / size.area());
@@ -90,4 +121,17 @@ impl Picture {
         let pixels = pixels.collect();
         Self { size, pixels }
     }
+}
+
+/// A file's Exif orientation. Cameras often leave some other field broken, which does not matter here.
+fn orientation(file: &[u8]) -> Option<u32> {
+    let exif = exif::Reader::new()
+        .continue_on_error(true)
+        .read_from_container(&mut Cursor::new(file));
+    let exif = exif
+        .or_else(|error| error.distill_partial_result(drop))
+        .ok()?;
+    exif.get_field(exif::Tag::Orientation, exif::In::PRIMARY)?
+        .value
+        .get_uint(0)
 }

@@ -14,27 +14,21 @@ const STAGES: [&str; 3] = ["upload", "develop", "download"];
 #[derive(Debug)]
 pub struct Ring<'a> {
     pipeline: &'a Pipeline,
-    frames: FrameLoop<Replayed<u32, f16, OnDevice>>,
-    slots: Vec<OnHost>,
-    submitted: usize,
+    frames: FrameLoop<Replayed<u32, f16, Kept>>,
+    depth: usize,
     exposure: Exposure,
     is_automatic: bool,
     timeline: Option<&'a Timeline>,
 }
 
-/// What a slot's kernel node is set from.
-struct OnDevice {
+/// What each slot has besides its frame and its tensor on the host.
+struct Kept {
     develop: Node<node::Kernel>,
+    exposure: Exposure,
     raw: Buffer<u32>,
     tensor: Buffer<f16>,
     counts: Buffer<u32>,
-}
-
-/// What the host reads of a slot, besides the tensor.
-#[derive(Debug)]
-struct OnHost {
-    counts: Pinned<u32>,
-    exposure: Exposure,
+    host_counts: Pinned<u32>,
     /// Before, between and after the stages, if there is a timeline.
     marks: Vec<TimedSignal>,
 }
@@ -65,11 +59,10 @@ impl<'a> Ring<'a> {
         let streams = (0..depth).map(|_| device.stream());
         let streams = streams.collect::<Result<Vec<_>, _>>()?;
         let layout = Layout::new(pipeline.raw_len(), pipeline.tensor_len()).in_flight(depth);
-        let mut slots = Vec::new();
         let frames = FrameLoop::replayed(streams, layout, |graph, slot| {
             let mut raw = setup.zeros(pipeline.raw_len())?;
             let mut tensor = setup.zeros(pipeline.tensor_len())?;
-            let (mut counts, mut on_host) = (setup.zeros(BINS)?, device.pinned(BINS)?);
+            let (mut counts, mut host_counts) = (setup.zeros(BINS)?, device.pinned(BINS)?);
             let mut marks = Vec::new();
             let mut mark = |graph: &mut Recording| -> warpsmith::Result<()> {
                 if timeline.is_some() {
@@ -86,26 +79,23 @@ impl<'a> Ring<'a> {
                 graph.launch(pipeline.develop(&raw, exposure, &mut tensor, &mut counts))?;
             mark(graph)?;
             graph.copy(slot.output, &tensor)?;
-            graph.copy(&mut on_host, &counts)?;
+            graph.copy(&mut host_counts, &counts)?;
             mark(graph)?;
 
-            slots.push(OnHost {
-                counts: on_host,
-                exposure,
-                marks,
-            });
-            Ok(OnDevice {
+            Ok(Kept {
                 develop,
+                exposure,
                 raw,
                 tensor,
                 counts,
+                host_counts,
+                marks,
             })
         })?;
         Ok(Self {
             pipeline,
             frames,
-            slots,
-            submitted: 0,
+            depth,
             exposure,
             is_automatic,
             timeline,
@@ -126,7 +116,7 @@ impl<'a> Ring<'a> {
         }
         let mut next = 0;
         for number in 0..count {
-            while next < count.min(number + self.slots.len()) {
+            while next < count.min(number + self.depth) {
                 self.submit(|bytes| write(next, bytes))?;
                 next += 1;
             }
@@ -137,30 +127,29 @@ impl<'a> Ring<'a> {
 
     fn submit(&mut self, write: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<()> {
         let (pipeline, exposure) = (self.pipeline, self.exposure);
-        let index = self.submitted % self.slots.len();
-        if self.slots[index].exposure != exposure {
-            self.frames.update_next(|graph, _, own| {
-                let call = pipeline.develop(&own.raw, exposure, &mut own.tensor, &mut own.counts);
-                graph.set(own.develop, call)
-            })?;
-            self.slots[index].exposure = exposure;
-        }
+        self.frames.update_next(|graph, _, slot| {
+            if slot.exposure != exposure {
+                let call =
+                    pipeline.develop(&slot.raw, exposure, &mut slot.tensor, &mut slot.counts);
+                graph.set(slot.develop, call)?;
+                slot.exposure = exposure;
+            }
+            Ok(())
+        })?;
         let len = pipeline.sensor().frame_bytes();
         (self.frames)
             .try_submit_with(|words| write(&mut bytemuck::cast_slice_mut(words)[..len]))?;
-        self.submitted += 1;
         Ok(())
     }
 
     fn receive(&mut self) -> Result<Developed<'_>> {
-        let tensor = self.frames.receive()?;
-        let number = tensor.number();
-        let slot = &self.slots[number as usize % self.slots.len()];
-        let counts = <[u32; BINS]>::try_from(&*slot.counts.read()?)?;
+        let (tensor, slot) = self.frames.receive_kept()?;
+        let counts = <[u32; BINS]>::try_from(&*slot.host_counts.read()?)?;
         if self.is_automatic {
             self.exposure = slot.exposure.corrected(&counts);
         }
         if let Some(timeline) = self.timeline {
+            let number = tensor.number();
             for (stage, [start, end]) in STAGES.into_iter().zip(slot.marks.array_windows()) {
                 timeline.between(stage, format_args!("frame {number}"), start, end)?;
             }

@@ -1,65 +1,14 @@
 //! What a sensor's frames are like, and how its colours are calibrated.
 
-use std::fmt;
-use std::str::FromStr;
-
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Result, ensure};
 use warpsmith_camera_kernels::{FRACTION, GROUP, LEVELS};
 
-use crate::Exposure;
+use crate::size::LONGEST_SIDE;
+use crate::{Exposure, Size};
 
 /// The greatest sample.
 pub const FULL: u32 = 1023;
-/// It keeps every index within 32 bits.
-const LONGEST_SIDE: usize = 16_384;
 const ONE: f64 = (1 << FRACTION) as f64;
-
-/// A width and a height in pixels, written as `3840x2160`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Size {
-    /// The columns.
-    pub width: usize,
-    /// The rows.
-    pub height: usize,
-}
-
-impl Size {
-    /// That width and height.
-    pub const fn new(width: usize, height: usize) -> Self {
-        Self { width, height }
-    }
-
-    /// The number of pixels.
-    pub fn area(self) -> usize {
-        self.width * self.height
-    }
-
-    pub(crate) fn check(self, what: &str) -> Result<()> {
-        let fits = |side| (1..=LONGEST_SIDE).contains(&side);
-        ensure!(
-            fits(self.width) && fits(self.height),
-            "{what} is {self}, but each side must be from 1 to {LONGEST_SIDE}"
-        );
-        Ok(())
-    }
-}
-
-impl fmt::Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}x{}", self.width, self.height)
-    }
-}
-
-impl FromStr for Size {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let parse = |(width, height): (&str, &str)| {
-            Some(Self::new(width.parse().ok()?, height.parse().ok()?))
-        };
-        (text.split_once('x').and_then(parse)).context("a size is written as 3840x2160")
-    }
-}
 
 /// The colours of a frame's top left square of four pixels, row by row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

@@ -17,4 +17,4 @@ pub use size::Size;
 pub use telemetry::beside_telemetry;
 pub use telescope::Telescope;
 pub use trial::{Log, STILL_FRAMES, Trial};
-pub use warpsmith_optics_kernels::{Calibration, PIXELS, Pair, Strip};
+pub use warpsmith_optics_kernels::{Calibration, PIXELS};

@@ -2,17 +2,20 @@
 
 #![forbid(unsafe_code)]
 
-use std::env;
-
 use anyhow::{Result, ensure};
+use clap::Parser;
 use warpsmith::{Device, Error, Priority};
 use warpsmith_optics::{Log, STILL_FRAMES, Size, Trial, beside_telemetry};
 
+/// Runs an adaptive-optics loop on an idle device and beside telemetry, and checks it.
+///
+/// WARPSMITH_DEVICE chooses the device.
+#[derive(Parser)]
+#[command(name = "optics")]
+struct Args {}
+
 fn main() -> Result<()> {
-    ensure!(
-        env::args_os().len() == 1,
-        "optics takes no arguments; WARPSMITH_DEVICE chooses the device"
-    );
+    Args::parse();
     let device = Device::auto()?;
     println!("Device: {device}");
     let (size, frames) = if device.is_gpu() {
@@ -28,8 +31,8 @@ fn main() -> Result<()> {
         Trial::DEADLINE
     );
     println!(
-        "{:<28}{:>10}{:>10}{:>10}{:>10}{:>6}{:>6}{:>9}{:>11}",
-        "device", "p50", "p99", "p99.9", "max", "late", "lost", "swap at", "telemetry"
+        "{:<28}{:>10}{:>10}{:>10}{:>10}{:>6}{:>13}{:>9}{:>11}",
+        "device", "p50", "p99", "p99.9", "max", "late", "at a change", "swap at", "telemetry"
     );
 
     let urgent = || device.stream_with(Priority::Highest);
@@ -56,7 +59,9 @@ fn main() -> Result<()> {
         }
     }
 
-    println!("\nEvery frame agrees with the f64 reference, through new gains and a new matrix.");
+    println!(
+        "\nNo frame was lost to new gains or the new matrix, and each agrees with the f64 reference."
+    );
     println!("The residual of a fixed aberration:");
     let residuals = trial.residuals(&idle);
     for frame in [0, 1, 5, 10, 15, 20, 50, STILL_FRAMES] {
@@ -79,8 +84,8 @@ fn report(trial: &Trial, setting: &str, log: &Log, passes: u64) -> Result<()> {
         );
     }
     println!(
-        "{:>6}{:>6}{:>9}{passes:>11}",
-        report.misses, report.dropped, log.swapped
+        "{:>6}{:>13}{:>9}{passes:>11}",
+        report.misses, log.late_changes, log.swapped
     );
     let residual = trial.residuals(log)[STILL_FRAMES];
     ensure!(

@@ -5,7 +5,9 @@
 
 use std::f64::consts::PI;
 
-use crate::{Pair, Size};
+use warpsmith_optics_kernels::Pair;
+
+use crate::Size;
 
 pub struct Mirror {
     across: usize,
@@ -67,7 +69,7 @@ impl Mirror {
     ///
     /// If `D` gives the slopes, that is `(DᵀD + α)⁻¹ Dᵀ`. So an actuator's row is the slopes of its
     /// Green's function, which is the kernel's image in the rim's four reflections.
-    pub fn reconstructor(&self, damping: f64) -> Vec<Pair> {
+    pub fn reconstructor(&self, damping: f64) -> Vec<f32> {
         let (kernel, side) = (self.kernel(damping), self.across + 1);
         let mut matrix = Vec::with_capacity(self.places.len() * self.across * self.across / 2);
         let mut green = vec![0.0; side * side];
@@ -81,7 +83,7 @@ impl Mirror {
             }
             self.differentiate(&green, &mut matrix);
         }
-        matrix
+        matrix.into_flattened()
     }
 
     /// `(DᵀD + α)⁻¹` by distance in y and x. Its eigenvectors are sines, so nothing need be solved.
@@ -129,9 +131,9 @@ mod tests {
             mirror.slopes(heights.iter().copied()),
             mirror.reconstructor(0.0),
         );
-        assert_eq!(matrix.as_flattened().len(), 3368 * 8192);
-        for (row, height) in matrix.chunks(slopes.len()).zip(heights) {
-            let terms = row.as_flattened().iter().zip(slopes.as_flattened());
+        assert_eq!(matrix.len(), 3368 * 8192);
+        for (row, height) in matrix.chunks(8192).zip(heights) {
+            let terms = row.iter().zip(slopes.as_flattened());
             let found: f32 = terms.map(|(weight, slope)| weight * slope).sum();
             assert!((found - height).abs() < 1e-3, "{found} is not {height}");
         }

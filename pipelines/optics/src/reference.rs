@@ -3,18 +3,17 @@
 use anyhow::{Result, ensure};
 
 use crate::controller::Law;
-use crate::{Calibration, PIXELS, Pair, Size, Strip};
+use crate::{Calibration, PIXELS, Size};
 
 /// What `f32` may lose: of a slope in pixels, of a sum as a part of its terms, and of a command.
 const ROUNDING: f64 = 8.0 * f32::EPSILON as f64;
 
 /// The x and y slopes of each sub-aperture.
-pub fn slopes(size: Size, image: &[Strip], calibration: &[Calibration]) -> Vec<f64> {
-    let counts = image.iter().flat_map(|strip| strip.0);
+pub fn slopes(size: Size, image: &[u16], calibration: &[Calibration]) -> Vec<f64> {
     let levels = calibration
         .iter()
         .flat_map(|strip| strip.dark.into_iter().zip(strip.flat));
-    let light = Vec::from_iter(counts.zip(levels).map(|(count, (dark, flat))| {
+    let light = Vec::from_iter(image.iter().zip(levels).map(|(&count, (dark, flat))| {
         ((f64::from(count) - f64::from(dark)) * f64::from(flat)).max(0.0)
     }));
     let mut moments = vec![[0.0; 3]; size.across * size.across];
@@ -43,9 +42,9 @@ pub struct Estimate {
 
 impl Estimate {
     /// From the actuator's row of the matrix.
-    pub fn new(row: &[Pair], slopes: &[f64]) -> Self {
+    pub fn new(row: &[f32], slopes: &[f64]) -> Self {
         let (mut value, mut size) = (0.0, 0.0);
-        for (&weight, slope) in row.as_flattened().iter().zip(slopes) {
+        for (&weight, slope) in row.iter().zip(slopes) {
             value += f64::from(weight) * slope;
             size += f64::from(weight.abs()) * (1.0 + slope.abs());
         }

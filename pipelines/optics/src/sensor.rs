@@ -2,7 +2,9 @@
 
 use std::array;
 
-use crate::{Calibration, PIXELS, Pair, Size, Strip};
+use warpsmith_optics_kernels::Pair;
+
+use crate::{Calibration, PIXELS, Size};
 
 /// The light in each spot.
 const FLUX: f32 = 60_000.0;
@@ -23,12 +25,13 @@ impl Sensor {
         };
         Self {
             width: size.across / 2,
-            calibration: (0..size.strips()).map(strip).collect(),
+            calibration: (0..size.pixels() / (2 * PIXELS)).map(strip).collect(),
         }
     }
 
     /// Takes the image of these slopes. It runs between frames, so it is written to be vectorised.
-    pub fn expose(&self, slopes: &[Pair], image: &mut [Strip]) {
+    pub fn expose(&self, slopes: &[Pair], image: &mut [u16]) {
+        let (image, _) = image.as_chunks_mut::<{ 2 * PIXELS }>();
         for (index, pair) in slopes.iter().enumerate() {
             let [x0, y0, x1, y1] = pair.map(spot);
             let first = index / self.width * PIXELS * self.width + index % self.width;
@@ -37,9 +40,7 @@ impl Sensor {
                 let Calibration { dark, flat } = &self.calibration[strip];
                 let light = [x0.map(|x| x * y0[y]), x1.map(|x| x * y1[y])];
                 let light = light.as_flattened();
-                image[strip] = Strip(array::from_fn(|x| {
-                    count(dark[x] + FLUX * light[x] / flat[x])
-                }));
+                image[strip] = array::from_fn(|x| count(dark[x] + FLUX * light[x] / flat[x]));
             }
         }
     }

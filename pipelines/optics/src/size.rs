@@ -26,14 +26,14 @@ impl Size {
         self.actuators
     }
 
-    /// The columns of the matrix, counted in [`Pair`](crate::Pair)s.
-    pub fn pairs(self) -> usize {
-        self.across * self.across / 2
+    /// The columns of the matrix.
+    pub fn slopes(self) -> usize {
+        2 * self.across * self.across
     }
 
-    /// The [`Strip`](crate::Strip)s of an image.
-    pub fn strips(self) -> usize {
-        PIXELS * self.pairs()
+    /// The pixels of an image.
+    pub fn pixels(self) -> usize {
+        (PIXELS * self.across).pow(2)
     }
 }
 
@@ -43,7 +43,7 @@ impl std::fmt::Display for Size {
         write!(
             f,
             "{across} x {across} sub-apertures, a matrix of {actuators} x {}",
-            4 * self.pairs()
+            self.slopes()
         )
     }
 }

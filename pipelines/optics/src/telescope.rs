@@ -2,7 +2,7 @@
 
 use crate::mirror::Mirror;
 use crate::sensor::Sensor;
-use crate::{Calibration, Pair, Size, Strip};
+use crate::{Calibration, Size};
 
 /// The aberration's steepest slope, in pixels.
 const STEEPEST: f32 = 0.6;
@@ -57,12 +57,12 @@ impl Telescope {
 
     /// Its least-squares control matrix. A `damping` above 0 holds back the modes that the sensor
     /// senses least.
-    pub fn matrix(&self, damping: f64) -> Vec<Pair> {
+    pub fn matrix(&self, damping: f64) -> Vec<f32> {
         self.mirror.reconstructor(damping)
     }
 
     /// Takes an image, with the mirror at these commands.
-    pub fn expose(&self, phase: f32, commands: &[f32], image: &mut [Strip]) {
+    pub fn expose(&self, phase: f32, commands: &[f32], image: &mut [u16]) {
         self.sensor
             .expose(&self.mirror.slopes(self.wavefront(phase, commands)), image);
     }

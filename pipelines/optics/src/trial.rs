@@ -4,13 +4,13 @@ use std::num::NonZero;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use warpsmith::realtime::{Late, Report, Schedule};
+use anyhow::{Context, Result, bail, ensure};
+use warpsmith::realtime::{Late, Outcome, Report, Schedule};
 use warpsmith::{Buffer, Device, Event, Pinned, Stream};
 
-use crate::controller::{self, Law, set_law, set_matrix};
+use crate::controller::{self, Law};
 use crate::reference::{self, Estimate};
-use crate::{Calibration, Pair, Size, Strip, Telescope};
+use crate::{Calibration, Size, Telescope};
 
 /// The aberration is fixed for this many frames. Then it moves, so that a wrong gain or matrix shows.
 pub const STILL_FRAMES: usize = 100;
@@ -26,9 +26,9 @@ const CHECKED: usize = 48;
 pub struct Trial {
     telescope: Telescope,
     calibration: Buffer<Calibration>,
-    first: Buffer<Pair>,
+    first: Buffer<f32>,
     /// Both matrices, on the host.
-    matrices: (Vec<Pair>, Pinned<Pair>),
+    matrices: (Vec<f32>, Pinned<f32>),
 }
 
 /// What happened in a run.
@@ -37,6 +37,8 @@ pub struct Log {
     pub report: Report,
     /// The first frame that had the second matrix.
     pub swapped: usize,
+    /// How many of the late frames were the first with a new gain or matrix.
+    pub late_changes: usize,
     /// The commands before the first frame, and then those of each frame.
     pub commands: Vec<Vec<f32>>,
 }
@@ -73,7 +75,7 @@ impl Trial {
         let mut controller =
             controller::new(stream, size, &self.calibration, &self.first, self.law(0))?;
         // An image with no light warms the caches, and moves nothing.
-        let mut image = vec![Strip::default(); size.strips()];
+        let mut image = vec![0; size.pixels()];
         for _ in 0..10 {
             controller.exchange(&image)?;
         }
@@ -82,14 +84,12 @@ impl Trial {
         commands[0].fill(0.0);
 
         let (upload_at, mut upload, mut swapped) = (frames.midpoint(STILL_FRAMES), None, None);
+        let mut late_changes = 0;
         let schedule = Schedule::hz(Self::RATE).deadline(Self::DEADLINE);
         let mut paced = controller.pace(schedule.frames(frames as u64))?;
         for frame in 0..frames {
             self.telescope
                 .expose(phase(frame), &commands[frame], &mut image);
-            if frame >= STILL_FRAMES && frame.is_multiple_of(FRAMES_PER_GAIN) {
-                paced.update(set_law(self.law(frame)))?;
-            }
             // The matrix comes over the bus while frames go on, and is used once it is all there.
             if frame == upload_at {
                 uploads.copy(&mut second, &self.matrices.1)?;
@@ -97,16 +97,28 @@ impl Trial {
             } else if swapped.is_none()
                 && (frame + 1 == frames || upload.as_ref().map_or(Ok(false), Event::is_done)?)
             {
-                paced.update(set_matrix(&second))?;
                 swapped = Some(frame);
             }
+            let law = self.law(frame);
+            let changes = swapped == Some(frame) || law != self.law(frame.saturating_sub(1));
+            if changes {
+                let matrix = swapped.map_or(&self.first, |_| &second);
+                paced.update(controller::set(matrix, law))?;
+            }
+
             let outcome = paced.next(|_, slot| slot.copy_from_slice(&image), Late::Wait)?;
-            let result = outcome.as_ref().and_then(|outcome| outcome.frame());
-            commands[frame + 1].copy_from_slice(result.context("a frame was lost")?);
+            late_changes += usize::from(changes && matches!(outcome, Some(Outcome::Late(_))));
+            match outcome.as_ref().and_then(Outcome::frame) {
+                Some(result) if result.number() == frame as u64 => {
+                    commands[frame + 1].copy_from_slice(result)
+                }
+                _ => bail!("frame {frame} was lost"),
+            }
         }
         Ok(Log {
             report: paced.finish()?,
             swapped: swapped.context("the matrix was never swapped")?,
+            late_changes,
             commands,
         })
     }
@@ -139,14 +151,14 @@ impl Trial {
         })
     }
 
-    fn check_frame(&self, log: &Log, frame: usize, matrix: &[Pair]) -> Result<()> {
+    fn check_frame(&self, log: &Log, frame: usize, matrix: &[f32]) -> Result<()> {
         let (size, previous, found) = (
             self.telescope.size(),
             &log.commands[frame],
             &log.commands[frame + 1],
         );
         // The image follows from the commands, so the run need not keep it.
-        let mut image = vec![Strip::default(); size.strips()];
+        let mut image = vec![0; size.pixels()];
         self.telescope.expose(phase(frame), previous, &mut image);
         let slopes = reference::slopes(size, &image, self.telescope.calibration());
 
@@ -157,9 +169,12 @@ impl Trial {
         };
         (0..count).try_for_each(|turn| {
             let actuator = (frame * CHECKED + turn) % size.actuators;
-            Estimate::new(&matrix[actuator * size.pairs()..][..size.pairs()], &slopes)
-                .check(self.law(frame), previous[actuator], found[actuator])
-                .with_context(|| format!("frame {frame} is wrong at actuator {actuator}"))
+            Estimate::new(
+                &matrix[actuator * size.slopes()..][..size.slopes()],
+                &slopes,
+            )
+            .check(self.law(frame), previous[actuator], found[actuator])
+            .with_context(|| format!("frame {frame} is wrong at actuator {actuator}"))
         })
     }
 

@@ -3,12 +3,10 @@
 #![forbid(unsafe_code)]
 
 use anyhow::Result;
-use warpsmith::{Device, Stream};
-use warpsmith_optics::controller::{self, Controller, Law, set_law, set_matrix};
+use warpsmith::{Buffer, Device, Stream};
+use warpsmith_optics::controller::{self, Controller, Law, set};
 use warpsmith_optics::reference::{self, Estimate};
-use warpsmith_optics::{
-    Calibration, STILL_FRAMES, Size, Strip, Telescope, Trial, beside_telemetry,
-};
+use warpsmith_optics::{Calibration, STILL_FRAMES, Size, Telescope, Trial, beside_telemetry};
 
 const SIZE: Size = Size::SMALL;
 const LAW: Law = Law {
@@ -16,48 +14,48 @@ const LAW: Law = Law {
     limit: 1.0,
 };
 
-/// A controller with a perfect sensor, whose actuator `i` takes slope `i` as its error.
-fn bare(stream: &Stream) -> Result<Controller> {
-    let mut matrix = vec![[0.0; 4]; SIZE.actuators() * SIZE.pairs()];
-    for (i, row) in matrix.chunks_mut(SIZE.pairs()).enumerate() {
-        row.as_flattened_mut()[i] = 1.0;
+/// A matrix by which actuator `i` takes slope `i + shift` as its error.
+fn picking(stream: &Stream, shift: usize) -> Result<Buffer<f32>> {
+    let mut matrix = vec![0.0; SIZE.actuators() * SIZE.slopes()];
+    for (i, row) in matrix.chunks_mut(SIZE.slopes()).enumerate() {
+        row[i + shift] = 1.0;
     }
+    Ok(stream.upload(&matrix)?)
+}
+
+/// A controller with a perfect sensor.
+fn bare(stream: &Stream, matrix: &Buffer<f32>) -> Result<Controller> {
     let perfect = Calibration {
         dark: [10.0; 8],
         flat: [1.0; 8],
     };
-    let (calibration, matrix) = (
-        stream.upload(&vec![perfect; SIZE.strips()])?,
-        stream.upload(&matrix)?,
-    );
-    Ok(controller::new(
-        stream.device().stream()?,
-        SIZE,
-        &calibration,
-        &matrix,
-        LAW,
-    )?)
+    let calibration = stream.upload(&vec![perfect; SIZE.pixels() / 8])?;
+    let own = stream.device().stream()?;
+    Ok(controller::new(own, SIZE, &calibration, matrix, LAW)?)
 }
 
 /// Only the second sub-aperture has light, at the right of its second line.
-fn one_spot() -> Vec<Strip> {
-    let mut image = vec![Strip::default(); SIZE.strips()];
-    image[4].0[7] = 74;
+fn one_spot() -> Vec<u16> {
+    let mut image = vec![0; SIZE.pixels()];
+    image[32 + 7] = 74;
     image
 }
 
 #[test]
 fn a_spot_is_integrated_up_to_the_limit_and_darkness_moves_nothing() -> Result<()> {
-    let mut controller = bare(&Device::emulator()?.stream()?)?;
+    let stream = Device::emulator()?.stream()?;
+    let matrices = [picking(&stream, 0)?, picking(&stream, 1)?];
+    let mut controller = bare(&stream, &matrices[0])?;
     let mut expected = vec![0.0; SIZE.actuators()];
-    for (gain, moved) in [
-        (0.5, [-0.75, 0.25]),
-        (0.5, [-1.0, 0.5]),
-        (2.0, [-1.0, 1.0]),
-        (-0.5, [-0.25, 0.75]),
+    for (shift, gain, moved) in [
+        (0, 0.5, [0.0, -0.75, 0.25]),
+        (0, 0.5, [0.0, -1.0, 0.5]),
+        (0, 2.0, [0.0, -1.0, 1.0]),
+        (0, -0.5, [0.0, -0.25, 0.75]),
+        (1, 0.5, [-0.75, 0.0, 0.75]),
     ] {
-        controller.update(set_law(Law { gain, ..LAW }))?;
-        expected[2..4].copy_from_slice(&moved);
+        controller.update(set(&matrices[shift], Law { gain, ..LAW }))?;
+        expected[1..4].copy_from_slice(&moved);
         assert_eq!(*controller.exchange(&one_spot())?, expected);
     }
     Ok(())
@@ -66,21 +64,15 @@ fn a_spot_is_integrated_up_to_the_limit_and_darkness_moves_nothing() -> Result<(
 #[test]
 fn bad_input_is_refused_and_changes_nothing() -> Result<()> {
     let stream = Device::emulator()?.stream()?;
-    let mut controller = bare(&stream)?;
+    let (matrix, other) = (picking(&stream, 0)?, picking(&stream, 1)?);
+    let mut controller = bare(&stream, &matrix)?;
+    let mut law = |gain, limit| controller.update(set(&other, Law { gain, limit }));
     let refusals = [
-        (
-            controller.update(set_law(Law {
-                gain: f32::NAN,
-                ..LAW
-            })),
-            "gain.is_finite()",
-        ),
-        (
-            controller.update(set_law(Law { limit: -1.0, ..LAW })),
-            "limit >= 0.0",
-        ),
-        (controller.update(set_matrix(&stream.zeros(1001)?)), "1001"),
-        (controller.exchange(&one_spot()[1..]).map(drop), "127"),
+        (law(f32::NAN, 1.0), "gain.is_finite()"),
+        (law(0.5, -1.0), "limit >= 0.0"),
+        (law(0.5, f32::NAN), "limit >= 0.0"),
+        (controller.update(set(&stream.zeros(1001)?, LAW)), "1001"),
+        (controller.exchange(&one_spot()[1..]).map(drop), "1023"),
     ];
     for (outcome, cause) in refusals {
         let message = outcome.expect_err(cause).to_string();
@@ -130,10 +122,7 @@ fn the_loop_converges_and_loses_no_frame_through_new_gains_and_a_new_matrix() ->
 #[test]
 fn the_full_telescope_is_sensed_as_it_is() -> Result<()> {
     let (size, telescope) = (Size::FULL, Telescope::new(Size::FULL));
-    let (mut image, flat) = (
-        vec![Strip::default(); size.strips()],
-        vec![0.0; size.actuators()],
-    );
+    let (mut image, flat) = (vec![0; size.pixels()], vec![0.0; size.actuators()]);
     telescope.expose(0.0, &flat, &mut image);
     let slopes = reference::slopes(size, &image, telescope.calibration());
     let law = Law {
@@ -141,8 +130,8 @@ fn the_full_telescope_is_sensed_as_it_is() -> Result<()> {
         limit: telescope.limit(),
     };
     let mut commands = Vec::new();
-    for row in telescope.matrix(0.0).chunks(size.pairs()) {
-        let terms = row.as_flattened().iter().zip(&slopes);
+    for row in telescope.matrix(0.0).chunks(size.slopes()) {
+        let terms = row.iter().zip(&slopes);
         let command = -terms
             .map(|(weight, slope)| f64::from(*weight) * slope)
             .sum::<f64>() as f32;

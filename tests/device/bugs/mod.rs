@@ -28,11 +28,9 @@ cases! {
 const SEEDS: u64 = 8;
 
 fn emulator(seed: u64) -> Result<Device> {
-    Ok(Device::emulator_with(Config {
-        seed,
-        step_limit: 1 << 16,
-        ..Config::default()
-    })?)
+    Ok(Device::emulator_with(
+        Config::default().seed(seed).step_limit(1 << 16),
+    )?)
 }
 
 fn fault<T>(result: warpsmith::Result<T>) -> Result<emulator::Fault> {
@@ -180,10 +178,7 @@ fn the_seed_repeats_a_report(_: &Device) -> Result<()> {
 }
 
 fn the_checks_can_be_turned_off(_: &Device) -> Result<()> {
-    let device = Device::emulator_with(Config {
-        checks: false,
-        ..Config::default()
-    })?;
+    let device = Device::emulator_with(Config::default().checks(false))?;
     for name in [
         "read_before_the_barrier",
         "tile_left_unpadded",

@@ -14,6 +14,7 @@ use crate::cases;
 
 cases! {
     every_kind_of_row_parameter_works,
+    an_element_for_each_row_is_changed_in_place,
     teams_of_one_warp_may_part_ways,
     rows_of_different_widths_are_refused,
     a_block_that_splits_a_team_is_refused,
@@ -68,6 +69,30 @@ fn every_kind_of_row_parameter_works(device: &Device) -> Result<()> {
         ensure!(case.stream().download(&total)? == [expected.iter().sum::<u32>()]);
         sums.expect(expected)
     })
+}
+
+fn an_element_for_each_row_is_changed_in_place(device: &Device) -> Result<()> {
+    Runner::on(device).check(shapes(), |case, (rows, cols, layout)| {
+        let (x, old) = (
+            random(rows * cols, |r| r.u32(..100)),
+            random(rows, |r| r.u32(..1000)),
+        );
+        let mut sums = case.input(&old)?;
+        case.launch(layout.shape(kernels::accumulate_rows(
+            case.stream().upload(&x)?.matrix(rows, cols)?,
+            &mut sums,
+        )))?;
+        let sum = |row: usize| x[row * cols..][..cols].iter().sum::<u32>();
+        sums.expect((0..rows).map(|row| 3 * old[row] + sum(row) + row as u32))
+    })?;
+
+    let stream = device.stream()?;
+    let (x, mut short) = (stream.zeros(12)?, stream.zeros(2)?);
+    assert_mentions(
+        (stream.launch(kernels::accumulate_rows(x.matrix(3, 4)?, &mut short))).unwrap_err(),
+        &["`x` is for 3 rows", "`sums` is for 2"],
+    );
+    Ok(())
 }
 
 fn teams_of_one_warp_may_part_ways(device: &Device) -> Result<()> {

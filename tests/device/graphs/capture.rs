@@ -15,7 +15,7 @@ use warpsmith_fixtures::steps::{add, append};
 use warpsmith_kernels as kernels;
 use warpsmith_tests::assert_mentions;
 
-use crate::support::{LEN, fails, holding, value_of};
+use crate::support::{LEN, fails, holding, scale, value_of};
 use crate::{Needs, cases};
 
 cases! {
@@ -193,11 +193,7 @@ fn other_threads_go_on_meanwhile(device: &Device) -> Result<()> {
             let _end = end;
             begun.recv()?;
             drop((device.pinned::<u8>(1 << 20)?, stream.zeros::<u8>(1 << 20)?));
-            drop(
-                device
-                    .load(include_str!("../ptx/scale.ptx"))?
-                    .function("scale")?,
-            );
+            drop(scale(device)?);
             stream.replay(&mut device.record(|g| g.launch(add(theirs, 1)))?.0)?;
             device.trim()?;
             has_ended.store(true, Relaxed);

@@ -130,10 +130,7 @@ fn a_recording_can_turn_them_off_for_all_that_it_holds(device: &Device) -> Resul
 }
 
 fn an_older_gpu_gets_plain_edges(_: &Device) -> Result<()> {
-    let device = Device::emulator_with(emulator::Config {
-        architecture: 89,
-        ..Default::default()
-    })?;
+    let device = Device::emulator_with(emulator::Config::default().architecture(89))?;
     let stream = device.stream()?;
     let (one, mut data) = (holding(&stream, 1)?, holding(&stream, 0)?);
     let mut graph = chain(&device, &one, &mut data)?.0.instantiate()?;

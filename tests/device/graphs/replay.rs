@@ -4,13 +4,13 @@ use std::sync::Mutex;
 use std::{mem, thread};
 
 use anyhow::Result;
-use warpsmith::{Arg, Device, Error, GraphError, LaunchConfig};
+use warpsmith::{Device, Error, GraphError, LaunchConfig};
 use warpsmith_fixtures::steps::{accumulate, add, append};
 use warpsmith_fixtures_panics::panics::{flip, look_up};
 use warpsmith_kernels as kernels;
 
 use crate::panics::panic_of;
-use crate::support::{LEN, fails, holding, on_each_schedule, slow_copy, value_of};
+use crate::support::{LEN, fails, holding, on_each_schedule, scale, scaling, slow_copy, value_of};
 use crate::{Needs, cases};
 
 cases! {
@@ -32,18 +32,11 @@ fn a_graph_keeps_what_it_uses(device: &Device) -> Result<()> {
     let stream = device.stream()?;
     let mut out = stream.zeros::<f32>(3)?;
     let (mut graph, _) = device.record(|g| {
-        let scale = device
-            .load(include_str!("../ptx/scale.ptx"))?
-            .function("scale")?;
+        let scale = scale(device)?;
         let (mut host, mut temporary) = (device.pinned(3)?, stream.zeros::<f32>(3)?);
         host.write()?.copy_from_slice(&[1.0, 2.0, 3.0]);
         g.copy(&mut temporary, &host)?;
-        let args = [
-            Arg::value(2.0_f32),
-            Arg::pointer(&temporary),
-            Arg::value(3_u32),
-            Arg::pointer_mut(&mut out),
-        ];
+        let args = scaling(2.0, &temporary, &mut out);
         // SAFETY: both buffers have three elements, and there is shared memory for them.
         unsafe { g.launch_raw(&scale, LaunchConfig::new(1, 32).shared_bytes(1024), &args) }
     })?;

@@ -1,7 +1,7 @@
 //! Changes to one node, and to a whole graph.
 
 use anyhow::Result;
-use warpsmith::{Arg, Buffer, Device, Error, GraphError, LaunchConfig, Refusal, Update};
+use warpsmith::{Buffer, Device, Error, GraphError, LaunchConfig, Refusal, Update};
 use warpsmith_fixtures::steps::{accumulate, add, append, shape};
 use warpsmith_fixtures_panics::panics::{flip, look_up};
 use warpsmith_kernels as kernels;
@@ -9,7 +9,7 @@ use warpsmith_tests::assert_mentions;
 
 use super::recorded;
 use crate::panics::panic_of;
-use crate::support::{LEN, fails, holding, on_each_schedule, slow_copy, value_of};
+use crate::support::{LEN, fails, holding, on_each_schedule, scale, scaling, slow_copy, value_of};
 use crate::{Needs, cases};
 
 cases! {
@@ -108,16 +108,9 @@ fn a_foreign_kernel_can_be_changed(device: &Device) -> Result<()> {
     let stream = device.stream()?;
     let (input, mut out) = (stream.upload(&[1.0_f32; 3])?, stream.zeros::<f32>(3)?);
     let (mut graph, node) = device.record(|g| g.launch(kernels::increment(&mut out, 1.0)))?;
-    let scale = device
-        .load(include_str!("../ptx/scale.ptx"))?
-        .function("scale")?;
+    let scale = scale(device)?;
     let config = LaunchConfig::new(1, 32).shared_bytes(1024);
-    let args = [
-        Arg::value(2.5_f32),
-        Arg::pointer(&input),
-        Arg::value(3_u32),
-        Arg::pointer_mut(&mut out),
-    ];
+    let args = scaling(2.5, &input, &mut out);
     // SAFETY: both buffers have three elements, and there is shared memory for them.
     unsafe {
         fails!(

@@ -33,7 +33,7 @@ cases! {
 fn place(device: &Device) -> DLDevice {
     let (device_type, device_id) = match device.info().id {
         DeviceId::Gpu(index) => (kDLCUDA, index as i32),
-        DeviceId::Emulator => (kDLExtDev, 0),
+        _ => (kDLExtDev, 0),
     };
     DLDevice {
         device_type,

@@ -116,11 +116,11 @@ fn schedule(device: &Device, seed: u64) -> Result<Device> {
     if device.is_gpu() {
         return Ok(device.clone());
     }
-    Ok(Device::emulator_with(emulator::Config {
-        seed,
-        architecture: if seed % 5 == 4 { 75 } else { 90 },
-        ..Default::default()
-    })?)
+    Ok(Device::emulator_with(
+        emulator::Config::default()
+            .seed(seed)
+            .architecture(if seed % 5 == 4 { 75 } else { 90 }),
+    )?)
 }
 
 fn chosen_numbers() -> Result<Option<Range<u64>>> {

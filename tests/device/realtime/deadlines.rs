@@ -149,7 +149,9 @@ fn late_frames_are_skipped_and_keep_their_slots<E: Mirror>(device: &Device) -> R
 
 fn the_fallback_makes_each_late_frame<E: Mirror>(device: &Device) -> Result<()> {
     let (mut frames, gate) = gated::<E>(device, 2)?;
-    let mut paced = frames.pace(Schedule::every(PERIOD).deadline(10 * PERIOD).frames(10_000))?;
+    // It can catch up only if a frame takes less than a period, on a busy emulator too.
+    let period = 20 * PERIOD;
+    let mut paced = frames.pace(Schedule::every(period).deadline(10 * period).frames(1000))?;
     let (mut gate, mut fallbacks, mut waited) = (Some(gate), 0, 0);
     let mut tripled = |input: &[u32], output: &mut [u32]| {
         fallbacks += 1;
@@ -181,7 +183,7 @@ fn the_fallback_makes_each_late_frame<E: Mirror>(device: &Device) -> Result<()> 
     assert_eq!(report.latencies.count(), report.frames);
     // The frames that never reached the device waited for it too.
     assert!(
-        report.dropped >= 18 && report.latencies.percentile(100.0) >= 20 * PERIOD,
+        report.dropped >= 18 && report.latencies.percentile(100.0) >= 20 * period,
         "{report}"
     );
     Ok(())

@@ -17,7 +17,7 @@ use warpsmith_fixtures::raw;
 use warpsmith_fixtures::steps::add;
 
 use super::{ByGraph, ByKernel, Mirror, NEVER, assert_mirrors, input_of};
-use crate::support::{LEN, PATIENCE, fails, holding, value_of};
+use crate::support::{LEN, PATIENCE, fails, holding, scale, value_of};
 use crate::{Needs, Skipped, cases};
 
 cases! {
@@ -169,12 +169,7 @@ fn stall_in_every_way(device: &Device, mut serve: impl FnMut() -> Result<()>) ->
     let (mut data, mut graph, mut again) = (holding(&stream, 1)?, None, None);
     step("a first launch", &mut || stream.launch(add(&mut data, 1)))?;
     assert_eq!(value_of(&stream, &data)?, 2);
-    step("a module", &mut || {
-        device
-            .load(include_str!("../ptx/scale.ptx"))?
-            .function("scale")
-            .map(drop)
-    })?;
+    step("a module", &mut || scale(device).map(drop))?;
     // Enough that the garbage must be released.
     for _ in 0..3 {
         step("pinned memory", &mut || {

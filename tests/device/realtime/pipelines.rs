@@ -16,6 +16,7 @@ cases! {
     slots_in_several_streams_overlap: Needs::Isolation,
     a_panic_costs_one_frame: Needs::Quiet,
     the_next_slot_is_changed_alone,
+    a_frame_comes_with_what_its_slot_keeps,
     the_streams_must_be_of_one_device,
 }
 
@@ -89,6 +90,30 @@ fn the_next_slot_is_changed_alone(device: &Device) -> Result<()> {
             })?;
         }
         assert_mirrors(&frames.exchange(&input_of(number, LEN))?, number, gain, 0);
+    }
+    Ok(())
+}
+
+fn a_frame_comes_with_what_its_slot_keeps(device: &Device) -> Result<()> {
+    let (streams, layout) = (
+        [device.stream()?, device.stream()?],
+        Layout::new(LEN, LEN).in_flight(3),
+    );
+    let offsets = holding(&streams[0], 0)?;
+    let mut frames = FrameLoop::replayed(streams, layout, |g, slot| {
+        let mut second = device.pinned(LEN)?;
+        g.launch(mirror(slot.input, 1, &offsets, slot.output))?;
+        g.launch(mirror(slot.input, 7, &offsets, &mut second))?;
+        Ok((slot.index, second))
+    })?;
+    fails!(frames.receive_kept(), Error::Frame(FrameError::Empty));
+    frames.submit(&input_of(0, LEN))?;
+    for number in 0..8 {
+        frames.submit(&input_of(number + 1, LEN))?;
+        let (frame, (index, second)) = frames.receive_kept()?;
+        assert_eq!((frame.number(), *index as u64), (number, number % 3));
+        assert_mirrors(&frame, number, 1, 0);
+        assert_mirrors(&second.read()?, number, 7, 0);
     }
     Ok(())
 }

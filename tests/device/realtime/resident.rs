@@ -8,7 +8,7 @@ use warpsmith::realtime::{FrameError, FrameLoop, Layout, Port};
 use warpsmith::{Device, Error, Fault};
 use warpsmith_abi::frames::BLANK;
 use warpsmith_fixtures::frames::{
-    echo_frames, gain_frames, hasty_frames, integrate_frames, mirror_frames,
+    echo_frames, gain_frames, hasty_frames, integrate_frames, mirror_frames, tag_frames,
 };
 use warpsmith_fixtures::steps::add;
 use warpsmith_fixtures_panics::panics::look_up;
@@ -21,6 +21,7 @@ use crate::{Needs, cases};
 cases! {
     any_bytes_cross_even_the_blank_word,
     what_the_body_does_not_write_is_zero,
+    no_output_is_sent_before_its_owner_has_written_it,
     state_outlasts_launches,
     any_block_gives_the_same_frames,
     only_a_loop_launches_a_resident_kernel,
@@ -64,6 +65,17 @@ fn what_the_body_does_not_write_is_zero(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn no_output_is_sent_before_its_owner_has_written_it(device: &Device) -> Result<()> {
+    let (stream, tags) = (device.stream()?, Vec::from_iter(1..=200));
+    let (layout, on_device) = (Layout::new(1, tags.len()), stream.upload(&tags)?);
+    let mut frames = FrameLoop::resident(stream, layout, (), |port| tag_frames(port, &on_device))?;
+    for number in 1..6 {
+        let expected = tags.iter().map(|&tag| [number, tag, number, tag]);
+        assert_eq!(*frames.exchange(&[number])?, Vec::from_iter(expected));
+    }
+    Ok(())
+}
+
 fn state_outlasts_launches(device: &Device) -> Result<()> {
     let (stream, layout) = (device.stream()?, Layout::new(300, 5));
     let mut total = stream.zeros(1)?;
@@ -98,6 +110,8 @@ fn any_block_gives_the_same_frames(device: &Device) -> Result<()> {
         (18, 1, 1),
         (33, 1, 1),
         (4, 3, 5),
+        (32, 1, 1),
+        (64, 1, 1),
         (512, 1, 1),
     ] {
         let call = |port| mirror_frames(port, &offsets).block(block);

@@ -4,7 +4,7 @@ use std::f64::consts::FRAC_2_PI;
 
 use anyhow::Result;
 use proptest::prelude::*;
-use warpsmith::Device;
+use warpsmith::{Arg, Device, Kernel, LaunchConfig};
 use warpsmith_kernels as kernels;
 use warpsmith_testing::{Case, Layout, Near, Number, Runner, elements, layouts, lengths, values};
 
@@ -19,6 +19,7 @@ cases! {
     fused_chain_is_near_the_cpu,
     every_pair_of_awkward_values_works,
     every_short_length_works_at_every_offset,
+    the_bulk_entry_points_work,
 }
 
 fn vector_add(case: &Case<'_>, pairs: &[(f32, f32)], layout: Layout) -> Result<()> {
@@ -118,5 +119,37 @@ fn every_short_length_works_at_every_offset(device: &Device) -> Result<()> {
             realtime_fused(&case(), len, layout)?;
         }
     }
+    Ok(())
+}
+
+/// The runtime takes it only for inputs that are too long for the emulator.
+#[allow(unsafe_code)]
+fn the_bulk_entry_points_work(device: &Device) -> Result<()> {
+    let (stream, a) = (device.stream()?, Vec::from_iter((0..1027).map(ramp)));
+    let (both, mut sum) = (stream.upload(&a)?, stream.zeros(a.len())?);
+    let (major, minor) = device.info().compute_capability.unwrap_or((9, 0));
+    let bulk = |kernel: &Kernel| {
+        let ptx = kernel.ptx_for(10 * major + minor).expect("it is embedded");
+        device
+            .load(ptx)?
+            .function(&format!("{}$bulk", kernel.name()))
+    };
+    let adding = bulk(kernels::vector_add(&both, &both, &mut sum).kernel())?;
+    let incrementing = bulk(kernels::increment(&mut sum, 0.0).kernel())?;
+    // SAFETY: both launches are flat, the second with two packets a thread. The hints check the length for themselves.
+    unsafe {
+        let args = [
+            Arg::slice(&both),
+            Arg::slice(&both),
+            Arg::slice_mut(&mut sum),
+        ];
+        stream.launch_raw(&adding, LaunchConfig::new(3, 96), &args)?;
+        let args = [Arg::slice_mut(&mut sum), Arg::value(1.0_f32)];
+        stream.launch_raw(&incrementing, LaunchConfig::new(5, 32), &args)?;
+    }
+    assert_eq!(
+        stream.download(&sum)?,
+        Vec::from_iter(a.iter().map(|&a| add(add(a, a), 1.0)))
+    );
     Ok(())
 }

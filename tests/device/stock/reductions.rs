@@ -19,6 +19,7 @@ cases! {
     sums_are_within_16_epsilons_of_their_magnitude,
     sums_keep_infinities_nans_and_subnormals,
     sums_give_the_same_bits_on_every_run,
+    each_of_many_launches_finds_its_workspace_zeroed,
     min_and_max_match_the_cpu,
     min_and_max_find_an_element_anywhere,
     histogram_matches_the_cpu,
@@ -102,6 +103,25 @@ fn sums_give_the_same_bits_on_every_run(device: &Device) -> Result<()> {
         ]
         .concat())
     })
+}
+
+/// Enough of them that the stream's workspace is used up twice, and grows once.
+fn each_of_many_launches_finds_its_workspace_zeroed(device: &Device) -> Result<()> {
+    const TURNS: usize = 1100;
+    let stream = device.stream()?;
+    let x = stream.upload(&[1.0; 1025])?;
+    let (mut totals, mut sums) = (stream.zeros(TURNS)?, stream.zeros(1025)?);
+    for turn in 0..TURNS {
+        let (x, mut total) = (x.view(..turn % 7 + 1)?, totals.view_mut(turn..=turn)?);
+        let blocks = if turn == 600 { 70_000 } else { 2 };
+        stream.launch(kernels::sum(&x, &mut total).grid(blocks).block(1))?;
+        stream.launch(kernels::scan(&x, &mut sums.view_mut(..x.len())?).block(32))?;
+    }
+    stream.launch(kernels::scan(&x, &mut sums).block(32))?;
+    let expected = (0..TURNS).map(|turn| (turn % 7 + 1) as f32);
+    assert_eq!(stream.download(&totals)?, Vec::from_iter(expected));
+    assert_eq!(stream.download(&sums)?[1024], 1025.0);
+    Ok(())
 }
 
 fn min_and_max(case: &Case<'_>, x: &[f32]) -> Result<()> {

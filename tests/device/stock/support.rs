@@ -76,7 +76,7 @@ pub fn shapes() -> impl Strategy<Value = (usize, usize)> {
 }
 
 /// Empty shapes, the benchmarks' rows, and rows that are too long for a block's registers.
-pub const SHAPES: [(usize, usize); 11] = [
+pub const SHAPES: [(usize, usize); 12] = [
     (0, 0),
     (0, 5),
     (5, 0),
@@ -85,6 +85,7 @@ pub const SHAPES: [(usize, usize); 11] = [
     (9, 1000),
     (3, 4096),
     (3, 4099),
+    (2, 4100),
     (2, 32_768),
     (2, 32_769),
     (1, 70_004),
@@ -104,10 +105,7 @@ pub fn expect_repeatable(
         ensure!(is_same(work(&stream)?), "run {run} gave other bits");
     }
     for seed in (1..4).filter(|_| !device.is_gpu()) {
-        let other = Device::emulator_with(emulator::Config {
-            seed,
-            ..Default::default()
-        })?;
+        let other = Device::emulator_with(emulator::Config::default().seed(seed))?;
         ensure!(
             is_same(work(&other.stream()?)?),
             "seed {seed} gave other bits"

@@ -9,6 +9,7 @@ use super::Place;
 
 /// The threads for which an operation is atomic, and with which it synchronises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Scope {
     /// This block's.
     Block,

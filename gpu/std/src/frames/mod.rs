@@ -3,6 +3,8 @@
 #![allow(unsafe_code)]
 
 #[cfg(target_os = "cuda")]
+mod instructions;
+#[cfg(target_os = "cuda")]
 mod serve;
 
 use core::marker::PhantomData;
@@ -80,7 +82,11 @@ impl<I: Pod, O: Pod, P: Pod> Frames<'_, I, O, P> {
             // SAFETY: as `new` was promised, and a thread gets here once. The bytes are aligned and
             // of these types, nothing writes the input meanwhile, and `body` can keep neither.
             target_os = "cuda" => unsafe {
-                serve::run(self.address, self.mailbox, #[inline(always)] |request, reply| {
+                let layout = serve::Layout {
+                    is_flat: self.share.form.is_flat(),
+                    owns_packet: self.share.only_run().is_some_and(|len| len * size_of::<O>() == WIDE_ACCESS),
+                };
+                serve::run(self.address, self.mailbox, layout, #[inline(always)] |request, reply| {
                     let input = core::slice::from_raw_parts(request.cast(), self.mailbox.input / size_of::<I>());
                     let params = request.add(self.mailbox.params_at()).cast::<P>().read();
                     body(input, params, Out::new(reply.cast(), self.share));

@@ -3,13 +3,18 @@
 //! A frame passes through shared memory in both directions. The block's last thread is the *clerk*,
 //! which watches the seals and the clock. Each other thread polls one packet of data.
 
-use core::arch::asm;
 use core::hint::select_unpredictable;
 use core::mem::offset_of;
 
 use warpsmith_abi::frames::{BLANK, Mailbox, Seal, Status};
-use warpsmith_abi::{WIDE_ACCESS, reflect};
+use warpsmith_abi::{WARP, WIDE_ACCESS, reflect};
 
+use super::instructions::{
+    Packet, Verdict, acquire, all_agree, is_block_whole, load, now, release, store, store_packet,
+};
+use crate::hint::opaque;
+use crate::mem::dynamic_smem_size;
+use crate::shared::dynamic_shared_mem;
 use crate::{thread, unroll};
 
 /// The verdict that ends the launch. Any other is the number of frames that have been sealed.
@@ -17,19 +22,25 @@ const STOP: u64 = u64::MAX;
 /// How many packets a thread has in flight, of those that are read after the seal.
 const IN_FLIGHT: usize = 4;
 
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-struct Packet([u64; 2]);
-
 struct Server {
     address: u64,
     mailbox: Mailbox,
+    layout: Layout,
     rank: usize,
     threads: usize,
-    /// The verdict's address in shared memory.
-    verdict: u32,
+    /// The request follows it in shared memory, one packet on.
+    verdict: Verdict,
     request: *mut Packet,
     reply: *mut Packet,
+}
+
+/// What the compiler knows of how the threads share a frame.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// Each packet of both messages has a thread of its own.
+    pub is_flat: bool,
+    /// And the body can write a packet of the reply only in that thread.
+    pub owns_packet: bool,
 }
 
 /// What only the clerk knows.
@@ -45,16 +56,21 @@ struct Term {
 ///
 /// As for [`Frames::new`](super::Frames::new). A thread may make this call once.
 #[inline(always)]
-pub unsafe fn run(address: u64, mailbox: Mailbox, body: impl Fn(*const u8, *mut u8)) {
+pub unsafe fn run(
+    address: u64,
+    mailbox: Mailbox,
+    layout: Layout,
+    body: impl Fn(*const u8, *mut u8),
+) {
     // SAFETY: every access is to the mailbox or to its room in shared memory. Each barrier has the
     // whole block at it, or else all leave, and they part each write from the reads of it.
     unsafe {
-        let server = Server::new(address, mailbox);
+        let server = Server::new(address, mailbox, layout);
         let term = server.begin();
         if !is_block_whole() {
             return;
         }
-        let mut frame = server.verdict();
+        let mut frame = server.verdict.read();
         if frame == STOP || !is_block_whole() {
             return;
         }
@@ -66,11 +82,9 @@ pub unsafe fn run(address: u64, mailbox: Mailbox, body: impl Fn(*const u8, *mut 
             }
             server.read_rest(frame);
             body(server.request.cast(), server.reply.cast());
-            // After a panic, no part of the frame may reach the host.
-            if !is_block_whole() {
+            if !server.send(frame, reply) {
                 return;
             }
-            server.send(frame, reply);
             frame = frame.wrapping_add(1);
         }
         if server.is_clerk() {
@@ -82,25 +96,20 @@ pub unsafe fn run(address: u64, mailbox: Mailbox, body: impl Fn(*const u8, *mut 
 
 impl Server {
     #[inline(always)]
-    unsafe fn new(address: u64, mailbox: Mailbox) -> Self {
-        let (size, request): (u32, *mut Packet);
-        // SAFETY: these only read a special register and convert an address.
-        let verdict = unsafe {
-            asm!("mov.u32 {}, %dynamic_smem_size;", out(reg32) size, options(pure, nomem, nostack));
-            let start =
-                reflect::__warpsmith_dynamic_shared() + size - mailbox.shared_bytes() as u32;
-            let data = u64::from(start) + WIDE_ACCESS as u64;
-            asm!("cvta.shared.u64 {}, {};", out(reg64) request, in(reg64) data, options(pure, nomem, nostack));
-            start
-        };
+    fn new(address: u64, mailbox: Mailbox, layout: Layout) -> Self {
+        // In packets, so that the compiler knows the alignment.
+        let packets = |bytes: usize| bytes / WIDE_ACCESS;
+        let first = packets(dynamic_smem_size() as usize) - packets(mailbox.shared_bytes());
+        let request = dynamic_shared_mem::<Packet>().wrapping_add(first + 1);
         Self {
             address,
             mailbox,
+            layout,
             rank: thread::block_rank() as usize,
             threads: thread::block_size() as usize,
-            verdict,
+            verdict: Verdict(reflect::__warpsmith_dynamic_shared() + (first * WIDE_ACCESS) as u32),
             request,
-            reply: request.wrapping_byte_add(mailbox.request_bytes()),
+            reply: request.wrapping_add(packets(mailbox.request_bytes())),
         }
     }
 
@@ -131,7 +140,7 @@ impl Server {
             let Packet([lifetime, _]) = load(self.address + offset_of!(Status, lifetime) as u64);
             let Packet([next, steps]) = load(self.address);
             store(self.address + offset_of!(Status, steps) as u64, steps | 1);
-            self.decide(if steps & 1 == 0 { next } else { STOP });
+            self.verdict.give(if steps & 1 == 0 { next } else { STOP });
             Term {
                 launch: steps / 2 + 1,
                 ends_at: now().saturating_add(lifetime),
@@ -150,35 +159,36 @@ impl Server {
             return true;
         }
         let at = self.address + (self.mailbox.request(frame) + index * WIDE_ACCESS) as u64;
-        let staged = self.verdict + ((1 + index) * WIDE_ACCESS) as u32;
+        let staged = self.verdict.0 + ((1 + index) * WIDE_ACCESS) as u32;
+        let next = frame.wrapping_add(1);
+        // The clerk waits for this word to come, and the others for it to go.
+        let key = opaque(if is_clerk {
+            Seal::new(frame, term.launch).0
+        } else {
+            BLANK
+        });
+        // What the last poll showed. Any other seal is rare, and can wait a turn to be acted on.
+        let mut pending = frame;
         // SAFETY: passed on from `run`. The packet is part of the request, or its seal.
         unsafe {
             // A warp may converge past the loop, so the clerk must decide inside it. With no branch
             // there, a frame's last packet is a few cycles from the barrier.
             loop {
-                let is_decided = self.verdict() != frame;
+                let known = opaque(select_unpredictable(is_clerk, pending, self.verdict.read()));
+                let verdict = opaque(select_unpredictable(pending == frame, next, pending));
                 let is_over = now() >= term.ends_at;
-                let Packet([first, second]) = acquire(at);
-                let (seal, stops) = (Seal(first), Seal(first).stops(term.launch));
-                let own = select_unpredictable(
-                    seal.is_of(frame),
-                    frame.wrapping_add(1),
-                    select_unpredictable(is_over, STOP, frame),
-                );
-                let verdict = select_unpredictable(stops, STOP, own);
-                let decides = is_clerk & (verdict != frame);
-                asm!(
-                    "{{ .reg .pred stages, decides; setp.eq.u32 stages, {is_clerk}, 0; setp.ne.u32 decides, {decides}, 0;",
-                    "@stages st.shared.v2.u64 [{staged}], {{{first}, {second}}};",
-                    "@decides st.release.cta.shared.u64 [{at}], {verdict}; }}",
-                    is_clerk = in(reg32) u32::from(is_clerk), decides = in(reg32) u32::from(decides),
-                    staged = in(reg32) staged, first = in(reg64) first, second = in(reg64) second,
-                    at = in(reg32) self.verdict, verdict = in(reg64) verdict,
-                    options(nostack),
-                );
-                if decides | (!is_clerk & (is_decided | ((first != BLANK) & (second != BLANK)))) {
-                    return !is_clerk | (verdict != STOP);
+                let packet @ Packet([first, second]) = acquire(at);
+                // The word after a seal is never blank.
+                let waits = (((first == key) ^ is_clerk) | (second == BLANK)) & (known == frame);
+                (self.verdict)
+                    .give_or_stage((is_clerk & !waits, verdict), (is_clerk, staged, packet));
+                if !waits {
+                    return !is_clerk | (pending != STOP);
                 }
+                let seal = Seal(first);
+                let unsealed = select_unpredictable(is_over, STOP, frame);
+                let own = select_unpredictable(seal.is_of(frame), next, unsealed);
+                pending = select_unpredictable(seal.stops(term.launch), STOP, own);
             }
         }
     }
@@ -187,7 +197,7 @@ impl Server {
     #[inline(always)]
     unsafe fn read_rest(&self, frame: u64) {
         let (polled, packets) = (self.threads - 1, self.request_packets());
-        if packets <= polled {
+        if self.layout.is_flat || packets <= polled {
             return;
         }
         let request = self.address + self.mailbox.request(frame) as u64;
@@ -215,134 +225,48 @@ impl Server {
         is_block_whole();
     }
 
-    /// `own` is where this thread's first packet goes.
+    /// Sends the reply. `own` is where this thread's first packet goes. After a panic it returns false, and
+    /// the host never has the whole frame.
     #[inline(always)]
-    unsafe fn send(&self, frame: u64, own: u64) {
+    unsafe fn send(&self, frame: u64, own: u64) -> bool {
         let reply = self.address + self.mailbox.reply(frame) as u64;
-        let (mut to, mut from) = (
-            own,
-            self.verdict
-                + (WIDE_ACCESS + self.mailbox.request_bytes() + self.rank * WIDE_ACCESS) as u32,
-        );
-        let (step, end) = (
-            self.threads * WIDE_ACCESS,
-            self.verdict + self.mailbox.shared_bytes() as u32,
-        );
+        let packets = self.mailbox.reply_bytes() / WIDE_ACCESS;
+        let mut is_plain = self.mailbox.output > 0;
         // SAFETY: passed on from `run`.
         unsafe {
-            let mut is_plain = self.mailbox.output > 0;
-            while from < end {
-                let (first, second): (u64, u64);
-                asm!(
-                    "ld.shared.v2.u64 {{{first}, {second}}}, [{from}];",
-                    "st.relaxed.sys.global.v2.u64 [{to}], {{{first}, {second}}};",
-                    "st.shared.v2.u64 [{from}], {{{zero}, {zero}}};",
-                    first = out(reg64) first, second = out(reg64) second,
-                    from = in(reg32) from, to = in(reg64) to, zero = in(reg64) 0_u64,
-                    options(nostack),
-                );
+            let mut send = |index: usize, to: u64| {
+                let packet @ Packet([first, second]) = self.reply.add(index).read();
+                store_packet(to, packet);
+                self.reply.add(index).write(Packet([0; 2]));
                 is_plain &= first != BLANK && second != BLANK;
-                (to, from) = (to + step as u64, from + step as u32);
+            };
+            // Only the last warp's part need wait for the others, and theirs is on the bus meanwhile.
+            let is_early = self.layout.owns_packet && (self.rank | (WARP - 1)) + 1 < packets;
+            if is_early {
+                send(self.rank, own);
+            }
+            if !is_block_whole() {
+                return false;
+            }
+            let (mut to, mut index) = (own, self.rank);
+            while index < packets && !is_early {
+                send(index, to);
+                if self.layout.is_flat {
+                    break;
+                }
+                (to, index) = (
+                    to + (self.threads * WIDE_ACCESS) as u64,
+                    index + self.threads,
+                );
             }
             // The seal's fence would keep the clerk from the next frame for a trip over the bus.
             if !all_agree(is_plain) && self.is_clerk() {
-                asm!(
-                    "st.release.sys.global.u64 [{}], {};",
-                    in(reg64) reply + self.mailbox.reply_bytes() as u64, in(reg64) frame.wrapping_add(1),
-                    options(nostack),
+                release(
+                    reply + self.mailbox.reply_bytes() as u64,
+                    frame.wrapping_add(1),
                 );
             }
         }
+        true
     }
-
-    #[inline(always)]
-    unsafe fn verdict(&self) -> u64 {
-        let verdict;
-        // SAFETY: passed on from `run`.
-        unsafe {
-            asm!("ld.acquire.cta.shared.u64 {}, [{}];", out(reg64) verdict, in(reg32) self.verdict, options(nostack));
-        }
-        verdict
-    }
-
-    #[inline(always)]
-    unsafe fn decide(&self, verdict: u64) {
-        // SAFETY: passed on from `run`.
-        unsafe {
-            asm!("st.release.cta.shared.u64 [{}], {};", in(reg32) self.verdict, in(reg64) verdict, options(nostack));
-        }
-    }
-}
-
-macro_rules! loads {
-    ($($name:ident: $instruction:literal),*) => {$(
-        /// # Safety
-        ///
-        /// The address must be that of a packet in the mailbox.
-        #[inline(always)]
-        unsafe fn $name(address: u64) -> Packet {
-            let (first, second);
-            // SAFETY: as the caller promises.
-            unsafe {
-                asm!(
-                    concat!($instruction, ".sys.global.v2.u64 {{{}, {}}}, [{}];"),
-                    out(reg64) first, out(reg64) second, in(reg64) address, options(nostack),
-                );
-            }
-            Packet([first, second])
-        }
-    )*};
-}
-
-loads!(load: "ld.relaxed", acquire: "ld.acquire");
-
-/// # Safety
-///
-/// The address must be that of a word in the mailbox.
-#[inline(always)]
-unsafe fn store(address: u64, word: u64) {
-    // SAFETY: as the caller promises.
-    unsafe {
-        asm!("st.relaxed.sys.global.u64 [{}], {};", in(reg64) address, in(reg64) word, options(nostack));
-    }
-}
-
-/// In nanoseconds.
-#[inline(always)]
-fn now() -> u64 {
-    let time;
-    // SAFETY: any thread may read a special register.
-    unsafe { asm!("mov.u64 {}, %globaltimer;", out(reg64) time, options(nomem, nostack)) };
-    time
-}
-
-/// Keeps the compiler from working a value out again later.
-#[inline(always)]
-fn opaque(mut value: u64) -> u64 {
-    // SAFETY: there is no instruction.
-    unsafe { asm!("// {}", inout(reg64) value, options(nomem, nostack)) };
-    value
-}
-
-/// Waits for every thread that has not ended, and returns whether that is all of them.
-#[inline(always)]
-fn is_block_whole() -> bool {
-    all_agree(true)
-}
-
-/// The same, if each also agrees. The barrier is not one that safe code can reach, so no thread can be
-/// let past it early.
-#[inline(always)]
-fn all_agree(agrees: bool) -> bool {
-    let count: u32;
-    // SAFETY: the instruction only waits and counts.
-    unsafe {
-        asm!(
-            "{{ .reg .pred p; setp.ne.u32 p, {1}, 0; barrier.red.popc.u32 {0}, 2, p; }}",
-            out(reg32) count,
-            in(reg32) u32::from(agrees),
-            options(nostack),
-        );
-    }
-    count == thread::block_size()
 }

@@ -2,7 +2,7 @@
 
 use core::hint::assert_unchecked;
 
-use warpsmith_abi::{Bounds, Plan, WARP, Work};
+use warpsmith_abi::{Bounds, Form, Plan, WARP, Work};
 
 use crate::{Grid, Rows, thread};
 
@@ -17,9 +17,10 @@ impl Context {
     ///
     /// # Safety
     ///
-    /// The entry point must have these bounds, and `is_flat` must be true only of a flat launch.
+    /// The entry point must have these bounds, and the launch must be of this form, whose plan this is.
     #[inline(always)]
-    pub unsafe fn new(plan: Plan, bounds: Bounds, is_flat: bool) -> Self {
+    pub unsafe fn new(plan: Plan, bounds: Bounds, form: Form) -> Self {
+        let is_flat = form.is_flat();
         let (block, thread) = (thread::block_dim(), thread::thread_idx());
         if let Some([x, y, z]) = bounds.block {
             // SAFETY: the driver refuses any other block.
@@ -52,8 +53,16 @@ impl Context {
             }
         }
         Self {
-            grid: Grid::new(plan, is_flat),
-            rows: Rows::new(plan, is_flat),
+            grid: Grid::new(plan, form),
+            rows: Rows::new(plan, form),
+        }
+    }
+
+    /// Gives an input its cache hints, once every parameter has narrowed the context.
+    #[inline(always)]
+    pub(super) fn begin_sweep(&self, address: usize, element_size: usize) {
+        if let Some(sweep) = self.grid.sweep().or(self.rows.sweep()) {
+            sweep.begin(address, element_size);
         }
     }
 }

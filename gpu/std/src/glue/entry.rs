@@ -8,7 +8,7 @@
 #[macro_export]
 #[cfg_attr(target_os = "cuda", allow_internal_unstable(abi_ptx))]
 macro_rules! __entry {
-    (@point $name:literal, $is_flat:literal, [$(($first:ident, $second:ident, $third:ident): $carrier:ty),*]) => {
+    (@point $name:literal, $form:ident, [$(($first:ident, $second:ident, $third:ident): $carrier:ty),*]) => {
         const _: () = {
             #[unsafe(export_name = $name)]
             #[allow(improper_ctypes_definitions, improper_gpu_kernel_arg, clippy::too_many_arguments)]
@@ -21,10 +21,11 @@ macro_rules! __entry {
                 $crate::__glue::abi::reflect::__warpsmith_bounds(
                     const { __WORDS[0] }, const { __WORDS[1] }, const { __WORDS[2] }, const { __WORDS[3] }, const { __WORDS[4] },
                 );
-                // Where no launch is flat, that entry point stays empty.
-                if const { !$is_flat || __PLAN.can_be_flat() } {
-                    // SAFETY: only a launch calls an entry point, and only a flat one the flat one.
-                    unsafe { __run($is_flat, $($first, $second, $third),*) }
+                const __FORM: $crate::__glue::abi::Form = $crate::__glue::abi::Form::$form;
+                if const { __FORM.plan(__PLAN).is_some() } {
+                    let __plan = const { match __FORM.plan(__PLAN) { Some(plan) => plan, None => __PLAN } };
+                    // SAFETY: only a launch calls an entry point, and only one of that form.
+                    unsafe { __run(__FORM, __plan, $($first, $second, $third),*) }
                 }
             }
         };
@@ -42,13 +43,13 @@ macro_rules! __entry {
 
         #[inline(always)]
         #[allow(unused_mut, unused_variables, clippy::too_many_arguments)]
-        unsafe fn __run(__is_flat: bool, $(
+        unsafe fn __run(__form: $crate::__glue::abi::Form, __plan: $crate::__glue::abi::Plan, $(
             $first: <$carrier as $crate::__glue::Param>::First,
             $second: <$carrier as $crate::__glue::Param>::Second,
             $third: <$carrier as $crate::__glue::Param>::Third,
         )*) {
             // SAFETY: the entry points declare these bounds.
-            let mut __context = unsafe { $crate::__glue::Context::new(__PLAN, __BOUNDS, __is_flat) };
+            let mut __context = unsafe { $crate::__glue::Context::new(__plan, __BOUNDS, __form) };
             $(<$carrier as $crate::__glue::Param>::narrow(&mut __context, $first, $second, $third);)*
             $(
                 // SAFETY: the launcher passed what the type asks for, and it is unpacked once. It
@@ -60,7 +61,7 @@ macro_rules! __entry {
     };
     (
         name: $name:literal,
-        entries: [$(($entry:literal, $is_flat:literal)),*],
+        entries: [$(($entry:literal, $form:ident)),*],
         body: $unsafety:tt $body:ident,
         bounds: $bounds:expr,
         params: $params:tt
@@ -71,7 +72,7 @@ macro_rules! __entry {
 
         $(
             #[cfg(target_os = "cuda")]
-            $crate::__entry!(@point $entry, $is_flat, $params);
+            $crate::__entry!(@point $entry, $form, $params);
         )*
 
         // The builder takes this out of the module, and hands it to the host build.

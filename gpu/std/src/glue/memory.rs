@@ -11,8 +11,8 @@ use warpsmith_abi::{MatrixView, MatrixViewMut, Packer, Readable, Writable};
 use super::{Arg, Pack};
 use super::{Borrowed, Context, Param};
 use crate::{
-    Global, In, InOut, InOutRows, InRows, Matrix, Out, OutRows, OutTiles, Row, Rows, Scan, Shared,
-    Tally, Total,
+    Global, In, InOut, InOutPerRow, InOutRows, InRows, Matrix, Out, OutRows, OutTiles, Row, Rows,
+    Scan, Shared, Tally, Total,
 };
 
 macro_rules! memory {
@@ -44,6 +44,9 @@ macro_rules! memory {
 
             #[inline(always)]
             unsafe fn unpack<'launch>($first: $first_ty, $second: $second_ty, $third: $third_ty, $context: &'launch Context) -> $device {
+                if const { Self::KIND.is_swept() } {
+                    $context.begin_sweep($first as usize, size_of::<T>());
+                }
                 // SAFETY: the runtime keeps the memory alive for the launch, and orders all other
                 // use of it that would conflict. The shares cover no index past its end.
                 unsafe { $unpack }
@@ -131,6 +134,11 @@ memory! {
         |pointer: *mut T, len: usize, _: (), context|
         narrow context.rows.narrow(Some(len), None);
         -> Out<'launch, T, Rows> = Out::new(pointer, context.rows)
+    }
+    impl[T: Pod] InOutPerRow<'_, T>: InOutPerRow from buffer_mut {
+        |pointer: *mut T, len: usize, _: (), context|
+        narrow context.rows.narrow(Some(len), None);
+        -> InOutPerRow<'launch, T> = InOutPerRow::new(pointer, context.rows)
     }
 
     impl[T: Pod] Matrix<'_, T>: Matrix from matrix {

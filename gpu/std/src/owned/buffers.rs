@@ -7,8 +7,9 @@ use warpsmith_abi::lanes_of;
 
 use super::Grid;
 use super::chain::{Chain, Source};
-use super::run::{Run, Share, prefetch};
+use super::run::{Run, Share};
 use super::sink::Sink;
+use crate::hint::prefetch;
 
 /// An input, read element by element. As a [`Chain`] it gives each element's value.
 ///
@@ -60,7 +61,11 @@ impl<T: Pod> Slot<'_, T> {
 
 /// The values of an [`InOut`], as they are when each pass reads them. [`InOut::split`] makes it.
 #[derive(Clone, Copy, Debug)]
-pub struct Values<'launch, T, S = Grid>(In<'launch, T, S>);
+pub struct Values<'launch, T, S = Grid> {
+    pointer: *const T,
+    share: S,
+    borrow: PhantomData<&'launch [T]>,
+}
 
 macro_rules! common {
     ($($buffer:ident: $pointer:ty),*) => {$(
@@ -127,9 +132,13 @@ impl<'launch, T: Pod, S: Share> InOut<'launch, T, S> {
     #[inline(always)]
     pub fn split(self) -> (Values<'launch, T, S>, Out<'launch, T, S>) {
         let Self { pointer, share, .. } = self;
-        // SAFETY: the `In` is hidden in a chain that reads only what this thread owns, and an `Out`
-        // makes no reference.
-        unsafe { (Values(In::new(pointer, share)), Out::new(pointer, share)) }
+        let values = Values {
+            pointer,
+            share,
+            borrow: PhantomData,
+        };
+        // SAFETY: `values` reads only what this thread owns, and neither makes a reference.
+        (values, unsafe { Out::new(pointer, share) })
     }
 
     /// Replaces each element `x` with `f(x)`.
@@ -155,56 +164,39 @@ impl<'launch, T: Pod, S: Share> InOut<'launch, T, S> {
     }
 }
 
-impl<T: Pod, S: Share> Source for In<'_, T, S> {
-    type Share = S;
-    type Value = T;
-    type Loaded<const N: usize> = [T; N];
-    const LANES: usize = lanes_of(size_of::<T>());
+macro_rules! values {
+    ($($buffer:ident),*) => {$(
+        impl<T: Pod, S: Share> Source for $buffer<'_, T, S> {
+            type Share = S;
+            type Value = T;
+            type Loaded<const N: usize> = [T; N];
+            const LANES: usize = lanes_of(size_of::<T>());
 
-    #[inline(always)]
-    fn share(&self) -> S {
-        self.share
-    }
+            #[inline(always)]
+            fn share(&self) -> S {
+                self.share
+            }
 
-    #[inline(always)]
-    fn prefetch(&self, index: usize) {
-        prefetch(self.pointer.wrapping_add(index));
-    }
+            #[inline(always)]
+            fn prefetch(&self, index: usize) {
+                prefetch(self.pointer.wrapping_add(index));
+            }
 
-    #[inline(always)]
-    unsafe fn load<const N: usize>(&self, run: Run<N>) -> [T; N] {
-        // SAFETY: the run comes from this buffer's share.
-        unsafe { run.load(self.pointer) }
-    }
+            #[inline(always)]
+            unsafe fn load<const N: usize>(&self, run: Run<N>) -> [T; N] {
+                // SAFETY: the run comes from this buffer's share.
+                unsafe { run.load(self.pointer, self.share.policy()) }
+            }
 
-    #[inline(always)]
-    unsafe fn value<const N: usize>(&self, loaded: &[T; N], _: Run<N>, lane: usize) -> T {
-        loaded[lane]
-    }
+            #[inline(always)]
+            unsafe fn value<const N: usize>(&self, loaded: &[T; N], _: Run<N>, lane: usize) -> T {
+                loaded[lane]
+            }
+        }
+    )*};
 }
 
-impl<T: Pod, S: Share> Source for Values<'_, T, S> {
-    type Share = S;
-    type Value = T;
-    type Loaded<const N: usize> = [T; N];
-    const LANES: usize = lanes_of(size_of::<T>());
-
-    #[inline(always)]
-    fn share(&self) -> S {
-        self.0.share
-    }
-
-    #[inline(always)]
-    unsafe fn load<const N: usize>(&self, run: Run<N>) -> [T; N] {
-        // SAFETY: passed on from the caller.
-        unsafe { self.0.load(run) }
-    }
-
-    #[inline(always)]
-    unsafe fn value<const N: usize>(&self, loaded: &[T; N], _: Run<N>, lane: usize) -> T {
-        loaded[lane]
-    }
-}
+values!(In, Values);
 
 macro_rules! places {
     ($($buffer:ident gives $value:ty = |$element:ident| $wrap:expr, is read: $is_read:literal;)*) => {$(

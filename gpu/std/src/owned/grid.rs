@@ -1,10 +1,11 @@
 //! Elements shared out among a whole grid.
 
-use warpsmith_abi::{Plan, WARP, WIDE_ACCESS, Work, reflect};
+use warpsmith_abi::{Form, Plan, WARP, WIDE_ACCESS, Work, reflect};
 
 use super::chain::Source;
 use super::run::{Batch, Run, Share};
 use super::sink::Sink;
+use super::sweep::{Policy, Sweep};
 use super::turns::{Cursor, Turns};
 use crate::thread;
 
@@ -13,16 +14,15 @@ use crate::thread;
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
     turns: Turns,
-    /// The launch is flat, as [`warpsmith_abi::FLAT_SUFFIX`] defines it.
-    is_flat: bool,
+    pub(crate) form: Form,
 }
 
 impl Grid {
     /// A share that no buffer has narrowed yet.
     #[inline(always)]
-    pub(crate) fn new(plan: Plan, is_flat: bool) -> Self {
+    pub(crate) fn new(plan: Plan, form: Form) -> Self {
         // A kernel that takes many packets at a time is too long to hold both layouts.
-        let may_be_wide = is_flat || matches!(plan.work, Work::Elements | Work::Frames);
+        let may_be_wide = form.is_flat() || matches!(plan.work, Work::Elements | Work::Frames);
         let is_wide = may_be_wide && !reflect::has_plain_loop();
         Self {
             turns: Turns {
@@ -31,19 +31,37 @@ impl Grid {
                 is_wide,
                 group: WARP,
             },
-            is_flat,
+            form,
         }
     }
 
     /// Takes in one more buffer. The runtime refuses unequal lengths, but another host may not.
     #[inline(always)]
     pub(crate) fn narrow(&mut self, address: usize, len: usize) {
-        if self.is_flat {
+        if self.form.is_flat() {
             self.turns.len = len;
         } else {
             self.turns.len = self.turns.len.min(len);
             self.turns.is_wide &= address.is_multiple_of(WIDE_ACCESS);
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn sweep(self) -> Option<Sweep> {
+        let Turns { len, plan, .. } = self.turns;
+        let is_in_order = match plan.work {
+            Work::Elements => self.form == Form::Bulk && self.turns.is_wide,
+            work => matches!(work, Work::Scan),
+        };
+        Sweep::new(plan, len, thread::block_dim_x() as usize * plan.slots).filter(|_| is_in_order)
+    }
+
+    /// Where each thread has just one run of adjacent elements, in the threads' order: its length.
+    #[inline(always)]
+    #[cfg(target_os = "cuda")]
+    pub(crate) fn only_run(self) -> Option<usize> {
+        let slots = self.turns.plan.slots;
+        (self.step().is_none() && self.turns.adjacent() == slots).then_some(slots)
     }
 
     #[inline(always)]
@@ -53,7 +71,7 @@ impl Grid {
 
     #[inline(always)]
     fn first_turn(self) -> usize {
-        if self.is_flat {
+        if self.form.is_flat() {
             thread::block_idx_x() as usize * thread::block_dim_x() as usize
                 + thread::thread_idx_x() as usize
         } else {
@@ -64,7 +82,7 @@ impl Grid {
     /// The distance between this thread's turns, if it may have several.
     #[inline(always)]
     fn step(self) -> Option<usize> {
-        let is_covered = self.is_flat && !matches!(self.turns.plan.work, Work::Strided);
+        let is_covered = self.form.is_flat() && !matches!(self.turns.plan.work, Work::Strided);
         (!is_covered).then(|| thread::grid_size() as usize)
     }
 
@@ -103,6 +121,11 @@ unsafe impl Share for Grid {
     #[inline(always)]
     fn len(self) -> usize {
         self.turns.len
+    }
+
+    #[inline(always)]
+    fn policy(self) -> Option<Policy> {
+        self.sweep()?.policy()
     }
 
     #[inline(always)]

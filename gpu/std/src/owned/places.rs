@@ -5,7 +5,7 @@
 
 use warpsmith_abi::MAX_TILE;
 
-use super::run::opaque;
+use crate::hint::opaque;
 use crate::{thread, unroll};
 
 /// Where a tile lies in a matrix.

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::chain::Source;
 use super::run::{Run, Share};
-use super::{In, InOut, Out, Row, Rows};
+use super::{Chain, In, InOut, Out, Row, Rows};
 
 /// An input with an element for each column, such as weights. It zips with any row.
 pub type InPerColumn<'launch, T> = In<'launch, T, Row>;
@@ -16,6 +16,56 @@ pub type InPerRow<'launch, T> = In<'launch, T, Rows>;
 
 /// An output with an element for each row, which takes the value of the team's first thread.
 pub type OutPerRow<'launch, T> = Out<'launch, T, Rows>;
+
+/// A buffer that is changed in place, with an element for each row.
+///
+/// A whole team has each row, so unlike an [`InOut`] it lends no element and gives no chain.
+#[derive(Debug)]
+pub struct InOutPerRow<'launch, T> {
+    old: *const T,
+    new: OutPerRow<'launch, T>,
+}
+
+impl<T: Pod> InOutPerRow<'_, T> {
+    /// # Safety
+    ///
+    /// The buffer must have narrowed `share`, and be lent to this parameter alone.
+    #[inline(always)]
+    pub(crate) unsafe fn new(pointer: *mut T, share: Rows) -> Self {
+        // SAFETY: passed on from the caller.
+        let new = unsafe { Out::new(pointer, share) };
+        Self { old: pointer, new }
+    }
+
+    /// Replaces each element `x` with `f(x, y)`, where `y` is the chain's value for the same row.
+    ///
+    /// The whole team computes `y`, and only its first thread calls `f`. So `y` cannot be a row: reduce
+    /// that in the chain.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// #[kernel]
+    /// pub fn gemv(alpha: f32, a: InRows<f32>, x: InPerColumn<f32>, beta: f32, y: InOutPerRow<f32>) {
+    ///     let products = a.map(|row| row.zip(x).map(|(a, x)| a * x).sum());
+    ///     y.update_with(products, |y, product| alpha * product + beta * y);
+    /// }
+    /// ```
+    #[inline(always)]
+    pub fn update_with<C: Chain<Rows, Item: 'static>>(self, other: C, f: impl Fn(T, C::Item) -> T) {
+        let Self { old, new } = self;
+        // It comes first, so that the load is in flight with the row's.
+        let old = new.indices().map(
+            #[inline(always)]
+            // SAFETY: the row is in bounds, and only this thread writes its element.
+            |row| Rows::is_leader().then(|| unsafe { old.add(row).read() }),
+        );
+        let values = old.zip(other).map(
+            #[inline(always)]
+            |(x, y)| x.map_or(T::zeroed(), |x| f(x, y)),
+        );
+        values.store(new);
+    }
+}
 
 macro_rules! matrices {
     ($($(#[$attr:meta])* $name:ident: $pointer:ty, gives $row:ident;)*) => {$(

@@ -7,6 +7,8 @@ use warpsmith_abi::{WIDE_ACCESS, most};
 
 use super::chain::Source;
 use super::sink::Sink;
+use super::sweep::Policy;
+use crate::hint::opaque;
 use crate::unroll::{unroll, unrolled};
 
 /// A way to share indices out among threads. Other crates cannot name it.
@@ -26,6 +28,12 @@ pub unsafe trait Share: Copy {
     #[inline(always)]
     fn is_leader() -> bool {
         true
+    }
+
+    /// What its wide loads tell the cache.
+    #[inline(always)]
+    fn policy(self) -> Option<Policy> {
+        None
     }
 
     /// Starts a plain loop over the chain.
@@ -260,7 +268,7 @@ impl<const N: usize> Run<N> {
     ///
     /// `buffer` must be one of the buffers of the share that this run comes from.
     #[inline(always)]
-    pub(super) unsafe fn load<T: Pod>(self, buffer: *const T) -> [T; N] {
+    pub(super) unsafe fn load<T: Pod>(self, buffer: *const T, policy: Option<Policy>) -> [T; N] {
         // SAFETY: the run is in bounds. A wide one fills whole accesses from an aligned address.
         unsafe {
             if self.is_wide_for::<T>() {
@@ -270,7 +278,10 @@ impl<const N: usize> Run<N> {
                     values.as_mut_ptr().cast::<Wide>(),
                 );
                 unroll(size_of::<[T; N]>() / WIDE_ACCESS, |i| {
-                    to.add(i).write_unaligned(from.add(i).read())
+                    to.add(i).write_unaligned(match policy {
+                        Some(policy) => Wide(policy.load(from.add(i).cast())),
+                        None => from.add(i).read(),
+                    })
                 });
                 values.assume_init()
             } else {
@@ -298,29 +309,5 @@ impl<const N: usize> Run<N> {
                 unroll(N, |lane| buffer.add(self.index(lane)).write(values[lane]));
             }
         }
-    }
-}
-
-/// Hides where a value came from. LLVM would otherwise keep what one pass derives from it in
-/// registers, for the next.
-#[inline(always)]
-#[cfg_attr(not(target_os = "cuda"), allow(unused_mut))]
-pub(super) fn opaque(mut value: u32) -> u32 {
-    #[cfg(target_os = "cuda")]
-    // SAFETY: there is no instruction.
-    unsafe {
-        core::arch::asm!("// {}", inout(reg32) value, options(nomem, nostack));
-    }
-    value
-}
-
-/// Starts to bring an element into the cache.
-#[inline(always)]
-#[cfg_attr(not(target_os = "cuda"), allow(unused_variables))]
-pub(super) fn prefetch<T>(element: *const T) {
-    #[cfg(target_os = "cuda")]
-    // SAFETY: a prefetch is only a hint.
-    unsafe {
-        core::arch::asm!("prefetch.L2 [{}];", in(reg64) element.addr(), options(nostack, readonly));
     }
 }

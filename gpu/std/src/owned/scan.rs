@@ -11,9 +11,10 @@ use warpsmith_abi::{MAX_HELD, most};
 use super::chain::Source;
 use super::keep::Held;
 use super::look_back::Totals;
-use super::run::{Batch, Run, opaque, with_lanes};
+use super::run::{Batch, Run, with_lanes};
 use super::sink::Sink;
 use super::{Grid, Out};
+use crate::hint::opaque;
 use crate::op::Op;
 use crate::{block, unroll, warp, words};
 

@@ -3,12 +3,14 @@
 //! A *team* is the threads of a block that differ only along x.
 
 use bytemuck::Pod;
-use warpsmith_abi::{MIN_TEAM, Plan, WARP, reflect};
+use warpsmith_abi::{Form, MIN_TEAM, Plan, WARP, Work, reflect};
 
 use super::chain::Source;
-use super::run::{Batch, Run, Share, opaque};
+use super::run::{Batch, Run, Share};
 use super::sink::Sink;
+use super::sweep::Sweep;
 use super::turns::{Cursor, Turns};
+use crate::hint::opaque;
 use crate::op::Op;
 use crate::{block, thread, warp};
 
@@ -24,17 +26,22 @@ pub struct Rows {
 #[derive(Clone, Copy, Debug)]
 pub struct Row {
     turns: Turns,
-    /// The launch is flat, as [`warpsmith_abi::FLAT_SUFFIX`] defines it.
+    /// As [`Form::is_flat`] says.
     is_flat: bool,
 }
 
 impl Rows {
     /// A share that no buffer has narrowed yet.
     #[inline(always)]
-    pub(crate) fn new(plan: Plan, is_flat: bool) -> Self {
+    pub(crate) fn new(plan: Plan, form: Form) -> Self {
+        let is_flat = form.is_flat();
         let is_wide = is_flat && !reflect::has_plain_loop();
         // Even the smallest team's wide accesses cover a whole cache line.
-        let group = if is_flat { MIN_TEAM as usize } else { WARP };
+        let group = if form == Form::Flat {
+            MIN_TEAM as usize
+        } else {
+            WARP
+        };
         let row = Row {
             turns: Turns {
                 len: usize::MAX,
@@ -49,6 +56,21 @@ impl Rows {
             has_cols: false,
             row,
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn sweep(self) -> Option<Sweep> {
+        let Turns {
+            len: cols, plan, ..
+        } = self.row.turns;
+        if !(self.row.is_flat && matches!(plan.work, Work::Rows)) {
+            return None;
+        }
+        Sweep::new(
+            plan,
+            self.rows * cols,
+            thread::block_dim_y() as usize * cols,
+        )
     }
 
     /// Takes in a buffer that is for this many rows, columns or both. The runtime refuses unequal

@@ -20,7 +20,7 @@ pub struct Turns {
 
 impl Turns {
     #[inline(always)]
-    fn adjacent(self) -> usize {
+    pub fn adjacent(self) -> usize {
         if self.is_wide { self.plan.lanes } else { 1 }
     }
 

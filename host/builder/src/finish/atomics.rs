@@ -11,14 +11,11 @@ use crate::llvm::{Atomic, Linkage, Module, Operation};
 pub fn mend(module: &mut Module) -> Result<()> {
     let mut helpers = BTreeMap::new();
     module.edit(|module| {
-        let all = || {
-            module
-                .functions()
-                .flat_map(|function| function.instructions())
-        };
-        let has_stack = all().any(|instruction| instruction.is_alloca());
+        let has_stack = module
+            .instructions()
+            .any(|instruction| instruction.is_alloca());
         let mut dead = Vec::new();
-        for instruction in all() {
+        for instruction in module.instructions() {
             // It has done its work in the optimiser, and the back end would abort on it.
             if instruction.is_compiler_fence() {
                 dead.push(instruction);

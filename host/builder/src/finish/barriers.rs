@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use warpsmith_abi::barrier_assembly;
 use warpsmith_abi::report::HANDLE;
 
 use super::calls::CallGraph;
@@ -10,19 +11,14 @@ use crate::llvm::{Linkage, Module};
 
 /// The device library's barrier that watches. It must last until [`watch`].
 pub const WATCHFUL: &str = "__warpsmith_watchful_barrier";
-/// The assembly of `thread::sync_threads`.
-const PLAIN: &str = "barrier.sync 0;";
-/// Part of the assembly of `block::count`, which has a result of its own to give.
-const COUNTING: &str = "barrier.red.popc.u32 ${0}, 1,";
 
 /// Runs once the optimiser has shown which kernels can panic.
 pub fn watch(module: &mut Module) -> Result<()> {
     let graph = CallGraph::of(module);
     let mut exposed = BTreeSet::new();
-    for kernel in module.functions().filter(|function| function.is_kernel()) {
+    for kernel in module.kernels() {
         let reached = graph.reach(&kernel.name(), true);
         // Recursion gets a check of the stack, which can panic too.
-
         if reached.contains(HANDLE) || reached.iter().any(|name| graph.recurses(name, true)) {
             exposed.extend(
                 reached
@@ -32,6 +28,8 @@ pub fn watch(module: &mut Module) -> Result<()> {
             );
         }
     }
+    // LLVM has its own spelling of operands.
+    let counting = format!(barrier_assembly!(counting), "${0}", "${1}");
     module.edit(|module| {
         let Some(watchful) = module.function(WATCHFUL) else {
             return Vec::new();
@@ -47,11 +45,12 @@ pub fn watch(module: &mut Module) -> Result<()> {
             .collect::<Vec<_>>()
         {
             let text = call.assembly().unwrap_or_default();
-            if text == PLAIN || text.contains(COUNTING) {
+            if text == barrier_assembly!(plain) {
                 call.precede_with_call(watchful);
-            }
-            if text == PLAIN {
                 dead.push(call);
+            } else if text == counting {
+                // It stays, since it has a result to give.
+                call.precede_with_call(watchful);
             }
         }
         dead

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::{env, fs};
 
 use crate::error::io;
-use crate::{Arch, Result};
+use crate::{Arch, Result, os};
 
 pub struct Cache {
     dir: PathBuf,
@@ -48,10 +48,8 @@ impl Cache {
         if let Ok(ptx) = fs::read_to_string(&path) {
             return Ok(ptx);
         }
-        let (ptx, unfinished) = (compile()?, path.with_extension("part"));
-        // The rename makes the file appear whole or not at all.
-        fs::write(&unfinished, &ptx).map_err(io("write", &unfinished))?;
-        fs::rename(&unfinished, &path).map_err(io("write", &path))?;
+        let ptx = compile()?;
+        os::write(&path, ptx.as_bytes())?;
         Ok(ptx)
     }
 

@@ -11,7 +11,7 @@ const EXACT: [&str; 5] = ["sqrt", "fma", "floor", "ceil", "trunc"];
 const FLUSH: &str = "denormal-fp-math-f32";
 
 /// Where a program may leave the host's bits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Liberties {
     pub contraction: bool,
     pub flush: bool,

@@ -80,8 +80,6 @@ fn layout(declaration: &str) -> (u64, u64) {
 }
 
 fn unsupported(function: &str, problem: String) -> Error {
-    let function = function
-        .trim_end_matches(warpsmith_abi::FLAT_SUFFIX)
-        .to_owned();
+    let function = warpsmith_abi::Form::kernel_of(function).to_owned();
     Error::Unsupported { function, problem }
 }

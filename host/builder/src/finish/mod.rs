@@ -9,6 +9,7 @@ mod calls;
 mod convergence;
 mod dependents;
 mod floats;
+mod formatting;
 mod limits;
 mod lines;
 mod names;
@@ -16,6 +17,7 @@ mod narrowing;
 mod offsets;
 mod padding;
 mod panics;
+mod parallel;
 mod reflect;
 mod routines;
 mod signs;
@@ -26,17 +28,15 @@ mod unread;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::{panic, thread};
 
 use warpsmith_abi::DEPENDENT_LAUNCH;
 
 use self::cache::Cache;
 pub use self::floats::Liberties;
 use self::lines::{Chains, Sources};
+use self::parallel::in_parallel;
 use crate::llvm::{Context, Linkage, Module};
-use crate::{Arch, Error, Result, outputs};
+use crate::{Arch, Error, Result, os};
 
 /// `#[kernel]` exports a digest of each signature under this prefix.
 const SIGNATURE: &str = "__warpsmith_signature_";
@@ -94,6 +94,7 @@ impl Program {
                 global.set_linkage(Linkage::Internal);
             }
         }
+        formatting::shrink(&module);
         panics::prepare(&module);
         floats::use_instructions(&mut module);
         module.run_passes("globaldce", None)?;
@@ -197,7 +198,7 @@ impl Target<'_> {
 
         let chains = Chains::flatten(&mut module);
         if let Some(path) = final_module {
-            outputs::write(path, module.text().as_bytes())?;
+            os::write(path, module.text().as_bytes())?;
         }
 
         // Told that a panic does not return, ptxas drops the `exit` after its call, and then keeps
@@ -213,37 +214,4 @@ impl Target<'_> {
         stack.note(&mut ptx);
         Ok(ptx)
     }
-}
-
-/// `map`, on as many threads as cargo gives a build script, or else as there are cores.
-fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    // As much as rustc gives LLVM.
-    const STACK: usize = 8 << 20;
-    let jobs = std::env::var("NUM_JOBS")
-        .ok()
-        .and_then(|jobs| jobs.parse().ok());
-    let jobs: usize = jobs.unwrap_or_else(|| thread::available_parallelism().map_or(1, Into::into));
-    let next = AtomicUsize::new(0);
-    let take_turns = || {
-        let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-        Vec::from_iter(turns.map_while(|index| Some((index, work(items.get(index)?)))))
-    };
-    thread::scope(|scope| {
-        let spawn = |_| {
-            thread::Builder::new()
-                .stack_size(STACK)
-                .spawn_scoped(scope, take_turns)
-                .ok()
-        };
-        let helpers: Vec<_> = (1..jobs.min(items.len())).filter_map(spawn).collect();
-        let mut results = BTreeMap::from_iter(take_turns());
-        for helper in helpers {
-            results.extend(
-                helper
-                    .join()
-                    .unwrap_or_else(|payload| panic::resume_unwind(payload)),
-            );
-        }
-        results.into_values().collect()
-    })
 }

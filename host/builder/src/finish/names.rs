@@ -20,11 +20,8 @@ fn is_allowed(name: &str) -> bool {
 
 pub fn mend(module: &Module) -> Result<()> {
     // A launch finds its kernel by name, so that cannot change.
-    let kernels = module.functions().filter(|function| function.is_kernel());
-    if let Some(kernel) = kernels
-        .map(|kernel| kernel.name())
-        .find(|name| !is_allowed(name))
-    {
+    let mut names = module.kernels().map(|kernel| kernel.name());
+    if let Some(kernel) = names.find(|name| !is_allowed(name)) {
         return Err(Error::KernelName { kernel });
     }
     for global in module.globals() {

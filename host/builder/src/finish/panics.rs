@@ -8,48 +8,11 @@ use std::collections::BTreeSet;
 use warpsmith_abi::report::{HANDLE, NO_HANDLE, STACK_NOTE};
 
 use super::calls::{CallGraph, POINTER};
+use super::formatting::FLOAT_FORMATTING;
 use crate::llvm::{Instruction, Linkage, Module};
 
 /// The device library's function that measures the stack. It must last until [`connect`].
 pub const CHECK_STACK: &str = "__warpsmith_check_stack";
-const PANIC_FMT: &str = "__warpsmith_panic_fmt";
-
-/// Parts of the mangled names of `core`'s functions, and the device library's stand-ins for them.
-const STAND_INS: [(&str, &str); 6] = [
-    ("4core3str16slice_error_fail", "__warpsmith_panic_str_range"),
-    ("4core9panicking9panic_fmt", PANIC_FMT),
-    (
-        "4core9panicking18panic_bounds_check",
-        "__warpsmith_panic_index",
-    ),
-    (
-        "4core5slice5index16slice_index_fail",
-        "__warpsmith_panic_range",
-    ),
-    (
-        "copy_from_slice_impl17len_mismatch_fail",
-        "__warpsmith_panic_lengths",
-    ),
-    ("4core6option13expect_failed", "__warpsmith_panic_str"),
-];
-
-/// `clamp` is inlined before LLVM sees it, so its panics are known by how their templates begin.
-const CLAMP_TEMPLATES: [&[u8]; 2] = [
-    b"min > max. min = ",
-    b"min > max, or either was NaN. min = ",
-];
-const PANIC_CLAMP: &str = "__warpsmith_panic_clamp";
-
-/// Parts of the mangled names of the code behind formatting.
-const FORMATTING: [&str; 5] = [
-    "4core3fmt",
-    "3fmt5Debug3fmt",
-    FLOAT_FORMATTING,
-    "3num6bignum",
-    "4core7unicode",
-];
-
-const FLOAT_FORMATTING: &str = "3num7flt2dec";
 
 /// The stack for functions that call themselves by name. Each byte is set aside for every thread
 /// that a GPU can hold.
@@ -59,46 +22,9 @@ const POINTER_RECURSION_BYTES: u64 = 8 << 10;
 /// For registers that are saved or spilled between two checks, which the PTX does not show.
 const SPARE_BYTES: u64 = 3 << 10;
 
-/// Keeps `core::fmt` out of the usual panics, and small elsewhere. It runs before anything is inlined.
+/// Has a loop ask for the handle only once. It runs before anything is optimised.
 pub fn prepare(module: &Module) {
-    for function in module.functions() {
-        let name = function.name();
-        // What a function has inside it, such as a `const_panic!`, has a longer path.
-        let is_named = |path| {
-            name.split_once(path)
-                .is_some_and(|(_, rest)| rest.is_empty() || rest.starts_with("17h"))
-        };
-        let stand_in = STAND_INS.iter().find(|(path, _)| is_named(path));
-        if let Some(stand_in) = stand_in.and_then(|(_, name)| module.function(name)) {
-            function.replace_with(stand_in);
-        }
-        // Unrolled and inlined, it takes the driver many seconds to compile.
-        if FORMATTING.iter().any(|path| name.contains(path)) {
-            for name in ["minsize", "optsize"] {
-                function.add_attribute(module.attribute(name));
-            }
-        }
-    }
-    for stand_in in STAND_INS
-        .iter()
-        .filter_map(|(_, name)| module.function(name))
-    {
-        stand_in.set_linkage(Linkage::Internal);
-    }
-    if let (Some(panic), Some(clamp)) = (module.function(PANIC_FMT), module.function(PANIC_CLAMP)) {
-        for call in panic.call_sites() {
-            // A template's first byte is a length.
-            let template = call.first_input_bytes().unwrap_or_default();
-            let text = template.get(1..).unwrap_or_default();
-            if CLAMP_TEMPLATES.iter().any(|start| text.starts_with(start)) {
-                call.precede_with_call_of_last_input(clamp);
-            }
-        }
-        clamp.set_linkage(Linkage::Internal);
-        panic.inline_always();
-    }
     if let Some(handle) = module.function(HANDLE) {
-        // With no effects, a loop asks only once.
         for attribute in module.no_effects() {
             handle.add_attribute(attribute);
         }
@@ -133,7 +59,7 @@ pub fn connect(module: &mut Module) -> Stack {
 
 /// To format a float, the driver would take all registers, and leave no room for a large block.
 fn limit_registers(module: &Module, graph: &CallGraph) {
-    for kernel in module.functions().filter(|function| function.is_kernel()) {
+    for kernel in module.kernels() {
         let is_bounded = ["nvvm.reqntid", "nvvm.maxntid", "nvvm.minctasm"]
             .iter()
             .any(|key| kernel.has_text_attribute(key));

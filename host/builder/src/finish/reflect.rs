@@ -15,8 +15,7 @@ use crate::{Arch, Error, Result};
 
 /// The entry points that `#[kernel]` made, which are those that state their bounds.
 pub fn own_entries(module: &Module) -> BTreeSet<String> {
-    let kernels = module.functions().filter(Function::is_kernel);
-    kernels
+    (module.kernels())
         .filter(|&kernel| requests(kernel).any(|(name, _)| name == BOUNDS))
         .map(|kernel| kernel.name())
         .collect()
@@ -25,7 +24,7 @@ pub fn own_entries(module: &Module) -> BTreeSet<String> {
 /// Runs once `#[inline(always)]` has been obeyed, and trivial branches are gone.
 pub fn answer(module: &Module, arch: Arch) -> Result<()> {
     let (graph, shared) = (CallGraph::of(module), spaces::place(module)?);
-    for kernel in module.functions().filter(Function::is_kernel) {
+    for kernel in module.kernels() {
         check_static_shared(module, &graph, &shared, kernel)?;
     }
     inline_unrolled_loops(module);

@@ -19,16 +19,12 @@ pub fn supply(module: &mut Module, routines: Module) -> Result<()> {
     // A kernel may well be called `exp`, so the kernels step aside while the routines come in.
     let kernels = |module: &Module, rename: fn(&str) -> String| {
         module
-            .functions()
-            .filter(|function| function.is_kernel())
+            .kernels()
             .for_each(|kernel| kernel.set_name(&rename(&kernel.name())));
     };
     kernels(module, |name| format!("{name}."));
 
-    for instruction in module
-        .functions()
-        .flat_map(|function| function.instructions())
-    {
+    for instruction in module.instructions() {
         if let Some(routine) = routine_for(instruction) {
             instruction.replace_with_call(&routine);
         }

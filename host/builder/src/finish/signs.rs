@@ -9,10 +9,7 @@ use std::collections::HashSet;
 use crate::llvm::{Instruction, Module, Opcode, Type};
 
 pub fn mend(module: &Module) {
-    let instructions = module
-        .functions()
-        .flat_map(|function| function.instructions());
-    let exposed: Vec<_> = instructions
+    let exposed: Vec<_> = (module.instructions())
         .filter_map(|instruction| Some((instruction, exact(instruction)?)))
         .filter(|&(instruction, _)| shows_its_bits(instruction))
         .collect();

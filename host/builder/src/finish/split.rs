@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use warpsmith_abi::FLAT_SUFFIX;
+use warpsmith_abi::Form;
 
 use super::barriers::WATCHFUL;
 use super::lines::{self, Tags};
@@ -18,7 +18,7 @@ fn keep(mut part: Module, kernels: &[String]) -> Result<Module> {
         let is_kept = [CHECK_STACK, WATCHFUL].contains(&name.as_str())
             || kernels
                 .iter()
-                .any(|kernel| kernel == name.strip_suffix(FLAT_SUFFIX).unwrap_or(&name));
+                .any(|kernel| kernel == Form::kernel_of(&name));
         // Names that begin with `llvm.` are LLVM's own lists, with a linkage of their own.
         if global.is_defined() && !is_kept && !name.starts_with("llvm.") {
             global.set_linkage(Linkage::Internal);
@@ -72,9 +72,8 @@ fn singles(module: Module, kernels: &[String], groups: &mut Vec<Group>) -> Resul
 /// The smallest modules that leave each mutable static in one, each with the names of its kernels.
 /// A module's bitcode does not change with an edit to any other.
 pub fn parts(program: &Module) -> Result<Vec<Group>> {
-    let entries = program.functions().filter(|function| function.is_kernel());
-    let names = entries.map(|entry| entry.name());
-    let mut kernels: Vec<_> = names.filter(|name| !name.ends_with(FLAT_SUFFIX)).collect();
+    let names = program.kernels().map(|entry| entry.name());
+    let mut kernels: Vec<_> = names.filter(|name| Form::kernel_of(name) == name).collect();
     kernels.sort();
     let (mut alone, mut groups) = (Vec::new(), Vec::<Group>::new());
     singles(program.clone(), &kernels, &mut alone)?;

@@ -3,19 +3,11 @@
 use std::collections::HashSet;
 
 use super::api::{Ref, take_message};
+use super::opcode::{
+    ALLOCA, COMPARE_EXCHANGE, ELEMENT_POINTER, FENCE, LOAD, PHI, SELECT, STORE, UPDATE,
+};
 use super::value::Global;
 use super::{Function, Instruction};
-
-// Values of `LLVMOpcode`.
-const ALLOCA: u32 = 26;
-const LOAD: u32 = 27;
-const STORE: u32 = 28;
-const ELEMENT_POINTER: u32 = 29;
-const PHI: u32 = 44;
-const SELECT: u32 = 46;
-const FENCE: u32 = 55;
-const COMPARE_EXCHANGE: u32 = 56;
-const UPDATE: u32 = 57;
 
 /// The operations of `atomicrmw`, in the order of `LLVMAtomicRMWBinOp`.
 const UPDATES: [&str; 11] = [
@@ -46,11 +38,6 @@ pub struct Atomic {
 }
 
 impl Instruction<'_> {
-    pub(super) fn code(&self) -> u32 {
-        // SAFETY: the value is a live instruction.
-        unsafe { (self.module.api().LLVMGetInstructionOpcode)(self.raw) }
-    }
-
     pub fn is_alloca(&self) -> bool {
         self.code() == ALLOCA
     }

@@ -1,12 +1,7 @@
 //! Float instructions, and the liberties that LLVM may take with each.
 
 use super::Instruction;
-
-// Values of `LLVMOpcode`.
-const ADD: u32 = 9;
-const SUBTRACT: u32 = 11;
-const MULTIPLY: u32 = 13;
-const DIVIDE: u32 = 16;
+use super::opcode::{FADD, FDIV, FMUL, FSUB};
 
 /// Values of `LLVMFastMathFlags`.
 #[derive(Clone, Copy)]
@@ -18,11 +13,11 @@ pub enum FastMath {
 
 impl Instruction<'_> {
     pub fn is_float_sum_or_product(&self) -> bool {
-        [ADD, SUBTRACT, MULTIPLY].contains(&self.code())
+        [FADD, FSUB, FMUL].contains(&self.code())
     }
 
     pub fn is_float_division(&self) -> bool {
-        self.code() == DIVIDE
+        self.code() == FDIV
     }
 
     /// `None` for an instruction that cannot have any.

@@ -110,7 +110,6 @@ impl Instruction<'_> {
 
     /// Asks for full unrolling of the loop whose body ends with this instruction's block.
     pub fn unroll_loop(&self) {
-        const KIND: &str = "llvm.loop";
         const HINT: &str = "llvm.loop.unroll.full";
         let (api, context) = (self.module.api(), self.module.context.raw);
         // SAFETY: all values are alive. Replacing the temporary node deletes it, and nothing else.
@@ -123,7 +122,7 @@ impl Instruction<'_> {
             (api.LLVMMetadataReplaceAllUsesWith)(itself, node);
             (api.LLVMSetMetadata)(
                 (api.LLVMGetBasicBlockTerminator)((api.LLVMGetInstructionParent)(self.raw)),
-                (api.LLVMGetMDKindIDInContext)(context, KIND.as_ptr(), KIND.len() as u32),
+                self.module.metadata_kind("llvm.loop"),
                 (api.LLVMMetadataAsValue)(context, node),
             );
         }

@@ -2,24 +2,7 @@
 
 use super::api::Ref;
 use super::value::{Attribute, FUNCTION_INDEX, Function, Global, walk};
-use super::{Module, c_string};
-
-/// What an instruction does, as far as the finishing step cares.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Opcode {
-    FNeg,
-    FRem,
-    /// Any other arithmetic on floats, a comparison of them, or a change of their width.
-    FloatArithmetic,
-    /// Gives one of its inputs: `phi`, `select` or `freeze`.
-    Choice,
-    FpToUi,
-    FpToSi,
-    UiToFp,
-    SiToFp,
-    Call,
-    Other,
-}
+use super::{Module, Opcode, c_string};
 
 /// A value's type, as far as the finishing step cares.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,22 +21,6 @@ pub struct Instruction<'m> {
 }
 
 impl<'m> Instruction<'m> {
-    pub fn opcode(&self) -> Opcode {
-        // SAFETY: the value is a live instruction.
-        match unsafe { (self.module.api().LLVMGetInstructionOpcode)(self.raw) } {
-            9 | 11 | 13 | 16 | 37 | 38 | 43 => Opcode::FloatArithmetic,
-            19 => Opcode::FRem,
-            33 => Opcode::FpToUi,
-            34 => Opcode::FpToSi,
-            35 => Opcode::UiToFp,
-            36 => Opcode::SiToFp,
-            44 | 46 | 68 => Opcode::Choice,
-            45 => Opcode::Call,
-            66 => Opcode::FNeg,
-            _ => Opcode::Other,
-        }
-    }
-
     pub fn result_type(&self) -> Type {
         self.type_of(self.raw)
     }
@@ -178,22 +145,9 @@ impl<'m> Instruction<'m> {
     /// Puts assembly that only computes from the same inputs wherever the result is used. The
     /// instruction itself stays.
     pub fn replace_with_assembly(&self, text: &str, constraints: &str) {
-        let api = self.module.api();
-        // SAFETY: the type is alive, and each text is passed with its length.
-        let call = self.replace_with_callee(|ty| unsafe {
-            let (length, more) = (text.len(), constraints.len());
-            (api.LLVMGetInlineAsm)(
-                ty,
-                text.as_ptr(),
-                length,
-                constraints.as_ptr(),
-                more,
-                0,
-                0,
-                0,
-                0,
-            )
-        });
+        // SAFETY: the type is that of a function.
+        let call =
+            self.replace_with_callee(|ty| unsafe { self.module.assembly(ty, text, constraints) });
         // Without these, loads and stores on either side of it are not merged.
         for attribute in self.module.no_effects() {
             call.add_attribute(attribute);

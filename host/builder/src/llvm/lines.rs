@@ -9,6 +9,9 @@ use std::slice;
 use super::api::Ref;
 use super::{Instruction, Module, Opcode};
 
+/// The kind of metadata that holds a tag.
+const TAG: &str = "warpsmith.tag";
+
 /// One step of a debug location.
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {
@@ -18,27 +21,10 @@ pub struct Frame<'a> {
 }
 
 impl Module {
-    fn tag_kind(&self) -> u32 {
-        const KIND: &str = "warpsmith.tag";
-        // SAFETY: the name is passed with its length.
-        unsafe {
-            (self.api().LLVMGetMDKindIDInContext)(
-                self.context.raw,
-                KIND.as_ptr(),
-                KIND.len() as u32,
-            )
-        }
-    }
-
-    fn instructions(&self) -> impl Iterator<Item = Instruction<'_>> {
-        self.functions()
-            .flat_map(|function| function.instructions())
-    }
-
     /// Drops all debug information. `tag` is given each location and those that it was inlined
     /// into, outwards, and says what is to stand for them.
     pub fn locations_to_tags(&mut self, mut tag: impl FnMut(&[Frame<'_>]) -> Option<u32>) {
-        let (api, kind) = (self.api(), self.tag_kind());
+        let (api, kind) = (self.api(), self.metadata_kind(TAG));
         let (mut paths, mut tags) = (HashMap::new(), HashMap::new());
         let present = |raw: Ref| Some(raw).filter(|raw| !raw.is_null());
         // SAFETY: every location and file is non-null and owned by the context. A location has a
@@ -88,7 +74,7 @@ impl Module {
     }
 
     pub fn change_tags(&self, mut new: impl FnMut(u32) -> u32) {
-        let kind = self.tag_kind();
+        let kind = self.metadata_kind(TAG);
         for instruction in self.instructions() {
             if let Some(old) = instruction.tag(kind) {
                 instruction.set_tag(kind, Some(new(old)));
@@ -101,7 +87,7 @@ impl Module {
     pub fn tags_to_locations(&self) {
         const C: u32 = 1;
         const ONLY_DIRECTIVES: u32 = 3;
-        let (api, kind, none) = (self.api(), self.tag_kind(), "".as_ptr());
+        let (api, kind, none) = (self.api(), self.metadata_kind(TAG), "".as_ptr());
         // SAFETY: each text is passed with its length, all nodes are of this context, and the
         // builder is not used once it is disposed of.
         unsafe {

@@ -11,9 +11,11 @@ mod gpu;
 mod instruction;
 mod lines;
 mod module;
+mod opcode;
 mod rewrite;
 mod statics;
 mod value;
+mod words;
 
 use std::cell::RefCell;
 use std::ffi::{CString, c_void};
@@ -24,8 +26,9 @@ use std::rc::Rc;
 use api::{Api, Ref, take_message};
 pub use atomic::{Atomic, Operation};
 pub use float::FastMath;
-pub use instruction::{Instruction, Opcode, Type};
+pub use instruction::{Instruction, Type};
 pub use module::Module;
+pub use opcode::Opcode;
 pub use value::{Function, Linkage};
 
 use crate::{Arch, Error, Result, TARGET};

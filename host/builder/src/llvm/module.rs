@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::api::{Api, Ref, take_message};
 use super::value::{Attribute, Function, Global, Variable, walk};
-use super::{Context, Machine, c_string};
+use super::{Context, Instruction, Machine, c_string};
 use crate::{Error, Result};
 
 pub struct Module {
@@ -54,6 +54,21 @@ impl Module {
         raws.map(|raw| Function(Global { module: self, raw }))
     }
 
+    pub fn function(&self, name: &str) -> Option<Function<'_>> {
+        // SAFETY: the module is alive, and the name outlives the call.
+        let raw = unsafe { (self.api().LLVMGetNamedFunction)(self.raw, c_string(name).as_ptr()) };
+        (!raw.is_null()).then_some(Function(Global { module: self, raw }))
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = Function<'_>> {
+        self.functions().filter(Function::is_kernel)
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = Instruction<'_>> {
+        self.functions()
+            .flat_map(|function| function.instructions())
+    }
+
     pub fn variables(&self) -> impl Iterator<Item = Variable<'_>> {
         // SAFETY: this pair walks a module's variables, and the borrow keeps them alive.
         let raws = unsafe {
@@ -87,6 +102,12 @@ impl Module {
     /// The attributes of what has no effects: with a value of 0, `memory` means none.
     pub fn no_effects(&self) -> [Attribute<'_>; 3] {
         ["memory", "nounwind", "willreturn"].map(|name| self.attribute(name))
+    }
+
+    pub(super) fn metadata_kind(&self, name: &str) -> u32 {
+        let get = self.api().LLVMGetMDKindIDInContext;
+        // SAFETY: the name is passed with its length.
+        unsafe { get(self.context.raw, name.as_ptr(), name.len() as u32) }
     }
 
     pub fn link(&mut self, mut other: Self) -> Result<()> {
@@ -146,12 +167,7 @@ impl Module {
     /// Drops what an edit elsewhere in the crate would change: where each piece of assembly lies in
     /// the source, and the numbers that name the constants.
     pub fn forget_positions(&self) {
-        const KIND: &str = "srcloc";
-        let api = self.api();
-        // SAFETY: the name is passed with its length.
-        let kind = unsafe {
-            (api.LLVMGetMDKindIDInContext)(self.context.raw, KIND.as_ptr(), KIND.len() as u32)
-        };
+        let (api, kind) = (self.api(), self.metadata_kind("srcloc"));
         for call in self.functions().flat_map(|function| function.calls()) {
             // SAFETY: the value is a live instruction, and null removes the metadata.
             unsafe { (api.LLVMSetMetadata)(call.raw, kind, null_mut()) };

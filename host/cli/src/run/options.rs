@@ -1,6 +1,5 @@
 //! The command line.
 
-use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -59,7 +58,7 @@ impl Options {
         let id = DeviceId::from_env()?.map_or_else(|| Device::list().map(|all| all[0].id), Ok)?;
         let device = match id {
             DeviceId::Emulator => Device::emulator_with(self.emulator()?)?,
-            DeviceId::Gpu(_) => Device::open(id)?,
+            _ => Device::open(id)?,
         };
         eprintln!("device: {device}");
         if device.is_gpu() && self.seed.or(self.step_limit).or(self.memory).is_some() {
@@ -72,17 +71,7 @@ impl Options {
 
     fn emulator(&self) -> Result<emulator::Config> {
         let mut config = emulator::Config::default();
-        let variable = env::var_os("WARPSMITH_SEED").filter(|text| !text.is_empty());
-        config.seed = match (self.seed, variable) {
-            (Some(seed), _) => seed,
-            (None, Some(text)) => text.to_string_lossy().parse().ok().with_context(|| {
-                let text = text.display();
-                format!(
-                    "`{text}` is not valid for WARPSMITH_SEED: expected a whole number below 2^64"
-                )
-            })?,
-            (None, None) => config.seed,
-        };
+        config.seed = self.seed.map_or_else(emulator::seed_from_env, Ok)?;
         config.step_limit = self.step_limit.unwrap_or(config.step_limit);
         config.memory = self.memory.unwrap_or(config.memory);
         Ok(config)

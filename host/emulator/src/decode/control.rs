@@ -133,6 +133,18 @@ impl<'a> Decoder<'_, 'a> {
         Ok(())
     }
 
+    /// `griddepcontrol`.
+    pub fn dependency(&mut self, m: &mut Modifiers, operands: &[Operand<'a>]) -> Decoded<()> {
+        let waits = m.required(&[("wait", true), ("launch_dependents", false)])?;
+        let [] = exactly(operands)?;
+        self.emit(if waits {
+            Op::AwaitPrerequisites
+        } else {
+            Op::AllowDependents
+        });
+        Ok(())
+    }
+
     pub fn stop(
         &mut self,
         opcode: &str,

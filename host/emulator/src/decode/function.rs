@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::modifiers::Modifiers;
 use super::{Decoded, Linker, Symbol, Uses, opcodes};
-use crate::alu::{Mode, Operation, all_lanes};
-use crate::program::{Instruction, Location, Op, Origin, Register, Routine, Slot, Source};
+
+use crate::program::{Location, Op, Origin, Register, Routine, Slot, Source};
 use crate::syntax::{self, Function, Loc, Operand, Position, Statement, Type, Variable};
 use crate::{LoadError, Signature, Space, limits};
 
@@ -38,11 +38,11 @@ pub struct Decoder<'l, 'a> {
     /// Each label's address. Branches hold indices into this until the function ends.
     labels: Vec<u32>,
     locations: HashMap<Loc, u32>,
-    scratch: Vec<Register>,
-    scratch_used: usize,
-    carry: Option<Register>,
-    guard: Option<(Source, bool)>,
-    origin: Origin,
+    pub scratch: Vec<Register>,
+    pub scratch_used: usize,
+    pub carry: Option<Register>,
+    pub guard: Option<(Source, bool)>,
+    pub origin: Origin,
 }
 
 pub(super) fn decode<'a>(
@@ -126,7 +126,7 @@ impl<'a> Decoder<'_, 'a> {
                 }
                 Statement::BranchTargets(name, targets) => {
                     let table = Symbol::BranchTable(self.branch_tables.len());
-                    self.scope().symbols.insert(name, table);
+                    self.define(name, table);
                     self.branch_tables.push(targets);
                 }
                 _ => {}
@@ -230,8 +230,13 @@ impl<'a> Decoder<'_, 'a> {
             .expect("the parameters' scope is never closed")
     }
 
+    /// Returns what the name stood for in the innermost scope until now.
+    pub(super) fn define(&mut self, name: &'a str, symbol: Symbol) -> Option<Symbol> {
+        self.scope().symbols.insert(name, symbol)
+    }
+
     fn declare(&mut self, at: Position, name: &'a str, symbol: Symbol) -> Result<(), LoadError> {
-        match self.scope().symbols.insert(name, symbol) {
+        match self.define(name, symbol) {
             None => Ok(()),
             Some(_) => Err(at.error(format!("`{name}` is defined twice"))),
         }
@@ -315,94 +320,5 @@ impl<'a> Decoder<'_, 'a> {
             )),
             None => Err(format!("`{name}` is not declared")),
         }
-    }
-
-    /// A register that is free until the next PTX instruction.
-    pub fn scratch(&mut self) -> Register {
-        if self.scratch_used == self.scratch.len() {
-            self.scratch.push(self.routine.new_register());
-        }
-        self.scratch_used += 1;
-        self.scratch[self.scratch_used - 1]
-    }
-
-    /// A scratch register, and an operand that names it. An instruction can have eight at a time.
-    pub fn named_scratch(&mut self, slot: usize, ty: Type) -> (Register, Operand<'a>) {
-        // No name in the text can clash with these.
-        let name = ["#0", "#1", "#2", "#3", "#4", "#5", "#6", "#7"][slot];
-        let (index, bits) = (self.scratch(), ty.bits);
-        self.scope()
-            .symbols
-            .insert(name, Symbol::Register { index, bits });
-        (index, Operand::named(name))
-    }
-
-    /// What `decode` emits runs only in the lanes where `predicate` holds as well as the guard.
-    pub fn only_if(
-        &mut self,
-        predicate: Source,
-        decode: impl FnOnce(&mut Self) -> Decoded<()>,
-    ) -> Decoded<()> {
-        let (outer, mut both) = (self.guard.take(), predicate);
-        if let Some((guard, wanted)) = outer {
-            let flip = self.constant((!wanted).into());
-            let and = all_lanes!(|_, [predicate, guard, flip, _]| predicate & (guard ^ flip));
-            both = self.temporary(and, Mode::of(Type::PRED), &[predicate, guard, flip]);
-        }
-        self.guard = Some((both, true));
-        decode(self)?;
-        self.guard = outer;
-        Ok(())
-    }
-
-    /// The register that holds the carry flag.
-    pub fn carry(&mut self) -> Register {
-        *self
-            .carry
-            .get_or_insert_with(|| self.routine.new_register())
-    }
-
-    /// One PTX instruction may emit several of ours. All have its guard, so only the last may write
-    /// a predicate that the PTX declares.
-    pub fn emit(&mut self, op: Op) {
-        self.linker.program.code.push(Instruction {
-            guard: self.guard,
-            op,
-        });
-        self.linker.program.origins.push(self.origin);
-    }
-
-    /// Lets the current instruction overwrite its own guard before its last step.
-    pub fn preserve_guard(&mut self) {
-        if let Some((predicate, wanted)) = self.guard.take() {
-            self.guard = Some((
-                self.temporary(super::select::COPY, Mode::of(Type::PRED), &[predicate]),
-                wanted,
-            ));
-        }
-    }
-
-    pub fn compute(&mut self, operation: Operation, mode: Mode, to: Register, sources: &[Source]) {
-        let from = [0, 1, 2, 3].map(|index| sources.get(index).copied().unwrap_or(Source::ZERO));
-        self.emit(Op::Compute {
-            operation,
-            mode,
-            to,
-            from,
-        });
-    }
-
-    /// Computes into a scratch register.
-    pub fn temporary(&mut self, operation: Operation, mode: Mode, sources: &[Source]) -> Source {
-        let to = self.scratch();
-        self.compute(operation, mode, to, sources);
-        Source::Register(to)
-    }
-}
-
-impl Routine {
-    fn new_register(&mut self) -> Register {
-        self.registers += 1;
-        self.registers as Register - 1
     }
 }

@@ -1,4 +1,4 @@
-//! What changes a GPU's speed and nothing else, since the emulator has no cache, and dependent launch.
+//! What changes a GPU's speed and nothing else, since the emulator has no cache.
 
 use super::Decoded;
 use super::function::Decoder;
@@ -6,7 +6,7 @@ use super::modifiers::Modifiers;
 use super::operands::exactly;
 use super::select::COPY;
 use crate::alu::Mode;
-use crate::program::Op;
+
 use crate::syntax::{Operand, Type};
 
 const PRIORITIES: [&str; 4] = [
@@ -30,37 +30,26 @@ impl<'a> Decoder<'_, 'a> {
         self.source(policy, Type::U64).map(|_| rest)
     }
 
-    /// `createpolicy`, `applypriority` and `griddepcontrol`.
-    pub fn hint(
-        &mut self,
-        opcode: &str,
-        m: &mut Modifiers,
-        operands: &[Operand<'a>],
-    ) -> Decoded<()> {
-        match opcode {
-            "createpolicy" => {
-                m.required(&[("fractional", ()), ("range", ()), ("cvt", ())])?;
-                m.any_of(&["global", "L2"]);
-                while m.any_of(&PRIORITIES).is_some() {}
-                m.required(&[("b64", ())])?;
-                let to = self.destination(operands.first().ok_or("expected a destination")?)?;
-                self.compute(COPY, Mode::of(Type::U64), to, &[]);
-            }
-            "applypriority" => {
-                m.required(&[("L2::evict_normal", ())])?;
-                let [address, _bytes] = exactly(operands)?;
-                self.address(address, m.space())?;
-            }
-            _ => {
-                let waits = m.required(&[("wait", true), ("launch_dependents", false)])?;
-                let [] = exactly(operands)?;
-                self.emit(if waits {
-                    Op::AwaitPrerequisites
-                } else {
-                    Op::AllowDependents
-                });
-            }
-        }
+    pub fn create_policy(&mut self, m: &mut Modifiers, operands: &[Operand<'a>]) -> Decoded<()> {
+        m.required(&[("fractional", ()), ("range", ()), ("cvt", ())])?;
+        m.any_of(&["global", "L2"]);
+        while m.any_of(&PRIORITIES).is_some() {}
+        m.required(&[("b64", ())])?;
+        let to = self.destination(operands.first().ok_or("expected a destination")?)?;
+        self.compute(COPY, Mode::of(Type::U64), to, &[]);
         Ok(())
+    }
+
+    pub fn apply_priority(&mut self, m: &mut Modifiers, operands: &[Operand<'a>]) -> Decoded<()> {
+        m.required(&[("L2::evict_normal", ())])?;
+        let [address, _bytes] = exactly(operands)?;
+        self.address(address, m.space()).map(drop)
+    }
+
+    /// There is no cache to fill, and a prefetch never faults.
+    pub fn prefetch(&mut self, m: &mut Modifiers, operands: &[Operand<'a>]) -> Decoded<()> {
+        let [address] = exactly(operands)?;
+        m.any_of(&["L1", "L2", "L2::evict_last", "L2::evict_normal"]);
+        self.address(address, m.space()).map(drop)
     }
 }

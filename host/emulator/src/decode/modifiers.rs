@@ -64,6 +64,11 @@ impl<'a> Modifiers<'a> {
             .ok_or_else(|| "this instruction is not emulated, or lacks a type that is".into())
     }
 
+    pub fn integer_ty(&mut self) -> Decoded<Type> {
+        let ty = Some(self.ty()?).filter(|ty| ty.format().is_none());
+        ty.ok_or_else(|| "expected an integer type".into())
+    }
+
     pub fn space(&mut self) -> Option<Space> {
         self.take_with(space_named)
     }

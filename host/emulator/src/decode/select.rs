@@ -1,8 +1,8 @@
 //! Moves, comparisons and selections.
 
 use super::Decoded;
+use super::bits::SHIFT_RIGHT;
 use super::function::Decoder;
-use super::integer::SHIFT_RIGHT;
 use super::modifiers::Modifiers;
 use super::operands::{NOT, exactly, miscounted};
 use crate::alu::{Mode, Operation, active_lanes, all_lanes};

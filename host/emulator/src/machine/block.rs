@@ -39,10 +39,6 @@ struct Arrivals {
 }
 
 impl Block {
-    pub fn threads(launch: Launch) -> u32 {
-        launch.block.iter().product()
-    }
-
     pub fn new(
         function: &Function,
         launch: Launch,
@@ -50,7 +46,7 @@ impl Block {
         has_checks: bool,
         spare: &mut Vec<Storage>,
     ) -> Self {
-        let (kernel, threads) = (function.kernel(), Self::threads(launch));
+        let (kernel, threads) = (function.kernel(), launch.threads());
         let warps = (0..threads).step_by(WARP).map(|first| {
             let lanes = u32::MAX >> (first + 32).saturating_sub(threads);
             Warp::new(
@@ -62,7 +58,7 @@ impl Block {
             )
         });
         let shared_bytes = (kernel.dynamic_shared_offset + launch.shared_bytes) as usize;
-        let blocks = launch.grid.map(u64::from).iter().product();
+        let blocks = launch.blocks();
         let mut block = Self {
             number,
             allows_dependents: false,

@@ -1,7 +1,6 @@
 //! Shuffles, votes and their like. Lanes meet by kind of instruction and member mask, not by
 //! address, so the two sides of a branch can exchange values.
 
-use super::block::Block;
 use super::check::Taints;
 use super::path::{Path, State};
 use super::step::Machine;
@@ -93,7 +92,7 @@ impl Machine<'_, '_, '_> {
         }
         let index = warp.first_thread as usize / WARP;
         if collective.kind == Kind::Sync {
-            let lanes = Block::threads(self.context.launch) - warp.first_thread;
+            let lanes = self.context.launch.threads() - warp.first_thread;
             let missing = u32::MAX.checked_shl(lanes).unwrap_or(0);
             checks.order.sync_warp(index, mask | missing);
         } else {

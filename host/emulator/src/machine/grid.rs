@@ -11,14 +11,14 @@ use super::{Context, ThreadFault, Witness, coordinates};
 use crate::alu::Row;
 use crate::memory::Port;
 use crate::random::Random;
-use crate::{Config, Fault, Function, Launch, Site};
+use crate::{Config, Fault, Function, Launch, MULTIPROCESSORS, Site};
 
 /// Instructions that a warp runs before the next has its turn.
 const TURN: u64 = 256;
 /// Blocks that run side by side unless they seem to wait for more.
 const RESIDENT_BLOCKS: usize = 4;
 /// Bounds on further blocks: the threads that an H100 holds, and the host memory that they may take.
-const RESIDENT_THREADS: usize = 132 * 2048;
+const RESIDENT_THREADS: usize = MULTIPROCESSORS as usize * 2048;
 const RESIDENT_BYTES: usize = 256 << 20;
 
 pub struct Grid {
@@ -89,15 +89,8 @@ impl Grid {
 
     /// Whether each block has allowed its dependents to launch, or has ended.
     pub fn allows_dependents(&self) -> bool {
-        self.started == self.blocks() && self.resident.iter().all(|block| block.allows_dependents)
-    }
-
-    fn blocks(&self) -> u64 {
-        self.launch
-            .grid
-            .iter()
-            .map(|&length| u64::from(length))
-            .product()
+        self.started == self.launch.blocks()
+            && self.resident.iter().all(|block| block.allows_dependents)
     }
 
     /// Gives one block a turn, and returns whether the launch is over.
@@ -148,7 +141,7 @@ impl Grid {
         } else {
             self.next += 1;
         }
-        Ok(self.resident.is_empty() && self.started == self.blocks())
+        Ok(self.resident.is_empty() && self.started == self.launch.blocks())
     }
 
     fn start_round(&mut self, config: &Config) {
@@ -158,7 +151,7 @@ impl Grid {
             // These blocks may be spinning on one that has not started.
             wanted = wanted.max((self.resident.len() * 5 / 4 + 1).min(self.most_resident()));
         }
-        while self.resident.len() < wanted && self.started < self.blocks() {
+        while self.resident.len() < wanted && self.started < self.launch.blocks() {
             self.resident.push(Block::new(
                 &self.function,
                 self.launch,
@@ -174,7 +167,7 @@ impl Grid {
     fn most_resident(&self) -> usize {
         let (kernel, threads) = (
             self.function.kernel(),
-            Block::threads(self.launch).next_multiple_of(32) as usize,
+            self.launch.threads().next_multiple_of(32) as usize,
         );
         let routine = &self.function.program().routines[kernel.routine];
         let per_thread = routine.registers * size_of::<Row>() / 32 + routine.frame_bytes + 64;

@@ -109,6 +109,11 @@ impl Memory {
         }
     }
 
+    /// Global memory that holds poison.
+    pub fn alloc(self: &Arc<Self>, bytes: usize) -> Result<Allocation, OutOfMemory> {
+        self.map(self.reserve(bytes)?, Space::Global, None)
+    }
+
     /// Sets addresses aside for [`Self::map`], so that variables can hold one another's.
     pub fn reserve(&self, bytes: usize) -> Result<Extent, OutOfMemory> {
         let (mut table, bytes) = (lock(&self.table), bytes as u64);

@@ -19,11 +19,7 @@ fn outcomes(blocks: u32, beginnings: &[Option<&str>]) -> BTreeSet<u32> {
     let threads = blocks as usize * 32;
     let run = |seed| {
         // A waiting thread must not use up its steps.
-        let rig = Rig::with(Config {
-            seed,
-            step_limit: 1300,
-            ..Config::default()
-        });
+        let rig = Rig::with(Config::default().seed(seed).step_limit(1300));
         let (buffer, mut graph, mut last) = (rig.zeros(threads), rig.emulator.graph(), None);
         for (digit, beginning) in (1..).zip(beginnings) {
             let body = format!(

@@ -33,8 +33,8 @@ fn every_space_has_exact_bounds() {
             panic!("`{code}` had another fault");
         };
         assert_eq!(
-            (access.space, access.width, nearest.distance(&access)),
-            (space, 4, 4),
+            (access.space, access.width, access.address),
+            (space, 4, nearest.address + nearest.bytes),
             "{code}"
         );
     }
@@ -212,11 +212,7 @@ fn an_endless_loop_stops_at_the_step_limit() {
     let with = |step: &str| {
         let body =
             format!("again: add.u32 %r0, %r0, {step}; setp.lt.u32 %p0, %r0, 1000; @%p0 bra again;");
-        Rig::with(Config {
-            step_limit: 5000,
-            ..Config::default()
-        })
-        .run("", &body, shape(8, 64))
+        Rig::with(Config::default().step_limit(5000)).run("", &body, shape(8, 64))
     };
     assert_eq!(with("1"), Ok(vec![1000; 512]));
     assert_eq!(

@@ -154,11 +154,7 @@ fn the_sample_runs_before_it_is_damaged() {
 
 /// Whether `text` loads and runs. Failing is fine, so long as the emulator itself does not.
 fn try_to_run(text: &str) -> bool {
-    let rig = Rig::with(Config {
-        step_limit: 2000,
-        memory: 1 << 20,
-        ..Config::default()
-    });
+    let rig = Rig::with(Config::default().step_limit(2000).memory(1 << 20));
     if let Err(error) = signatures(text).and(rig.emulator.load(text)) {
         assert!(
             (1..=text.lines().count() + 1).contains(&(error.line as usize)),

@@ -19,11 +19,7 @@ fn allocations_are_aligned_poisoned_and_never_reused() {
 
 #[test]
 fn memory_runs_out_and_comes_back() {
-    let emulator = Rig::with(Config {
-        memory: 100,
-        ..Config::default()
-    })
-    .emulator;
+    let emulator = Rig::with(Config::default().memory(100)).emulator;
     let held = emulator.alloc(60).unwrap();
     let error = emulator.alloc(41).unwrap_err();
     assert_eq!(
@@ -36,11 +32,7 @@ fn memory_runs_out_and_comes_back() {
 
 #[test]
 fn a_request_beyond_the_host_is_an_error() {
-    let emulator = Rig::with(Config {
-        memory: u64::MAX,
-        ..Config::default()
-    })
-    .emulator;
+    let emulator = Rig::with(Config::default().memory(u64::MAX)).emulator;
     for bytes in [usize::MAX, usize::MAX / 4] {
         assert_eq!(emulator.alloc(bytes).unwrap_err().in_use, 0);
     }

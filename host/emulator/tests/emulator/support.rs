@@ -52,10 +52,7 @@ impl Rig {
     }
 
     pub fn seeded(seed: u64) -> Self {
-        Self::with(Config {
-            seed,
-            ..Config::default()
-        })
+        Self::with(Config::default().seed(seed))
     }
 
     pub fn with(config: Config) -> Self {

@@ -11,13 +11,9 @@ fn a_barrier_orders_shared_memory() {
             "mov.u32 %r1, tile; mad.lo.u32 %r2, %t, 4, %r1; st.shared.u32 [%r2], %t; {barrier}
             mad.lo.u32 %r2, %t, -4, %r1; ld.shared.u32 %r0, [%r2+396];"
         );
-        Rig::with(Config {
-            seed,
-            checks: !barrier.is_empty(),
-            ..Config::default()
-        })
-        .run(".shared .u32 tile[100];", &body, shape(1, 100))
-        .unwrap()
+        Rig::with(Config::default().seed(seed).checks(!barrier.is_empty()))
+            .run(".shared .u32 tile[100];", &body, shape(1, 100))
+            .unwrap()
     };
     let expected: Vec<_> = (0..100).rev().collect();
     for seed in 0..4 {

@@ -66,8 +66,9 @@ impl Device {
         }
     }
 
-    pub fn stream(&self, priority: i32) -> Result<Stream> {
-        self.stream_in(None, priority)
+    /// A stream for the runtime's own use.
+    pub fn stream(&self) -> Result<Stream> {
+        self.stream_in(None, 0)
     }
 
     pub fn stream_in(&self, within: Option<&Partition>, priority: i32) -> Result<Stream> {

@@ -36,6 +36,10 @@ impl Stream {
         }
     }
 
+    pub fn is_visiting(&self) -> bool {
+        matches!(self, Self::Gpu(stream) if stream.is_visiting())
+    }
+
     pub fn leave(&self) {
         if let Self::Gpu(stream) = self {
             stream.leave();

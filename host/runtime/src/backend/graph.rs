@@ -1,27 +1,13 @@
-//! Graphs, as they are built and as they are launched.
-
-use std::ffi::c_void;
-use std::sync::{Arc, Mutex};
+//! Graphs, as they are built.
 
 use warpsmith_driver::{self as driver, sys};
-use warpsmith_emulator::{self as emulator, Task};
-pub use {driver::HostFn, emulator::Conditional};
+use warpsmith_emulator::{self as emulator, Conditional};
 
-use super::code::Handle;
-use super::stream::{emulated_launch, gpu_launch};
-use super::{Device, Event, Function, Partition, Stream, mismatch, partition};
-use crate::confined::{self, Deferred};
-use crate::stall::{Stall, Stalling};
-use crate::{LaunchConfig, MemoryKind, Result, lock};
+use super::{Device, Partition, Work, mismatch, partition};
+use crate::{MemoryKind, Result, confined};
 
 pub enum Graph {
     Gpu(driver::Graph),
-    Emulator(emulator::Graph),
-}
-
-/// If it is dropped, its launches still run.
-pub enum Executable {
-    Gpu(Deferred<Stalling<driver::Executable>>),
     Emulator(emulator::Graph),
 }
 
@@ -35,50 +21,6 @@ pub enum Scope {
 pub enum Node {
     Gpu(driver::Node),
     Emulator(emulator::Node),
-}
-
-/// What a node does. A graph keeps none of this alive.
-#[derive(Clone, Copy)]
-pub enum Work<'a> {
-    Empty,
-    Kernel(&'a Function, LaunchConfig, &'a [u8]),
-    Copy { to: u64, from: u64, bytes: usize },
-    Host(&'a Arc<HostFn>),
-    Record(&'a Event),
-    Wait(&'a Event),
-    Captured(&'a Captured),
-}
-
-/// Foreign calls, as a graph.
-pub struct Captured {
-    graph: Mutex<Deferred<driver::Graph>>,
-    types: Vec<u32>,
-}
-
-impl Captured {
-    pub fn allocates(&self) -> bool {
-        let memory = [
-            sys::GRAPH_NODE_TYPE_MEM_ALLOC,
-            sys::GRAPH_NODE_TYPE_MEM_FREE,
-        ];
-        self.types.iter().any(|kind| memory.contains(kind))
-    }
-
-    pub fn has_conditionals(&self) -> bool {
-        self.types.contains(&sys::GRAPH_NODE_TYPE_CONDITIONAL)
-    }
-
-    /// Whether a conditional node's body may hold it.
-    pub fn suits_a_body(&self) -> bool {
-        let allowed = [
-            sys::GRAPH_NODE_TYPE_KERNEL,
-            sys::GRAPH_NODE_TYPE_MEMCPY,
-            sys::GRAPH_NODE_TYPE_MEMSET,
-            sys::GRAPH_NODE_TYPE_GRAPH,
-            sys::GRAPH_NODE_TYPE_EMPTY,
-        ];
-        self.types.iter().all(|kind| allowed.contains(kind))
-    }
 }
 
 impl Device {
@@ -116,28 +58,6 @@ impl Device {
                 }\n"
             }
         }
-    }
-
-    /// Captures what `calls` puts in the `CUstream` that it is given. Only a GPU has one.
-    pub fn capture<T>(
-        &self,
-        within: Option<&Partition>,
-        calls: impl FnOnce(*mut c_void) -> T,
-    ) -> Result<Option<(Result<Captured>, T)>> {
-        confined::check()?;
-        let Self::Gpu { context, .. } = self else {
-            return Ok(None);
-        };
-        // It makes a stream.
-        let _stall = Stall::begin();
-        let (graph, value) = driver::Graph::capture(context, partition::green(within)?, calls)?;
-        let captured = graph.and_then(|mut graph| {
-            Ok(Captured {
-                types: graph.node_types()?,
-                graph: Mutex::new(graph.into()),
-            })
-        });
-        Ok(Some((captured.map_err(Into::into), value)))
     }
 }
 
@@ -282,125 +202,6 @@ impl Graph {
                     bodies.into_iter().map(Scope::Emulator).collect(),
                 )
             }
-        })
-    }
-
-    pub fn instantiate(self) -> Result<Executable> {
-        Ok(match self {
-            Self::Gpu(graph) => {
-                let stalls = graph.has_conditionals();
-                let _stall = stalls.then(Stall::begin);
-                Executable::Gpu(Stalling::new(graph.instantiate()?, stalls).into())
-            }
-            Self::Emulator(graph) => Executable::Emulator(graph),
-        })
-    }
-}
-
-impl Executable {
-    /// # Safety
-    ///
-    /// As for [`driver::Executable::set`].
-    #[inline(always)]
-    pub unsafe fn set(&mut self, node: Node, work: Work<'_>) -> Result<()> {
-        match (self, node) {
-            (Self::Gpu(graph), Node::Gpu(node)) => {
-                // SAFETY: passed on from the caller.
-                work.on_gpu(
-                    #[inline(always)]
-                    |work| unsafe { Ok(graph.set(node, work)?) },
-                )
-            }
-            (Self::Emulator(graph), Node::Emulator(node)) => Ok(graph.set(node, work.emulated()?)?),
-            _ => Err(mismatch()),
-        }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`driver::Executable::enable`].
-    pub unsafe fn enable(&mut self, node: Node, is_enabled: bool) -> Result<()> {
-        match (self, node) {
-            // SAFETY: passed on from the caller.
-            (Self::Gpu(graph), Node::Gpu(node)) => unsafe { graph.enable(node, is_enabled)? },
-            (Self::Emulator(graph), Node::Emulator(node)) => graph.enable(node, is_enabled),
-            _ => return Err(mismatch()),
-        }
-        Ok(())
-    }
-
-    pub fn upload(&mut self, stream: &Stream) -> Result<()> {
-        match (self, stream) {
-            (Self::Gpu(graph), Stream::Gpu(stream)) => Ok(graph.upload(stream)?),
-            (Self::Emulator(_), Stream::Emulator(_)) => Ok(()),
-            _ => Err(mismatch()),
-        }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`driver::Executable::launch`].
-    pub unsafe fn launch(&mut self, stream: &Stream) -> Result<()> {
-        match (self, stream) {
-            // SAFETY: passed on from the caller.
-            (Self::Gpu(graph), Stream::Gpu(stream)) => unsafe { Ok(graph.launch(stream)?) },
-            (Self::Emulator(graph), Stream::Emulator(stream)) => Ok(stream.replay(graph)?),
-            _ => Err(mismatch()),
-        }
-    }
-}
-
-impl Work<'_> {
-    #[inline(always)]
-    fn on_gpu<T>(self, call: impl FnOnce(driver::Work<'_>) -> Result<T>) -> Result<T> {
-        let mut child;
-        call(match self {
-            Self::Empty => driver::Work::Empty,
-            Self::Kernel(
-                Function {
-                    handle: Handle::Gpu(function),
-                    ..
-                },
-                config,
-                params,
-            ) => driver::Work::Kernel(gpu_launch(function, config, params)),
-            Self::Copy { to, from, bytes } => driver::Work::Copy { to, from, bytes },
-            Self::Host(call) => driver::Work::Host(call),
-            Self::Record(Event::Gpu(event)) => driver::Work::Record(event),
-            Self::Wait(Event::Gpu(event)) => driver::Work::Wait(event),
-            Self::Captured(captured) => {
-                child = lock(&captured.graph);
-                driver::Work::Child(&mut child)
-            }
-            _ => return Err(mismatch()),
-        })
-    }
-
-    #[inline(always)]
-    fn emulated(self) -> Result<Task> {
-        Ok(match self {
-            Self::Empty => Task::Empty,
-            Self::Kernel(
-                Function {
-                    handle: Handle::Emulator(function),
-                    ..
-                },
-                config,
-                params,
-            ) => Task::Launch(function.clone(), emulated_launch(config), params.to_vec()),
-            Self::Copy { to, from, bytes } => Task::Copy {
-                dst: to,
-                src: from,
-                bytes,
-            },
-            Self::Host(call) => {
-                // As on a GPU, keeping it alive is the runtime's job.
-                let call = Arc::downgrade(call);
-                Task::Call(Arc::new(move || call.upgrade().map_or((), |call| call())))
-            }
-            Self::Record(Event::Emulator(event)) => Task::Record(event.clone()),
-            Self::Wait(Event::Emulator(event)) => Task::Wait(event.clone()),
-            _ => return Err(mismatch()),
         })
     }
 }

@@ -4,23 +4,45 @@
 
 #![allow(unsafe_code)]
 
+mod capture;
 mod code;
 mod device;
+mod event;
+mod executable;
 mod foreign;
 mod graph;
 mod output;
 mod partition;
 mod stream;
+mod work;
 
+pub use capture::Captured;
 pub use code::{Function, Module};
 pub use device::{Device, HostMemory, Memory};
-pub use graph::{Captured, Conditional, Executable, HostFn, Node, Scope, Work};
+pub use event::Event;
+pub use executable::Executable;
+pub use graph::{Node, Scope};
 pub use partition::Partition;
-pub use stream::{Event, Stream};
+pub use stream::{Callback, Stream};
+pub use warpsmith_driver::HostFn;
+pub use warpsmith_emulator::Conditional;
+pub use work::Work;
 
 use crate::Error;
 
+/// Calls a method that has one name and meaning in both back ends.
+macro_rules! either {
+    ($object:expr, $($call:tt)*) => {
+        match $object {
+            Self::Gpu(object) => object.$($call)*.map_err(crate::Error::from),
+            Self::Emulator(object) => object.$($call)*.map_err(crate::Error::from),
+        }
+    };
+}
+use either;
+
 /// For a pair of objects from different back ends, which the layer above has already refused.
+#[cold]
 fn mismatch() -> Error {
     Error::WrongDevice {
         what: "an object".to_owned(),

@@ -1,34 +1,23 @@
-//! Streams and events.
+//! Streams.
 
 use std::ffi::c_void;
-use std::time::Duration;
+use std::hint;
+use std::sync::{Arc, Mutex};
 
 use warpsmith_driver as driver;
 use warpsmith_emulator as emulator;
 
 use super::code::Handle;
-use super::{Function, Memory, mismatch, output};
+use super::{Event, Function, Memory, either, mismatch, output};
 use crate::confined::{self, Deferred};
-use crate::{LaunchConfig, Result};
+use crate::{LaunchConfig, Result, lock};
+
+/// What a stream calls in its turn, with any fault that came before.
+pub type Callback = Box<dyn FnOnce(Result<()>) + Send>;
 
 pub enum Stream {
     Gpu(Deferred<driver::Stream>),
     Emulator(emulator::Stream),
-}
-
-pub enum Event {
-    Gpu(Deferred<driver::Event>),
-    Emulator(emulator::Event),
-}
-
-/// Calls a method that has one name and meaning in both back ends.
-macro_rules! either {
-    ($object:expr, $($call:tt)*) => {
-        match $object {
-            Self::Gpu(object) => Ok(object.$($call)*?),
-            Self::Emulator(object) => Ok(object.$($call)*?),
-        }
-    };
 }
 
 impl Stream {
@@ -55,6 +44,7 @@ impl Stream {
                 Ok(unsafe { stream.launch(gpu_launch(function, config, params)) }?)
             }
             (Self::Emulator(stream), Handle::Emulator(function)) => {
+                hint::cold_path();
                 Ok(stream.launch(function, emulated_launch(config), params)?)
             }
             _ => Err(mismatch()),
@@ -130,22 +120,28 @@ impl Stream {
         Ok(())
     }
 
-    /// Has a call made on another thread, with any fault that came before it.
+    /// Takes a call, and has it made on another thread. One that is refused is put back, so that the
+    /// caller chooses where it is dropped.
     ///
     /// # Safety
     ///
     /// As for [`driver::Stream::call`].
-    pub unsafe fn call(&self, call: Box<dyn FnOnce(Result<()>) + Send>) -> Result<()> {
-        match self {
-            // SAFETY: passed on from the caller.
-            Self::Gpu(stream) => unsafe {
-                stream.call(Box::new(|status| call(status.map_err(Into::into))))?;
-            },
-            Self::Emulator(stream) => {
-                stream.call(Box::new(|status| call(status.map_err(Into::into))))?;
-            }
-        }
-        Ok(())
+    pub unsafe fn call(&self, call: &mut Option<Callback>) -> Result<()> {
+        // A device may keep what it has refused, and even call it.
+        let slot = Arc::new(Mutex::new(call.take()));
+        let theirs = Arc::clone(&slot);
+        let enter = move |status| {
+            let call = lock(&theirs).take();
+            call.map_or((), |call| call(status))
+        };
+        // SAFETY: passed on from the caller.
+        let queued = unsafe {
+            either!(
+                self,
+                call(Box::new(move |status| enter(status.map_err(Into::into))))
+            )
+        };
+        queued.inspect_err(|_| *call = lock(&slot).take())
     }
 
     pub fn record(&self, is_timed: bool) -> Result<Event> {
@@ -224,38 +220,4 @@ unsafe fn copy_and_wait(stream: &driver::Stream, to: u64, from: u64, bytes: usiz
     let result = stream.synchronize();
     output::flush();
     Ok(result?)
-}
-
-impl Event {
-    pub fn is_done(&self) -> Result<bool> {
-        confined::check()?;
-        let is_done: Result<bool> = either!(self, is_done());
-        if output::may_print() && matches!(is_done, Ok(true)) {
-            // Only a blocking call has the driver print.
-            self.synchronize()?;
-        }
-        is_done
-    }
-
-    pub fn synchronize(&self) -> Result<()> {
-        confined::check()?;
-        let result = either!(self, synchronize());
-        output::flush();
-        result
-    }
-
-    /// The time between two events that are timed and done, or `None` if `start` was the later.
-    pub fn since(&self, start: &Self) -> Result<Option<Duration>> {
-        match (self, start) {
-            (Self::Gpu(end), Self::Gpu(start)) => Ok(Duration::try_from_secs_f64(
-                f64::from(end.milliseconds_since(start)?) / 1e3,
-            )
-            .ok()),
-            (Self::Emulator(end), Self::Emulator(start)) => Ok(end
-                .time()
-                .zip(start.time())
-                .and_then(|(end, start)| end.checked_duration_since(start))),
-            _ => Err(mismatch()),
-        }
-    }
 }

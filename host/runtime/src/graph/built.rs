@@ -6,9 +6,10 @@ use smallvec::SmallVec;
 
 use super::dependents;
 use super::kernel::Kernel;
-use super::recorded::{Held, Kind, Recorded};
-use crate::backend::{self, Executable, Node, Scope, Work};
+use super::recorded::{Kind, Recorded};
+use crate::backend::{Executable, Node, Scope, Work};
 use crate::builtin::Pattern;
+use crate::held::Held;
 use crate::{Device, Partition, Result};
 
 /// It must be dropped if a change fails, since it may then be half made.
@@ -136,11 +137,11 @@ impl Built {
     #[inline(always)]
     pub fn set_kernel(&mut self, index: usize, work: Work<'_>) -> Result<()> {
         let Parts { nodes, is_idle, .. } = &self.parts[index];
-        if *is_idle {
-            return Ok(());
+        match nodes.last() {
+            // SAFETY: the node is this executable's.
+            Some(&last) if !is_idle => unsafe { self.executable.set(last, work) },
+            _ => Ok(()),
         }
-        // SAFETY: the node is this executable's.
-        unsafe { self.executable.set(nodes[nodes.len() - 1], work) }
     }
 
     /// Has a node run or not, as it says.
@@ -186,7 +187,9 @@ impl Built {
         }
         let kernels = (new.kernels.iter().zip(&old.kernels))
             .map(|(new, old)| (!new.is_same(old)).then(|| new.work()));
-        let rest = new.work().filter(|work| !is_same(*work, old.work()));
+        let rest = new
+            .work()
+            .filter(|work| !old.work().is_some_and(|old| work.is_same(old)));
         for (&part, work) in parts.nodes.iter().zip(kernels.chain([rest])) {
             if let Some(work) = work.filter(|work| !matches!(work, Work::Empty)) {
                 // SAFETY: the node is this executable's.
@@ -201,26 +204,5 @@ impl Built {
             self.switch(index, new)?;
         }
         Ok(())
-    }
-}
-
-/// The old node is still alive, so an address has not been used again.
-fn is_same(new: Work<'_>, old: Option<backend::Work<'_>>) -> bool {
-    use std::ptr::eq;
-    match (new, old) {
-        (
-            Work::Copy { to, from, bytes },
-            Some(Work::Copy {
-                to: a,
-                from: b,
-                bytes: c,
-            }),
-        ) => (to, from, bytes) == (a, b, c),
-        (Work::Host(new), Some(Work::Host(old))) => std::sync::Arc::ptr_eq(new, old),
-        (Work::Record(new), Some(Work::Record(old))) | (Work::Wait(new), Some(Work::Wait(old))) => {
-            eq(new, old)
-        }
-        (Work::Captured(new), Some(Work::Captured(old))) => eq(new, old),
-        _ => false,
     }
 }

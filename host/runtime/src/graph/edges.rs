@@ -1,10 +1,8 @@
 //! Infers a node's edges from what it reads and writes, in a time that does not grow with the graph.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem;
 use std::ops::Range;
-
-use smallvec::SmallVec;
+use std::{mem, slice};
 
 use super::recorded::{After, Kind, Recorded};
 use crate::operand::Access;
@@ -36,6 +34,17 @@ struct Span {
     readers: Vec<usize>,
 }
 
+impl Span {
+    fn add_conflicts(&self, access: Access, after: &mut After) {
+        if let Some(writer) = self.writer {
+            after.push(writer);
+        }
+        if access == Access::Write && !self.readers.is_empty() {
+            after.extend_from_slice(&self.readers);
+        }
+    }
+}
+
 /// Enough of a node's ancestry to leave out nearly every edge that others imply.
 #[derive(Clone, Copy, Default)]
 struct Facts {
@@ -49,30 +58,30 @@ struct Facts {
 
 impl Edges {
     /// Adds a node, and then those inside it, after all that they conflict with.
-    pub fn add(&mut self, node: Recorded, nested: Vec<Recorded>) -> usize {
-        let memory = nested.iter().chain([&node]).flat_map(|node| &node.memory);
-        let uses: SmallVec<[_; 4]> = memory
-            .filter(|held| !held.addresses.is_empty())
-            .map(|held| (held.addresses.clone(), held.effect.access()))
-            .collect();
-        let mut after = After::new();
-        for (addresses, access) in &uses {
-            self.find_conflicts(addresses, *access, &mut after);
-        }
-        let index = self.place(
-            Recorded {
-                nested: nested.len(),
-                ..node
-            },
-            after,
-        );
-        for (addresses, access) in uses {
-            self.note(index, addresses, access);
-        }
+    #[inline(always)]
+    pub fn add(&mut self, mut node: Recorded, nested: Vec<Recorded>) -> usize {
+        let index = self.link(&mut node, &nested);
+        self.nodes.push(node);
         for mut node in nested {
             node.has_plain_edges |= self.are_plain;
             self.nodes.push(node);
         }
+        index
+    }
+
+    /// Gives the next node its edges, and returns its place. Nodes are large, so this moves none.
+    fn link(&mut self, node: &mut Recorded, nested: &[Recorded]) -> usize {
+        let all = [nested, slice::from_ref(node)];
+        let mut after = After::new();
+        for (addresses, access) in uses(all) {
+            self.find_conflicts(addresses, access, &mut after);
+        }
+        let index = self.nodes.len();
+        for (addresses, access) in uses(all) {
+            self.note(index, addresses, access);
+        }
+        node.nested = nested.len();
+        self.follow(node, after);
         index
     }
 
@@ -94,7 +103,15 @@ impl Edges {
         (self.nodes.iter_mut()).for_each(|node| node.has_plain_edges = true);
     }
 
-    fn place(&mut self, node: Recorded, mut after: After) -> usize {
+    /// Adds a node that uses no memory.
+    fn place(&mut self, mut node: Recorded, after: After) -> usize {
+        self.follow(&mut node, after);
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    /// Has the next node follow these, by as few edges as are known to do.
+    fn follow(&mut self, node: &mut Recorded, mut after: After) {
         let index = self.nodes.len();
         self.facts.resize(index, Facts::default());
         if after.iter().max().copied() < self.gate {
@@ -128,19 +145,22 @@ impl Edges {
 
         self.facts.push(facts);
         self.open.push(index);
-        self.nodes.push(Recorded {
-            after,
-            has_plain_edges: self.are_plain,
-            ..node
-        });
-        index
+        (node.after, node.has_plain_edges) = (after, self.are_plain);
     }
 
     fn join(&mut self, nodes: Vec<usize>) -> usize {
         self.place(Recorded::new(Kind::Join), nodes.into())
     }
 
+    /// The span of just these addresses, which they have if a node has used the same before.
+    fn exactly(&mut self, addresses: &Range<u64>) -> Option<&mut Span> {
+        (self.spans.get_mut(&addresses.start)).filter(|span| span.end == addresses.end)
+    }
+
     fn find_conflicts(&mut self, addresses: &Range<u64>, access: Access, after: &mut After) {
+        if let Some(span) = self.exactly(addresses) {
+            return span.add_conflicts(access, after);
+        }
         self.cut(addresses);
         if access == Access::Read && self.spans.range(addresses.clone()).nth(CROWD).is_some() {
             // From here on, a read of any part of this follows the writers of all of it.
@@ -155,10 +175,7 @@ impl Edges {
             self.spans.insert(addresses.start, merged);
         }
         for (_, span) in self.spans.range(addresses.clone()) {
-            after.extend(span.writer);
-            if access == Access::Write {
-                after.extend_from_slice(&span.readers);
-            }
+            span.add_conflicts(access, after);
         }
     }
 
@@ -190,7 +207,18 @@ impl Edges {
     }
 
     /// It adds no join, as the nodes inside this one must come next.
-    fn note(&mut self, node: usize, addresses: Range<u64>, access: Access) {
+    fn note(&mut self, node: usize, addresses: &Range<u64>, access: Access) {
+        match (self.exactly(addresses), access) {
+            (Some(span), Access::Read) => span.readers.push(node),
+            (Some(span), Access::Write) => {
+                span.writer = Some(node);
+                span.readers.clear();
+            }
+            (None, _) => self.note_across(node, addresses, access),
+        }
+    }
+
+    fn note_across(&mut self, node: usize, addresses: &Range<u64>, access: Access) {
         // Another of the node's uses may have merged the spans that were cut for this one.
         for at in [addresses.start, addresses.end] {
             self.split(at);
@@ -220,4 +248,10 @@ impl Edges {
                 .insert(gap.start, fresh(gap.end, None, vec![node]));
         }
     }
+}
+
+fn uses(nodes: [&[Recorded]; 2]) -> impl Iterator<Item = (&Range<u64>, Access)> {
+    let memory = nodes.into_iter().flatten().flat_map(|node| &*node.memory);
+    (memory.filter(|held| !held.addresses.is_empty()))
+        .map(|held| (&held.addresses, held.effect.access()))
 }

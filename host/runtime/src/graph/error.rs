@@ -43,7 +43,7 @@ pub enum GraphError {
     WaitBeforeSignal { signal: String },
 
     #[error(
-        "the graph waits for signal `{awaited}`, from a graph that itself waits for this one's `{given}`. A wait sees only replays that were submitted before it, so a two-way handshake runs in the wrong order. Make the two one graph, or one a child graph of the other. "
+        "the graph waits for signal `{awaited}`, from a graph that itself waits for this one's `{given}`. A wait sees only replays that were submitted before it, so a two-way handshake runs in the wrong order. Make the two one graph, or one a child graph of the other"
     )]
     Handshake { awaited: String, given: String },
 

@@ -1,11 +1,14 @@
 //! What a replay claims, waits for and tells the journal, worked out once for many replays.
 
-use std::collections::BTreeMap;
-use std::mem;
+use std::cmp::Reverse;
 use std::sync::Arc;
+use std::{iter, mem};
 
-use super::recorded::{Held, Kind, Recorded, family};
+use smallvec::SmallVec;
+
+use super::recorded::{Kind, Recorded, family};
 use crate::Signal;
+use crate::held::Held;
 use crate::operand::{Access, Effect, Operand, hull};
 use crate::report::{Notes, Source};
 use crate::turns::Wants;
@@ -14,6 +17,7 @@ pub struct Footprint {
     pub wants: Wants,
     pub segments: Vec<Segment>,
     pub has_sources: bool,
+    is_released: bool,
 }
 
 /// The nodes from one signal or wait to the next, which take one ticket. A signal follows all
@@ -34,62 +38,104 @@ pub enum End {
     Graph,
 }
 
-#[derive(Default)]
-struct Draft {
-    claims: BTreeMap<(usize, Access), Held>,
-    notes: Notes,
-    reporters: Vec<usize>,
-}
-
 impl Footprint {
     pub fn of(nodes: &[Recorded]) -> Self {
-        let (mut segments, mut draft, mut index) = (Vec::new(), Draft::default(), 0);
-        while let Some(node) = nodes.get(index) {
-            let mut step = &nodes[index..=index];
-            match &node.kind {
-                Kind::Signal(signal) => segments.push(draft.finish(End::Signal(signal.clone()))),
-                Kind::Wait(signal) => segments.push(draft.finish(End::Wait(signal.clone()))),
-                Kind::Conditional(..) => step = family(nodes, index),
-                _ => {}
-            }
-            draft.add(index, step);
-            index += step.len();
-        }
-        segments.push(draft.finish(End::Graph));
-
-        let mut wants = BTreeMap::new();
-        let mut want = |key, access: Access| {
-            let known = wants.entry(key).or_insert(access);
-            *known = access.max(*known);
+        let ends = steps(nodes).filter_map(|(_, step)| match &step[0].kind {
+            Kind::Signal(signal) => Some(End::Signal(signal.clone())),
+            Kind::Wait(signal) => Some(End::Wait(signal.clone())),
+            _ => None,
+        });
+        let segments = ends.chain([End::Graph]).map(|end| Segment {
+            claims: Vec::new(),
+            notes: Arc::default(),
+            reporters: Vec::new(),
+            end,
+        });
+        let mut footprint = Self {
+            wants: Wants::default(),
+            segments: segments.collect(),
+            has_sources: false,
+            is_released: false,
         };
-        for Segment { claims, end, .. } in &segments {
-            (claims.iter()).for_each(|held| want(held.allocation.key(), held.effect.access()));
-            match end {
-                End::Signal(signal) => want(signal.key(), Access::Write),
-                End::Wait(signal) => want(signal.key(), Access::Read),
-                End::Graph => {}
-            }
+        footprint.fill(nodes);
+        footprint
+    }
+
+    /// Lets go of the memory when that alone has changed, and keeps the room to [`renew`](Self::renew) in.
+    pub fn release(&mut self) {
+        self.is_released = true;
+        (self.segments.iter_mut()).for_each(|segment| segment.claims.clear());
+    }
+
+    /// Works it out again, if it was released.
+    #[inline]
+    pub fn renew(&mut self, nodes: &[Recorded]) {
+        if mem::take(&mut self.is_released) {
+            self.fill(nodes);
         }
-        Self {
-            wants: wants.into_iter().collect(),
-            has_sources: segments.iter().any(|segment| segment.notes.has_sources()),
-            segments,
+    }
+
+    fn fill(&mut self, nodes: &[Recorded]) {
+        let (wants, mut steps) = (Arc::make_mut(&mut self.wants), steps(nodes));
+        wants.clear();
+        for segment in &mut self.segments {
+            segment.fill((&mut steps).take_while(|(_, step)| step[0].signal().is_none()));
+            wants.extend(segment.claims.iter().map(want));
+            wants.extend(match &segment.end {
+                End::Signal(signal) => Some((signal.key(), Access::Write)),
+                End::Wait(signal) => Some((signal.key(), Access::Read)),
+                End::Graph => None,
+            });
         }
+        wants.sort_unstable_by_key(|&(key, access)| (key, Reverse(access)));
+        wants.dedup_by_key(|(key, _)| *key);
+        self.has_sources = (self.segments.iter()).any(|segment| segment.notes.has_sources());
     }
 }
 
-impl Draft {
-    /// Adds one node, or a conditional one with all that is inside it.
+/// Each node with its place, or a conditional one with all that is inside it.
+fn steps(nodes: &[Recorded]) -> impl Iterator<Item = (usize, &[Recorded])> {
+    let mut next = 0;
+    iter::from_fn(move || {
+        let first = next;
+        let step = match nodes.get(first)?.kind {
+            Kind::Conditional(..) => family(nodes, first),
+            _ => &nodes[first..=first],
+        };
+        next += step.len();
+        Some((first, step))
+    })
+}
+
+fn want(held: &Held) -> (usize, Access) {
+    (held.allocation.key(), held.effect.access())
+}
+
+impl Segment {
+    fn fill<'a>(&mut self, steps: impl Iterator<Item = (usize, &'a [Recorded])>) {
+        // The journal shares the notes of a replay that it has not yet judged.
+        match Arc::get_mut(&mut self.notes) {
+            Some(notes) => notes.clear(),
+            None => self.notes = Arc::default(),
+        }
+        self.reporters.clear();
+        steps.for_each(|(first, step)| self.add(first, step));
+        self.claims.sort_unstable_by_key(want);
+        self.claims.dedup_by(|next, kept| {
+            let is_same = want(next) == want(kept);
+            if is_same {
+                kept.addresses = hull(&kept.addresses, &next.addresses);
+            }
+            is_same
+        });
+    }
+
     fn add(&mut self, first: usize, step: &[Recorded]) {
         let enabled = (first..).zip(step).filter(|(_, node)| node.is_enabled);
-        let mut sources = Vec::new();
+        let mut sources = SmallVec::<[Source; 4]>::new();
         for (index, node) in enabled.clone() {
             let memory = node.memory.iter().chain(&node.workspace);
-            for held in memory.filter(|held| !held.addresses.is_empty()) {
-                let key = (held.allocation.key(), held.effect.access());
-                let claim = self.claims.entry(key).or_insert_with(|| held.clone());
-                claim.addresses = hull(&claim.addresses, &held.addresses);
-            }
+            (self.claims).extend(memory.filter(|held| !held.addresses.is_empty()).cloned());
             if let Some(source) = node.source() {
                 (self.reporters).extend((!matches!(source, Source::Callback(_))).then_some(index));
                 sources.push(source);
@@ -107,20 +153,7 @@ impl Draft {
                 },
                 _ => operand,
             });
-        self.notes.push(operands, sources);
-    }
-
-    fn finish(&mut self, end: End) -> Segment {
-        let Self {
-            claims,
-            notes,
-            reporters,
-        } = mem::take(self);
-        Segment {
-            claims: claims.into_values().collect(),
-            notes: Arc::new(notes),
-            reporters,
-            end,
-        }
+        let notes = Arc::get_mut(&mut self.notes).expect("`fill` leaves them unshared");
+        notes.push(operands, sources);
     }
 }

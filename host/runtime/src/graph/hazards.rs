@@ -2,8 +2,11 @@
 
 use std::mem::discriminant;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::recorded::{Kind, Recorded, family};
 use crate::Refusal;
+use crate::held::Held;
 
 /// Refuses a node that the device could not put in the old one's place.
 pub fn check_kind(index: usize, old: &Recorded, new: &Recorded) -> Result<(), Refusal> {
@@ -51,10 +54,15 @@ pub fn check_graph(old: &[Recorded], new: &[Recorded]) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Refuses memory for a node that conflicts with a parallel branch's.
-pub fn check_memory(nodes: &[Recorded], index: usize, new: &Recorded) -> Result<(), Refusal> {
+/// Refuses memory for a node that conflicts with a parallel branch's. `new` only names it.
+pub fn check_memory(
+    nodes: &[Recorded],
+    index: usize,
+    new: &Recorded,
+    memory: &[Held],
+) -> Result<(), Refusal> {
     let conflicts = |other: &Recorded| {
-        (other.memory.iter()).any(|held| new.memory.iter().any(|ours| ours.conflicts_with(held)))
+        (other.memory.iter()).any(|held| memory.iter().any(|ours| ours.conflicts_with(held)))
     };
     // A node is parallel to whatever is parallel to a node that it is inside.
     let mut level = Some(index);
@@ -78,8 +86,8 @@ pub fn check_memory(nodes: &[Recorded], index: usize, new: &Recorded) -> Result<
 }
 
 /// For each of the nodes `first..=last`, whether it is the last or one that the last follows.
-fn ancestors(nodes: &[Recorded], first: usize, last: usize) -> Vec<bool> {
-    let mut found = vec![false; last - first + 1];
+fn ancestors(nodes: &[Recorded], first: usize, last: usize) -> SmallVec<[bool; 256]> {
+    let mut found = smallvec![false; last - first + 1];
     found[last - first] = true;
     for index in (first..=last).rev() {
         if found[index - first] {

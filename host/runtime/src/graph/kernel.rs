@@ -1,16 +1,19 @@
 //! The nodes that launch kernels.
 
+use std::ptr;
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::{Array, SmallVec, smallvec};
+use warpsmith_abi::Form;
 
-use super::recorded::{Held, Kind, Memory, Recorded};
+use super::recorded::{Kind, Memory, Recorded};
 use crate::builtin::{Builtin, Pattern};
 use crate::embedded::{Entries, KernelCache};
 use crate::entry::Entry;
-use crate::operand::Operand;
+use crate::held::Held;
+use crate::operand::{Operand, Ours};
 use crate::report::Source;
-use crate::workspace::{Completed, Params};
+use crate::workspace::{AllParams, Completed, Params};
 use crate::{Arg, Device, Function, Launch, LaunchConfig, Result};
 use crate::{backend, confined, launch, shape, transfer, workspace};
 
@@ -28,8 +31,8 @@ pub enum Code {
     Embedded {
         kernel: &'static crate::Kernel,
         entries: Arc<Entries>,
-        is_flat: bool,
-        /// Its shape follows from its memory alone.
+        form: Form,
+        /// Its entry point and shape follow from its memory alone, and it takes just its call's bytes.
         is_plain: bool,
     },
     Loaded(Function),
@@ -37,16 +40,16 @@ pub enum Code {
 }
 
 impl Kernel {
+    #[inline]
     pub fn entry(&self) -> &Entry {
         match &self.code {
-            Code::Embedded {
-                entries, is_flat, ..
-            } => (entries.flat.as_ref().filter(|_| *is_flat)).unwrap_or(&entries.general),
+            Code::Embedded { entries, form, .. } => entries.get(*form),
             Code::Loaded(function) => &function.entry,
             Code::Builtin(entry) => entry,
         }
     }
 
+    #[inline]
     pub fn work(&self) -> backend::Work<'_> {
         backend::Work::Kernel(&self.entry().function, self.config, &self.params)
     }
@@ -83,9 +86,13 @@ impl Kernel {
         self.params[..size_of::<u64>()].copy_from_slice(&condition.to_le_bytes());
     }
 
+    /// Whether they differ in their parameters at most.
+    pub fn is_like(&self, other: &Self) -> bool {
+        ptr::eq(self.entry(), other.entry()) && self.config == other.config
+    }
+
     pub fn is_same(&self, other: &Self) -> bool {
-        std::ptr::eq(self.entry(), other.entry())
-            && (self.config, &self.params) == (other.config, &other.params)
+        self.is_like(other) && self.params == other.params
     }
 }
 
@@ -102,6 +109,7 @@ impl From<Builtin<'_>> for Kernel {
 
 impl Recorded {
     /// It loads the kernel. `spare` is the workspace of a node that this one replaces.
+    #[inline(always)]
     pub fn launch(
         (device, cache): (&Device, &mut KernelCache),
         launch: &Launch<'_>,
@@ -110,41 +118,78 @@ impl Recorded {
         confined::check()?;
         let kernel = launch.kernel();
         let entries = cache.get(device, kernel)?;
-        let plain = shape::choose_plain(launch, entries);
-        let (entry, config) = plain.map_or_else(|| shape::choose_any(launch, entries), Ok)?;
-        let memory = (launch.buffers().iter())
-            .map(|buffer| Held::new(device, buffer.into(), || launch::name(kernel, buffer)))
-            .collect::<Result<_>>()?;
-        let workspace = match (workspace::size(launch, config), spare) {
+        let (form, config) = shape::choose(launch, entries)?;
+        let entry = entries.get(form);
+        let mut node = Self::new(Kind::Launch);
+        node.memory = hold_buffers(device, launch)?;
+        let bytes = workspace::size(launch, config);
+        node.workspace = match (bytes, spare) {
             (0, _) => None,
             (bytes, Some(spare)) if spare.allocation.bytes >= bytes => Some(spare.clone()),
             (bytes, _) => Some(Held::workspace(device, bytes)?),
         };
-        let address = workspace.as_ref().map_or(0, |held| held.addresses.start);
-        let Completed { params, zeroed } = Completed::new(launch, entry, config, address);
-
-        let mut kernels = SmallVec::new();
-        for (address, bytes) in zeroed {
+        let workspace = node.workspace_address();
+        let Completed { params, tallies } = &Completed::new(launch, entry, config, workspace);
+        for &(address, bytes) in tallies
+            .iter()
+            .chain((bytes > 0).then_some(&(workspace, bytes)))
+        {
             let range = address..address + bytes as u64;
-            kernels.push(device.fills()?.of(range, Pattern::ZERO).into());
+            (node.kernels).push(device.fills()?.of(range, Pattern::ZERO).into());
         }
-        kernels.push(Kernel {
+        node.kernels.push(Kernel {
             code: Code::Embedded {
                 kernel,
                 entries: Arc::clone(entries),
-                is_flat: !std::ptr::eq(entry, &entries.general),
-                is_plain: plain.is_some(),
+                form,
+                is_plain: kernel.is_plain()
+                    && shape::asks_nothing(launch)
+                    && entry.handle_at.is_none(),
             },
             config,
-            params: SmallVec::from_slice(&params),
+            params: SmallVec::from_slice(params),
             source: entry.handle_at.map(|_| Source::Kernel(kernel.name())),
         });
-        Ok(Self {
-            kernels,
-            memory,
-            workspace,
-            ..Self::new(Kind::Launch)
-        })
+        Ok(node)
+    }
+
+    /// Its last kernel's parameters for a call that differs from its own only in values and memory.
+    /// Where other kernels zero that memory, it must be the same too.
+    pub fn params_for(&self, launch: &Launch<'_>) -> Result<Option<AllParams>> {
+        if let Some(old) = self.kernels.last()
+            && let Code::Embedded {
+                kernel,
+                entries,
+                form,
+                ..
+            } = &old.code
+            && ptr::eq(*kernel, launch.kernel())
+            && (self.kernels.len() == 1 || self.has_memory_of(launch))
+            && shape::choose(launch, entries)? == (*form, old.config)
+        {
+            let (entry, config) = (old.entry(), old.config);
+            let mut params = Completed::new(launch, entry, config, self.workspace_address()).params;
+            if let Some((at, handle)) = entry.handle_at.zip(old.handle()) {
+                params[at..].copy_from_slice(&handle.to_le_bytes());
+            }
+            return Ok(Some(params));
+        }
+        Ok(None)
+    }
+
+    /// For a launch of its own kernel.
+    pub fn has_memory_of(&self, launch: &Launch<'_>) -> bool {
+        Ours::new(launch.buffers()).is_some_and(|buffers| Held::are(&self.memory, buffers))
+    }
+
+    /// Takes the memory of a launch whose [parameters](Self::params_for) it has taken.
+    pub fn swap_memory(&mut self, launch: &Launch<'_>, memory: impl IntoIterator<Item = Held>) {
+        self.memory.clear();
+        self.memory.extend(memory);
+        if let Code::Embedded { is_plain, .. } = &mut self.kernels[0].code {
+            // The same shape may be one that this memory would not be given unasked.
+            *is_plain &= shape::asks_nothing(launch);
+        }
     }
 
     pub fn launch_raw(
@@ -173,6 +218,19 @@ impl Recorded {
             ..Self::new(Kind::Fill)
         })
     }
+}
+
+/// A launch's memory.
+pub fn hold_buffers<A: Array<Item = Held>>(
+    device: &Device,
+    launch: &Launch<'_>,
+) -> Result<SmallVec<A>> {
+    let mut memory = SmallVec::new();
+    for buffer in launch.buffers() {
+        let name = || launch::name(launch.kernel(), buffer);
+        memory.push(Held::new(device, buffer.into(), name)?);
+    }
+    Ok(memory)
 }
 
 /// The memory among some arguments. `name` names one by its place.

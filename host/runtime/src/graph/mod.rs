@@ -4,11 +4,13 @@
 //! the device's executable is only built from them.
 
 mod built;
+mod change;
 mod dependents;
 mod dot;
 mod edges;
 mod error;
 mod footprint;
+mod handle;
 mod hazards;
 mod kernel;
 mod nesting;
@@ -26,14 +28,13 @@ use std::sync::Arc;
 use self::built::Built;
 pub use self::error::{GraphError, Refusal};
 use self::footprint::Footprint;
-pub use self::node::Node;
-use self::node::Origins;
+pub use self::handle::Node;
+use self::handle::Origins;
 use self::recorded::Recorded;
 pub use self::recording::Recording;
 pub use self::update::Update;
 pub(crate) use self::waits::Waits;
 use crate::embedded::KernelCache;
-
 use crate::track::Track;
 use crate::{Device, Partition, Result, Stream, confined, partition};
 
@@ -59,7 +60,7 @@ pub struct Graph {
     nodes: Vec<Recorded>,
     origins: Origins,
     updated_from: Option<Origins>,
-    /// There is none after a change of memory, until the next replay.
+    /// After a change of memory it is released or gone, until the next replay.
     footprint: Option<Footprint>,
     waits: Arc<Waits>,
     /// The stream and the ticket of the last replay, which follows all others.

@@ -4,8 +4,9 @@ use smallvec::smallvec;
 
 use super::kernel::Kernel;
 use super::node::Other;
-use super::recorded::{Held, Kind, Recorded};
+use super::recorded::{Kind, Recorded};
 use crate::backend::Conditional;
+use crate::held::Held;
 use crate::operand::{Effect, Operand};
 use crate::report::Source;
 use crate::{GraphError, Node, Readable, Recording, Result, partition};

@@ -1,16 +1,13 @@
 //! What a node does, with everything that it keeps alive.
 
-use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
 
 use super::kernel::Kernel;
-use crate::allocation::Allocation;
 use crate::backend::{self, Captured, Conditional, HostFn};
 use crate::callback::Outcomes;
-use crate::operand::{Effect, Operand, overlap};
+use crate::held::Held;
 use crate::report::Source;
 use crate::{Device, Readable, Result, Signal, Writable, transfer};
 
@@ -58,64 +55,6 @@ pub enum Kind {
     Turn,
 }
 
-/// An [`Operand`] that keeps its memory.
-#[derive(Clone)]
-pub struct Held {
-    pub allocation: Arc<Allocation>,
-    pub addresses: Range<u64>,
-    pub effect: Effect,
-}
-
-impl Held {
-    /// Fails unless the memory is this device's. `what` names it.
-    pub fn new(
-        device: &Device,
-        operand: Operand<'_>,
-        what: impl FnOnce() -> String,
-    ) -> Result<Self> {
-        let allocation = operand.allocation(device, what)?;
-        // The caller's borrow ends before any that conflicts with it begins, so those see this.
-        allocation.is_recorded.store(true, Relaxed);
-        Ok(Self {
-            allocation: Arc::clone(allocation),
-            addresses: operand.addresses(),
-            effect: operand.effect,
-        })
-    }
-
-    /// New memory for a node alone.
-    pub fn workspace(device: &Device, bytes: usize) -> Result<Self> {
-        let allocation = Allocation::for_graph(device, bytes)?;
-        Ok(Self {
-            addresses: allocation.address()..allocation.address() + bytes as u64,
-            allocation,
-            effect: Effect::Overwrites,
-        })
-    }
-
-    pub fn operand(&self) -> Operand<'_> {
-        Operand {
-            owner: &self.allocation,
-            address: self.addresses.start,
-            bytes: (self.addresses.end - self.addresses.start) as usize,
-            effect: self.effect,
-        }
-    }
-
-    #[inline(always)]
-    pub fn is(&self, operand: &Operand<'_>) -> bool {
-        self.addresses == operand.addresses()
-            && self.effect == operand.effect
-            && (operand.owner.downcast_ref())
-                .is_some_and(|other| Arc::ptr_eq(&self.allocation, other))
-    }
-
-    pub fn conflicts_with(&self, other: &Self) -> bool {
-        self.effect.access().conflicts_with(other.effect.access())
-            && overlap(&self.addresses, &other.addresses)
-    }
-}
-
 impl Recorded {
     pub fn new(kind: Kind) -> Self {
         Self {
@@ -145,6 +84,10 @@ impl Recorded {
         })
     }
 
+    pub fn workspace_address(&self) -> u64 {
+        (self.workspace.as_ref()).map_or(0, |held| held.addresses.start)
+    }
+
     /// Whether it is a copy of nothing, which the driver would refuse.
     pub fn is_empty_copy(&self) -> bool {
         matches!(self.kind, Kind::Copy) && self.memory[0].addresses.is_empty()
@@ -172,12 +115,7 @@ impl Recorded {
     }
 
     pub fn has_same_memory(&self, other: &Self) -> bool {
-        let same = |ours: &[Held], theirs: &[Held]| {
-            ours.len() == theirs.len()
-                && (ours.iter().zip(theirs)).all(|(ours, theirs)| ours.is(&theirs.operand()))
-        };
-        same(&self.memory, &other.memory)
-            && same(self.workspace.as_slice(), other.workspace.as_slice())
+        self.memory == other.memory && self.workspace == other.workspace
     }
 
     /// What can go wrong in it. If that needs a handle, its last kernel takes it.

@@ -9,10 +9,10 @@ use std::{fmt, panic};
 use bytemuck::Pod;
 
 use super::edges::Edges;
+use super::handle::Origins;
 use super::kernel::hold;
-use super::node::{self, Origins};
 use super::recorded::{Kind, Recorded};
-use super::{dependents, dot};
+use super::{dependents, dot, node};
 use crate::builtin::Pattern;
 use crate::callback::{self, Outcomes};
 use crate::embedded::KernelCache;
@@ -77,7 +77,11 @@ impl Recording {
 
     /// Records a kernel, and loads it. An `unsafe` kernel's promise must hold at every replay.
     pub fn launch<'a>(&mut self, call: impl Into<Launch<'a>>) -> Result<Node<node::Kernel>> {
-        let node = Recorded::launch((&self.device, &mut self.kernels), &call.into(), None)?;
+        self.launch_typed(&call.into())
+    }
+
+    fn launch_typed(&mut self, launch: &Launch<'_>) -> Result<Node<node::Kernel>> {
+        let node = Recorded::launch((&self.device, &mut self.kernels), launch, None)?;
         Ok(self.add(node))
     }
 
@@ -246,6 +250,7 @@ impl Recording {
         (self.origins.find(node, self.edges.nodes.len())).ok_or(GraphError::ForeignNode)
     }
 
+    #[inline(always)]
     fn add<Kind>(&mut self, node: Recorded) -> Node<Kind> {
         self.origins.handle(self.edges.add(node, Vec::new()))
     }

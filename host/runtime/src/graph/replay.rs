@@ -5,13 +5,14 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
+use super::Waits;
 use super::built::Built;
 use super::footprint::{End, Footprint};
-use super::recorded::Held;
+use super::recorded::Recorded;
+use crate::held::Held;
 use crate::operand::Access;
 use crate::operation::Operation;
 use crate::track::Point;
-use crate::turns::Hold;
 use crate::{Graph, GraphError, Result, Stream};
 
 impl Stream {
@@ -22,45 +23,62 @@ impl Stream {
     pub fn replay(&self, graph: &mut Graph) -> Result<()> {
         graph.check_stream(self)?;
         let clock = &mut self.state()?.clock;
-        let mut built = graph.take_built()?;
-        let footprint = (graph.footprint.take()).unwrap_or_else(|| Footprint::of(&graph.nodes));
-
+        let built = match &mut graph.built {
+            Some(built) => built,
+            none => none.insert(Built::new(
+                &graph.device,
+                &graph.partition,
+                &mut graph.nodes,
+            )?),
+        };
+        let footprint = (graph.footprint).get_or_insert_with(|| Footprint::of(&graph.nodes));
+        footprint.renew(&graph.nodes);
         let mut operation = self.begin(clock);
-        let result = admit(&mut operation, graph, &footprint).and_then(|()| {
-            let submitted = self.submit_graph(&mut operation, graph, &mut built, &footprint);
-            submitted.inspect_err(|_| {
-                // The stream's clock may already count on the graph's waits.
-                for event in graph.waits.signals().map(|signal| signal.raw()) {
-                    _ = self.track.wait(event).or_else(|_| event.synchronize());
-                }
+        admit(&mut operation, &graph.waits, footprint)?;
+
+        let last = graph
+            .last
+            .as_ref()
+            .filter(|(track, _)| !Arc::ptr_eq(track, &self.track));
+        let submitted = last
+            .map_or(Ok(()), |(track, ticket)| {
+                self.track.follow_to(track, *ticket, operation.clock)
             })
-        });
-        (graph.built, graph.footprint) = (Some(built), Some(footprint));
-        result
+            .and_then(|()| {
+                let room = &mut graph.handles;
+                self.submit_graph(&mut operation, (&mut graph.nodes, built, footprint), room)
+            });
+        if submitted.is_err() {
+            // The stream's clock may already count on the graph's waits.
+            for event in graph.waits.signals().map(|signal| signal.raw()) {
+                _ = self.track.wait(event).or_else(|_| event.synchronize());
+            }
+            return submitted;
+        }
+        match &mut graph.last {
+            Some((track, ticket)) if Arc::ptr_eq(track, &self.track) => *ticket = operation.ticket,
+            last => *last = Some((Arc::clone(&self.track), operation.ticket)),
+        }
+        graph.waits.note_replay();
+        Ok(())
     }
 
     fn submit_graph(
         &self,
         operation: &mut Operation<'_>,
-        graph: &mut Graph,
-        built: &mut Built,
-        footprint: &Footprint,
+        (nodes, built, footprint): (&mut [Recorded], &mut Built, &Footprint),
+        handles: &mut Vec<u64>,
     ) -> Result<()> {
-        if let Some((track, ticket)) = &graph.last
-            && !Arc::ptr_eq(track, &self.track)
-        {
-            self.track.follow_to(track, *ticket, operation.clock)?;
-        }
         let mut given = Vec::new();
         for segment in &footprint.segments {
             for held in &segment.claims {
                 operation.claim_in_turn(&held.allocation, held.operand())?;
             }
             if footprint.has_sources || operation.must_note() {
-                graph.handles.clear();
-                operation.note(Arc::clone(&segment.notes), &mut graph.handles)?;
-                for (&index, handle) in segment.reporters.iter().zip(&graph.handles) {
-                    let kernel = graph.nodes[index].kernels.last_mut();
+                handles.clear();
+                operation.note(Arc::clone(&segment.notes), handles)?;
+                for (&index, handle) in segment.reporters.iter().zip(&*handles) {
+                    let kernel = nodes[index].kernels.last_mut();
                     kernel.map_or(Ok(()), |kernel| {
                         kernel.set_handle(*handle, |work| built.set_kernel(index, work))
                     })?;
@@ -82,17 +100,16 @@ impl Stream {
         // order and keep the memory, the journal keeps the slots, the device keeps modules until it
         // is idle, and the graph keeps callbacks and events until its last replay has finished.
         operation.submit(|stream| unsafe { built.executable.launch(stream) })?;
-
-        graph.last = Some((Arc::clone(&self.track), operation.ticket));
-        graph.waits.note_replay();
-        (given.into_iter()).for_each(|(signal, point)| signal.note_given(point));
+        for (signal, point) in given {
+            signal.note_given(point);
+        }
         Ok(())
     }
 }
 
 /// Takes the replay's turn, and refuses one that breaks a rule.
-fn admit(operation: &mut Operation<'_>, graph: &Graph, footprint: &Footprint) -> Result<()> {
-    (operation.turn).take(Hold::Unborrowed(Arc::clone(&footprint.wants)))?;
+fn admit(operation: &mut Operation<'_>, waits: &Arc<Waits>, footprint: &Footprint) -> Result<()> {
+    (operation.turn).take_all(Arc::clone(&footprint.wants))?;
     let mut claims = footprint
         .segments
         .iter()
@@ -100,7 +117,7 @@ fn admit(operation: &mut Operation<'_>, graph: &Graph, footprint: &Footprint) ->
     if claims.any(is_held_by_host) {
         return Err(GraphError::HostHoldsMemory.into());
     }
-    Ok(graph.waits.check()?)
+    Ok(waits.check()?)
 }
 
 fn is_held_by_host(held: &Held) -> bool {

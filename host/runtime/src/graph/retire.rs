@@ -2,13 +2,10 @@
 //!
 //! Memory and modules see to that themselves.
 
-#![allow(unsafe_code)]
-
-use std::mem;
 use std::sync::Arc;
+use std::{mem, slice};
 
 use super::recorded::{Kind, Recorded};
-use crate::callback::{self, Outcomes};
 use crate::track::Track;
 use crate::{Device, Graph, confined};
 
@@ -21,8 +18,8 @@ struct Retired {
 
 impl Graph {
     /// For the nodes that the graph had, where it does not have the same in their places.
-    pub(super) fn retire(&self, old: &[Recorded]) {
-        let gone = old.iter().enumerate().filter_map(|(index, node)| {
+    pub(super) fn retire<'a>(&self, old: impl Iterator<Item = (usize, &'a Recorded)>) {
+        let gone = old.filter_map(|(index, node)| {
             let now = self.nodes.get(index).and_then(needs);
             needs(node).filter(|old| !now.is_some_and(|now| Arc::ptr_eq(old, &now)))
         });
@@ -47,24 +44,16 @@ impl Drop for Graph {
     fn drop(&mut self) {
         self.built = None;
         let nodes = mem::take(&mut self.nodes);
-        self.retire(&nodes);
+        self.retire(nodes.iter().enumerate());
     }
 }
 
 impl Drop for Retired {
     fn drop(&mut self) {
-        let ((track, ticket), reaper) = (&self.last, self.device.reaper());
-        if self.kept.is_empty() || track.has_finished(*ticket) {
-            return;
-        }
-        let kept = self.kept.clone();
-        let release = move |_| callback::run(&Outcomes::default(), || drop(kept));
-        // SAFETY: all that the call drops is confined.
-        let queued =
-            (reaper.follow(track)).and_then(|_| unsafe { reaper.stream.call(Box::new(release)) });
-        // After a fault, a callback may still be running.
-        if queued.is_err() && track.synchronize().is_err() {
-            mem::forget(mem::take(&mut self.kept));
+        let (track, ticket) = &self.last;
+        if !(self.kept.is_empty() || track.has_finished(*ticket)) {
+            let kept = Arc::new(mem::take(&mut self.kept));
+            self.device.drop_after(slice::from_ref(track), kept);
         }
     }
 }

@@ -2,18 +2,21 @@
 
 #![allow(unsafe_code)]
 
-use std::{mem, ptr};
+use std::{hint, mem, ptr};
 
 use bytemuck::Pod;
 
 use super::built::Built;
+use super::change::{Change, refused};
+use super::footprint::Footprint;
 use super::hazards::{check_graph, check_kind, check_memory};
-use super::kernel::{Code, Kernel};
+use super::kernel::{Code, Kernel, hold_buffers};
 use super::node::{self, Switchable};
-use super::recorded::{Held, Kind, Recorded};
+use super::recorded::Recorded;
 use crate::backend::Work;
 use crate::builtin::Pattern;
-use crate::workspace::Completed;
+use crate::held::Held;
+use crate::operand::Ours;
 use crate::{Arg, Error, Function, Graph, Launch, LaunchConfig, Node, Readable, Recording};
 use crate::{Refusal, Result, Writable, confined, partition, shape, transfer};
 
@@ -31,92 +34,71 @@ impl Graph {
     /// is checked as any launch is.
     ///
     /// It fails with [`Refusal::Race`] if the new memory would conflict with a parallel branch.
-    #[inline]
+    #[inline(always)]
     pub fn set<'a>(&mut self, node: Node<node::Kernel>, call: impl Into<Launch<'a>>) -> Result<()> {
-        self.set_typed(node, &call.into())
+        // As in `Stream::launch`, these checks are nearly free here.
+        let launch = &call.into();
+        match Ours::new(launch.buffers()).filter(|_| shape::asks_nothing(launch)) {
+            Some(buffers) => self.set_plain(node, launch, buffers),
+            None => self.set_any(node, launch),
+        }
     }
 
-    fn set_typed(&mut self, node: Node<node::Kernel>, launch: &Launch<'_>) -> Result<()> {
-        let index = self.find(node)?;
-        let Recorded {
-            kernels, memory, ..
-        } = &mut self.nodes[index];
-        // New values, which is the commonest change, and the one that must be quick.
-        if let (
-            Some(built),
-            [
-                Kernel {
-                    code,
-                    config,
-                    params,
-                    source: None,
-                },
-            ],
-        ) = (&mut self.built, kernels.as_mut_slice())
+    /// A short way for the commonest change: new values for a plain kernel.
+    fn set_plain(
+        &mut self,
+        node: Node<node::Kernel>,
+        launch: &Launch<'_>,
+        buffers: Ours<'_>,
+    ) -> Result<()> {
+        if let Some(index) = self.origins.find(node, self.nodes.len())
+            && let Some(Recorded {
+                kernels, memory, ..
+            }) = self.nodes.get_mut(index)
+            && let (Some(built), [old]) = (&mut self.built, &mut **kernels)
             && let Code::Embedded {
                 kernel,
-                entries,
                 is_plain: true,
                 ..
-            } = code
-            && let Some(entry) = &entries.flat
-            && ptr::eq(*kernel, launch.kernel())
-            && shape::asks_nothing(launch)
-            && has_memory_of(memory, launch)
+            } = old.code
+            && ptr::eq(kernel, launch.kernel())
+            && Held::are(memory, buffers)
+            && !confined::is_active()
         {
-            let work = Work::Kernel(&entry.function, *config, launch.bytes());
-            built.set_kernel(index, work).map_err(refused)?;
-            params.copy_from_slice(launch.bytes());
-            return Ok(());
+            return set_params(built, index, old, launch.bytes());
         }
-        self.set_any(index, launch)
+        hint::cold_path();
+        self.set_any(node, launch)
     }
 
+    /// It allocates nothing if the kernel and the shape stay the same.
     #[inline(never)]
-    fn set_any(&mut self, index: usize, launch: &Launch<'_>) -> Result<()> {
-        if self.set_values(index, launch)? {
+    fn set_any(&mut self, node: Node<node::Kernel>, launch: &Launch<'_>) -> Result<()> {
+        let index = self.find(node)?;
+        let node = &self.nodes[index];
+        if let Some(built) = &mut self.built
+            && let Some(params) = node.params_for(launch)?
+        {
+            let mut swapped = None;
+            if !node.has_memory_of(launch) {
+                let held = swapped.insert(hold_buffers::<[Held; 8]>(&self.device, launch)?);
+                check_memory(&self.nodes, index, node, held)?;
+            }
+            let node = &mut self.nodes[index];
+            let last = node.kernels.last_mut().expect("it has parameters");
+            set_params(built, index, last, &params)?;
+            if let Some(held) = swapped {
+                node.swap_memory(launch, held);
+                self.footprint.iter_mut().for_each(Footprint::release);
+            }
             return Ok(());
         }
-        let spare = self.nodes[index].workspace.as_ref();
-        let new = Recorded::launch((&self.device, &mut self.kernels), launch, spare)?;
+        let new = Recorded::launch(
+            (&self.device, &mut self.kernels),
+            launch,
+            node.workspace.as_ref(),
+        )?;
         self.replace(index, new)
-    }
-
-    /// Changes any launch without allocating, if its kernel, memory and shape are the same. Returns
-    /// whether they are.
-    fn set_values(&mut self, index: usize, launch: &Launch<'_>) -> Result<bool> {
-        let Recorded {
-            kernels,
-            memory,
-            workspace,
-            ..
-        } = &mut self.nodes[index];
-        let (Some(built), Some(old)) = (&mut self.built, kernels.last_mut()) else {
-            return Ok(false);
-        };
-        let Code::Embedded {
-            kernel, entries, ..
-        } = &old.code
-        else {
-            return Ok(false);
-        };
-        if !(ptr::eq(*kernel, launch.kernel()) && has_memory_of(memory, launch)) {
-            return Ok(false);
-        }
-        let plain = shape::choose_plain(launch, entries);
-        let (entry, config) = plain.map_or_else(|| shape::choose_any(launch, entries), Ok)?;
-        if !(ptr::eq(entry, old.entry()) && config == old.config) {
-            return Ok(false);
-        }
-        let address = workspace.as_ref().map_or(0, |held| held.addresses.start);
-        let mut params = Completed::new(launch, entry, config, address).params;
-        if let Some((at, handle)) = entry.handle_at.zip(old.handle()) {
-            params[at..].copy_from_slice(&handle.to_le_bytes());
-        }
-        (built.set_kernel(index, Work::Kernel(&entry.function, config, &params)))
-            .map_err(refused)?;
-        old.params.copy_from_slice(&params);
-        Ok(true)
     }
 
     /// As [`set`](Self::set), with a kernel of a [`Module`](crate::Module).
@@ -189,9 +171,12 @@ impl Graph {
             ("the graph", &self.partition),
         )?;
         check_graph(&self.nodes, &recording.edges.nodes)?;
-        let old = self.exchange(0, recording.edges.nodes.clone())?;
+        let mut change = Change::between(&self.nodes, &recording.edges.nodes);
+        self.make(&mut change)?;
         self.updated_from = Some(recording.origins.clone());
-        self.leave_behind(&old);
+        if !change.nodes.is_empty() {
+            self.leave_behind(change.nodes.iter().map(|(index, node)| (*index, node)));
+        }
         Ok(())
     }
 
@@ -205,12 +190,12 @@ impl Graph {
         self.built = Some(Built::new(&self.device, &self.partition, &mut nodes)?);
         let old = mem::replace(&mut self.nodes, nodes);
         (self.origins, self.updated_from) = (recording.origins.clone(), None);
-        self.leave_behind(&old);
+        self.leave_behind(old.iter().enumerate());
         Ok(Update::Rebuilt(refusal))
     }
 
-    /// After all nodes have been replaced.
-    fn leave_behind(&mut self, old: &[Recorded]) {
+    /// After these nodes, each with its place, have been replaced.
+    fn leave_behind<'a>(&mut self, old: impl Iterator<Item = (usize, &'a Recorded)>) {
         self.footprint = None;
         self.waits = self.waits.renewed(&self.nodes);
         self.retire(old);
@@ -223,70 +208,20 @@ impl Graph {
         check_kind(index, old, &new)?;
         let has_same_memory = new.has_same_memory(old);
         if !has_same_memory {
-            check_memory(&self.nodes, index, &new)?;
+            check_memory(&self.nodes, index, &new, &new.memory)?;
         }
         let is_same_to_journal = has_same_memory && new.source() == old.source();
-        self.exchange(index, vec![new])?;
+        self.make(&mut Change::of(index, new))?;
         self.footprint.take_if(|_| !is_same_to_journal);
         Ok(())
     }
-
-    /// Puts nodes in the places from `first` on, and returns the old ones. If it fails, the graph
-    /// has the old ones, and is built from them when it is next needed.
-    fn exchange(&mut self, first: usize, mut others: Vec<Recorded>) -> Result<Vec<Recorded>> {
-        let (mut built, places) = (self.take_built()?, first..first + others.len());
-        // Only now, as building the graph again gives it new conditions.
-        (others.iter_mut().zip(&self.nodes[first..])).for_each(|(new, old)| new.inherit(old));
-        self.nodes[places.clone()].swap_with_slice(&mut others);
-        let outcome = if (places.clone()).all(|index| built.admits(index, &self.nodes[index])) {
-            (places.clone().zip(&others))
-                .try_for_each(|(index, old)| built.change(index, old, &self.nodes[index]))
-                .map(|()| built)
-        } else {
-            Built::new(&self.device, &self.partition, &mut self.nodes)
-        };
-        match outcome {
-            Ok(built) => self.built = Some(built),
-            Err(error) => {
-                self.nodes[places].swap_with_slice(&mut others);
-                return Err(refused(error));
-            }
-        }
-        Ok(others)
-    }
 }
 
-impl Recorded {
-    /// Takes over what a graph has settled for the node in this place.
-    fn inherit(&mut self, old: &Self) {
-        (self.after, self.is_enabled) = (old.after.clone(), old.is_enabled);
-        if let (Some(new), Some(old)) = (self.kernels.last_mut(), old.kernels.last()) {
-            if matches!(self.kind, Kind::Conditional(..) | Kind::Turn) {
-                new.set_condition(old.condition());
-            }
-            if let Some(handle) = old.handle() {
-                _ = new.set_handle(handle, |_| Ok(()));
-            }
-        }
-    }
-}
-
-/// For a launch of the kernel that `memory` was held for.
+/// Changes the parameters of a node's last kernel.
 #[inline(always)]
-fn has_memory_of(memory: &[Held], launch: &Launch<'_>) -> bool {
-    for (held, buffer) in memory.iter().zip(launch.buffers()) {
-        if !held.is(&buffer.into()) {
-            return false;
-        }
-    }
-    true
-}
-
-/// The driver may have limits of its own.
-#[cold]
-fn refused(error: Error) -> Error {
-    match error {
-        Error::Driver(cause) => Refusal::Driver(cause).into(),
-        other => other,
-    }
+fn set_params(built: &mut Built, index: usize, kernel: &mut Kernel, params: &[u8]) -> Result<()> {
+    let work = Work::Kernel(&kernel.entry().function, kernel.config, params);
+    built.set_kernel(index, work).map_err(refused)?;
+    kernel.params.copy_from_slice(params);
+    Ok(())
 }

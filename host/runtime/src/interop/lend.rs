@@ -67,8 +67,7 @@ impl Stream {
     ) -> Result<()> {
         let journal = self.device().journal();
         if journal.is_open() {
-            let writers = allocation.usage.pending(Access::Read);
-            writers.iter().try_for_each(|track| track.synchronize())?;
+            allocation.usage.synchronize(Access::Read)?;
             journal.check(operand)?;
         }
         self.transfer(&[operand], |_| Ok(()))

@@ -2,9 +2,9 @@
 
 use std::any::Any;
 use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use crate::callback::{self, Outcomes};
 use crate::confined::Deferred;
 use crate::stall::Stall;
 use crate::track::Track;
@@ -44,18 +44,8 @@ impl Owner {
             return;
         }
         pending.retain(|track| !track.is_idle().unwrap_or(false));
-        if pending.is_empty() {
-            return;
-        }
-        let (reaper, kept) = (self.0.device.reaper(), Arc::clone(&self.0));
-        let release = move |_| callback::run(&Outcomes::default(), || drop(kept));
-        let queued = (pending.iter())
-            .try_for_each(|track| reaper.follow(track).map(drop))
-            // SAFETY: all that the call drops is confined.
-            .and_then(|()| unsafe { reaper.stream.call(Box::new(release)) });
-        if queued.is_err() && pending.iter().any(|track| track.synchronize().is_err()) {
-            // To leak is the only safe thing left.
-            mem::forget(self);
+        if !pending.is_empty() {
+            (self.0.device.clone()).drop_after(&pending, self.0);
         }
     }
 }
@@ -65,7 +55,9 @@ impl Drop for Kept {
         if let Some(value) = lock(&self.value).take().filter(|_| self.needs_drop) {
             // It may call `cuMemFree`.
             let _stall = Stall::begin();
-            _ = self.device.backend().enter(|| drop(value));
+            // This may be in the middle of a change to a graph, which a panic would leave half made.
+            let release = || self.device.backend().enter(|| drop(value));
+            _ = catch_unwind(AssertUnwindSafe(release));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use bytemuck::Pod;
 
-use crate::{ReadGuard, Result};
+use crate::{MemoryKind, ReadGuard, Result};
 
 /// What runs a loop's frames: [`Replayed`](super::Replayed) or [`Resident`](super::Resident).
 pub trait Engine: Run<<Self as Engine>::Input, <Self as Engine>::Output> {
@@ -62,4 +62,12 @@ impl<T> Deref for Lent<'_, T> {
             Self::Pinned(elements) => elements,
         }
     }
+}
+
+/// A frame in the host's own memory. Every page is written, so that no frame is the first to touch one.
+pub fn zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
+    let mut elements = Vec::new();
+    (elements.try_reserve_exact(len)).map_err(|_| MemoryKind::Host.exhausted::<T>(len))?;
+    elements.resize(len, T::zeroed());
+    Ok(elements)
 }

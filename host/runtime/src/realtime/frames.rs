@@ -135,21 +135,23 @@ impl<E: Engine> FrameLoop<E> {
         Ok(number)
     }
 
+    pub(super) fn has_room(&self) -> bool {
+        self.in_flight() < self.layout.in_flight
+    }
+
     /// Fails unless the next frame has a slot.
     fn next_number(&mut self) -> Result<u64> {
         confined::check()?;
         match self.in_flight() {
-            in_flight if in_flight < self.layout.in_flight => Ok(self.submitted),
+            _ if self.has_room() => Ok(self.submitted),
             in_flight => Err(self.refusal(FrameError::Full { in_flight })),
         }
     }
 
     /// Waits for the oldest frame in flight. A frame in which a kernel panicked is an error.
     pub fn receive(&mut self) -> Result<Frame<'_, E::Output>> {
-        while !self.is_done(Instant::now())? {
-            self.pause();
-        }
-        self.take()
+        let number = self.wait()?;
+        self.frame(number)
     }
 
     /// As [`receive`](Self::receive), but it gives up at `deadline`. The frame then stays in flight,
@@ -158,7 +160,8 @@ impl<E: Engine> FrameLoop<E> {
         loop {
             let now = Instant::now();
             if self.is_done(now)? {
-                return self.take().map(Some);
+                let number = self.retire()?;
+                return self.frame(number).map(Some);
             } else if now >= deadline {
                 return Ok(None);
             }
@@ -195,8 +198,16 @@ impl<E: Engine> FrameLoop<E> {
         self.engine.judge(number).map(|()| number)
     }
 
-    fn take(&mut self) -> Result<Frame<'_, E::Output>> {
-        let number = self.retire()?;
+    /// The same, after waiting for that.
+    pub(super) fn wait(&mut self) -> Result<u64> {
+        while !self.is_done(Instant::now())? {
+            self.pause();
+        }
+        self.retire()
+    }
+
+    /// The frame that was last retired.
+    pub(super) fn frame(&self, number: u64) -> Result<Frame<'_, E::Output>> {
         let output = self.engine.output(number)?;
         Ok(Frame { number, output })
     }

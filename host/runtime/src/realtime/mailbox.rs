@@ -3,7 +3,6 @@
 #![allow(unsafe_code)]
 
 use std::mem::offset_of;
-
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 use std::sync::{Arc, Mutex};
@@ -11,10 +10,13 @@ use std::time::Duration;
 
 use warpsmith_abi::frames::{self, BLANK, Seal, Status};
 
-use super::words::{self, WORD};
+use super::words::{self, LINE, WORD};
 use crate::allocation::Allocation;
 use crate::track::Tenant;
 use crate::{Device, Result, lock};
+
+/// How often one call looks for a reply. A look is far quicker than what the caller does between calls.
+const POLLS: usize = 128;
 
 /// Like all pinned memory, it is released only once the device is idle.
 pub struct Mailbox {
@@ -29,6 +31,15 @@ struct Position {
     launches: u64,
     /// Whether the last launch is to serve more frames.
     is_open: bool,
+}
+
+/// Which lines of a reply have been copied. They may arrive in any order.
+#[derive(Default)]
+pub struct Progress {
+    /// All before this one have.
+    first: usize,
+    /// A bit for each of the 64 from there on.
+    copied: u64,
 }
 
 impl Mailbox {
@@ -132,38 +143,49 @@ impl Mailbox {
         true
     }
 
-    /// Copies what has arrived of a frame's output, from word `copied` on, and returns whether that
-    /// was all. With no output, it waits for the seal.
-    pub fn receive(&self, frame: u64, output: &mut [u8], copied: &mut usize) -> bool {
+    /// Copies what has arrived of a frame's output, and returns whether that was all. With no output,
+    /// it waits for the seal.
+    pub fn receive(&self, frame: u64, output: &mut [u8], progress: &mut Progress) -> bool {
         let (start, bytes) = (self.shape.reply(frame), self.shape.reply_bytes());
-        let reply = self.words(start, bytes);
-        let is_sealed = || self.word(start + bytes).load(Acquire) == frame.wrapping_add(1);
-        let is_whole = match reply.get(*copied).or(reply.last()) {
-            Some(next) if next.load(Relaxed) != BLANK => false,
-            _ if is_sealed() => true,
-            _ => return false,
-        };
-        let (whole, rest) = output.as_chunks_mut::<WORD>();
-        let (reply, padded) = reply.split_at(whole.len());
-        let new = &mut whole[*copied..];
-        words::load(new, &reply[*copied..]);
-        let is_blank = |word: &[u8; WORD]| u64::from_ne_bytes(*word) == BLANK;
-        // With no early exit, the test is vectorised.
-        if !is_whole && new.iter().fold(false, |any, word| any | is_blank(word)) {
-            *copied += new.iter().take_while(|word| !is_blank(word)).count();
-            return false;
+        let (reply, seal) = (self.words(start, bytes), self.word(start + bytes));
+        for _ in 0..POLLS {
+            let is_sealed = seal.load(Acquire) == frame.wrapping_add(1);
+            let next = progress.first + progress.copied.trailing_ones() as usize;
+            let next = reply.get(next * LINE).or(reply.last());
+            let has_news = is_sealed || next.is_some_and(|word| word.load(Relaxed) != BLANK);
+            if has_news && progress.copy(output, reply, is_sealed) {
+                fence(Acquire);
+                return true;
+            }
         }
-        *copied = reply.len();
+        false
+    }
+}
 
-        // Even padding must have landed, or it could overwrite the slot's next blank.
-        let mut last = [[0; WORD]; 2];
-        words::load(&mut last[..padded.len()], padded);
-        if last.iter().any(is_blank) && !is_whole {
-            return false;
+impl Progress {
+    /// Returns whether the whole reply has been copied. In one that is sealed, a blank word is data.
+    fn copy(&mut self, output: &mut [u8], reply: &[AtomicU64], is_sealed: bool) -> bool {
+        let (lines, rest) = output.as_chunks_mut();
+        let (whole, padded) = reply.split_at(lines.len() * LINE);
+        while self.first < lines.len() {
+            let window = self.first..lines.len().min(self.first + u64::BITS as usize);
+            let all = u64::MAX >> (u64::BITS as usize - window.len());
+            let (to, from) = (
+                &mut lines[window.clone()],
+                &whole.as_chunks().0[window.clone()],
+            );
+            let blank = words::gather(to, from, all & !self.copied);
+            if blank != 0 && !is_sealed {
+                self.copied = all & !blank;
+                return false;
+            }
+            (self.first, self.copied) = (window.end, 0);
         }
-        rest.copy_from_slice(&last[0][..rest.len()]);
-        fence(Acquire);
-        true
+        // Even padding must have landed, or it could overwrite the slot's next blank.
+        let mut last = [0; LINE * WORD];
+        let is_blank = words::load(&mut last, padded);
+        rest.copy_from_slice(&last[..rest.len()]);
+        is_sealed || !is_blank
     }
 }
 

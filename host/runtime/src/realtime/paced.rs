@@ -1,55 +1,15 @@
 //! Frames at a fixed rate, each on time or late.
 
-use std::collections::VecDeque;
-use std::ops::Range;
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use super::engine::Lent;
-use super::resident::zeros;
-use super::{Engine, Frame, FrameLoop, Report, Schedule};
+use super::engine::{Lent, zeros};
+use super::ledger::Ledger;
+use super::{Engine, Frame, FrameLoop, Late, Outcome, Report, Schedule};
 use crate::Result;
 
 /// A sleep ends this long before a frame is due, since it may overrun.
 const WAKE: Duration = Duration::from_millis(2);
-
-/// What a frame does if its result is not there by its deadline.
-pub enum Late<'a, I, O> {
-    /// It is waited for. The frames that fall due meanwhile follow it as soon as they can.
-    Wait,
-    /// It has no result.
-    Skip,
-    /// This function makes its output from its input, on the host. It finds an earlier frame's output
-    /// there.
-    ///
-    /// If the host has fallen so far behind that a frame is late before it starts, and a slot is free,
-    /// the device first gets as long again for it. So a slow fallback hands back to the device.
-    #[allow(clippy::type_complexity)]
-    Fallback(&'a mut dyn FnMut(&[I], &mut [O])),
-}
-
-/// What became of a frame.
-#[derive(Debug)]
-pub enum Outcome<'a, O> {
-    /// The device's result was there by the deadline.
-    OnTime(Frame<'a, O>),
-    /// The device's result was waited for.
-    Late(Frame<'a, O>),
-    /// The frame with this number was late, and has no result.
-    Skipped(u64),
-    /// The frame was late, and the fallback made this result.
-    Fallback(Frame<'a, O>),
-}
-
-impl<'a, O> Outcome<'a, O> {
-    /// The result, wherever it came from.
-    pub fn frame(&self) -> Option<&Frame<'a, O>> {
-        match self {
-            Self::OnTime(frame) | Self::Late(frame) | Self::Fallback(frame) => Some(frame),
-            Self::Skipped(_) => None,
-        }
-    }
-}
 
 /// A [`FrameLoop`] that keeps a [`Schedule`].
 ///
@@ -58,19 +18,18 @@ impl<'a, O> Outcome<'a, O> {
 /// stay in the loop.
 pub struct Paced<'a, E: Engine> {
     pub(super) frames: &'a mut FrameLoop<E>,
-    schedule: Schedule,
+    ledger: Ledger,
     /// When the first frame was due.
     start: Option<Instant>,
-    /// The next frame to submit.
-    unsent: u64,
-    /// The frames in flight, oldest first.
-    flying: VecDeque<u64>,
-    /// Frames that were never submitted, since a result last came.
-    dropped: Vec<Range<u64>>,
-    /// Its count of frames is the number of the next.
-    report: Report,
     spare_input: Vec<E::Input>,
     spare_output: Vec<E::Output>,
+}
+
+/// How the wait for a frame ended. `own` is the loop's number for it.
+enum Wait {
+    Came { own: u64, is_late: bool },
+    GivenUp { own: u64 },
+    Dropped,
 }
 
 impl<E: Engine> FrameLoop<E> {
@@ -82,12 +41,8 @@ impl<E: Engine> FrameLoop<E> {
         let layout = self.layout;
         Ok(Paced {
             frames: self,
-            schedule,
+            ledger: Ledger::new(schedule, layout.in_flight),
             start: None,
-            unsent: 0,
-            flying: VecDeque::with_capacity(layout.in_flight),
-            dropped: Vec::with_capacity(layout.in_flight + 1),
-            report: Report::default(),
             spare_input: zeros(layout.input_len)?,
             spare_output: zeros(layout.output_len)?,
         })
@@ -105,64 +60,32 @@ impl<E: Engine> Paced<'_, E> {
         mut write: impl FnMut(u64, &mut [E::Input]),
         late: Late<'_, E::Input, E::Output>,
     ) -> Result<Option<Outcome<'_, E::Output>>> {
-        let (number, start) = (
-            self.report.frames,
-            *self.start.get_or_insert_with(Instant::now),
-        );
-        if number == self.schedule.frames {
+        let start = *self.start.get_or_insert_with(Instant::now);
+        let (number, schedule) = (self.report().frames, self.ledger.schedule);
+        if number == schedule.frames {
             return Ok(None);
         }
-        let (deadline, waits) = (self.schedule.late(number), matches!(late, Late::Wait));
-        let (mut due, mut limit) = (self.schedule.due(self.unsent), deadline);
-        // Without this, a fallback that is slower than the period would never let the device take over again.
-        let is_behind = matches!(late, Late::Fallback(_))
-            && number == self.unsent
-            && start.elapsed() > deadline;
-        // The loop's own number for the frame if it was submitted, and when its result came.
-        let (own, came) = loop {
-            let now = Instant::now();
-            let time = now.duration_since(start);
-            let has_room = self.flying.len() < self.frames.layout.in_flight;
-            if let Some(&oldest) = self.flying.front()
-                && self.frames.is_done(now)?
-            {
-                let time = start.elapsed();
-                self.land(time);
-                if oldest == number {
-                    self.count(time > deadline);
-                    break (Some(self.frames.retire()?), Some(time));
-                }
-                self.frames.retire()?;
-            } else if is_behind && limit == deadline && has_room {
-                limit = time.saturating_add(self.schedule.late(0));
-            } else if time > limit && !waits {
-                self.count(true);
-                break (self.give_up(number), None);
-            } else if time < due || self.unsent == self.schedule.frames {
-                self.rest(now, due.saturating_sub(time));
-            } else if !has_room {
-                self.frames.pause();
-            } else {
-                self.frames.submit_with(|input| write(self.unsent, input))?;
-                self.flying.push_back(self.unsent);
-                self.unsent += 1;
-                due = self.schedule.due(self.unsent);
-            }
+        let deadline = schedule.late(number);
+        let limit = match late {
+            Late::Wait => Duration::MAX,
+            Late::Skip => deadline,
+            Late::Fallback(_) => self.limit_before_fallback(start, deadline)?,
         };
+        let wait = self.wait(start, deadline, limit, &mut write)?;
 
         let (engine, frame) = (&self.frames.engine, |output| Frame { number, output });
-        Ok(Some(match (own, late) {
-            (Some(own), _) if came.is_some_and(|came| came <= deadline) => {
+        Ok(Some(match (wait, late) {
+            (Wait::Came { own, is_late }, _) if !is_late => {
                 Outcome::OnTime(frame(engine.output(own)?))
             }
-            (Some(own), _) if came.is_some() && (waits || is_behind) => {
+            (Wait::Came { own, .. }, _) if limit > deadline => {
                 Outcome::Late(frame(engine.output(own)?))
             }
             (_, Late::Wait | Late::Skip) => Outcome::Skipped(number),
-            (own, Late::Fallback(fallback)) => {
-                let input = match own {
-                    Some(own) => engine.input(own)?,
-                    None => {
+            (wait, Late::Fallback(fallback)) => {
+                let input = match wait {
+                    Wait::Came { own, .. } | Wait::GivenUp { own } => engine.input(own)?,
+                    Wait::Dropped => {
                         write(number, &mut self.spare_input);
                         Lent::Host(&self.spare_input)
                     }
@@ -175,60 +98,86 @@ impl<E: Engine> Paced<'_, E> {
 
     /// The frames so far. A late frame's latency is in it only once the device has caught up.
     pub fn report(&self) -> &Report {
-        &self.report
+        &self.ledger.report
     }
 
     /// Waits for the frames that are in flight, and gives the whole report. Those that
     /// [`next`](Self::next) has not yet come to are left out.
     pub fn finish(mut self) -> Result<Report> {
         let start = self.start.unwrap_or_else(Instant::now);
-        self.flying.retain(|&number| number < self.report.frames);
+        self.ledger.close();
         while self.frames.in_flight() > 0 {
             self.frames.receive()?;
-            self.land(start.elapsed());
+            self.ledger.land(start.elapsed());
         }
-        self.land(start.elapsed());
-        Ok(self.report)
+        self.ledger.land(start.elapsed());
+        Ok(self.ledger.report)
     }
 
-    fn count(&mut self, is_late: bool) {
-        self.report.frames += 1;
-        self.report.misses += u64::from(is_late);
+    /// A frame that is late before it starts gets as long again, if a slot is free. Without that, a
+    /// fallback that is slower than the period would never let the device take over again.
+    fn limit_before_fallback(&mut self, start: Instant, deadline: Duration) -> Result<Duration> {
+        if self.ledger.unsent() > self.report().frames || start.elapsed() <= deadline {
+            return Ok(deadline);
+        }
+        while self.has_result(Instant::now())? {
+            self.ledger.land(start.elapsed());
+            self.frames.retire()?;
+        }
+        Ok(match self.frames.has_room() {
+            true => start.elapsed().saturating_add(self.ledger.schedule.late(0)),
+            false => deadline,
+        })
     }
 
-    /// Notes that the oldest frame's result came at this time. Those that were dropped meanwhile could
-    /// have had theirs no sooner, and leaving them out would hide the worst of a stall.
-    fn land(&mut self, time: Duration) {
-        for number in self
-            .dropped
-            .drain(..)
-            .flatten()
-            .chain(self.flying.pop_front())
-        {
-            (self.report.latencies).record(time.saturating_sub(self.schedule.due(number)));
+    /// Submits frames as they fall due, until the next has its result or `limit` has passed.
+    fn wait(
+        &mut self,
+        start: Instant,
+        deadline: Duration,
+        limit: Duration,
+        mut write: impl FnMut(u64, &mut [E::Input]),
+    ) -> Result<Wait> {
+        let mut due = self.ledger.due();
+        loop {
+            let now = Instant::now();
+            let time = now.duration_since(start);
+            if self.has_result(now)? {
+                let time = start.elapsed();
+                if self.ledger.land(time) == Some(self.report().frames) {
+                    let is_late = time > deadline;
+                    self.ledger.count(is_late);
+                    return self.frames.retire().map(|own| Wait::Came { own, is_late });
+                }
+                self.frames.retire()?;
+            } else if time > limit {
+                let own = self
+                    .ledger
+                    .give_up()
+                    .map(|ahead| self.frames.received + ahead as u64);
+                return Ok(own.map_or(Wait::Dropped, |own| Wait::GivenUp { own }));
+            } else if time >= due && self.frames.has_room() {
+                self.frames
+                    .submit_with(|input| write(self.ledger.unsent(), input))?;
+                self.ledger.send();
+                due = self.ledger.due();
+            } else {
+                self.rest(now, due.saturating_sub(time));
+            }
         }
     }
 
-    /// Returns the loop's own number for the frame, if it is in flight.
-    fn give_up(&mut self, number: u64) -> Option<u64> {
-        if let Ok(place) = self.flying.binary_search(&number) {
-            return Some(self.frames.received + place as u64);
-        }
-        match self.dropped.last_mut() {
-            Some(last) if last.end == number => last.end += 1,
-            _ => self.dropped.push(number..number + 1),
-        }
-        self.unsent += 1;
-        self.report.dropped += 1;
-        None
+    /// Whether a frame is in flight, and the oldest has ended.
+    fn has_result(&mut self, now: Instant) -> Result<bool> {
+        Ok(self.frames.in_flight() > 0 && self.frames.is_done(now)?)
     }
 
-    /// One turn of the wait for a frame that is due after `left`.
+    /// One turn of a wait, when the next frame is due after `left`.
     fn rest(&mut self, now: Instant, left: Duration) {
-        match self.flying.is_empty() {
-            true if left > 2 * WAKE => return thread::sleep(left - WAKE),
-            true => self.frames.engine.rest(now),
-            false => {}
+        match self.frames.in_flight() {
+            0 if left > 2 * WAKE => return thread::sleep(left - WAKE),
+            0 => self.frames.engine.rest(now),
+            _ => {}
         }
         self.frames.pause();
     }
@@ -237,8 +186,8 @@ impl<E: Engine> Paced<'_, E> {
 impl<E: Engine> fmt::Debug for Paced<'_, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Paced")
-            .field("schedule", &self.schedule)
-            .field("report", &self.report)
+            .field("schedule", &self.ledger.schedule)
+            .field("report", self.report())
             .finish_non_exhaustive()
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use bytemuck::Pod;
 
 use super::engine::{Lent, Run};
-use super::{Engine, FrameError, FrameLoop, Layout, Paced};
+use super::{Engine, Frame, FrameError, FrameLoop, Layout, Paced};
 use crate::{Graph, Pinned, Recording, Result, Stream, backend};
 
 /// The engine of [`FrameLoop::replayed`]. `S` is what recording a slot returned.
@@ -41,7 +41,7 @@ pub struct Slot<'a, I: Pod, O: Pod> {
 
 impl<I: Pod, O: Pod, S> FrameLoop<Replayed<I, O, S>> {
     /// A loop that replays a graph for each frame. `record` is called once for each slot, and what it
-    /// returns is kept for [`update`](Self::update).
+    /// returns is kept for [`update`](Self::update) and [`receive_kept`](Self::receive_kept).
     ///
     /// The slots take the streams in rotation. With several streams, frames overlap where they share
     /// no memory that one of them writes.
@@ -83,6 +83,13 @@ impl<I: Pod, O: Pod, S> FrameLoop<Replayed<I, O, S>> {
         });
         let lanes = lanes.collect::<Result<_>>()?;
         Ok(Self::new(&device, layout, Replayed { lanes, streams }))
+    }
+
+    /// As [`receive`](Self::receive), and it also lends what is kept for the frame's slot. That can hold
+    /// further outputs in pinned memory, or the values that the frame was given.
+    pub fn receive_kept(&mut self) -> Result<(Frame<'_, O>, &S)> {
+        let number = self.wait()?;
+        Ok((self.frame(number)?, &self.engine.lane(number).kept))
     }
 
     /// Calls `change` with each slot's graph, for it to [`set`](Graph::set) nodes. Frames that are in
@@ -166,7 +173,8 @@ impl<I: Pod, O: Pod, S> Run<I, O> for Replayed<I, O, S> {
 
         stream.replay(&mut lane.graph)?;
         lane.ticket = stream.track.submitted();
-        stream.track.stream.record_into(&lane.end)
+        // The frame runs whatever comes of this. With no event to tell of its end, it must have ended.
+        (stream.track.stream.record_into(&lane.end)).or_else(|_| stream.track.synchronize())
     }
 
     fn is_done(&mut self, frame: u64, _: Instant) -> Result<bool> {

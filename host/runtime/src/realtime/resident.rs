@@ -11,12 +11,11 @@ use std::time::{Duration, Instant};
 use bytemuck::Pod;
 use warpsmith_abi::{ParamKind, frames};
 
-use super::engine::{Lent, Run};
-use super::mailbox::Mailbox;
+use super::engine::{Lent, Run, zeros};
+use super::mailbox::{Mailbox, Progress};
 use super::{Engine, FrameError, FrameLoop, Layout, Paced, Port};
-
 use crate::track::{Clock, Tenant};
-use crate::{Call, Error, Graph, Launch, MemoryKind, Result, Stream, backend, stall};
+use crate::{Call, Error, Graph, Launch, Result, Stream, backend, stall};
 
 const WATCHDOG: Duration = Duration::from_millis(200);
 const LEAST_WATCHDOG: Duration = Duration::from_millis(1);
@@ -52,8 +51,8 @@ struct Kernel {
     is_fresh: bool,
     /// For each frame in flight, the ticket of the launch whose first it is, and all that this follows.
     firsts: Vec<(Option<u64>, Clock)>,
-    /// How many words of the oldest frame's output have been copied.
-    copied: usize,
+    /// Of the oldest frame's output.
+    progress: Progress,
     /// The panic that spoiled what the present launch reads.
     spoiled: Option<Error>,
     /// Why the kernel is gone for good.
@@ -125,14 +124,6 @@ impl<I: Pod, O: Pod, P: Pod> Paced<'_, Resident<I, O, P>> {
     }
 }
 
-/// Every page is written, so that no frame is the first to touch one.
-pub(super) fn zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
-    let mut elements = Vec::new();
-    (elements.try_reserve_exact(len)).map_err(|_| MemoryKind::Host.exhausted::<T>(len))?;
-    elements.resize(len, T::zeroed());
-    Ok(elements)
-}
-
 impl Kernel {
     fn new(
         stream: Stream,
@@ -190,7 +181,7 @@ impl Kernel {
             heard_at: Instant::now(),
             is_fresh: false,
             firsts: vec![Default::default(); layout.in_flight],
-            copied: 0,
+            progress: Progress::default(),
             spoiled: None,
             failure: None,
         };
@@ -217,7 +208,9 @@ impl Kernel {
             self.stream.replay(&mut self.graph)
         })?;
         self.is_fresh = true;
-        self.stream.track.stream.record_into(&self.end)
+        // With a stale event, a slow frame would pass for a kernel that has ended.
+        self.failure = self.stream.track.stream.record_into(&self.end).err();
+        self.check()
     }
 
     /// Launches the kernel anew if it has used this many quarters of its time.
@@ -236,7 +229,7 @@ impl Kernel {
         let ((first, followed), track) = (&mut self.firsts[slot], &self.stream.track);
         *first = std::mem::take(&mut self.is_fresh).then(|| track.submitted());
         if let Some(ticket) = *first {
-            followed.copy(&self.stream.state()?.clock);
+            followed.clone_from(&self.stream.state()?.clock);
             followed.advance(track, ticket - 1);
         }
         // Read after the seal, so that a kernel which is still in time is sure to see the frame.
@@ -246,7 +239,7 @@ impl Kernel {
     }
 
     fn receive(&mut self, frame: u64, output: &mut [u8], now: Instant) -> Result<bool> {
-        if self.mailbox.receive(frame, output, &mut self.copied) {
+        if self.mailbox.receive(frame, output, &mut self.progress) {
             return Ok(true);
         }
         self.check()?;
@@ -258,7 +251,7 @@ impl Kernel {
         if !has_ended.inspect_err(|fault| self.failure = Some(fault.clone()))? {
             return Ok(false);
         }
-        if self.mailbox.receive(frame, output, &mut self.copied) {
+        if self.mailbox.receive(frame, output, &mut self.progress) {
             Ok(true)
         } else if self.mailbox.is_in_order() {
             // The watchdog came just before the frame.
@@ -271,7 +264,7 @@ impl Kernel {
     }
 
     fn judge(&mut self, slot: usize) -> Result<()> {
-        self.copied = 0;
+        self.progress = Progress::default();
         if let (Some(launch), followed) = &self.firsts[slot] {
             // The launch has begun, so all that it follows has ended and can be judged.
             followed.mark_finished();

@@ -97,7 +97,7 @@ impl Journal {
         }
         let mut state = self.with_slots(device, notes.slots)?;
         let (mut clock, mut leases) = state.spare.pop().unwrap_or_default();
-        clock.copy(follows);
+        clock.clone_from(follows);
         leases.extend(state.slots.take(notes.slots));
         handles.extend(leases.iter().map(|lease| lease.handle));
         state.entries.push(Entry {
@@ -238,7 +238,7 @@ impl State {
             }
             // Work that was cancelled has leases, and no steps.
             records.for_each(drop);
-            entry.follows.copy(&Clock::default());
+            entry.follows.clone_from(&Clock::default());
             self.spare.push((entry.follows, entry.leases));
         }
         self.slots.restack(returned);

@@ -42,6 +42,8 @@ pub struct Notes {
     /// How many of the sources report through a slot.
     pub(super) slots: usize,
     has_sources: bool,
+    /// The emptied lists of earlier steps, with the first step's last.
+    spare: Vec<Vec<Touch>>,
 }
 
 impl Notes {
@@ -60,14 +62,25 @@ impl Notes {
         operands: impl IntoIterator<Item = Operand<'a>>,
         sources: impl IntoIterator<Item = Source>,
     ) {
+        let mut touches = self.spare.pop().unwrap_or_default();
+        touches.extend(operands.into_iter().filter_map(Touch::new));
         let step = Step {
-            touches: operands.into_iter().filter_map(Touch::new).collect(),
+            touches,
             sources: sources.into_iter().collect(),
         };
         let on_device = |source: &&Source| !matches!(source, Source::Callback(_));
         self.slots += step.sources.iter().filter(on_device).count();
         self.has_sources |= !step.sources.is_empty();
         self.steps.push(step);
+    }
+
+    /// Keeps the room for the same steps again.
+    pub fn clear(&mut self) {
+        for Step { mut touches, .. } in self.steps.drain(..).rev() {
+            touches.clear();
+            self.spare.push(touches);
+        }
+        (self.slots, self.has_sources) = (0, false);
     }
 
     pub fn has_sources(&self) -> bool {

@@ -81,7 +81,7 @@ impl Lot {
         let records = device.alloc_pinned(count * size_of::<Record>())?;
         let records = records.ok_or_else(|| MemoryKind::Pinned.exhausted::<Record>(count))?;
         let (first, first_address) = (records.as_ptr().cast::<Record>(), records.address());
-        let stream = device.stream(0)?;
+        let stream = device.stream()?;
         let slots = device.alloc(&stream, count * size_of::<Slot>())?;
         let slots = slots.ok_or_else(|| MemoryKind::Device.exhausted::<Slot>(count))?;
         let address = slots.address();

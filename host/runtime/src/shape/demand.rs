@@ -2,20 +2,24 @@
 //!
 //! Nothing here depends on the device, so a reduction adds in one order on all of them.
 
+use std::ops::RangeInclusive;
+
 use warpsmith_abi::frames::Mailbox;
-use warpsmith_abi::{Argument, MAX_BLOCK, MIN_TEAM, ParamKind, WARP, WIDE_ACCESS, Work};
+use warpsmith_abi::{
+    Argument, Form, LONG_INPUT, MAX_BLOCK, MIN_TEAM, ParamKind, Plan, WARP, WIDE_ACCESS, Work,
+};
 
 use super::BLOCK;
 use crate::entry::MAX_GRID_X;
 use crate::realtime::FrameError;
 use crate::{Dim3, Error, Kernel, Launch, Result};
 
-/// Enough to fill a large GPU several times over, and few enough blocks that merging them is quick.
-const STRIDED_THREADS: u64 = 1 << 20;
+/// Enough to fill a large GPU, and few enough blocks that merging them is quick.
+const STRIDED_THREADS: u64 = 1 << 18;
+/// The teams that suit the bulk form. A smaller would be mostly idle, and a larger wait longer at its barriers.
+const BULK_TEAMS: RangeInclusive<usize> = WARP / 2 + 1..=256;
 /// The threads in a block of several short rows.
 const SHORT_ROWS_BLOCK: u32 = 128;
-/// From this many threads a scan fills a GPU even with its largest blocks, which wait for fewer others.
-const LONG_SCAN: u64 = 1 << 21;
 const TILE_BLOCK: (u32, u32) = (32, 8);
 
 #[derive(Clone, Copy)]
@@ -31,15 +35,32 @@ pub enum Demand {
         is_aligned: bool,
     },
     Tiles(u64),
-    Frames(Mailbox),
+    Frames {
+        mailbox: Mailbox,
+        len: usize,
+        is_aligned: bool,
+    },
 }
 
 /// The threads that it takes for none to loop.
 #[inline]
-pub fn threads(kernel: &Kernel, len: usize) -> u64 {
+pub fn threads(plan: Plan, len: usize) -> u64 {
     // Slots are a power of two, and a division is slow.
-    let warp = kernel.plan().slots * WARP;
+    let warp = plan.slots * WARP;
     (((len + warp - 1) >> warp.trailing_zeros()) * WARP) as u64
+}
+
+/// The best form for a flat launch of this many elements.
+pub fn form_of_elements(kernel: &Kernel, len: usize) -> Form {
+    match Form::Bulk.plan(kernel.plan()) {
+        Some(plan) if len.saturating_mul(plan.read) >= LONG_INPUT => Form::Bulk,
+        _ => Form::Flat,
+    }
+}
+
+/// The fewest threads that can hold a row in this form.
+fn team(kernel: &Kernel, form: Form, cols: usize) -> usize {
+    (form.plan(kernel.plan())).map_or(usize::MAX, |plan| cols.div_ceil(plan.slots))
 }
 
 impl Demand {
@@ -65,13 +86,14 @@ impl Demand {
 
         Ok(match launch.kernel().plan().work {
             Work::Unknown => Self::Unknown,
-            Work::Elements | Work::Strided | Work::Scan => {
-                let lengths = of_kind(ParamKind::is_elementwise).map(|buffer| (buffer, 1));
-                Self::Elements {
-                    len: agree(kernel, None, lengths)?,
-                    is_aligned: launch.elements().is_some_and(|all| all.is_aligned),
-                }
-            }
+            Work::Elements | Work::Strided | Work::Scan => Self::Elements {
+                len: agree(
+                    kernel,
+                    None,
+                    of_kind(ParamKind::is_elementwise).map(|buffer| (buffer, 1)),
+                )?,
+                is_aligned: launch.elements().is_some_and(|all| all.is_aligned),
+            },
             Work::Rows => {
                 let mut columnwise = of_kind(ParamKind::is_columnwise);
                 let word = |argument: Argument| {
@@ -111,8 +133,11 @@ impl Demand {
                 let all = [frames]
                     .into_iter()
                     .chain(of_kind(ParamKind::is_elementwise));
-                agree(kernel, None, all.map(|buffer| (buffer, 1)))?;
-                Self::Frames(mailbox)
+                Self::Frames {
+                    mailbox,
+                    len: agree(kernel, None, all.map(|buffer| (buffer, 1)))?,
+                    is_aligned: launch.elements().is_none_or(|all| all.is_aligned),
+                }
             }
         })
     }
@@ -125,67 +150,81 @@ impl Demand {
                 cols,
                 is_aligned,
             } => {
-                // As few threads as can hold the row.
-                let team = cols
-                    .div_ceil(kernel.plan().slots)
-                    .clamp(1, max_threads as usize) as u32;
+                let is_flat = is_aligned && is_grid_free && rows <= MAX_GRID_X as usize;
+                let team = match team(kernel, Form::Bulk, cols) {
+                    bulk if is_flat && BULK_TEAMS.contains(&bulk) => bulk,
+                    _ => team(kernel, Form::Flat, cols),
+                };
+                let team = team.clamp(1, max_threads as usize) as u32;
                 if team > WARP as u32 {
                     team.next_multiple_of(WARP as u32).into()
                 } else {
-                    let is_flat = is_aligned && is_grid_free && rows <= MAX_GRID_X as usize;
                     let team =
                         team.next_power_of_two()
                             .max(if is_flat { MIN_TEAM } else { WARP as u32 });
                     (team, SHORT_ROWS_BLOCK.min(max_threads) / team).into()
                 }
             }
-            Self::Elements { len, .. }
-                if kernel.plan().work == Work::Scan && threads(kernel, len) >= LONG_SCAN =>
-            {
-                max_threads.into()
-            }
             Self::Tiles(_) => (TILE_BLOCK.0, TILE_BLOCK.1.min(max_threads / TILE_BLOCK.0)).into(),
-            Self::Frames(mailbox) => {
-                // A thread for each wide access of the longer message, and one for the seal.
-                let bytes = (mailbox.request_bytes() + WIDE_ACCESS).max(mailbox.reply_bytes());
-                ((bytes / WIDE_ACCESS)
-                    .next_multiple_of(WARP)
-                    .min(max_threads as usize) as u32)
-                    .into()
+            Self::Frames { mailbox, .. } => {
+                (packets(mailbox).min(max_threads as usize) as u32).into()
             }
             _ => BLOCK.min(max_threads).into(),
         }
     }
 
     /// The blocks to launch. There is always one, so a kernel runs even with no elements.
-    pub fn blocks(self, kernel: &Kernel, block: Dim3) -> Option<u64> {
+    pub fn blocks(self, plan: Plan, block: Dim3) -> Option<u64> {
         // A block outside this range is refused later.
         let size = block.volume().clamp(1, MAX_BLOCK.into()) as u64;
         let blocks = match self {
             Self::Unknown => return None,
-            Self::Elements { len, .. } if kernel.plan().work == Work::Strided => {
-                threads(kernel, len).min(STRIDED_THREADS).div_ceil(size)
+            Self::Elements { len, .. } if plan.work == Work::Strided => {
+                threads(plan, len).min(STRIDED_THREADS).div_ceil(size)
             }
-            Self::Elements { len, .. } => threads(kernel, len).div_ceil(size),
+            Self::Elements { len, .. } => threads(plan, len).div_ceil(size),
             Self::Rows { rows, .. } => (rows as u64).div_ceil(block.y.max(1).into()),
             Self::Tiles(tiles) => tiles,
-            Self::Frames(_) => 1,
+            Self::Frames { .. } => 1,
         };
         Some(blocks.max(1))
     }
 
-    /// Whether the memory and the block suit the flat entry point.
-    pub fn is_flat_in(self, kernel: &Kernel, block: Dim3) -> bool {
+    /// The best form that the memory and the block allow, in a 1-D grid that covers the work.
+    pub fn form(self, kernel: &Kernel, block: Dim3) -> Form {
+        let (width, is_warps) = (block.x as usize, block.x.is_multiple_of(WARP as u32));
+        let is_line = is_warps && (block.y, block.z) == (1, 1);
         match self {
-            Self::Elements { is_aligned, .. } => {
-                is_aligned && block.x.is_multiple_of(WARP as u32) && (block.y, block.z) == (1, 1)
+            Self::Elements {
+                len,
+                is_aligned: true,
+            } if is_line => form_of_elements(kernel, len),
+            Self::Frames {
+                mailbox,
+                len,
+                is_aligned: true,
+            } if is_line && packets(mailbox).max(threads(kernel.plan(), len) as usize) <= width => {
+                Form::Flat
             }
             Self::Rows {
-                cols, is_aligned, ..
-            } => is_aligned && cols <= block.x as usize * kernel.plan().slots,
-            Self::Unknown | Self::Tiles(_) | Self::Frames(_) => false,
+                cols,
+                is_aligned: true,
+                ..
+            } if is_warps && team(kernel, Form::Bulk, cols) <= width => Form::Bulk,
+            Self::Rows {
+                cols,
+                is_aligned: true,
+                ..
+            } if team(kernel, Form::Flat, cols) <= width => Form::Flat,
+            _ => Form::General,
         }
     }
+}
+
+/// A thread for each wide access of the longer message, and one for the seal, in whole warps.
+fn packets(mailbox: Mailbox) -> usize {
+    let bytes = (mailbox.request_bytes() + WIDE_ACCESS).max(mailbox.reply_bytes());
+    (bytes / WIDE_ACCESS).next_multiple_of(WARP)
 }
 
 pub fn mailbox(frames: &Argument) -> Mailbox {

@@ -2,7 +2,9 @@
 
 mod demand;
 
-use warpsmith_abi::{Argument, Elements, MAX_BLOCK, ParamKind, WARP, WIDE_ACCESS, Work};
+use std::hint;
+
+use warpsmith_abi::{Argument, BULK_LOAD, Form, MAX_BLOCK, ParamKind, WARP, WIDE_ACCESS, Work};
 
 use self::demand::Demand;
 use crate::embedded::Entries;
@@ -14,56 +16,61 @@ const BLOCK: u32 = 256;
 /// With fewer threads, large blocks would leave multiprocessors idle for much of the time.
 const LARGE_LAUNCH: u64 = 1 << 22;
 
-/// Whether a kernel is quicker in large blocks. On Hopper, one whose threads load 32 bytes gains
-/// half a percent, and one whose threads load 16 can lose four.
-pub fn suits_large_blocks(kernel: &Kernel, flat: Option<&Entry>) -> Result<bool> {
-    let inputs = kernel
-        .params()
-        .iter()
-        .filter(|param| matches!(param.kind, ParamKind::In | ParamKind::InOut));
-    let loaded = inputs
-        .map(|param| param.size * kernel.plan().lanes)
-        .sum::<usize>();
+/// Whether a plain launch of this form is quicker in large blocks. On Hopper, one whose threads load
+/// 32 bytes gains half a percent, and one whose threads load 16 can lose four.
+pub fn suits_large_blocks(kernel: &Kernel, form: Form, entry: &Entry) -> Result<bool> {
+    let loaded = form
+        .plan(kernel.plan())
+        .map_or(0, |plan| plan.read * plan.slots);
     // A kernel with barriers can tell the size of its block, which must then not depend on the GPU.
-    let cooperates = kernel
-        .ptx()
-        .is_some_and(|ptx| ptx.contains("barrier.") || ptx.contains(".shared"));
-    match flat {
-        // A lone block would leave its multiprocessor empty each time it ends.
-        Some(flat) if kernel.is_plain() && !cooperates && loaded >= 2 * WIDE_ACCESS => {
-            Ok(flat.function.resident_blocks(MAX_BLOCK)? >= 2)
-        }
-        _ => Ok(false),
-    }
+    let cooperates = |ptx: &str| ptx.contains("barrier.") || ptx.contains(".shared");
+    // A lone block would leave its multiprocessor empty each time it ends.
+    Ok(kernel.is_plain()
+        && loaded >= BULK_LOAD
+        && !kernel.ptx().is_some_and(cooperates)
+        && entry.function.resident_blocks(MAX_BLOCK)? >= 2)
 }
 
-/// The choice for the commonest launch, whose cost on the host matters most: aligned elements in
-/// the runtime's own shape, with nothing to zero. All others are for [`choose_any`].
+/// Checks the call's arguments and shape, and fills in what the caller left open.
+#[inline]
+pub fn choose(launch: &Launch<'_>, entries: &Entries) -> Result<(Form, LaunchConfig)> {
+    let plain = plain_threads(launch).and_then(|threads| choose_plain(launch, threads, entries));
+    plain.map_or_else(|| choose_any(launch, entries), Ok)
+}
+
+/// The threads of a *plain* launch, which is the commonest: aligned elements in the runtime's own
+/// shape, with nothing to zero.
 #[inline(always)]
-pub fn choose_plain<'a>(
+pub fn plain_threads(launch: &Launch<'_>) -> Option<u64> {
+    let (kernel, all) = (launch.kernel(), launch.elements()?);
+    (all.is_even && all.is_aligned && kernel.is_plain() && asks_nothing(launch))
+        .then(|| demand::threads(kernel.plan(), all.len))
+}
+
+#[inline(always)]
+pub fn choose_plain(
     launch: &Launch<'_>,
-    entries: &'a Entries,
-) -> Option<(&'a Entry, LaunchConfig)> {
-    let kernel = launch.kernel();
-    let Elements {
-        len,
-        is_even,
-        is_aligned,
-    } = launch.elements()?;
-    if !(is_even && is_aligned && kernel.is_plain() && asks_nothing(launch)) {
-        return None;
+    threads: u64,
+    entries: &Entries,
+) -> Option<(Form, LaunchConfig)> {
+    if (1..LARGE_LAUNCH).contains(&threads) {
+        let config = LaunchConfig::new(threads.div_ceil(BLOCK.into()) as u32, BLOCK);
+        return Some((Form::Flat, config));
     }
-    let threads = demand::threads(kernel, len);
-    let (blocks, block) = if entries.suits_large_blocks && threads >= LARGE_LAUNCH {
-        (threads.div_ceil(MAX_BLOCK.into()), MAX_BLOCK)
+    // The device takes far longer over such a launch than the host does.
+    hint::cold_path();
+    let (kernel, len) = (launch.kernel(), launch.elements()?.len);
+    let form = demand::form_of_elements(kernel, len);
+    let block = if len > 0 && entries.suits_large_blocks[form as usize] {
+        MAX_BLOCK
     } else {
-        (threads.div_ceil(BLOCK.into()), BLOCK)
+        BLOCK
     };
-    let flat = entries
-        .flat
-        .as_ref()
-        .filter(|_| blocks <= MAX_GRID_X.into())?;
-    Some((flat, LaunchConfig::new(blocks.max(1) as u32, block)))
+    let blocks = demand::threads(form.plan(kernel.plan())?, len).div_ceil(block.into());
+    let blocks = u32::try_from(blocks)
+        .ok()
+        .filter(|blocks| *blocks <= MAX_GRID_X)?;
+    Some((form, LaunchConfig::new(blocks.max(1), block)))
 }
 
 /// Whether the call leaves its shape to the runtime, and meets its kernel's conditions.
@@ -73,23 +80,19 @@ pub fn asks_nothing(launch: &Launch<'_>) -> bool {
     shape.grid.is_none() && shape.block.is_none() && launch.unmet().is_none()
 }
 
-/// Checks the call's arguments and shape, and fills in what the caller left open.
-pub fn choose_any<'a>(
-    launch: &Launch<'_>,
-    entries: &'a Entries,
-) -> Result<(&'a Entry, LaunchConfig)> {
+fn choose_any(launch: &Launch<'_>, entries: &Entries) -> Result<(Form, LaunchConfig)> {
     let (kernel, shape, demand) = (launch.kernel(), launch.shape(), Demand::of(launch)?);
     let name = kernel.name();
 
-    let both = entries.flat.iter().chain([&entries.general]);
-    let max_threads = both.map(|entry| entry.function.max_threads).min();
-    let max_threads = max_threads.unwrap_or(BLOCK) / WARP as u32 * WARP as u32;
+    let limits = Form::ALL.map(|form| entries.get(form).function.max_threads);
+    let max_threads = limits.into_iter().fold(MAX_BLOCK, u32::min) / WARP as u32 * WARP as u32;
     let block = match shape.block.or(kernel.bounds().block.map(dim3)) {
         Some(block) => check_block(kernel, block).map(|()| block)?,
         None => demand.block(kernel, max_threads, shape.grid.is_none()),
     };
 
-    let blocks = demand.blocks(kernel, block);
+    let form = demand.form(kernel, block);
+    let blocks = demand.blocks(form.plan(kernel.plan()).unwrap_or(kernel.plan()), block);
     let grid = match (shape.grid, blocks) {
         (Some(grid), _) => grid,
         (None, Some(blocks)) => (blocks.min(MAX_GRID_X.into()) as u32).into(),
@@ -109,24 +112,18 @@ pub fn choose_any<'a>(
     }
 
     let is_covered = work == Work::Strided || blocks.is_some_and(|blocks| blocks <= grid.x.into());
-    let is_flat = is_line && is_covered && demand.is_flat_in(kernel, block);
-    let entry = (entries.flat.as_ref().filter(|_| is_flat)).unwrap_or(&entries.general);
+    let form = if is_line && is_covered {
+        form
+    } else {
+        Form::General
+    };
+    let entry = entries.get(form);
 
     let shared = launch.arguments().map(|argument| shared_bytes(&argument));
     let shared = shared.sum::<u128>() + u128::from(shape.shared_bytes);
-    let most = entry.function.max_dynamic_shared_bytes;
-    if shared > most.into() {
-        return Err(Error::Limit {
-            kernel: name.to_owned(),
-            what: "the size of dynamic shared memory",
-            value: shared,
-            min: 0,
-            max: most.into(),
-        });
-    }
-    let config = LaunchConfig::new(grid, block).shared_bytes(shared as u32);
+    let config = LaunchConfig::new(grid, block).shared_bytes(entry.check_shared(shared)?);
     entry.check(config)?;
-    Ok((entry, config))
+    Ok((form, config))
 }
 
 /// The dynamic shared memory that an argument takes.

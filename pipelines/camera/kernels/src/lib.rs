@@ -107,6 +107,7 @@ pub struct Extent {
     require(
         raw.len() as u64 * 4 >= settings.shape.rows as u64 * settings.shape.stride as u64,
         gamma.len() == PIECES,
+        tensor.len() == 3 * settings.shape.width as usize * settings.shape.height as usize,
         counts.len() == BINS
     )
 )]

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod pictures;
 mod program;
 mod ring;
 mod stages;

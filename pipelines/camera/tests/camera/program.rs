@@ -62,6 +62,29 @@ fn a_raw_file_is_developed_to_its_last_frame() -> Result<()> {
 }
 
 #[test]
+fn a_lone_frame_says_that_nothing_set_its_exposure() -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    fs::write(dir.path().join("in.raw"), [30; 20])?;
+    let run = |more| {
+        camera(
+            dir.path(),
+            &format!("--raw in.raw --size 8X2 --pattern BGGR{more}"),
+        )
+        .unwrap()
+    };
+    let (lone, repeated) = (run(""), run(" --frames 2 --depth 1"));
+    assert!(
+        lone.contains("exposure of 1.00") && lone.contains("No histogram"),
+        "{lone}"
+    );
+    assert!(
+        !repeated.contains("exposure of 1.00") && !repeated.contains("No histogram"),
+        "{repeated}"
+    );
+    Ok(())
+}
+
+#[test]
 fn a_png_and_a_jpeg_come_back_in_their_colour() -> Result<()> {
     let dir = tempfile::tempdir()?;
     let orange = Picture::from_fn(Size::new(16, 8), |_, _| [200, 120, 60]);
@@ -113,6 +136,12 @@ fn bad_input_is_named_and_nothing_is_written() -> Result<()> {
         ("--raw absent.raw --size 8x2", "could not open absent.raw"),
         ("--image odd.png", "the frame is 8x3"),
         ("--image odd.png --output ./odd.png", "is the input"),
+        ("--size 8x4 --timeline ./camera.png", "is the output"),
+        (
+            "--size 8x4 --timeline absent/t.json",
+            "could not write absent/t.json",
+        ),
+        ("--size 8x4 --timeline .", "is a folder"),
         ("--image short.png", "could not read short.png"),
         ("--image short.jpg", "could not read short.jpg"),
         ("--image short.raw", "neither a PNG nor a JPEG"),

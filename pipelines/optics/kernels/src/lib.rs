@@ -12,11 +12,11 @@ use warpsmith_std::prelude::*;
 pub const PIXELS: usize = 4;
 
 /// Adjacent pixels of one line, which cross two sub-apertures. Its alignment makes it one access.
-#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(16))]
-pub struct Strip(pub [u16; 2 * PIXELS]);
+pub struct Strip([u16; 2 * PIXELS]);
 
-/// What turns a [`Strip`]'s counts into light.
+/// What turns eight adjacent pixels' counts into light.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct Calibration {
@@ -84,24 +84,26 @@ fn centroid(
     [along_x * scale, along_y * scale]
 }
 
-/// Multiplies the slopes by the matrix, which gives the wavefront's error at each actuator.
-#[kernel]
-pub fn reconstruct(matrix: InRows<Pair>, slopes: InPerColumn<Pair>, errors: OutPerRow<f32>) {
-    let dot = |(a, b): (Pair, Pair)| (a[0] * b[0] + a[1] * b[1]) + (a[2] * b[2] + a[3] * b[3]);
-    matrix
-        .map(|row| row.zip(slopes).map(dot).sum())
-        .store(errors);
+/// Multiplies the slopes by the matrix, which gives the wavefront's error at each actuator, and moves
+/// each against its error as far as the limit. The clamped command is kept, so it cannot wind up.
+#[kernel(require(gain.is_finite(), limit >= 0.0))]
+pub fn steer(
+    matrix: InRows<f32>,
+    slopes: InPerColumn<f32>,
+    gain: f32,
+    limit: f32,
+    commands: InOutPerRow<f32>,
+) {
+    let errors = matrix.map(|row| row.zip(slopes).map(|(weight, slope)| weight * slope).sum());
+    commands.update_with(errors, |command, error| {
+        (command - gain * error).max(-limit).min(limit)
+    });
 }
 
-/// Moves each actuator against its error, as far as the limit. The integrator holds the clamped
-/// value, so it cannot wind up.
+/// Writes the commands to host memory.
 ///
-/// As a part of [`reconstruct`], it would send each command over the bus in a write of its own.
-#[kernel(require(gain.is_finite(), limit >= 0.0))]
-pub fn integrate(errors: In<f32>, gain: f32, limit: f32, held: InOut<f32>, commands: Out<f32>) {
-    let (previous, held) = held.split();
-    (previous.zip(errors))
-        .map(|(previous, error)| (previous - gain * error).max(-limit).min(limit))
-        .map(|command| (command, command))
-        .store((held, commands));
+/// As a part of [`steer`], it would send each over the bus in a write of its own.
+#[kernel]
+pub fn send(commands: In<f32>, to_host: Out<f32>) {
+    commands.store(to_host);
 }

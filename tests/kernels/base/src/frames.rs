@@ -40,6 +40,17 @@ pub fn echo_frames(frames: Frames<u8, u8>) {
     });
 }
 
+/// Each output is the frame's one input and its own tag, twice. Beside the narrow tags, a thread takes
+/// several outputs.
+#[kernel]
+pub fn tag_frames(frames: Frames<u32, [u32; 4]>, tags: In<u32>) {
+    frames.serve(|input, (), out| {
+        for (tag, slot) in tags.zip(out) {
+            slot.set([input[0], tag, input[0], tag]);
+        }
+    });
+}
+
 /// Each output is the sum of all inputs so far, by way of both kinds of shared memory.
 #[kernel]
 pub fn integrate_frames(frames: Frames<u32, u32>, total: Global<u32>, scratch: Shared<u32>) {

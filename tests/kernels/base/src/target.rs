@@ -1,12 +1,12 @@
 //! Kernels that tell what they run on.
 
-use warpsmith_std::__glue::abi::reflect;
+use warpsmith_std::misc;
 use warpsmith_std::prelude::*;
 
 /// Sets every element to the architecture that its PTX was finished for.
 #[kernel]
 pub fn architecture(out: Out<u32>) {
-    out.indices().map(|_| reflect::architecture()).store(out);
+    out.indices().map(|_| misc::architecture()).store(out);
 }
 
 /// Sets each element to the multiprocessor of the thread that owns it.

@@ -30,6 +30,13 @@ pub fn weigh_rows(
     rows.store((sums, total.by(Sum)));
 }
 
+/// Triples each element, and adds its row's sum and number.
+#[kernel]
+pub fn accumulate_rows(x: InRows<u32>, sums: InOutPerRow<u32>) {
+    let rows = x.map(|row| row.sum()).enumerate();
+    sums.update_with(rows, |old, (row, sum)| 3 * old + sum + row as u32);
+}
+
 /// Plain loops at both levels. Odd rows are skipped, so teams of one warp part ways.
 #[kernel]
 pub fn even_rows_in_a_loop(data: InOutRows<u32>, maxima: OutPerRow<u32>) {

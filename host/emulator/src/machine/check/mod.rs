@@ -1,5 +1,5 @@
 //! The checks that need a memory of what the launch has done: races, undefined values, and barriers
-//! that some threads miss. [`Config::checks`](crate::Config::checks) turns them off.
+//! that some threads miss. [`Config::checks`](field@crate::Config::checks) turns them off.
 
 mod accesses;
 mod clock;

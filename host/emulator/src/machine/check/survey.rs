@@ -1,7 +1,7 @@
 //! What a kernel's code can never do, so that its shadow need not be ready for it.
 
 use crate::Space;
-use crate::program::{Address, CollectiveKind, Op, Ordering, Program, Scope, Source};
+use crate::program::{Address, CollectiveKind, Op, Ordering, Program, Scope};
 
 #[derive(Clone, Copy)]
 pub struct Survey {
@@ -31,7 +31,7 @@ impl Survey {
                 let Op::Call(call) = &instruction.op else {
                     continue;
                 };
-                match constant(program, call.address) {
+                match program.constant(call.address) {
                     Some(address) => pending.extend(program.callee(address, call)),
                     None => pending.extend(
                         (0..program.routines.len()).filter(|&i| !program.routines[i].is_kernel),
@@ -58,7 +58,7 @@ impl Survey {
             Op::Fence(ordering) => self.is_nested &= !ordering.releases,
             Op::Barrier(barrier) => self.is_nested &= barrier.threads.is_none(),
             Op::Collective(collective) if collective.kind == CollectiveKind::Sync => {
-                let mask = constant(program, collective.members);
+                let mask = program.constant(collective.members);
                 self.is_nested &= mask.is_some_and(|mask| mask as u32 == u32::MAX);
             }
             _ => {}
@@ -69,12 +69,5 @@ impl Survey {
         self.is_nested &= !ordering.releases;
         self.has_narrow_atomics |=
             ordering.scope == Scope::Block && address.space != Some(Space::Shared);
-    }
-}
-
-fn constant(program: &Program, source: Source) -> Option<u64> {
-    match source {
-        Source::Constant(index) => Some(program.constants[index as usize][0]),
-        Source::Register(_) => None,
     }
 }

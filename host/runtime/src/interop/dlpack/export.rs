@@ -1,23 +1,18 @@
 //! Our memory, as other libraries' tensors.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::sys::{self, DataType};
 use super::tensor::Layout;
 use super::{Element, Tensor};
-use crate::allocation::Allocation;
+use crate::held::Held;
 use crate::operand::{Effect, Operand};
-use crate::turns::Hold;
 use crate::{InteropError, Readable, Result, Stream, Writable, confined};
 
 /// Keeps exported memory. Consumers delete a tensor while their work on it is still queued, so its
 /// end counts as a use in their stream.
 struct Loan {
-    allocation: Arc<Allocation>,
-    address: u64,
-    bytes: usize,
-    effect: Effect,
+    memory: Held,
     stream: Stream,
 }
 
@@ -50,7 +45,8 @@ impl Stream {
 
     fn export_as<T: Element>(&self, operand: Operand<'_>, shape: &[usize]) -> Result<Tensor> {
         confined::check()?;
-        let allocation = operand.allocation(self.device(), || "the memory".to_owned())?;
+        let name = || "the memory".to_owned();
+        let allocation = operand.allocation(self.device(), name)?;
         if allocation.is_pinned() {
             let reason = "it is pinned host memory. Copy it to a buffer".to_owned();
             return Err(InteropError::Export { reason }.into());
@@ -64,12 +60,8 @@ impl Stream {
         };
         self.hand_over(allocation, operand)?;
 
-        allocation.is_recorded.store(true, Relaxed);
         let loan: Box<dyn Send> = Box::new(Loan {
-            allocation: Arc::clone(allocation),
-            address: operand.address,
-            bytes: operand.bytes,
-            effect: operand.effect,
+            memory: Held::new(self.device(), operand, name)?,
             stream: self.share(),
         });
         Ok(Tensor {
@@ -94,18 +86,13 @@ impl Stream {
 
 impl Loan {
     fn end(&self) -> Result<()> {
-        let operand = Operand {
-            owner: &self.allocation,
-            address: self.address,
-            bytes: self.bytes,
-            effect: self.effect,
-        };
+        let (allocation, operand) = (&self.memory.allocation, self.memory.operand());
         let clock = &mut self.stream.state()?.clock;
         let mut operation = self.stream.begin(clock);
         // Like a replay, this has no borrow.
-        let want = (self.allocation.key(), self.effect.access());
-        operation.turn.take(Hold::Unborrowed(Arc::new([want])))?;
-        operation.claim_in_turn(&self.allocation, operand)?;
+        let want = (allocation.key(), operand.effect.access());
+        operation.turn.take_all(Arc::new(vec![want]))?;
+        operation.claim_in_turn(allocation, operand)?;
         operation.submit_using([operand], |_| Ok(()))
     }
 }

@@ -1,5 +1,6 @@
 //! The context in which a graph's nodes run: the one that is current when each is added or changed.
 
+use std::hint;
 use std::sync::Arc;
 
 use crate::context::Owned;
@@ -41,7 +42,10 @@ impl Placed {
             #[inline(always)]
             |table, handle| match &self.green {
                 None => calls(table, handle, self.owned.context.raw()),
-                Some(green) => green.within(|context| calls(table, handle, context)),
+                Some(green) => {
+                    hint::cold_path();
+                    green.within(|context| calls(table, handle, context))
+                }
             },
         )
     }

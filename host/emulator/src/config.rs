@@ -1,0 +1,66 @@
+//! An emulator's settings.
+
+/// How an emulator behaves. Start from the default, as in `Config::default().seed(7).checks(false)`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Config {
+    /// Chooses the order of independent streams, blocks and warps. The default is 0.
+    pub seed: u64,
+    /// Bytes that can be allocated at once. The default is 4 GiB.
+    pub memory: u64,
+    /// Instructions that one warp may run before it is taken to loop for ever. The default is 2^26.
+    pub step_limit: u64,
+    /// Whether to look for data races, undefined values, missed barriers and accesses outside an
+    /// argument, which takes time and memory. All other faults are always found. The default is `true`.
+    pub checks: bool,
+    /// The GPU that it stands for, such as 75 for `sm_75`. A runtime chooses among a kernel's embedded
+    /// modules by this. Any PTX loads, whatever its target. The default is 90.
+    pub architecture: u32,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            memory: 4 << 30,
+            step_limit: 1 << 26,
+            checks: true,
+            architecture: 90,
+        }
+    }
+}
+
+impl Config {
+    /// Sets [`seed`](field@Self::seed).
+    #[must_use]
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Sets [`memory`](field@Self::memory).
+    #[must_use]
+    pub fn memory(self, memory: u64) -> Self {
+        Self { memory, ..self }
+    }
+
+    /// Sets [`step_limit`](field@Self::step_limit).
+    #[must_use]
+    pub fn step_limit(self, step_limit: u64) -> Self {
+        Self { step_limit, ..self }
+    }
+
+    /// Sets [`checks`](field@Self::checks).
+    #[must_use]
+    pub fn checks(self, checks: bool) -> Self {
+        Self { checks, ..self }
+    }
+
+    /// Sets [`architecture`](field@Self::architecture).
+    #[must_use]
+    pub fn architecture(self, architecture: u32) -> Self {
+        Self {
+            architecture,
+            ..self
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Handles of nodes, and how each finds its node.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// Names a node in its [`Recording`](crate::Recording), in any that takes that one in, and in the
+/// [`Graph`](crate::Graph) that is made or was last updated from it. Elsewhere it is an error.
+pub struct Node<Kind> {
+    recording: u64,
+    index: usize,
+    kind: PhantomData<Kind>,
+}
+
+/// The recordings that some nodes came from.
+#[derive(Clone)]
+pub(super) struct Origins {
+    own: u64,
+    /// The ones taken in, each with the place of its first node.
+    nested: HashMap<u64, usize>,
+}
+
+impl Origins {
+    pub fn new() -> Self {
+        static RECORDINGS: AtomicU64 = AtomicU64::new(0);
+        Self {
+            own: RECORDINGS.fetch_add(1, Relaxed),
+            nested: HashMap::new(),
+        }
+    }
+
+    pub fn handle<Kind>(&self, index: usize) -> Node<Kind> {
+        Node {
+            recording: self.own,
+            index,
+            kind: PhantomData,
+        }
+    }
+
+    pub fn take_in(&mut self, other: Self, first: usize) {
+        let all = other.nested.into_iter().chain([(other.own, 0)]);
+        (self.nested).extend(all.map(|(recording, place)| (recording, first + place)));
+    }
+
+    /// The node's place among the `count` that these have.
+    #[inline(always)]
+    pub fn find<Kind>(&self, node: Node<Kind>, count: usize) -> Option<usize> {
+        let first = match node.recording == self.own {
+            true => Some(0),
+            false => self.find_nested(node.recording),
+        };
+        // A recording may have grown since a graph was updated from it.
+        let place = first.map(|first| first + node.index);
+        place.filter(|&place| place < count)
+    }
+
+    #[cold]
+    fn find_nested(&self, recording: u64) -> Option<usize> {
+        self.nested.get(&recording).copied()
+    }
+}
+
+impl<Kind> Clone for Node<Kind> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Kind> Copy for Node<Kind> {}
+
+impl<Kind> fmt::Debug for Node<Kind> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Node({} of recording {})", self.index, self.recording)
+    }
+}

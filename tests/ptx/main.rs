@@ -1,0 +1,56 @@
+//! Properties of the PTX that kernel crates embed.
+
+#![allow(unsafe_code)]
+
+use warpsmith::Kernel;
+
+/// An empty buffer of whatever type a call needs.
+macro_rules! empty {
+    () => {
+        &mut Device::emulator()?.stream()?.zeros(0)?
+    };
+}
+
+/// An empty matrix of whatever type a call needs.
+macro_rules! matrix {
+    () => {
+        empty!().matrix(0, 0)?
+    };
+    (mut) => {
+        empty!().matrix_mut(0, 0)?
+    };
+}
+
+mod accesses;
+mod instructions;
+mod modules;
+
+/// A kernel's module for each architecture.
+fn modules(kernel: &Kernel) -> [&'static str; 2] {
+    [75, 90].map(|architecture| kernel.ptx_for(architecture).unwrap())
+}
+
+/// The body of one entry point, for each architecture.
+fn bodies(kernel: &Kernel, name: &str) -> [&'static str; 2] {
+    modules(kernel).map(|ptx| body(ptx, name))
+}
+
+fn body<'a>(ptx: &'a str, name: &str) -> &'a str {
+    let (_, rest) = ptx
+        .split_once(&format!(".entry {name}("))
+        .unwrap_or_else(|| panic!("no `{name}` in:\n{ptx}"));
+    rest.split_once("\n}").unwrap().0
+}
+
+fn opcodes(ptx: &str) -> impl Iterator<Item = &str> {
+    ptx.lines().filter_map(|line| {
+        line.split([' ', '\t', ';'])
+            .find(|word| !word.is_empty() && !word.starts_with('@'))
+    })
+}
+
+fn count(ptx: &str, prefixes: &[&str]) -> usize {
+    opcodes(ptx)
+        .filter(|opcode| prefixes.iter().any(|prefix| opcode.starts_with(prefix)))
+        .count()
+}
