@@ -32,6 +32,7 @@ fn compile_and_clippy_see_the_dialect_unless_the_crate_embeds() -> Result<()> {
     let manifest = fs::read_to_string(project.path("kernels/Cargo.toml"))?;
     let manifest = format!("build-dependencies.{}\n{manifest}", builder());
     project.write("kernels/Cargo.toml", &manifest)?;
+    project.lock()?;
     project.write("kernels/build.rs", "fn main() { cuda_builder::embed() }")?;
     project.write("common/src/lib.rs", "#![no_std] pub const TEN: u8 = 10;")?;
     assert_eq!(run(&project.builder().compile()?, &[0_u8])?, [10]);

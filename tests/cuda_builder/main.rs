@@ -44,10 +44,7 @@ impl Project {
             "Cargo.toml",
             r#"workspace = { members = ["kernels"], resolver = "2" }"#,
         )?;
-        project.write(
-            "Cargo.lock",
-            &fs::read_to_string(root().join("Cargo.lock"))?,
-        )?;
+        project.lock()?;
         project.write("kernels/Cargo.toml", &manifest)?;
         project.write("kernels/src/lib.rs", source)?;
         Ok(project)
@@ -55,6 +52,12 @@ impl Project {
 
     fn new(name: &str, source: &str) -> Result<Self> {
         Self::with(name, &library(), &format!("use cuda_std::*;\n{source}"))
+    }
+
+    /// The versions that this workspace tests. Cargo drops those that the manifests do not need yet.
+    fn lock(&self) -> Result<()> {
+        let lock = fs::read_to_string(root().join("Cargo.lock"))?;
+        self.write("Cargo.lock", &lock)
     }
 
     fn path(&self, file: &str) -> PathBuf {

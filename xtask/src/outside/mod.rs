@@ -4,6 +4,7 @@
 
 mod git;
 mod packages;
+mod versions;
 mod world;
 
 use std::path::PathBuf;
@@ -12,12 +13,12 @@ use std::time::Instant;
 use anyhow::Result;
 
 use self::world::{World, stdout};
+use crate::shell::step;
 
 pub fn run(rust: Option<PathBuf>) -> Result<()> {
     let start = Instant::now();
     let world = World::new(rust)?;
-    // The git route is first, as its `new` is to do the set-up.
-    if let Err(error) = git::try_route(&world).and_then(|()| packages::try_route(&world)) {
+    if let Err(error) = try_all(&world) {
         eprintln!("The files are kept in {}", world.keep().display());
         return Err(error);
     }
@@ -27,4 +28,13 @@ pub fn run(rust: Option<PathBuf>) -> Result<()> {
         stdout(world.command("rustc").arg("-V"))?
     );
     Ok(())
+}
+
+fn try_all(world: &World) -> Result<()> {
+    step("Choosing the newest versions of the dependencies", || {
+        versions::suit_the_oldest_rust(world)
+    })?;
+    // The git route is first, as its `new` is to do the set-up.
+    git::try_route(world)?;
+    packages::try_route(world)
 }
