@@ -4,14 +4,9 @@ use std::fs;
 
 use anyhow::Result;
 use warpsmith_builder::{Arch, CudaBuilder, NvvmArch};
-use warpsmith_tests::assert_mentions;
+use warpsmith_tests::{assert_mentions, body};
 
 use crate::{Project, run};
-
-fn body<'a>(ptx: &'a str, name: &str) -> &'a str {
-    let (_, rest) = ptx.split_once(&format!(".entry {name}(")).unwrap();
-    rest.split_once("\n}").unwrap().0
-}
 
 #[test]
 fn each_option_for_floats_changes_its_own_instructions() -> Result<()> {

@@ -6,10 +6,11 @@ use warpsmith_fixtures::mixing::{stir, total};
 use warpsmith_kernels as kernels;
 use warpsmith_tests::assert_mentions;
 
-use crate::fake::{fail_after, last_replay, settled_handles, stop_failing, streams, with_fake};
+use crate::fake::{
+    OUT_OF_MEMORY, fail_after, last_replay, settled_handles, stop_failing, streams, with_fake,
+};
 use crate::tour::FEATURES;
 
-const OUT_OF_MEMORY: u32 = 2;
 const UNKNOWN: u32 = 999;
 
 #[test]

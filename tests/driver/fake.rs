@@ -18,6 +18,9 @@ pub const LAUNCH: &str = "cuLaunchKernel";
 pub const REPLAY: &str = "cuGraphLaunch";
 pub const CROSSING: &str = "cuEventRecord cuStreamWaitEvent";
 
+/// A `CUresult`.
+pub const OUT_OF_MEMORY: u32 = 2;
+
 /// Values of `CUgraphNodeType`.
 pub const MEMSET_NODE: u32 = 2;
 pub const HOST_NODE: u32 = 3;

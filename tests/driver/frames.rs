@@ -3,21 +3,27 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use warpsmith::realtime::{FrameLoop, Layout};
+use warpsmith::realtime::{Engine, FrameLoop, Layout};
 use warpsmith_fixtures::frames::{busy, gain, mirror};
 use warpsmith_fixtures_panics::panics::look_up;
 use warpsmith_tests::allocations;
 
-use crate::fake::{fail_after, keep_up, live_handles, logged, streams, with_fake};
+use crate::fake::{OUT_OF_MEMORY, fail_after, keep_up, live_handles, logged, streams, with_fake};
+
+/// A loop of one kernel, after its first frame.
+fn warm_loop() -> Result<FrameLoop<impl Engine<Input = f32>>> {
+    keep_up();
+    let mut frames = FrameLoop::replayed(streams::<1>()?, Layout::new(4, 4), |g, slot| {
+        g.launch(gain(slot.input, 1.0, slot.output))
+    })?;
+    frames.exchange(&[0.0; 4])?;
+    Ok(frames)
+}
 
 #[test]
 fn a_frame_is_a_replay_and_an_event() -> Result<()> {
     with_fake(&[], || {
-        keep_up();
-        let mut frames = FrameLoop::replayed(streams::<1>()?, Layout::new(4, 4), |g, slot| {
-            g.launch(gain(slot.input, 1.0, slot.output))
-        })?;
-        frames.exchange(&[0.0; 4])?;
+        let mut frames = warm_loop()?;
         let (outcome, calls) = logged(|| frames.exchange(&[0.0; 4]).map(drop));
         outcome?;
         assert_eq!(calls, "cuGraphLaunch cuEventRecord cuEventQuery");
@@ -28,13 +34,8 @@ fn a_frame_is_a_replay_and_an_event() -> Result<()> {
 /// Were it an error, a retry would step the loop's state twice.
 #[test]
 fn a_frame_whose_event_fails_still_counts() -> Result<()> {
-    const OUT_OF_MEMORY: u32 = 2;
     with_fake(&[], || {
-        keep_up();
-        let mut frames = FrameLoop::replayed(streams::<1>()?, Layout::new(4, 4), |g, slot| {
-            g.launch(gain(slot.input, 1.0, slot.output))
-        })?;
-        frames.exchange(&[0.0; 4])?;
+        let mut frames = warm_loop()?;
         let (outcome, calls) = (0..8)
             .map(|passing| {
                 fail_after(passing, OUT_OF_MEMORY);

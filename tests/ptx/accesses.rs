@@ -6,9 +6,9 @@ use warpsmith_abi::Form;
 use warpsmith_fixtures::owned;
 use warpsmith_fixtures_cooperative::{fusion, generics};
 use warpsmith_kernels as kernels;
-use warpsmith_tests::assert_mentions;
+use warpsmith_tests::{assert_mentions, body};
 
-use crate::{bodies, body, count, modules, opcodes};
+use crate::{bodies, count, modules, opcodes};
 
 fn has_local_memory(kernel: &Kernel) -> bool {
     modules(kernel).iter().any(|ptx| ptx.contains(".local"))

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use warpsmith::Kernel;
+use warpsmith_tests::body;
 
 /// An empty buffer of whatever type a call needs.
 macro_rules! empty {
@@ -33,13 +34,6 @@ fn modules(kernel: &Kernel) -> [&'static str; 2] {
 /// The body of one entry point, for each architecture.
 fn bodies(kernel: &Kernel, name: &str) -> [&'static str; 2] {
     modules(kernel).map(|ptx| body(ptx, name))
-}
-
-fn body<'a>(ptx: &'a str, name: &str) -> &'a str {
-    let (_, rest) = ptx
-        .split_once(&format!(".entry {name}("))
-        .unwrap_or_else(|| panic!("no `{name}` in:\n{ptx}"));
-    rest.split_once("\n}").unwrap().0
 }
 
 fn opcodes(ptx: &str) -> impl Iterator<Item = &str> {

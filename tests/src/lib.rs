@@ -50,6 +50,14 @@ pub fn assert_mentions(text: impl Display, parts: &[&str]) {
     }
 }
 
+/// The PTX of one entry point.
+pub fn body<'a>(ptx: &'a str, name: &str) -> &'a str {
+    let (_, rest) = ptx
+        .split_once(&format!(".entry {name}("))
+        .unwrap_or_else(|| panic!("no `{name}` in:\n{ptx}"));
+    rest.split_once("\n}").unwrap().0
+}
+
 /// The examples of the manual, as doctests.
 #[cfg(doctest)]
 mod manual {

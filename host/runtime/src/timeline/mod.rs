@@ -144,14 +144,16 @@ impl Timeline {
         let is_it = |noted: &Noted| {
             (noted.track.as_ref()).is_some_and(|track| Arc::ptr_eq(track, &stream.track))
         };
-        let number = streams.iter().filter(|noted| noted.track.is_some()).count();
         change(match streams.iter().position(is_it) {
             Some(index) => &mut streams[index],
-            None => streams.push_mut(Noted {
-                track: Some(Arc::clone(&stream.track)),
-                name: format!("stream {number}"),
-                intervals: Vec::new(),
-            }),
+            None => {
+                let number = streams.iter().filter(|noted| noted.track.is_some()).count();
+                streams.push_mut(Noted {
+                    track: Some(Arc::clone(&stream.track)),
+                    name: format!("stream {number}"),
+                    intervals: Vec::new(),
+                })
+            }
         });
     }
 }
