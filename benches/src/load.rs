@@ -1,7 +1,6 @@
 //! Background work that fills a GPU.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, TryRecvError};
 use std::thread;
 use std::time::Duration;
 
@@ -43,10 +42,11 @@ pub fn under_load<T>(stream: &Stream, load: Work, work: impl FnOnce() -> Result<
     }
 
     launch(rounds)?;
-    let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
-        let load = scope.spawn(|| {
-            while !is_over.load(Relaxed) {
+        // It is dropped when the work ends, even by a panic.
+        let (working, is_working) = mpsc::channel::<()>();
+        let load = scope.spawn(move || {
+            while is_working.try_recv() == Err(TryRecvError::Empty) {
                 let earlier = stream.record()?;
                 launch(rounds)?;
                 earlier.synchronize()?;
@@ -54,7 +54,7 @@ pub fn under_load<T>(stream: &Stream, load: Work, work: impl FnOnce() -> Result<
             stream.synchronize()
         });
         let outcome = work();
-        is_over.store(true, Relaxed);
+        drop(working);
         load.join().map_err(|_| anyhow!("the load panicked"))??;
         outcome
     })

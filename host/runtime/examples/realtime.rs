@@ -2,8 +2,7 @@
 
 mod sensor;
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, TryRecvError};
 use std::thread;
 use std::time::Duration;
 
@@ -99,10 +98,11 @@ fn under_load<T>(stream: &Stream, work: impl FnOnce() -> Result<T>) -> Result<T>
     let rounds =
         (f64::from(TRIAL) * Duration::from_micros(100).div_duration_f64(wave)).min(1e5) as u32;
 
-    let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
-        let load = scope.spawn(|| {
-            while !is_over.load(Relaxed) {
+        // It is dropped when the work ends, even by a panic.
+        let (working, is_working) = mpsc::channel::<()>();
+        let load = scope.spawn(move || {
+            while is_working.try_recv() == Err(TryRecvError::Empty) {
                 // One is always queued behind the one that runs.
                 let earlier = stream.record()?;
                 launch(rounds)?;
@@ -111,7 +111,7 @@ fn under_load<T>(stream: &Stream, work: impl FnOnce() -> Result<T>) -> Result<T>
             stream.synchronize()
         });
         let outcome = work();
-        is_over.store(true, Relaxed);
+        drop(working);
         load.join().expect("the load does not panic")?;
         outcome
     })

@@ -3,9 +3,7 @@
 //! On a GPU the watchdog is mostly an hour, so only the thing under test can end the kernel.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, TryRecvError};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
@@ -235,13 +233,15 @@ fn loading_and_dropping_beside_it_return(device: &Device) -> Result<()> {
 }
 
 fn loading_and_dropping_in_another_thread_return(device: &Device) -> Result<()> {
-    let (mut frames, is_over) = (running(device)?, AtomicBool::new(false));
+    let mut frames = running(device)?;
     frames.set_watchdog(HELD_UP)?;
     let (served, next_frame) = mpsc::sync_channel(0);
     thread::scope(|scope| {
+        // It is dropped when the stalls end, even by a panic.
+        let (stalling, is_stalling) = mpsc::channel::<()>();
         let looping = scope.spawn(|| {
-            let served = served;
-            for number in (1..).take_while(|_| !is_over.load(Relaxed)) {
+            let (served, is_stalling) = (served, is_stalling);
+            for number in (1..).take_while(|_| is_stalling.try_recv() == Err(TryRecvError::Empty)) {
                 assert_mirrors(&frames.exchange(&input_of(number, LEN))?, number, 1, 0);
                 _ = served.try_send(());
             }
@@ -252,7 +252,7 @@ fn loading_and_dropping_in_another_thread_return(device: &Device) -> Result<()> 
             thread::sleep(Duration::from_millis(30));
             Ok(next_frame.recv_timeout(PATIENCE)?)
         });
-        is_over.store(true, Relaxed);
+        drop(stalling);
         looping.join().unwrap().and(stalled)
     })
 }
