@@ -1,12 +1,11 @@
 //! Background work that fills a GPU.
 
-use std::sync::mpsc::{self, TryRecvError};
-use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use warpsmith::Stream;
 use warpsmith_fixtures::frames::{busy, occupy};
+use warpsmith_optics::keep_busy;
 
 const BLOCK_TIME: Duration = Duration::from_micros(100);
 /// How many times over one launch fills its multiprocessors.
@@ -41,21 +40,5 @@ pub fn under_load<T>(stream: &Stream, load: Work, work: impl FnOnce() -> Result<
         rounds = (f64::from(rounds) * BLOCK_TIME.div_duration_f64(wave)).clamp(100.0, 1e6) as u32;
     }
 
-    launch(rounds)?;
-    thread::scope(|scope| {
-        // It is dropped when the work ends, even by a panic.
-        let (working, is_working) = mpsc::channel::<()>();
-        let load = scope.spawn(move || {
-            while is_working.try_recv() == Err(TryRecvError::Empty) {
-                let earlier = stream.record()?;
-                launch(rounds)?;
-                earlier.synchronize()?;
-            }
-            stream.synchronize()
-        });
-        let outcome = work();
-        drop(working);
-        load.join().map_err(|_| anyhow!("the load panicked"))??;
-        outcome
-    })
+    Ok(keep_busy(stream, || launch(rounds), work)?.0)
 }

@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod background;
 pub mod controller;
 mod mirror;
 pub mod reference;
@@ -13,6 +14,7 @@ mod telemetry;
 mod telescope;
 mod trial;
 
+pub use background::keep_busy;
 pub use size::Size;
 pub use telemetry::beside_telemetry;
 pub use telescope::Telescope;

@@ -1,13 +1,10 @@
 //! Background work: how the actuators' commands vary together.
 
-use std::sync::mpsc::{self, TryRecvError};
-use std::thread;
-
 use anyhow::{Context, Result, ensure};
 use warpsmith::Stream;
 use warpsmith_kernels::{tiled_matmul, transpose};
 
-use crate::Log;
+use crate::{Log, keep_busy};
 
 /// The most frames in the matrix of products. A block's time grows with it.
 const WINDOW: usize = 256;
@@ -30,7 +27,7 @@ pub fn beside_telemetry<T>(
         stream.zeros(by_frame.len())?,
         stream.zeros(actuators * actuators)?,
     );
-    let mut launch = || {
+    let launch = || {
         let history = by_frame.matrix(frames, actuators)?;
         stream.launch(transpose(
             history,
@@ -43,31 +40,7 @@ pub fn beside_telemetry<T>(
             out,
         ))
     };
-    // Loading a kernel may wait for those that run, so that is done first.
-    launch()?;
-
-    let (outcome, passes) = thread::scope(|scope| {
-        // It is dropped when the work ends, even by a panic.
-        let (working, is_working) = mpsc::channel::<()>();
-        let background = scope.spawn(move || {
-            let mut passes = 1;
-            while is_working.try_recv() == Err(TryRecvError::Empty) {
-                // One pass is always queued behind the one that runs.
-                let earlier = stream.record()?;
-                launch()?;
-                earlier.synchronize()?;
-                passes += 1;
-            }
-            anyhow::Ok(passes)
-        });
-        let outcome = work();
-        drop(working);
-        (
-            outcome,
-            background.join().expect("the telemetry does not panic"),
-        )
-    });
-    let (outcome, passes) = (outcome?, passes?);
+    let (outcome, passes) = keep_busy(stream, launch, work)?;
 
     let middle = actuators / 2;
     let row = stream.download(&products.view(middle * actuators..(middle + 1) * actuators)?)?;
