@@ -1,9 +1,9 @@
 //! Keeping a stream busy beside other work.
 
 use std::sync::mpsc::{self, TryRecvError};
-use std::thread;
+use std::{panic, thread};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use warpsmith::Stream;
 
 /// Runs `work` while another thread repeats `launch` in `stream`. It also returns how often that ran.
@@ -32,7 +32,12 @@ pub fn keep_busy<T>(
         drop(working);
         let passes = background
             .join()
-            .map_err(|_| anyhow!("the background work panicked"))??;
-        Ok((outcome?, passes))
+            .unwrap_or_else(|payload| panic::resume_unwind(payload));
+        match (outcome, passes) {
+            (Err(error), Err(other)) => {
+                Err(error.context(format!("the background work failed too ({other})")))
+            }
+            (outcome, passes) => Ok((outcome?, passes?)),
+        }
     })
 }

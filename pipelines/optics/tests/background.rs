@@ -4,9 +4,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use warpsmith::Device;
-use warpsmith_kernels::increment;
+use warpsmith_kernels::{increment, vector_add};
 use warpsmith_optics::keep_busy;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -43,5 +43,34 @@ fn it_ends_when_the_work_panics() -> Result<()> {
     );
     let panic = caller.join().expect_err("the panic reaches the caller");
     assert_eq!(panic.downcast_ref(), Some(&"planted"));
+    Ok(())
+}
+
+#[test]
+fn a_failed_launch_is_reported_whether_or_not_the_work_fails() -> Result<()> {
+    let stream = Device::emulator()?.stream()?;
+    let (short, long) = (stream.zeros(1)?, stream.zeros(2)?);
+    let mut sums = stream.zeros(1)?;
+    let refusal = stream.launch(vector_add(&short, &long, &mut sums));
+    let refusal = refusal.expect_err("the lengths differ").to_string();
+
+    for outcome in [Ok(()), Err(anyhow!("planted"))] {
+        let fails = outcome.is_err();
+        let (launched, launches) = mpsc::channel();
+        let mut inputs = [&short, &long].into_iter();
+        let launch = || {
+            launched.send(()).expect("the receiver outlives it");
+            let input = inputs.next().expect("no launch follows a failed one");
+            stream.launch(vector_add(&short, input, &mut sums))
+        };
+        let work = || {
+            (0..2).try_for_each(|_| launches.recv_timeout(PATIENCE))?;
+            outcome
+        };
+        let error = keep_busy(&stream, launch, work).expect_err("the second launch fails");
+        let error = format!("{error:#}");
+        assert!(error.contains(&refusal), "{error}");
+        assert_eq!(error.contains("planted"), fails, "{error}");
+    }
     Ok(())
 }
