@@ -1,9 +1,10 @@
 //! An urgent kernel, and then a sensor loop in each engine, on an idle device and on a busy one.
 
+// A dependency on the optics crate would build its kernels for the demo too.
+#[path = "../../../pipelines/optics/src/background.rs"]
+mod background;
 mod sensor;
 
-use std::sync::mpsc::{self, TryRecvError};
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -11,6 +12,8 @@ use warpsmith::realtime::Report;
 use warpsmith::{Device, Error, Priority, Stream};
 use warpsmith_example_kernels::churn;
 use warpsmith_kernels::realtime_fused;
+
+use crate::background::keep_busy;
 
 fn main() -> Result<()> {
     let device = Device::auto()?;
@@ -97,24 +100,7 @@ fn under_load<T>(stream: &Stream, work: impl FnOnce() -> Result<T>) -> Result<T>
     let wave = stream.time(|| launch(TRIAL))? / WAVES;
     let rounds =
         (f64::from(TRIAL) * Duration::from_micros(100).div_duration_f64(wave)).min(1e5) as u32;
-
-    thread::scope(|scope| {
-        // It is dropped when the work ends, even by a panic.
-        let (working, is_working) = mpsc::channel::<()>();
-        let load = scope.spawn(move || {
-            while is_working.try_recv() == Err(TryRecvError::Empty) {
-                // One is always queued behind the one that runs.
-                let earlier = stream.record()?;
-                launch(rounds)?;
-                earlier.synchronize()?;
-            }
-            stream.synchronize()
-        });
-        let outcome = work();
-        drop(working);
-        load.join().expect("the load does not panic")?;
-        outcome
-    })
+    Ok(keep_busy(stream, || launch(rounds), work)?.0)
 }
 
 fn print_row(engine: &str, device: &str, report: &Report) {
