@@ -9,13 +9,11 @@ use warpsmith_abi::{
     Argument, Form, LONG_INPUT, MAX_BLOCK, MIN_TEAM, ParamKind, Plan, WARP, WIDE_ACCESS, Work,
 };
 
-use super::BLOCK;
+use super::{BLOCK, strided};
 use crate::entry::MAX_GRID_X;
 use crate::realtime::FrameError;
 use crate::{Dim3, Error, Kernel, Launch, Result};
 
-/// Enough to fill a large GPU, and few enough blocks that merging them is quick.
-const STRIDED_THREADS: u64 = 1 << 18;
 /// The teams that suit the bulk form. A smaller would be mostly idle, and a larger wait longer at its barriers.
 const BULK_TEAMS: RangeInclusive<usize> = WARP / 2 + 1..=256;
 /// The threads in a block of several short rows.
@@ -174,13 +172,14 @@ impl Demand {
     }
 
     /// The blocks to launch. There is always one, so a kernel runs even with no elements.
-    pub fn blocks(self, plan: Plan, block: Dim3) -> Option<u64> {
+    pub fn blocks(self, kernel: &Kernel, form: Form, block: Dim3) -> Option<u64> {
+        let plan = form.plan(kernel.plan()).unwrap_or(kernel.plan());
         // A block outside this range is refused later.
         let size = block.volume().clamp(1, MAX_BLOCK.into()) as u64;
         let blocks = match self {
             Self::Unknown => return None,
             Self::Elements { len, .. } if plan.work == Work::Strided => {
-                threads(plan, len).min(STRIDED_THREADS).div_ceil(size)
+                strided::threads(kernel.params(), threads(plan, len)).div_ceil(size)
             }
             Self::Elements { len, .. } => threads(plan, len).div_ceil(size),
             Self::Rows { rows, .. } => (rows as u64).div_ceil(block.y.max(1).into()),

@@ -1,6 +1,7 @@
 //! Chooses the grid, the block and the entry point for a typed call.
 
 mod demand;
+mod strided;
 
 use std::hint;
 
@@ -92,7 +93,7 @@ fn choose_any(launch: &Launch<'_>, entries: &Entries) -> Result<(Form, LaunchCon
     };
 
     let form = demand.form(kernel, block);
-    let blocks = demand.blocks(form.plan(kernel.plan()).unwrap_or(kernel.plan()), block);
+    let blocks = demand.blocks(kernel, form, block);
     let grid = match (shape.grid, blocks) {
         (Some(grid), _) => grid,
         (None, Some(blocks)) => (blocks.min(MAX_GRID_X.into()) as u32).into(),
