@@ -1,4 +1,4 @@
-//! The reduction, the scan and the histogram.
+//! The reductions, the scan and the histogram.
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -11,6 +11,7 @@ use crate::report::Outcome;
 use crate::rig::Rig;
 
 const REDUCE: Peer = cuda!("primitives", "CUB DeviceReduce");
+const DOT: Peer = cuda!("blas", "cuBLAS sdot");
 const SCAN: Peer = cuda!("primitives", "CUB DeviceScan");
 const HISTOGRAM: Peer = cuda!("primitives", "CUB DeviceHistogram");
 
@@ -24,6 +25,7 @@ pub fn cases() -> Vec<Case> {
     ];
     let mut cases = vec![
         Case::new("sum", REDUCE, |rig| sum(rig, LEN)).at_most(1.02),
+        Case::new("dot", DOT, dot),
         Case::new("scan", SCAN, |rig| scan(rig, LEN)).at_most(1.05),
         Case::new("histogram", HISTOGRAM, |rig| histogram(rig, 4 * LEN)).at_most(1.05),
     ];
@@ -64,6 +66,19 @@ fn sum(rig: &Rig<'_>, len: usize) -> Result<Outcome> {
         Expected::each(1, |i, found: f32| near(i, found, total, bound(len) / 10.0)),
         |total| rig.launch(kernels::sum(&x.device, total)),
         |total| rig.cuda("sum", (&x.device, total, len)),
+    )
+}
+
+fn dot(rig: &Rig<'_>) -> Result<Outcome> {
+    let len = rig.len(LEN);
+    let (a, b) = (rig.a(len)?, rig.b(len)?);
+    let product = |(&a, &b): (&f32, &f32)| f64::from(a) * f64::from(b);
+    let total = a.par_iter().zip(&b[..]).map(product).sum();
+    rig.race(
+        8 * len,
+        Expected::each(1, |i, found: f32| near(i, found, total, bound(len) / 10.0)),
+        |total| rig.launch(kernels::dot(&a.device, &b.device, total)),
+        |total| rig.cuda("dot", (&a.device, &b.device, total, len)),
     )
 }
 
