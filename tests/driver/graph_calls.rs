@@ -3,11 +3,29 @@
 use anyhow::Result;
 use warpsmith::{Error, Graph, Stream};
 use warpsmith_fixtures::mixing::{mix, risk, stir, total};
+use warpsmith_kernels as kernels;
 use warpsmith_tests::allocations;
 
 use crate::fake::{CROSSING, REPLAY, calls, last_replay, streams, with_fake};
 
 const SET: &str = "cuGraphExecKernelNodeSetParams";
+
+#[test]
+fn a_long_sum_is_shared_among_several_waves_of_blocks() -> Result<()> {
+    with_fake(&[], || {
+        let [stream] = streams()?;
+        for (len, blocks) in [(1 << 26, 1024), (3 << 26, 6144), (1 << 28, 8192)] {
+            let (x, mut sum) = (stream.zeros(len)?, stream.zeros(1)?);
+            let (mut graph, _) = stream
+                .device()
+                .record(|g| g.launch(kernels::sum(&x, &mut sum)))?;
+            stream.replay(&mut graph)?;
+            let (nodes, shape) = (last_replay(), format!("[{blocks}, 1, 1, 256, 1, 1,"));
+            assert!(nodes.contains(&shape), "{len} elements: {nodes}");
+        }
+        Ok(())
+    })
+}
 
 #[test]
 fn a_replay_and_a_set_are_one_call_each() -> Result<()> {

@@ -10,7 +10,7 @@ use crate::allocation::{ALIGN, Allocation};
 use crate::entry::Entry;
 use crate::{Launch, LaunchConfig, Result, Stream, shape};
 
-/// How much is zeroed at a time. Zeroing costs a microsecond, which some sixty sums then share.
+/// How much is zeroed at a time. Zeroing costs a microsecond, which many launches then share.
 const BATCH: usize = 256 << 10;
 
 /// Where the blocks of a reduction or scan leave their results. One stream's launches share it,

@@ -1,5 +1,5 @@
-//! Sizes past the limits of 32 bits and of a grid. A scan of over 2^32 elements has far more than
-//! 32 x 32 x 32 tiles.
+//! Sizes past the limits of 32 bits, of a grid and of one wave of blocks. A scan of over 2^32 elements
+//! has far more than 32 x 32 x 32 tiles.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -9,16 +9,19 @@ use bytemuck::Pod;
 use fastrand::Rng;
 use warpsmith::{Buffer, Device, Stream};
 use warpsmith_kernels as kernels;
+use warpsmith_testing::Case;
 
 use super::elementwise::ramp;
 use super::matrices::transpose;
-use super::support::{check_each, integers};
+use super::reductions::sum_and_dot;
+use super::support::{ALIGNED, ROUNDED, UNALIGNED, check_each, expect_repeatable, integers};
 use crate::arithmetic::add;
 use crate::{Needs, cases};
 
 cases! {
     elementwise_kernels_work: Needs::Gpu(52),
     sum_and_scan_work: Needs::Gpu(36),
+    sums_over_several_waves_are_accurate_and_repeatable: Needs::Gpu(4),
     histogram_works: Needs::Gpu(6),
     thin_matrices_are_transposed: Needs::Gpu(1),
 }
@@ -98,6 +101,22 @@ fn sum_and_scan_work(device: &Device) -> Result<()> {
         expect_all(&out, |i| sum_of_first(i + 1) - skipped)?;
     }
     Ok(())
+}
+
+fn sums_over_several_waves_are_accurate_and_repeatable(device: &Device) -> Result<()> {
+    let _turn = Turn::take(device);
+    let stream = device.stream()?;
+    let (mut random, (make, error)) = (Rng::with_seed(4), ROUNDED);
+    let [a, b] = [(); 2].map(|()| make(&mut random, (3 << 26) + 1027));
+    for offsets in [ALIGNED, UNALIGNED] {
+        sum_and_dot(&Case::new(&stream, offsets), &a, &b, error)?;
+    }
+    let x = stream.upload(&a)?;
+    expect_repeatable(device, |stream| {
+        let mut total = stream.zeros(1)?;
+        stream.launch(kernels::sum(&x, &mut total))?;
+        Ok(stream.download(&total)?)
+    })
 }
 
 fn histogram_works(device: &Device) -> Result<()> {

@@ -51,7 +51,7 @@ fn dot(case: &Case<'_>, a: &[f32], b: &[f32]) -> Result<Vec<f32>> {
     total.read()
 }
 
-fn sum_and_dot(case: &Case<'_>, a: &[f32], b: &[f32], error: f64) -> Result<()> {
+pub fn sum_and_dot(case: &Case<'_>, a: &[f32], b: &[f32], error: f64) -> Result<()> {
     let terms = a.iter().map(|&a| f64::from(a));
     expect_near(&sum(case, a)?, [Near::sum(terms.clone(), error)])?;
     let products = terms.zip(b).map(|(a, &b)| a * f64::from(b));

@@ -179,7 +179,7 @@ impl Demand {
         let blocks = match self {
             Self::Unknown => return None,
             Self::Elements { len, .. } if plan.work == Work::Strided => {
-                strided::threads(kernel.params(), threads(plan, len)).div_ceil(size)
+                strided::blocks(kernel.params(), threads(plan, len), size)
             }
             Self::Elements { len, .. } => threads(plan, len).div_ceil(size),
             Self::Rows { rows, .. } => (rows as u64).div_ceil(block.y.max(1).into()),
