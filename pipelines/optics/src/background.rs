@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, TryRecvError};
 use std::{panic, thread};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use warpsmith::Stream;
 
 /// Runs `work` while another thread repeats `launch` in `stream`. It also returns how often that ran.
@@ -34,9 +34,7 @@ pub fn keep_busy<T>(
             .join()
             .unwrap_or_else(|payload| panic::resume_unwind(payload));
         match (outcome, passes) {
-            (Err(error), Err(other)) => {
-                Err(error.context(format!("the background work failed too ({other})")))
-            }
+            (Err(error), Err(other)) => bail!("{error:#}; the background work failed too: {other}"),
             (outcome, passes) => Ok((outcome?, passes?)),
         }
     })

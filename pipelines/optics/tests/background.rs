@@ -1,8 +1,8 @@
 //! Keeping a stream busy beside other work.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::Duration;
+use std::{mem, thread};
 
 use anyhow::{Result, anyhow};
 use warpsmith::Device;
@@ -47,6 +47,25 @@ fn it_ends_when_the_work_panics() -> Result<()> {
 }
 
 #[test]
+fn a_panic_in_the_background_reaches_the_caller() -> Result<()> {
+    let stream = Device::emulator()?.stream()?;
+    let caller = thread::spawn(move || {
+        let (launched, launches) = mpsc::channel();
+        let mut is_first = true;
+        let launch = || {
+            launched.send(()).expect("the receiver outlives it");
+            assert!(mem::take(&mut is_first), "planted");
+            Ok(())
+        };
+        let two_launches = || Ok((0..2).try_for_each(|_| launches.recv_timeout(PATIENCE))?);
+        keep_busy(&stream, launch, two_launches)
+    });
+    let panic = caller.join().expect_err("the second launch panics");
+    assert_eq!(panic.downcast_ref(), Some(&"planted"));
+    Ok(())
+}
+
+#[test]
 fn a_failed_launch_is_reported_whether_or_not_the_work_fails() -> Result<()> {
     let stream = Device::emulator()?.stream()?;
     let (short, long) = (stream.zeros(1)?, stream.zeros(2)?);
@@ -68,9 +87,9 @@ fn a_failed_launch_is_reported_whether_or_not_the_work_fails() -> Result<()> {
             outcome
         };
         let error = keep_busy(&stream, launch, work).expect_err("the second launch fails");
-        let error = format!("{error:#}");
+        let error = error.to_string();
         assert!(error.contains(&refusal), "{error}");
-        assert_eq!(error.contains("planted"), fails, "{error}");
+        assert_eq!(error.starts_with("planted"), fails, "{error}");
     }
     Ok(())
 }
