@@ -1,10 +1,10 @@
 //! What a frame asks of the driver and of the allocator.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use warpsmith::realtime::{Engine, FrameLoop, Layout};
-use warpsmith_fixtures::frames::{busy, gain, mirror};
+use warpsmith_fixtures::frames::{busy, gain, mirror, mirror_frames};
 use warpsmith_fixtures_panics::panics::look_up;
 use warpsmith_tests::allocations;
 
@@ -89,7 +89,7 @@ fn a_frame_allocates_loads_and_frees_nothing() -> Result<()> {
                 anyhow::Ok(())
             })
         };
-        run(600)?;
+        run(12)?;
 
         let handles = live_handles();
         let (allocated, calls) = logged(|| {
@@ -100,6 +100,50 @@ fn a_frame_allocates_loads_and_frees_nothing() -> Result<()> {
         let allowed = "cuGraphExecKernelNodeSetParams cuGraphLaunch cuEventRecord cuEventQuery cuStreamWaitEvent";
         let other = calls.split(' ').find(|call| !allowed.contains(call));
         assert_eq!(other, None);
+        Ok(())
+    })
+}
+
+/// A stall does that, and is the worst time to allocate.
+#[test]
+fn more_frames_in_flight_than_ever_before_allocate_nothing() -> Result<()> {
+    const DEPTH: usize = 200;
+    with_fake(&[], || {
+        keep_up();
+        let [own, first, second] = streams()?;
+        let (table, mut state) = (own.zeros(4)?, own.zeros(4)?);
+        let layout = Layout::new(4, 4).in_flight(DEPTH);
+        let mut frames = FrameLoop::replayed([first, second], layout, |g, slot| {
+            (0..3).try_for_each(|_| g.launch(look_up(&table, slot.input, &mut state)).map(drop))?;
+            g.copy(slot.output, &state)
+        })?;
+        (0..DEPTH).try_for_each(|_| frames.exchange(&[0; 4]).map(drop))?;
+
+        let (handles, before) = (live_handles(), allocations::so_far());
+        (0..DEPTH).try_for_each(|_| frames.submit(&[0; 4]).map(drop))?;
+        (0..DEPTH).try_for_each(|_| frames.receive().map(drop))?;
+        assert_eq!((allocations::so_far(), live_handles()), (before, handles));
+        Ok(())
+    })
+}
+
+#[test]
+fn a_resident_kernel_is_launched_anew_without_allocating() -> Result<()> {
+    with_fake(&[], || {
+        keep_up();
+        let [stream] = streams()?;
+        let (offsets, layout) = (stream.zeros(4)?, Layout::new(4, 4).in_flight(4));
+        let mut frames =
+            FrameLoop::resident(stream, layout, 1, |port| mirror_frames(port, &offsets))?;
+
+        let (handles, before) = (live_handles(), allocations::so_far());
+        for _ in 0..4 {
+            // No frame comes back, so the loop does not learn that these have ended.
+            (0..200).try_for_each(|_| frames.set_watchdog(Duration::from_secs(3600)))?;
+            frames.submit(&[0; 4])?;
+        }
+        assert_eq!(frames.launches(), 801);
+        assert_eq!((allocations::so_far(), live_handles()), (before, handles));
         Ok(())
     })
 }

@@ -7,6 +7,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use smallvec::SmallVec;
+
 use crate::report::Cause;
 use crate::{Result, backend, confined, lock};
 
@@ -174,7 +176,7 @@ impl Point {
 
 /// For each of some streams, the last ticket that is ordered before a point: a vector clock.
 #[derive(Default)]
-pub struct Clock(Vec<(Arc<Track>, u64)>);
+pub struct Clock(SmallVec<[(Arc<Track>, u64); 4]>);
 
 impl Clone for Clock {
     fn clone(&self) -> Self {

@@ -66,7 +66,7 @@ fn a_replayed_frame_allocates_nothing(device: &Device) -> Result<()> {
         let outcome = paced.next(write, Late::Wait)?.unwrap();
         assert_mirrors(outcome.frame().unwrap(), number, number as u32, 0);
         assert!(
-            number < 500 || allocations::so_far() == before,
+            number < 3 || allocations::so_far() == before,
             "frame {number} allocated"
         );
     }
@@ -77,7 +77,7 @@ fn a_resident_frame_allocates_nothing(device: &Device) -> Result<()> {
     let offsets = holding(&device.stream()?, 0)?;
     let mut frames = ByKernel::start(device.stream()?, Layout::new(LEN, LEN), &offsets)?;
     // On a GPU, that holds even for a frame which launches the kernel anew.
-    let (warm_launches, last_launch) = if device.is_gpu() { (300, 600) } else { (3, 5) };
+    let last_launch = if device.is_gpu() { 600 } else { 5 };
     if device.is_gpu() {
         frames.set_watchdog(Duration::from_millis(2))?;
     }
@@ -87,7 +87,7 @@ fn a_resident_frame_allocates_nothing(device: &Device) -> Result<()> {
         frames.set(number as u32);
         frames.submit_with(|input| write(number, input))?;
         assert_mirrors(&frames.receive()?, number, number as u32, 0);
-        if launches > warm_launches && (device.is_gpu() || frames.launches() == launches) {
+        if launches > 3 && (device.is_gpu() || frames.launches() == launches) {
             assert_eq!(allocations::so_far(), before, "frame {number} allocated");
             counted += 1;
         }

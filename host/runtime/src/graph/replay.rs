@@ -63,6 +63,15 @@ impl Stream {
         Ok(())
     }
 
+    /// Makes the journal's room for this many unfinished replays now, and not when they first pile up.
+    pub(crate) fn reserve_replays(&self, graph: &mut Graph, replays: usize) -> Result<()> {
+        let footprint = (graph.footprint).get_or_insert_with(|| Footprint::of(&graph.nodes));
+        let segments = footprint.segments.iter();
+        let slots = segments.clone().map(|segment| segment.reporters.len());
+        let room = (replays * segments.len(), slots.max().unwrap_or(0));
+        (self.device().journal()).reserve(self.device().backend(), &self.track, room)
+    }
+
     fn submit_graph(
         &self,
         operation: &mut Operation<'_>,

@@ -71,6 +71,7 @@ impl<I: Pod, O: Pod, S> FrameLoop<Replayed<I, O, S>> {
             let kept = record(&mut recording, slot)?;
             let mut graph = recording.instantiate()?;
             graph.upload(stream)?;
+            stream.reserve_replays(&mut graph, layout.in_flight)?;
             Ok(Lane {
                 graph,
                 kept,

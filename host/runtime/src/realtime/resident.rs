@@ -14,6 +14,7 @@ use warpsmith_abi::{ParamKind, frames};
 use super::engine::{Lent, Run, zeros};
 use super::mailbox::{Mailbox, Progress};
 use super::{Engine, FrameError, FrameLoop, Layout, Paced, Port};
+use crate::report::Journal;
 use crate::track::{Clock, Tenant};
 use crate::{Call, Error, Graph, Launch, Result, Stream, backend, stall};
 
@@ -163,6 +164,8 @@ impl Kernel {
 
         let mut recording = stream.recording();
         recording.launch(launch)?;
+        let mut graph = recording.instantiate()?;
+        stream.reserve_replays(&mut graph, Journal::BACKLOG)?;
         let tenant: Arc<dyn Tenant> = mailbox.clone();
         // The loop owns the stream, so it has had no other.
         _ = stream.track.tenant.set(Arc::downgrade(&tenant));
@@ -172,7 +175,7 @@ impl Kernel {
         let mut kernel = Self {
             mailbox,
             name,
-            graph: recording.instantiate()?,
+            graph,
             end: device.backend().event(false)?,
             stream,
             watchdog: WATCHDOG,

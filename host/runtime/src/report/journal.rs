@@ -58,6 +58,9 @@ struct Entry {
 }
 
 impl Journal {
+    /// The most operations of one stream that it holds, unless the device falls behind.
+    pub const BACKLOG: usize = 2 * POLL_INTERVAL as usize;
+
     /// Whether operations that cannot panic must be noted too.
     #[inline]
     pub fn is_open(&self) -> bool {
@@ -67,6 +70,26 @@ impl Journal {
     /// Makes the first slots now, so that a launch need not.
     pub fn prepare(&self, device: &backend::Device) -> Result<()> {
         self.with_slots(device, 1).map(drop)
+    }
+
+    /// Makes room to note this many more operations of a stream, each with so many slots.
+    pub fn reserve(
+        &self,
+        device: &backend::Device,
+        track: &Track,
+        (operations, slots): (usize, usize),
+    ) -> Result<()> {
+        // The first look makes the event for all later ones.
+        track.poll()?;
+        let state = &mut *self.with_slots(device, operations * slots)?;
+        state.entries.reserve(operations);
+        let count = state.spare.len().max(operations);
+        state.spare.resize_with(count, Default::default);
+        state.spare.reserve(state.entries.len());
+        for (_, leases) in &mut state.spare[count - operations..] {
+            leases.reserve(slots);
+        }
+        Ok(())
     }
 
     /// The state, with at least this many free slots.

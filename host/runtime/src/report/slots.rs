@@ -42,6 +42,8 @@ impl Slots {
 
     pub fn add(&mut self, (lot, leases): (Lot, Vec<Lease>)) {
         self.count += leases.len();
+        // Also for those that are out, so that giving one back never allocates.
+        self.free.reserve(self.count - self.free.len());
         self.free.extend(leases);
         self.lots.push(lot);
     }
