@@ -112,6 +112,10 @@ fn more_frames_in_flight_than_ever_before_allocate_nothing() -> Result<()> {
         keep_up();
         let [own, first, second] = streams()?;
         let (table, mut state) = (own.zeros(4)?, own.zeros(4)?);
+        // Work that is unfinished when the loop is built, and needs less room than a frame.
+        own.launch(look_up(&table, &table, &mut state))?;
+        own.fill(&mut state, 0)?;
+        own.fill(&mut state, 0)?;
         let layout = Layout::new(4, 4).in_flight(DEPTH);
         let mut frames = FrameLoop::replayed([first, second], layout, |g, slot| {
             (0..3).try_for_each(|_| g.launch(look_up(&table, slot.input, &mut state)).map(drop))?;

@@ -86,8 +86,11 @@ impl Journal {
         let count = state.spare.len().max(operations);
         state.spare.resize_with(count, Default::default);
         state.spare.reserve(state.entries.len());
-        for (_, leases) in &mut state.spare[count - operations..] {
-            leases.reserve(slots);
+        // The lists of the present entries will come back on top of the spare ones.
+        let spare = state.spare[count - operations..].iter_mut();
+        let in_use = state.entries.iter_mut().map(|entry| &mut entry.leases);
+        for leases in spare.map(|(_, leases)| leases).chain(in_use) {
+            leases.reserve(slots.saturating_sub(leases.len()));
         }
         Ok(())
     }
