@@ -20,7 +20,7 @@ use crate::{Needs, cases};
 cases! {
     work_within_another_streams_interval_is_all_overlap: Needs::Isolation,
     a_later_interval_may_run_first: Needs::Isolation,
-    waiting_for_another_stream_is_not_overlap,
+    waiting_for_another_stream_is_not_overlap: Needs::Quiet,
     threads_share_a_timeline,
     a_row_between_signals_takes_no_streams_number,
     a_failure_loses_no_other_interval: Needs::Quiet,
@@ -81,6 +81,7 @@ fn a_later_interval_may_run_first(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// Another test's wait for the device would make the streams' wait needless, and nothing else orders the events.
 fn waiting_for_another_stream_is_not_overlap(device: &Device) -> Result<()> {
     on_each_schedule(device, |device, [a, b, _]| {
         let (from, mut data) = (holding(&a, 1)?, holding(&a, 0)?);
