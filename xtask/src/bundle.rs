@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::EXAMPLES;
+use crate::fuzz::{BATCH, Batch};
 use crate::shell::{self, Programs};
 
 const SCRIPT: &str = include_str!("run.sh");
@@ -45,13 +46,13 @@ pub fn run(dir: &Path) -> Result<()> {
         .into_iter()
         .chain(examples)
     {
-        shell::run(
-            Command::new("strip")
-                .arg(built.get(name)?)
-                .arg("-o")
-                .arg(dir.join(name)),
-        )?;
+        strip(built.get(name)?, &dir.join(name))?;
     }
+    let random = Batch {
+        seed: 0,
+        count: BATCH,
+    };
+    strip(&random.build(Some(""))?, &programs.join("fuzz"))?;
     let archive = std::path::absolute(dir.join(ARCHIVE))?;
     shell::run(
         Command::new("tar")
@@ -74,4 +75,8 @@ pub fn run(dir: &Path) -> Result<()> {
         script.display()
     );
     Ok(())
+}
+
+fn strip(program: &Path, copy: &Path) -> Result<()> {
+    shell::run(Command::new("strip").arg(program).arg("-o").arg(copy))
 }

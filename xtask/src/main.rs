@@ -5,6 +5,7 @@ mod bench;
 mod bundle;
 mod demo;
 mod figures;
+mod fuzz;
 mod interop;
 mod lint;
 mod outside;
@@ -20,11 +21,12 @@ use std::process::ExitCode;
 use clap::Parser;
 
 /// The crates with kernels, from the root. The first holds the stock ones.
-const KERNEL_CRATES: [&str; 10] = [
+const KERNEL_CRATES: [&str; 11] = [
     "gpu/kernels",
     "host/runtime/examples/kernels",
     "pipelines/camera/kernels",
     "pipelines/optics/kernels",
+    "tests/fuzz",
     "tests/kernels/base",
     "tests/kernels/bugs",
     "tests/kernels/cooperative",
@@ -61,6 +63,8 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
+    /// Compare random safe functions on the host, the emulator and a GPU if there is one
+    Fuzz(fuzz::Options),
     /// Run rustfmt, clippy and rustdoc, with warnings denied
     Lint,
     /// Write the stock kernels' PTX for sm_90 to standard output
@@ -75,7 +79,7 @@ enum Task {
         /// What the run wrote [default: the bench.json of `cargo xtask bench`]
         json: Option<PathBuf>,
     },
-    /// Gather the tests, examples, benchmarks and cargo-warpsmith, for a GPU machine that has no Rust
+    /// Gather the tests, random functions, examples, benchmarks and cargo-warpsmith, for a GPU machine that has no Rust
     Bundle {
         /// A new or empty folder, or an earlier bundle
         dir: PathBuf,
@@ -108,6 +112,7 @@ fn main() -> ExitCode {
     let result = setup::run().and_then(|()| match task {
         Task::Demo { len } => demo::run(len),
         Task::Test { args } => test::run(&args),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Lint => lint::run(),
         Task::Ptx => ptx::run(),
         Task::Bench { filter } => bench::run(filter),

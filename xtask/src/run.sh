@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs warpsmith's bundle. It needs the NVIDIA driver, and no Rust.
 #
-#   run.sh [test] [demo] [examples] [sanitize] [bench]     the default is: test demo examples bench
+#   run.sh [test] [fuzz] [demo] [examples] [sanitize] [bench]     the default is: test fuzz demo examples bench
 #
 # `sanitize` needs compute-sanitizer, and `bench` needs nvcc and PyTorch for its peers. bench.json
 # is written to the current folder. Set WARPSMITH_DEVICE=emulator to try the bundle without a GPU.
@@ -12,7 +12,7 @@ trap 'rm -rf "$here"' EXIT
 tar -xzf "$(dirname "$(realpath "$0")")/programs.tar.gz" --no-same-owner -C "$here"
 export WARPSMITH_DEVICE=${WARPSMITH_DEVICE:-gpu}
 limit=(timeout "${WARPSMITH_TIMEOUT:-600}")
-(($#)) || set -- test demo examples bench
+(($#)) || set -- test fuzz demo examples bench
 
 # Runs the tools side by side, and marks each line with its tool.
 sanitize() {
@@ -66,12 +66,13 @@ for step in "$@"; do
         "${limit[@]}" "$here/test-ptx"
         "${limit[@]}" "$here/test-device"
         ;;
+    fuzz) "${limit[@]}" "$here/fuzz" ;;
     demo) "${limit[@]}" "$here/demo" ;;
     examples) examples ;;
     sanitize) sanitize ;;
     bench) "${limit[@]}" "$here/bench" --bench ;;
     *)
-        echo "error: \`$step\` is not one of: test, demo, examples, sanitize, bench" >&2
+        echo "error: \`$step\` is not one of: test, fuzz, demo, examples, sanitize, bench" >&2
         exit 2
         ;;
     esac

@@ -35,9 +35,15 @@ pub fn cargo(words: &str) -> Command {
 
 /// Builds the workspace with these arguments, and returns what cargo says that it made.
 pub fn build(words: &str) -> Result<Vec<Message>> {
+    build_with(words, &[])
+}
+
+/// The same, with these environment variables.
+fn build_with(words: &str, variables: &[(&str, &str)]) -> Result<Vec<Message>> {
     let mut build = cargo("build --workspace --message-format=json-render-diagnostics");
     let output = build
         .args(words.split(' '))
+        .envs(variables.iter().copied())
         .stderr(Stdio::inherit())
         .output()?;
     ensure!(
@@ -55,14 +61,20 @@ pub struct Programs(HashMap<String, PathBuf>);
 
 impl Programs {
     pub fn build(words: &str) -> Result<Self> {
-        let programs = build(words)?
-            .into_iter()
-            .filter_map(|message| match message {
-                Message::CompilerArtifact(artifact) => {
-                    Some((artifact.target.name, artifact.executable?.into()))
-                }
-                _ => None,
-            });
+        Self::build_with(words, &[])
+    }
+
+    /// The same, with these environment variables.
+    pub fn build_with(words: &str, variables: &[(&str, &str)]) -> Result<Self> {
+        let programs =
+            build_with(words, variables)?
+                .into_iter()
+                .filter_map(|message| match message {
+                    Message::CompilerArtifact(artifact) => {
+                        Some((artifact.target.name, artifact.executable?.into()))
+                    }
+                    _ => None,
+                });
         Ok(Self(programs.collect()))
     }
 
