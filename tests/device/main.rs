@@ -17,6 +17,7 @@ mod language;
 mod launches;
 mod math;
 mod memory;
+mod miscompiles;
 mod nvcc;
 mod ordering;
 mod owned_tier;
@@ -129,6 +130,7 @@ fn main() -> Result<ExitCode> {
         interop::cases,
         language::cases,
         math::cases,
+        miscompiles::cases,
         nvcc::cases,
         panics::cases,
         programs::cases,

@@ -32,6 +32,7 @@ const KERNEL_CRATES: [&str; 11] = [
     "tests/kernels/cooperative",
     "tests/kernels/language",
     "tests/kernels/math",
+    "tests/kernels/miscompiles",
     "tests/kernels/panics",
 ];
 

@@ -38,6 +38,9 @@ pub enum Error {
     #[error("`{name}` is not an architecture. The known ones are {known}")]
     UnknownArch { name: String, known: String },
 
+    #[error("WARPSMITH_WITHOUT_CURES names `{name}`, which is no cure. The known ones are {known}")]
+    UnknownCure { name: String, known: String },
+
     #[error("{} is not a kernel crate: {reason}", dir.display())]
     NotAKernelCrate { dir: PathBuf, reason: &'static str },
 

@@ -62,6 +62,7 @@ impl Inputs {
         files.retain(|file| file.exists() && !file.starts_with(&package.target_dir));
 
         let mut variables = BTreeSet::from(PROFILE.map(str::to_owned));
+        variables.insert(crate::finish::WITHOUT_CURES.to_owned());
         let deps = built.join("deps");
         for file in fs::read_dir(&deps).map_err(io("list", &deps))?.flatten() {
             if file

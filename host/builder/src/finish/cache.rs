@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{env, fs};
 
+use super::cures::Cures;
 use crate::error::io;
 use crate::{Arch, Result, os};
 
@@ -17,9 +18,10 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn open(dir: PathBuf, llvm: &Path) -> Result<Self> {
+    pub fn open(dir: PathBuf, llvm: &Path, cures: &Cures) -> Result<Self> {
         fs::create_dir_all(&dir).map_err(io("create", &dir))?;
         let mut recipe = DefaultHasher::new();
+        cures.hash(&mut recipe);
         // The running program stands for the builder's own code.
         let builder = env::current_exe().map_err(io("find", "the build script"))?;
         for file in [llvm, &builder] {

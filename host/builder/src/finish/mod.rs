@@ -7,6 +7,7 @@ mod barriers;
 mod cache;
 mod calls;
 mod convergence;
+mod cures;
 mod dependents;
 mod floats;
 mod formatting;
@@ -32,6 +33,8 @@ use std::path::{Path, PathBuf};
 use warpsmith_abi::DEPENDENT_LAUNCH;
 
 use self::cache::Cache;
+use self::cures::Cures;
+pub use self::cures::WITHOUT_CURES;
 pub use self::floats::Liberties;
 use self::lines::{Chains, Sources};
 use self::parallel::in_parallel;
@@ -54,6 +57,7 @@ pub struct Program {
     module: Module,
     sources: Sources,
     llvm: PathBuf,
+    cures: Cures,
     signatures: BTreeMap<String, Vec<u8>>,
 }
 
@@ -70,6 +74,7 @@ pub struct Settings {
 /// What any thread needs to finish a module.
 struct Target<'a> {
     llvm: &'a Path,
+    cures: &'a Cures,
     arch: Arch,
 }
 
@@ -107,6 +112,7 @@ impl Program {
             module,
             sources,
             llvm: llvm.to_owned(),
+            cures: Cures::from_env()?,
             signatures,
         })
     }
@@ -127,10 +133,10 @@ impl Program {
 
     /// One module with everything in it. Given a path, it writes there what the back end gets.
     pub fn ptx(&self, arch: Arch, final_module: Option<&Path>) -> Result<String> {
-        let llvm = &self.llvm;
+        let (llvm, cures) = (&self.llvm, &self.cures);
         let whole = self.module.clone();
         let tags = lines::renumber(&whole);
-        let ptx = Target { llvm, arch }.finish(&whole.bitcode(), final_module)?;
+        let ptx = Target { llvm, cures, arch }.finish(&whole.bitcode(), final_module)?;
         if undefined::first(&ptx).is_some() {
             // Only the parts can tell which kernel uses the symbol, if any does.
             self.split(&[arch], None)?;
@@ -141,12 +147,14 @@ impl Program {
     /// As many modules as the kernels can be parted into, for each architecture. Given a folder, it
     /// keeps them there, and next time compiles only those that have changed.
     pub fn split(&self, archs: &[Arch], cache_dir: Option<PathBuf>) -> Result<Vec<Part>> {
-        let (llvm, sources) = (&self.llvm, &self.sources);
-        let cache = cache_dir.map(|dir| Cache::open(dir, llvm)).transpose()?;
+        let (llvm, cures, sources) = (&self.llvm, &self.cures, &self.sources);
+        let cache = cache_dir
+            .map(|dir| Cache::open(dir, llvm, cures))
+            .transpose()?;
         let groups = split::parts(&self.module)?;
         let jobs = (groups.iter()).flat_map(|group| archs.iter().map(move |&arch| (group, arch)));
         let parts = in_parallel(&Vec::from_iter(jobs), |&(group, arch)| {
-            let target = Target { llvm, arch };
+            let target = Target { llvm, cures, arch };
             let (kernels, bitcode) = (&group.kernels, &group.bitcode);
             let ptx = match &cache {
                 Some(cache) => cache.ptx(bitcode, arch, || target.finish(bitcode, None))?,
@@ -195,6 +203,7 @@ impl Target<'_> {
         barriers::watch(&mut module)?;
         let stack = panics::connect(&mut module);
         module.run_passes("globaldce", None)?;
+        self.cures.mend_module(&mut module);
 
         let chains = Chains::flatten(&mut module);
         if let Some(path) = final_module {
@@ -206,7 +215,7 @@ impl Target<'_> {
         let ptx = chains
             .spell(&module.emit(&machine)?)
             .replace("\n.noreturn", "");
-        let mut ptx = narrowing::mend(&offsets::mend(&ptx));
+        let mut ptx = self.cures.mend_ptx(narrowing::mend(&offsets::mend(&ptx)));
         if self.arch.number() >= DEPENDENT_LAUNCH {
             ptx = dependents::begin(&ptx, &entries);
         }

@@ -168,6 +168,18 @@ api! {
     ) -> Ref;
     fn LLVMDIBuilderCreateDebugLocation(Ref, c_uint, c_uint, Ref, Ref) -> Ref;
 
+    fn LLVMIsAInstruction(Ref) -> Ref;
+    fn LLVMSetOperand(Ref, c_uint, Ref);
+    fn LLVMIntTypeInContext(Ref, c_uint) -> Ref;
+    fn LLVMGetIsDisjoint(Ref) -> Bool;
+    fn LLVMGetNNeg(Ref) -> Bool;
+    fn LLVMGetNUW(Ref) -> Bool;
+    fn LLVMGetNSW(Ref) -> Bool;
+    fn LLVMSetNUW(Ref, Bool);
+    fn LLVMSetNSW(Ref, Bool);
+    fn LLVMBuildAdd(Ref, Ref, Ref, Text) -> Ref;
+    fn LLVMBuildIntCast2(Ref, Ref, Ref, Bool, Text) -> Ref;
+
     fn LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut *mut c_char) -> Bool;
     fn LLVMPrintTypeToString(Ref) -> *mut c_char;
     fn LLVMIsAtomicSingleThread(Ref) -> Bool;
