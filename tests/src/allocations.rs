@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 thread_local! {
     static CALLS: Cell<u64> = const { Cell::new(0) };
+    static BYTES: Cell<usize> = const { Cell::new(0) };
 }
 
 struct Counting(AtomicUsize);
@@ -19,6 +20,7 @@ static HEAP: Counting = Counting(AtomicUsize::new(0));
 impl Counting {
     fn note(&self, added: usize, removed: usize) {
         CALLS.set(CALLS.get() + 1);
+        BYTES.set(BYTES.get().wrapping_add(added));
         self.0.fetch_add(added.wrapping_sub(removed), Relaxed);
     }
 }
@@ -53,6 +55,11 @@ unsafe impl GlobalAlloc for Counting {
 /// How often this thread has allocated or freed.
 pub fn so_far() -> u64 {
     CALLS.get()
+}
+
+/// How many bytes this thread has asked for.
+pub fn bytes_so_far() -> usize {
+    BYTES.get()
 }
 
 /// The bytes that the whole program holds.

@@ -19,7 +19,7 @@ const GARBAGE_LIMIT: usize = 256 << 20;
 /// A GPU or an emulator. Clones refer to the same one, and any thread may use it.
 ///
 /// Streams, buffers and modules keep their device open. When the last of them is dropped, that
-/// drop waits for the work that is still running.
+/// drop waits for the work that is still running, and prints any panic that no call has reported.
 #[derive(Clone)]
 pub struct Device(pub(crate) Arc<Deferred<Shared>>);
 
@@ -222,6 +222,7 @@ impl Drop for Shared {
         lock(&self.tracks)
             .iter()
             .for_each(|track| _ = track.synchronize());
+        self.journal.close();
     }
 }
 

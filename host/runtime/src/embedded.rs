@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use warpsmith_abi::Form;
+use warpsmith_abi::{BufferArg, Form};
 
 use crate::entry::{Code, Entry};
-use crate::report::ptx::with_handles;
+use crate::operand::{Effect, Operand, Parameter};
+use crate::report::ptx::{overwrites, with_handles};
 use crate::{Device, Error, Kernel, Result, lock, shape};
 
 /// The entry points of a `#[kernel]`.
@@ -17,6 +18,9 @@ pub struct Entries {
     bulk: Option<Entry>,
     /// For each form.
     pub suits_large_blocks: [bool; Form::ALL.len()],
+    kernel: &'static Kernel,
+    /// For each parameter.
+    effects: Box<[Effect]>,
 }
 
 impl Entries {
@@ -29,6 +33,16 @@ impl Entries {
             Form::Bulk => self.bulk.as_ref(),
         };
         special.unwrap_or(&self.general)
+    }
+
+    /// One of a launch's buffers, with all that is known of what this kernel does there.
+    #[inline]
+    pub fn operand<'a>(&self, buffer: &BufferArg<'a>) -> Operand<'a> {
+        Operand {
+            effect: self.effects[buffer.param as usize],
+            argument: Some(Parameter(self.kernel, buffer.param)),
+            ..buffer.into()
+        }
     }
 }
 
@@ -118,7 +132,14 @@ impl Embedded {
                 shape::suits_large_blocks(kernel, form, entry)
             })
         };
+        let effects = kernel.params().iter().enumerate();
+        let effects = effects.map(|(index, param)| match Effect::of(param.kind) {
+            Effect::Writes if overwrites(ptx, kernel, index) => Effect::Overwrites,
+            effect => effect,
+        });
         let entries = Arc::new(Entries {
+            kernel,
+            effects: effects.collect(),
             suits_large_blocks: [false, suits(Form::Flat, &flat)?, suits(Form::Bulk, &bulk)?],
             general,
             flat,

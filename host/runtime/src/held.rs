@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::allocation::Allocation;
-use crate::operand::{Effect, Operand, Ours, overlap};
+use crate::operand::{Effect, Operand, Ours, Parameter, overlap};
 use crate::{Device, Result};
 
 /// An [`Operand`] that keeps its memory.
@@ -14,6 +14,7 @@ pub struct Held {
     pub allocation: Arc<Allocation>,
     pub addresses: Range<u64>,
     pub effect: Effect,
+    argument: Option<Parameter>,
 }
 
 impl Held {
@@ -30,6 +31,7 @@ impl Held {
             allocation: Arc::clone(allocation),
             addresses: operand.addresses(),
             effect: operand.effect,
+            argument: operand.argument,
         })
     }
 
@@ -40,6 +42,7 @@ impl Held {
             addresses: allocation.address()..allocation.address() + bytes as u64,
             allocation,
             effect: Effect::Overwrites,
+            argument: None,
         })
     }
 
@@ -49,6 +52,7 @@ impl Held {
             address: self.addresses.start,
             bytes: (self.addresses.end - self.addresses.start) as usize,
             effect: self.effect,
+            argument: self.argument,
         }
     }
 
@@ -71,5 +75,6 @@ impl PartialEq for Held {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.allocation, &other.allocation)
             && (&self.addresses, self.effect) == (&other.addresses, other.effect)
+            && self.argument == other.argument
     }
 }

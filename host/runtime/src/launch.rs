@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use warpsmith_abi::BufferArg;
 
 use crate::embedded::KernelCache;
-use crate::operand::{Operand, Ours};
+use crate::operand::{Ours, Parameter};
 use crate::report::{Notes, Source};
 use crate::stream::State;
 use crate::workspace::Completed;
@@ -79,9 +79,12 @@ impl Stream {
             mut params,
             tallies,
         } = Completed::new(launch, entry, config, workspace);
-        let source = (entry.handle_at).map(|_| Source::Kernel(kernel.name()));
+        let source = (entry.handle_at).map(|_| Source::of(launch));
         if source.is_some() || operation.must_note() {
-            let operands = launch.buffers().iter().map(Operand::from);
+            let operands = launch
+                .buffers()
+                .iter()
+                .map(|buffer| entries.operand(buffer));
             let mut handles = SmallVec::<[u64; 1]>::new();
             operation.note(Notes::of(operands, source), &mut handles)?;
             if let Some((at, handle)) = entry.handle_at.zip(handles.first()) {
@@ -100,7 +103,7 @@ impl Stream {
 }
 
 /// What errors call an argument.
-pub fn name(kernel: &Kernel, buffer: &BufferArg<'_>) -> String {
-    let param = kernel.params()[buffer.param as usize].name;
-    format!("argument `{param}` of kernel `{}`", kernel.name())
+pub fn name(kernel: &'static Kernel, buffer: &BufferArg<'_>) -> String {
+    let (kernel, param) = Parameter(kernel, buffer.param).names();
+    format!("argument `{param}` of kernel `{kernel}`")
 }

@@ -69,7 +69,7 @@ pub use interop::{InteropError, dlpack};
 pub use module::{Function, Module};
 pub use partition::Partition;
 pub use pinned::{Pinned, ReadGuard, WriteGuard};
-pub use report::Panic;
+pub use report::{Panic, SpoiledMemory};
 pub use signal::{Signal, TimedSignal};
 pub use stream::{Priority, Stream};
 pub use timeline::{Interval, StreamTrace, Timeline, Trace, nvtx_range};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use warpsmith_abi::{BufferArg, ParamKind, Region};
 
 use crate::allocation::Allocation;
-use crate::{Device, Error, Result};
+use crate::{Device, Error, Kernel, Result};
 
 /// What an operation does to some bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,9 @@ pub enum Effect {
     Reads,
     /// What it leaves there may depend on what was there.
     Updates,
+    /// It reads none of them, and may leave any as they were.
+    Writes,
+    /// It reads none of them, and is known to write all.
     Overwrites,
 }
 
@@ -45,8 +48,42 @@ impl Effect {
     pub fn access(self) -> Access {
         match self {
             Self::Reads => Access::Read,
-            Self::Updates | Self::Overwrites => Access::Write,
+            Self::Updates | Self::Writes | Self::Overwrites => Access::Write,
         }
+    }
+
+    pub fn reads(self) -> bool {
+        matches!(self, Self::Reads | Self::Updates)
+    }
+
+    /// What any kernel is known to do through a parameter of this kind.
+    #[inline]
+    pub fn of(kind: ParamKind) -> Self {
+        use ParamKind::{Out, OutPerRow, OutRows, OutTiles, Scan, Tally, Total};
+        match kind {
+            // The launch zeroes it.
+            Tally => Self::Overwrites,
+            Out | OutRows | OutPerRow | OutTiles | Total | Scan => Self::Writes,
+            kind if kind.writes() => Self::Updates,
+            _ => Self::Reads,
+        }
+    }
+}
+
+/// A kernel's parameter, by its position.
+#[derive(Clone, Copy, Debug)]
+pub struct Parameter(pub &'static Kernel, pub u32);
+
+impl Parameter {
+    /// The kernel's name and the parameter's.
+    pub fn names(self) -> (&'static str, &'static str) {
+        (self.0.name(), self.0.params()[self.1 as usize].name)
+    }
+}
+
+impl PartialEq for Parameter {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self.0, other.0) && self.1 == other.1
     }
 }
 
@@ -57,6 +94,8 @@ pub struct Operand<'a> {
     pub address: u64,
     pub bytes: usize,
     pub effect: Effect,
+    /// What it is passed for, which names it if it is spoiled.
+    pub argument: Option<Parameter>,
 }
 
 impl<'a> Operand<'a> {
@@ -66,6 +105,7 @@ impl<'a> Operand<'a> {
             address: region.address,
             bytes: region.len * size_of::<T>(),
             effect,
+            argument: None,
         }
     }
 
@@ -91,16 +131,12 @@ impl<'a> Operand<'a> {
 impl<'a> From<&BufferArg<'a>> for Operand<'a> {
     #[inline]
     fn from(buffer: &BufferArg<'a>) -> Self {
-        use ParamKind::{Out, OutPerRow, OutRows, OutTiles, Scan, Tally, Total};
         Self {
             owner: buffer.owner,
             address: buffer.address,
             bytes: buffer.bytes,
-            effect: match buffer.kind {
-                Out | OutRows | OutPerRow | OutTiles | Total | Scan | Tally => Effect::Overwrites,
-                kind if kind.writes() => Effect::Updates,
-                _ => Effect::Reads,
-            },
+            effect: Effect::of(buffer.kind),
+            argument: None,
         }
     }
 }

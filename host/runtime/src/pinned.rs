@@ -84,7 +84,7 @@ impl Device {
 
 impl<T: Pod> Pinned<T> {
     /// Waits for the streams that are writing the memory, then lends it out. It fails if a panic has
-    /// spoiled any element.
+    /// spoiled any element, and once if a kernel with no output panicked before those streams' writes.
     pub fn read(&self) -> Result<ReadGuard<'_, T>> {
         let (elements, _loan) = self.lend(Access::Read)?;
         Ok(ReadGuard { elements, _loan })
@@ -109,8 +109,12 @@ impl<T: Pod> Pinned<T> {
         drop(turn);
 
         allocation.usage.synchronize(access)?;
-        // Either guard can read.
-        (self.device().journal()).check(Operand::of::<T>(self.region(), Effect::Reads))?;
+        let journal = self.device().journal();
+        if journal.is_open() {
+            // Either guard can read.
+            let read = Operand::of::<T>(self.region(), Effect::Reads);
+            journal.check_after(read, &allocation.usage.writers())?;
+        }
         let first = NonNull::new(allocation.host_ptr().cast()).unwrap_or(NonNull::dangling());
         Ok((NonNull::slice_from_raw_parts(first, self.len()), loan))
     }

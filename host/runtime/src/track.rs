@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use smallvec::SmallVec;
 
-use crate::report::Cause;
+use crate::report::Stain;
 use crate::{Result, backend, confined, lock};
 
 /// A kernel that runs until it is asked to end.
@@ -32,7 +32,7 @@ pub struct Track {
     /// Whatever waits for this stream recalls it.
     pub tenant: OnceLock<Weak<dyn Tenant>>,
     /// The tenant's launches that the journal has found to have read spoiled memory.
-    pub spoiled: Mutex<Vec<(u64, Arc<Cause>)>>,
+    pub spoiled: Mutex<Vec<(u64, Stain)>>,
 }
 
 impl Track {

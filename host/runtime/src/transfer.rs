@@ -4,6 +4,8 @@
 
 #![allow(unsafe_code)]
 
+use std::sync::Arc;
+
 use bytemuck::Pod;
 
 use crate::builtin::Pattern;
@@ -62,7 +64,8 @@ impl Stream {
 
     /// Copies from the device to a slice. It waits for the stream, and then for the copy.
     ///
-    /// If a panic has spoiled any of the elements, it fails and leaves zeros.
+    /// If a panic has spoiled any of the elements, it fails and leaves zeros. It also does so once if
+    /// a kernel with no output has panicked in this stream, and no call has reported that.
     pub fn read<T: Pod>(&self, to: &mut [T], from: &(impl Readable<T> + ?Sized)) -> Result<()> {
         check_lengths(to.len(), from.region().len)?;
         let from = Operand::of::<T>(from.region(), Effect::Reads);
@@ -71,7 +74,8 @@ impl Stream {
             // SAFETY: the region is as long as the slice, and its use is ordered.
             operation.submit(|stream| unsafe { stream.read(to, from.address) })?;
             operation.mark_finished();
-            (self.device().journal().check(from)).inspect_err(|_| to.fill(0))
+            let waited = [(Arc::clone(&self.track), operation.ticket)];
+            (self.device().journal().check_after(from, &waited)).inspect_err(|_| to.fill(0))
         })
     }
 
@@ -82,6 +86,18 @@ impl Stream {
             .map_err(|()| MemoryKind::Host.exhausted::<T>(len))?;
         self.read(&mut data, from)?;
         Ok(data)
+    }
+
+    /// Takes the elements as they are, whatever a panic has spoiled: they can be read again, and spoil
+    /// nothing that is computed from them. It changes none of them, and does not wait.
+    ///
+    /// It is ordered as a write is, so it covers all work on them that has been submitted, and none
+    /// that follows. A wait still reports a panic that no call has reported yet.
+    #[doc(alias = "clear_poison")]
+    pub fn accept_spoiled<T: Pod>(&self, memory: &mut (impl Writable<T> + ?Sized)) -> Result<()> {
+        let memory = written(memory);
+        memory.allocation(self.device(), || "the memory to accept".to_owned())?;
+        self.transfer(&[memory], |_| Ok(()))
     }
 
     /// Orders a copy or a fill, and has `work` submit it unless it has no bytes.

@@ -5,6 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use smallvec::SmallVec;
+
 use crate::operand::{Access, hull, overlap};
 use crate::track::{Clock, Track};
 use crate::{Result, lock};
@@ -160,7 +162,15 @@ impl Usage {
         pending
     }
 
-    /// Waits for those streams.
+    /// The streams that have written it, each with the ticket of a last write.
+    pub fn writers(&self) -> SmallVec<[(Arc<Track>, u64); 4]> {
+        let others = lock(&self.others);
+        let uses = self.first.get().into_iter().chain(others.iter());
+        uses.map(|entry| (Arc::clone(&entry.track), entry.hazard(Access::Read)))
+            .collect()
+    }
+
+    /// Waits for the streams that are [pending](Self::pending).
     pub fn synchronize(&self, access: Access) -> Result<()> {
         (self.pending(access).iter()).try_for_each(|track| track.synchronize())
     }

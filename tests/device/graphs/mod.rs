@@ -27,7 +27,7 @@ pub fn cases() -> Vec<crate::Case> {
 }
 
 /// A recording of what `record` records.
-fn recorded<T>(
+pub fn recorded<T>(
     device: &Device,
     record: impl FnOnce(&mut Recording) -> warpsmith::Result<T>,
 ) -> Result<(Recording, T)> {

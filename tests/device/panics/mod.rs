@@ -3,8 +3,10 @@
 mod atomics;
 mod messages;
 mod printing;
+mod recovery;
 mod recursion;
 mod spoiling;
+mod unseen;
 
 use std::fmt::Debug;
 
@@ -17,8 +19,10 @@ pub fn cases() -> Vec<crate::Case> {
         atomics::cases,
         messages::cases,
         printing::cases,
+        recovery::cases,
         recursion::cases,
         spoiling::cases,
+        unseen::cases,
     ];
     let mut cases: Vec<_> = modules.iter().flat_map(|cases| cases()).collect();
     for case in cases.iter_mut().filter(|case| case.needs == Needs::Nothing) {

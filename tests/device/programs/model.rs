@@ -155,9 +155,12 @@ impl Model {
 
     pub fn run(&mut self, stream: Id, op: &Op) {
         let failure = self.compute(op);
-        let reads = op.from.iter().chain(op.kind.updates().then_some(&op.to));
         let can_fail = usize::from(matches!(op.kind, Kind::Risk(_)));
-        self.judge(stream, reads.collect(), vec![&op.to], (failure, can_fail));
+        let stain = self.judge(stream, reads(op).collect(), failure, can_fail);
+        if stain.is_empty() && self.stains(&op.to).iter().any(|old| !old.is_empty()) {
+            self.see("made sound again");
+        }
+        self.stains(&op.to).fill(stain);
     }
 
     pub fn relay(&mut self, stream: Id, copy: &Op) {
@@ -197,7 +200,8 @@ impl Model {
         }
     }
 
-    /// The host cannot know what ran, so all that any body writes depends on all that any uses.
+    /// The host cannot know what ran, so all that any body writes depends on all that any reads.
+    /// It may also be left as it was.
     fn run_conditional(&mut self, stream: Id, node: &Node) {
         let node = std::slice::from_ref(node);
         let (failure, all) = (self.compute_nodes(node), flatten(node));
@@ -205,31 +209,35 @@ impl Model {
             Node::Op(op) => matches!(op.kind, Kind::Risk(_)),
             _ => matches!(node, Node::Conditional(Form::While(_), ..)),
         });
+        let read = all.iter().flat_map(|node| match node {
+            Node::Op(op) => reads(op).collect(),
+            Node::Conditional(_, condition, _) => vec![condition],
+            _ => Vec::new(),
+        });
+        let stain = self.judge(stream, read.collect(), failure, can_fail.count());
         let uses = all.iter().flat_map(|node| node.uses());
-        let reads = uses.clone().map(|(part, _)| part).collect();
-        let writes = uses.filter_map(|(part, writes)| writes.then_some(part));
-        self.judge(stream, reads, writes.collect(), (failure, can_fail.count()));
+        for (part, _) in uses.filter(|(_, writes)| *writes) {
+            for old in self.stains(part) {
+                *old = Stain::new(&**old | &*stain);
+            }
+        }
     }
 
+    /// The stain on what some work writes.
     fn judge(
         &mut self,
         stream: Id,
         reads: Vec<&Part>,
-        writes: Vec<&Part>,
-        (failure, can_fail): (Option<Failure>, usize),
-    ) {
+        failure: Option<Failure>,
+        can_fail: usize,
+    ) -> Stain {
         let stains = |part: &&Part| &self.memory[&part.memory].stains[part.range.clone()];
         let read = reads.iter().flat_map(stains);
         let stain = self.doubts.judge(stream, read, failure, can_fail);
         if failure.is_none() && self.doubts.lasts(&stain) {
             self.see("spoiled by its input");
         }
-        for part in writes {
-            if stain.is_empty() && self.stains(part).iter().any(|old| !old.is_empty()) {
-                self.see("made sound again");
-            }
-            self.stains(part).fill(stain.clone());
-        }
+        stain
     }
 
     /// Changes values alone, and returns the gravest failure.
@@ -298,6 +306,10 @@ impl Model {
         let last = to.len().checked_sub(1)?;
         matches!(op.kind, Kind::Risk(mask) if drawn(last) & mask == 0).then_some(Failure::Lasting)
     }
+}
+
+fn reads(op: &Op) -> impl Iterator<Item = &Part> {
+    op.from.iter().chain(op.kind.updates().then_some(&op.to))
 }
 
 fn graver(a: Option<Failure>, b: Option<Failure>) -> Option<Failure> {

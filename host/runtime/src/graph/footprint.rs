@@ -148,7 +148,7 @@ impl Segment {
             .map(Held::operand)
             .map(|operand| match operand.effect {
                 Effect::Overwrites if !is_sure => Operand {
-                    effect: Effect::Updates,
+                    effect: Effect::Writes,
                     ..operand
                 },
                 _ => operand,

@@ -121,7 +121,7 @@ impl Recorded {
         let (form, config) = shape::choose(launch, entries)?;
         let entry = entries.get(form);
         let mut node = Self::new(Kind::Launch);
-        node.memory = hold_buffers(device, launch)?;
+        node.memory = hold_buffers(device, entries, launch)?;
         let bytes = workspace::size(launch, config);
         node.workspace = match (bytes, spare) {
             (0, _) => None,
@@ -148,7 +148,7 @@ impl Recorded {
             },
             config,
             params: SmallVec::from_slice(params),
-            source: entry.handle_at.map(|_| Source::Kernel(kernel.name())),
+            source: entry.handle_at.map(|_| Source::of(launch)),
         });
         Ok(node)
     }
@@ -186,7 +186,9 @@ impl Recorded {
     pub fn swap_memory(&mut self, launch: &Launch<'_>, memory: impl IntoIterator<Item = Held>) {
         self.memory.clear();
         self.memory.extend(memory);
-        if let Code::Embedded { is_plain, .. } = &mut self.kernels[0].code {
+        let Kernel { code, source, .. } = &mut self.kernels[0];
+        *source = source.as_ref().map(|_| Source::of(launch));
+        if let Code::Embedded { is_plain, .. } = code {
             // The same shape may be one that this memory would not be given unasked.
             *is_plain &= shape::asks_nothing(launch);
         }
@@ -223,12 +225,13 @@ impl Recorded {
 /// A launch's memory.
 pub fn hold_buffers<A: Array<Item = Held>>(
     device: &Device,
+    entries: &Entries,
     launch: &Launch<'_>,
 ) -> Result<SmallVec<A>> {
     let mut memory = SmallVec::new();
     for buffer in launch.buffers() {
         let name = || launch::name(launch.kernel(), buffer);
-        memory.push(Held::new(device, buffer.into(), name)?);
+        memory.push(Held::new(device, entries.operand(buffer), name)?);
     }
     Ok(memory)
 }

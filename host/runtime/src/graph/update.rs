@@ -81,7 +81,9 @@ impl Graph {
         {
             let mut swapped = None;
             if !node.has_memory_of(launch) {
-                let held = swapped.insert(hold_buffers::<[Held; 8]>(&self.device, launch)?);
+                let entries = self.kernels.get(&self.device, launch.kernel())?;
+                let held = hold_buffers::<[Held; 8]>(&self.device, entries, launch)?;
+                let held = swapped.insert(held);
                 check_memory(&self.nodes, index, node, held)?;
             }
             let node = &mut self.nodes[index];

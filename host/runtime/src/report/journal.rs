@@ -10,6 +10,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use super::failures::{Failure, Failures};
 use super::notes::{Notes, Source};
 use super::panic::{Cause, Panic, gravest};
 use super::slots::{Lease, Lot, Slots};
@@ -21,9 +22,6 @@ use crate::{Error, Result, backend, lock};
 /// After this many operations a stream looks how far it has got, so that the journal stays short
 /// even if the host never waits.
 const POLL_INTERVAL: u64 = 128;
-
-/// A stream that fails on and on, and is never waited for, keeps only its first and last failures.
-const MOST_FAILURES: usize = 64;
 
 #[derive(Default)]
 pub struct Journal {
@@ -38,14 +36,11 @@ struct State {
     /// In the order of submission, which puts each after all that it conflicts with.
     entries: Vec<Entry>,
     spoiled: Spoiled,
-    /// Work that went wrong or was spoiled, for a wait to report.
-    failures: Vec<Failure>,
+    failures: Failures,
     slots: Slots,
     /// The emptied lists of entries that were judged, so that noting a replay allocates nothing.
     spare: Vec<(Clock, Vec<Lease>)>,
 }
-
-type Failure = (Arc<Track>, u64, Arc<Cause>);
 
 struct Entry {
     track: Arc<Track>,
@@ -149,9 +144,20 @@ impl Journal {
 
     /// Fails if the host is about to read spoiled memory. Its writers must be known to have finished.
     pub fn check(&self, read: Operand<'_>) -> Result<()> {
+        self.check_after(read, &[])
+    }
+
+    /// The same for a read that has waited for some streams, each up to a ticket. It also reports
+    /// their kernels that panicked and have no output, which no read would otherwise show.
+    pub fn check_after(&self, read: Operand<'_>, waited: &[(Arc<Track>, u64)]) -> Result<()> {
         self.settled(|state| {
-            let cause = state.spoiled.cause(Touch::new(read).as_slice());
-            cause.map_or(Ok(()), |cause| Err(cause.report()))
+            if let Some(stain) = state.spoiled.find(Touch::new(read).as_slice()) {
+                return Err(stain.report());
+            }
+            state.failures.report(|failure| {
+                failure.has_no_output
+                    && (waited.iter()).any(|(track, last)| failure.is_within(track, *last))
+            })
         })
     }
 
@@ -163,38 +169,37 @@ impl Journal {
         let mut entries = state.entries.iter();
         let judged = &mut *lock(&track.spoiled);
         judged.retain(|(launch, _)| *launch >= ticket);
-        let cause = match entries
+        let stain = match entries
             .find(|entry| Arc::ptr_eq(&entry.track, track) && entry.ticket == ticket)
         {
             // Nothing that it conflicts with can have been judged before it.
             Some(entry) => {
-                (entry.notes.steps.iter()).find_map(|step| state.spoiled.cause(&step.touches))
+                (entry.notes.steps.iter()).find_map(|step| state.spoiled.find(&step.touches))
             }
             None => judged
                 .iter()
                 .find(|(launch, _)| *launch == ticket)
-                .map(|(_, cause)| Arc::clone(cause)),
+                .map(|(_, stain)| stain.clone()),
         };
-        cause.map_or(Ok(()), |cause| Err(cause.report()))
+        stain.map_or(Ok(()), |stain| Err(stain.report()))
     }
 
     /// Fails with the first failure in the work that a wait covered, and counts all as reported.
     pub fn report(&self, is_covered: impl Fn(&Arc<Track>, u64) -> bool) -> Result<()> {
-        self.settled(|state| {
-            let gravest = gravest(state.unreported(&is_covered));
-            state
-                .unreported(&is_covered)
-                .for_each(|cause| _ = cause.report());
-            gravest.map_or(Ok(()), |cause| Err(cause.report()))
-        })
+        let is_covered = |failure: &Failure| is_covered(&failure.track, failure.ticket);
+        self.settled(|state| state.failures.report(is_covered))
     }
 
     /// What [`report`](Self::report) would say of a stream up to a ticket.
     pub fn peek(&self, own: &Arc<Track>, last: u64) -> Result<()> {
-        self.settled(|state| {
-            let is_covered = |track: &_, ticket| Arc::ptr_eq(track, own) && ticket <= last;
-            gravest(state.unreported(is_covered)).map_or(Ok(()), |cause| Err(cause.error.clone()))
-        })
+        self.settled(|state| state.failures.peek(|failure| failure.is_within(own, last)))
+    }
+
+    /// Prints the failures that no call has reported, once no call can any more.
+    pub fn close(&self) {
+        let state = &mut *lock(&self.state);
+        state.settle();
+        state.failures.print();
     }
 
     fn settled(&self, ask: impl FnOnce(&State) -> Result<()>) -> Result<()> {
@@ -204,7 +209,7 @@ impl Journal {
         let state = &mut *lock(&self.state);
         state.settle();
         let answer = ask(state);
-        state.failures.retain(|(.., cause)| !cause.is_reported());
+        state.failures.forget_reported();
         let is_clear =
             state.entries.is_empty() && state.spoiled.is_empty() && state.failures.is_empty();
         self.is_open.store(!is_clear, Relaxed);
@@ -213,17 +218,6 @@ impl Journal {
 }
 
 impl State {
-    fn unreported(
-        &self,
-        is_covered: impl Fn(&Arc<Track>, u64) -> bool,
-    ) -> impl Iterator<Item = &Arc<Cause>> {
-        (self.failures.iter())
-            .filter(move |(track, ticket, cause)| {
-                !cause.is_reported() && is_covered(track, *ticket)
-            })
-            .map(|(.., cause)| cause)
-    }
-
     /// Judges the work that is known to have finished.
     fn settle(&mut self) {
         // Backwards, since whatever finished work followed has finished too.
@@ -240,26 +234,41 @@ impl State {
             // SAFETY: the leases are from these slots, and their work has finished.
             let mut records = records.map(|lease| unsafe { self.slots.give_back(lease) });
             for step in &entry.notes.steps {
-                let own = step.sources.iter().filter_map(|source| match source {
-                    Source::Kernel(kernel) => {
-                        let panic = Panic::new(kernel, &*records.next()??);
-                        Some(Error::Panic(Box::new(panic)))
-                    }
-                    &Source::Loop(max_turns) => {
-                        records.next()?.map(|_| Error::TurnLimit { max_turns })
-                    }
-                    Source::Callback(outcomes) => (lock(outcomes).pop_front()?)
-                        .map(|message| Error::CallbackPanic { message }),
+                let own = step.sources.iter().filter_map(|source| {
+                    let error = match source {
+                        Source::Kernel { name, .. } => {
+                            let record = records.next()??;
+                            Error::Panic(Box::new(Panic::new(name, &record, step.outputs())))
+                        }
+                        &Source::Loop(max_turns) => {
+                            records.next()?.map(|_| Error::TurnLimit { max_turns })?
+                        }
+                        Source::Callback(outcomes) => Error::CallbackPanic {
+                            message: lock(outcomes).pop_front()??,
+                        },
+                    };
+                    let has_no_output =
+                        matches!(source, Source::Kernel { has_output, .. } if !has_output);
+                    Some((Cause::new(error), has_no_output))
                 });
                 // A panic over spoiled input is only a symptom, so the input's cause comes first.
-                let inherited = self.spoiled.cause(&step.touches);
-                if let (Some(cause), Some(_)) = (&inherited, entry.track.tenant.get()) {
-                    lock(&entry.track.spoiled).push((entry.ticket, Arc::clone(cause)));
+                let input = self.spoiled.find(&step.touches);
+                if let (Some(stain), Some(_)) = (&input, entry.track.tenant.get()) {
+                    lock(&entry.track.spoiled).push((entry.ticket, stain.clone()));
                 }
-                let causes: Vec<_> = inherited.into_iter().chain(own.map(Cause::new)).collect();
-                (self.spoiled).write(&step.touches, gravest(causes.iter()).as_ref());
-                for cause in causes.into_iter().filter(|cause| !cause.is_reported()) {
-                    list(&mut self.failures, &entry.track, entry.ticket, cause);
+                let inherited = input.iter().map(|stain| (Arc::clone(&stain.cause), false));
+                let causes: Vec<_> = inherited.chain(own).collect();
+                self.spoiled.overwrite(&step.touches);
+                if let Some(cause) = gravest(causes.iter().map(|(cause, _)| cause)) {
+                    self.spoiled.spoil(&step.touches, &cause, input.as_ref());
+                }
+                for (cause, has_no_output) in causes {
+                    self.failures.push(Failure {
+                        track: Arc::clone(&entry.track),
+                        ticket: entry.ticket,
+                        cause,
+                        has_no_output,
+                    });
                 }
             }
             // Work that was cancelled has leases, and no steps.
@@ -271,16 +280,4 @@ impl State {
         let steps = self.entries.iter().flat_map(|entry| &entry.notes.steps);
         self.spoiled.tidy(steps.flat_map(|step| &step.touches));
     }
-}
-
-fn list(failures: &mut Vec<Failure>, track: &Arc<Track>, ticket: u64, cause: Arc<Cause>) {
-    let own = (0..failures.len()).filter(|&index| Arc::ptr_eq(&failures[index].0, track));
-    let own: Vec<_> = own.collect();
-    if (own.last()).is_some_and(|&last| Arc::ptr_eq(&failures[last].2, &cause)) {
-        return;
-    }
-    if own.len() >= MOST_FAILURES {
-        failures.remove(own[MOST_FAILURES / 2]);
-    }
-    failures.push((Arc::clone(track), ticket, cause));
 }

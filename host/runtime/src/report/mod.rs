@@ -1,5 +1,6 @@
 //! Panics in kernels: how they reach the host, and what they spoil.
 
+mod failures;
 mod journal;
 mod notes;
 mod panic;
@@ -9,4 +10,5 @@ mod spoiled;
 
 pub use journal::Journal;
 pub use notes::{Notes, Source};
-pub use panic::{Cause, Panic};
+pub use panic::{Panic, SpoiledMemory};
+pub use spoiled::Stain;

@@ -1,27 +1,49 @@
 //! What the journal is told of some work.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::panic::SpoiledMemory;
 use super::spoiled::Touch;
+use crate::Launch;
 use crate::callback::Outcomes;
 use crate::operand::Operand;
 
 /// Something that can go wrong without a fault.
 #[derive(Clone)]
 pub enum Source {
-    /// A kernel that can panic, by its name.
-    Kernel(&'static str),
+    /// A kernel that can panic.
+    Kernel {
+        name: &'static str,
+        has_output: bool,
+    },
     /// A loop, by its bound.
     Loop(u64),
     Callback(Outcomes),
 }
 
+impl Source {
+    pub fn of(launch: &Launch<'_>) -> Self {
+        let mut buffers = launch.buffers().iter();
+        Self::Kernel {
+            name: launch.kernel().name(),
+            has_output: buffers.any(|buffer| buffer.kind.writes() && buffer.bytes > 0),
+        }
+    }
+}
+
 impl PartialEq for Source {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Kernel(ours), Self::Kernel(theirs)) => ours == theirs,
+            (
+                Self::Kernel { name, has_output },
+                Self::Kernel {
+                    name: a,
+                    has_output: b,
+                },
+            ) => (name, has_output) == (a, b),
             (Self::Loop(ours), Self::Loop(theirs)) => ours == theirs,
             (Self::Callback(ours), Self::Callback(theirs)) => Arc::ptr_eq(ours, theirs),
             _ => false,
@@ -33,6 +55,17 @@ impl PartialEq for Source {
 pub(super) struct Step {
     pub touches: Vec<Touch>,
     pub sources: SmallVec<[Source; 1]>,
+}
+
+impl Step {
+    /// Each piece of memory that it may write, once.
+    pub fn outputs(&self) -> Vec<SpoiledMemory> {
+        let mut seen = HashSet::new();
+        let written = self.touches.iter().filter_map(Touch::written);
+        (written.filter(|memory| seen.insert(&memory.addresses)))
+            .cloned()
+            .collect()
+    }
 }
 
 /// Steps, in an order that they could run in.

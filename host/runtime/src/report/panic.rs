@@ -1,17 +1,26 @@
 //! A kernel's panic, as the host sees it.
 
+use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use warpsmith_abi::report::Record;
 
-use crate::Error;
+use crate::operand::{Operand, overlap};
+use crate::{Error, Readable};
+
+/// The most pieces of memory that a message names.
+const MOST_NAMED: usize = 6;
 
 /// What the first thread of a launch to panic had to say.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+///
+/// Two are equal whatever memory they name, so a wait and a read give equal ones.
+#[derive(Clone, Debug, Eq, thiserror::Error)]
 #[error(
-    "kernel `{kernel}` panicked at {file}:{line}:{column}, in block {block:?}, thread {thread:?}: {message}"
+    "kernel `{kernel}` panicked at {file}:{line}:{column}, in block {block:?}, thread {thread:?}: {message}{}",
+    list(spoiled)
 )]
 #[non_exhaustive]
 pub struct Panic {
@@ -29,10 +38,77 @@ pub struct Panic {
     pub thread: [u32; 3],
     /// The message. A long one is cut, and ends with `…`.
     pub message: String,
+    /// The memory that the launch was given to write. If this error is from a read, the list ends with
+    /// the memory that was read, after the input through which that was spoiled.
+    pub spoiled: Vec<SpoiledMemory>,
+}
+
+impl PartialEq for Panic {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kernel, &self.file, &self.message) == (other.kernel, &other.file, &other.message)
+            && (self.line, self.column) == (other.line, other.column)
+            && (self.block, self.thread) == (other.block, other.thread)
+    }
+}
+
+/// Memory that a panic spoiled, as the work that wrote it knew it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SpoiledMemory {
+    /// The device's addresses of its bytes.
+    pub addresses: Range<u64>,
+    /// The names of the kernel that wrote it and of the parameter, if a `#[kernel]` did.
+    pub argument: Option<(&'static str, &'static str)>,
+}
+
+impl SpoiledMemory {
+    pub(super) fn of(operand: &Operand<'_>) -> Self {
+        Self {
+            addresses: operand.addresses(),
+            argument: operand.argument.map(|argument| argument.names()),
+        }
+    }
+
+    /// Whether it has any byte in common with a buffer, pinned memory or a view of the same device.
+    pub fn overlaps<T>(&self, memory: &(impl Readable<T> + ?Sized)) -> bool {
+        let region = memory.region();
+        let end = region.address + (region.len * size_of::<T>()) as u64;
+        overlap(&self.addresses, &(region.address..end))
+    }
+}
+
+impl fmt::Display for SpoiledMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Range { start, end } = self.addresses;
+        let place = format_args!("{} bytes at {start:#x}", end - start);
+        match self.argument {
+            Some((kernel, param)) => write!(f, "argument `{param}` of kernel `{kernel}` ({place})"),
+            None => f.write_fmt(place),
+        }
+    }
+}
+
+/// The line that ends a panic's text, if it spoiled anything. A long list loses its middle.
+fn list(spoiled: &[SpoiledMemory]) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        let left_out = MOST_NAMED / 2..spoiled.len().saturating_sub(MOST_NAMED / 2);
+        for (index, memory) in spoiled.iter().enumerate() {
+            match index {
+                0 => write!(f, "\nIt spoiled {memory}")?,
+                _ if !left_out.contains(&index) => write!(f, ", {memory}")?,
+                _ if index == left_out.start => write!(f, ", {} more", left_out.len())?,
+                _ => {}
+            }
+        }
+        match spoiled {
+            [] => Ok(()),
+            _ => f.write_str(". Overwrite that, or keep it as it is with `Stream::accept_spoiled`"),
+        }
+    })
 }
 
 impl Panic {
-    pub(super) fn new(kernel: &'static str, record: &Record) -> Self {
+    pub(super) fn new(kernel: &'static str, record: &Record, spoiled: Vec<SpoiledMemory>) -> Self {
         // A cut may leave part of a character.
         let text = |bytes: &[u8], len: u32| -> String {
             let chunks = bytes[..bytes.len().min(len as usize)].utf8_chunks();
@@ -55,6 +131,7 @@ impl Panic {
             block: record.block,
             thread: record.thread,
             message,
+            spoiled,
         }
     }
 }
@@ -86,9 +163,13 @@ impl Cause {
         self.is_lasting() || !self.is_reported()
     }
 
+    pub fn mark_reported(&self) {
+        self.is_reported.store(true, Relaxed);
+    }
+
     /// The error for it. No wait gives it again.
     pub fn report(&self) -> Error {
-        self.is_reported.store(true, Relaxed);
+        self.mark_reported();
         self.error.clone()
     }
 }

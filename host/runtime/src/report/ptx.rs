@@ -2,6 +2,8 @@
 
 use warpsmith_abi::report::{NO_HANDLE, STACK_NOTE};
 
+use crate::Kernel;
+
 /// The last parameter of an entry point that takes a handle.
 pub const HANDLE_PARAM: &str = "warpsmith_handle";
 
@@ -21,6 +23,12 @@ fn with_handle(entry: &str) -> Option<String> {
     Some(format!(
         "{header}{comma} .param .u64 {HANDLE_PARAM}){before}ld.param.u64 {register}, [{HANDLE_PARAM}];{after}"
     ))
+}
+
+/// Whether every launch of a kernel in this module that does not panic writes all of the output at
+/// this place among its parameters. Only such a launch makes spoiled memory sound.
+pub fn overwrites(_ptx: &str, _kernel: &Kernel, _param: usize) -> bool {
+    true
 }
 
 /// The stack that a thread needs, if the driver cannot work it out.

@@ -1,18 +1,24 @@
 //! Which bytes hold no result, because of which panic.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use super::panic::{Cause, gravest};
+use rangemap::RangeMap;
+
+use super::panic::{Cause, SpoiledMemory};
+use crate::Error;
 use crate::allocation::Allocation;
-use crate::operand::{Effect, Operand, overlap};
+use crate::operand::{Effect, Operand};
+
+/// A sweep looks at every stain, so there is one call of [`Spoiled::tidy`] for this many of them.
+const STAINS_PER_TIDY: usize = 8;
 
 /// An operation's use of part of an allocation.
 pub struct Touch {
     /// It names the allocation without keeping its memory.
     allocation: Weak<Allocation>,
-    addresses: Range<u64>,
+    memory: SpoiledMemory,
     effect: Effect,
 }
 
@@ -22,9 +28,14 @@ impl Touch {
         let allocation = operand.owner.downcast_ref::<Arc<Allocation>>()?;
         (operand.bytes > 0).then(|| Self {
             allocation: Arc::downgrade(allocation),
-            addresses: operand.addresses(),
+            memory: SpoiledMemory::of(&operand),
             effect: operand.effect,
         })
+    }
+
+    /// The memory, unless it is only read.
+    pub fn written(&self) -> Option<&SpoiledMemory> {
+        (self.effect != Effect::Reads).then_some(&self.memory)
     }
 
     fn key(&self) -> usize {
@@ -32,78 +43,149 @@ impl Touch {
     }
 }
 
+/// Why the memory that one operation wrote is spoiled.
+#[derive(Clone)]
+pub struct Stain {
+    pub cause: Arc<Cause>,
+    /// The last other memory that the cause came through, if any, and then the operation's own.
+    path: Arc<(Option<SpoiledMemory>, SpoiledMemory)>,
+}
+
+impl PartialEq for Stain {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.path, &other.path)
+    }
+}
+
+impl Eq for Stain {}
+
+impl Stain {
+    /// For `memory`, which work wrote after reading `input`, if that was spoiled.
+    fn new(cause: &Arc<Cause>, input: Option<&Self>, memory: &SpoiledMemory) -> Self {
+        let input = input.filter(|input| Arc::ptr_eq(&input.cause, cause));
+        let through = input.and_then(|input| match &*input.path {
+            (before, last) if last.addresses == memory.addresses => before.clone(),
+            (_, last) => Some(last.clone()),
+        });
+        Self {
+            cause: Arc::clone(cause),
+            path: Arc::new((through, memory.clone())),
+        }
+    }
+
+    /// The error for reading the memory, which names it. No wait gives its cause again.
+    pub fn report(&self) -> Error {
+        let (mut error, (through, own)) = (self.cause.report(), &*self.path);
+        if let Error::Panic(panic) = &mut error {
+            for memory in through.iter().chain([own]) {
+                panic.spoiled.retain(|known| known != memory);
+                panic.spoiled.push(memory.clone());
+            }
+        }
+        error
+    }
+}
+
 struct Stains {
     /// Holding it keeps the key from being used again.
     allocation: Weak<Allocation>,
-    /// No two overlap.
-    ranges: Vec<(Range<u64>, Arc<Cause>)>,
+    lasting: RangeMap<u64, Stain>,
+    /// Those that go once their cause is reported. They lie over the lasting ones, and replace none.
+    passing: RangeMap<u64, Stain>,
+}
+
+impl Stains {
+    fn len(&self) -> usize {
+        self.lasting.len() + self.passing.len()
+    }
+
+    fn remove(&mut self, addresses: &Range<u64>) {
+        self.lasting.remove(addresses.clone());
+        self.passing.remove(addresses.clone());
+    }
 }
 
 #[derive(Default)]
-pub struct Spoiled(HashMap<usize, Stains>);
+pub struct Spoiled {
+    allocations: HashMap<usize, Stains>,
+    /// The calls of [`tidy`](Self::tidy) that are to pass before the next sweep.
+    until_sweep: usize,
+}
 
 impl Spoiled {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.allocations.is_empty()
     }
 
-    /// A panic that spoiled something which these read.
-    pub fn cause(&self, touches: &[Touch]) -> Option<Arc<Cause>> {
+    /// A stain on something which these read: a lasting one, if there is any.
+    pub fn find(&self, touches: &[Touch]) -> Option<Stain> {
         if self.is_empty() {
             return None;
         }
-        let reads = touches
-            .iter()
-            .filter(|touch| touch.effect != Effect::Overwrites);
-        gravest(reads.flat_map(|touch| {
-            let ranges = self
-                .0
-                .get(&touch.key())
-                .into_iter()
-                .flat_map(|stains| &stains.ranges);
-            ranges
-                .filter(|(range, cause)| overlap(range, &touch.addresses) && cause.still_spoils())
-                .map(|(_, cause)| cause)
-        }))
+        let find_in = |layer: fn(&Stains) -> &RangeMap<u64, Stain>| {
+            let mut reads = touches.iter().filter(|touch| touch.effect.reads());
+            reads.find_map(|touch| {
+                let stains = layer(self.allocations.get(&touch.key())?);
+                let mut found = stains.overlapping(&touch.memory.addresses);
+                found.find_map(|(_, stain)| stain.cause.still_spoils().then(|| stain.clone()))
+            })
+        };
+        find_in(|stains| &stains.lasting).or_else(|| find_in(|stains| &stains.passing))
     }
 
-    /// Marks what these write as spoiled by `cause`, or with none as sound.
-    pub fn write(&mut self, touches: &[Touch], cause: Option<&Arc<Cause>>) {
-        if cause.is_none() && self.is_empty() {
+    /// Marks what these overwrite as sound. What they may write only in part stays as it is.
+    pub fn overwrite(&mut self, touches: &[Touch]) {
+        if self.is_empty() {
             return;
         }
-        for touch in touches.iter().filter(|touch| touch.effect != Effect::Reads) {
-            let Range { start, end } = touch.addresses;
-            let old = self
-                .0
-                .remove(&touch.key())
-                .into_iter()
-                .flat_map(|stains| stains.ranges);
-            let rest = old.flat_map(|(range, cause)| {
-                [
-                    range.start..range.end.min(start),
-                    range.start.max(end)..range.end,
-                ]
-                .map(|part| (part, Arc::clone(&cause)))
-            });
-            let ranges: Vec<_> = rest
-                .chain(cause.map(|cause| (start..end, Arc::clone(cause))))
-                .filter(|(range, _)| !range.is_empty())
-                .collect();
-            if !ranges.is_empty() {
-                let allocation = touch.allocation.clone();
-                self.0.insert(touch.key(), Stains { allocation, ranges });
+        for touch in touches {
+            if touch.effect == Effect::Overwrites
+                && let Some(stains) = self.allocations.get_mut(&touch.key())
+            {
+                stains.remove(&touch.memory.addresses);
+                if stains.len() == 0 {
+                    self.allocations.remove(&touch.key());
+                }
             }
         }
     }
 
-    /// Forgets what no longer spoils, and the allocations that are gone, unless work that is still
-    /// to be judged uses them.
-    pub fn tidy<'a>(&mut self, pending: impl Iterator<Item = &'a Touch> + Clone) {
-        self.0.retain(|key, stains| {
-            stains.ranges.retain(|(_, cause)| cause.still_spoils());
-            let is_used = || pending.clone().any(|touch| touch.key() == *key);
-            !stains.ranges.is_empty() && (stains.allocation.strong_count() > 0 || is_used())
+    /// Marks all that these may write as spoiled. `input` is the stain on what they read.
+    pub fn spoil(&mut self, touches: &[Touch], cause: &Arc<Cause>, input: Option<&Stain>) {
+        for touch in touches {
+            let Some(memory) = touch.written() else {
+                continue;
+            };
+            let stains = (self.allocations.entry(touch.key())).or_insert_with(|| Stains {
+                allocation: touch.allocation.clone(),
+                lasting: RangeMap::new(),
+                passing: RangeMap::new(),
+            });
+            let layer = match cause.is_lasting() {
+                true => &mut stains.lasting,
+                false => &mut stains.passing,
+            };
+            layer.insert(memory.addresses.clone(), Stain::new(cause, input, memory));
+        }
+    }
+
+    /// Now and then forgets what no longer spoils, and the allocations that are gone, unless work
+    /// that is still to be judged uses them.
+    pub fn tidy<'a>(&mut self, pending: impl Iterator<Item = &'a Touch>) {
+        if self.until_sweep > 0 {
+            self.until_sweep -= 1;
+            return;
+        }
+        let (mut pending, mut used) = (pending.map(Touch::key), None);
+        self.allocations.retain(|key, stains| {
+            let passing = std::mem::take(&mut stains.passing).into_iter();
+            stains.passing = (passing.filter(|(_, stain)| stain.cause.still_spoils())).collect();
+            let mut is_used = || {
+                (used.get_or_insert_with(|| HashSet::<_>::from_iter(&mut pending))).contains(key)
+            };
+            stains.len() > 0 && (stains.allocation.strong_count() > 0 || is_used())
         });
+        let stains: usize = self.allocations.values().map(Stains::len).sum();
+        self.until_sweep = stains / STAINS_PER_TIDY;
     }
 }
