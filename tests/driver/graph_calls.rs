@@ -1,7 +1,9 @@
 //! The driver calls that graphs make.
 
+use std::cell::Cell;
+
 use anyhow::Result;
-use warpsmith::{Error, Graph, Stream};
+use warpsmith::{Error, Graph, Recording, Stream};
 use warpsmith_fixtures::mixing::{mix, risk, stir, total};
 use warpsmith_kernels as kernels;
 use warpsmith_tests::allocations;
@@ -230,6 +232,74 @@ fn a_signals_wait_adds_no_crossing() -> Result<()> {
             assert_eq!(calls(|| first.replay(&mut odd)), REPLAY);
             assert_eq!(calls(|| second.replay(&mut even)), REPLAY);
         }
+        Ok(())
+    })
+}
+
+/// The kernels in a replay of a branch whose body is this, without the one that decides it.
+fn kernels_in_a_body(
+    stream: &Stream,
+    record: impl FnOnce(&mut Recording) -> warpsmith::Result<()>,
+    change: impl FnOnce(&mut Graph) -> warpsmith::Result<()>,
+) -> Result<usize> {
+    let (flag, mut body) = (stream.zeros::<u32>(1)?, stream.recording());
+    record(&mut body)?;
+    let (mut graph, _) = stream.device().record(|g| g.if_then(&flag, body))?;
+    change(&mut graph)?;
+    stream.replay(&mut graph)?;
+    Ok(last_replay().matches("Kernel").count() - 1)
+}
+
+#[test]
+fn the_driver_is_never_given_an_empty_body() -> Result<()> {
+    let check = || {
+        let [stream] = streams()?;
+        let (mut x, y) = (stream.zeros::<u32>(1)?, stream.zeros::<u32>(1)?);
+        let kernels = |record: &mut dyn FnMut(&mut Recording) -> warpsmith::Result<()>| {
+            kernels_in_a_body(&stream, record, |_| Ok(()))
+        };
+        assert_eq!(kernels(&mut |_| Ok(()))?, 1);
+        assert_eq!(
+            kernels(&mut |g| g.child(stream.recording()).map(|_| _ = g.join()))?,
+            1
+        );
+        assert_eq!(
+            kernels(&mut |g| g.copy(&mut x.view_mut(..0)?, &y.view(..0)?).map(drop))?,
+            1
+        );
+
+        // Only a driver that would hang pays for a body that a change could empty.
+        let is_old = std::env::var_os("FAKE_VERSION").is_some();
+        let node = Cell::new(None);
+        let disabled = kernels_in_a_body(
+            &stream,
+            |g| g.fill(&mut x, 1).map(|fill| node.set(Some(fill))),
+            |graph| graph.enable(node.get().unwrap(), false),
+        );
+        assert_eq!(disabled?, usize::from(is_old));
+        Ok(())
+    };
+    with_fake(&[("FAKE_VERSION", "12040")], check)?;
+    with_fake(&[], check)
+}
+
+#[test]
+fn watching_for_panics_costs_a_loop_no_kernel_and_no_call() -> Result<()> {
+    with_fake(&[], || {
+        let [stream] = streams()?;
+        let (flag, mut x) = (stream.zeros::<u32>(1)?, stream.zeros(4)?);
+        let mut body = stream.recording();
+        for _ in 0..3 {
+            body.launch(risk(&mut x, &flag, 0, 0, 0))?;
+        }
+        let (mut graph, _) = stream.device().record(|g| g.while_loop(&flag, 9, body))?;
+        stream.replay(&mut graph)?;
+        // The three, and one on each side of the body.
+        assert_eq!(last_replay().matches("Kernel").count(), 5);
+        stream.synchronize()?;
+        assert_eq!(calls(|| stream.replay(&mut graph)), REPLAY);
+        // A queued replay has other slots: those of the three, and the loop's own.
+        assert_eq!(calls(|| stream.replay(&mut graph)).matches(SET).count(), 4);
         Ok(())
     })
 }

@@ -19,7 +19,7 @@ cases! {
 
 const PROGRAMMATIC: &str = " [label=programmatic];";
 
-fn edges(dot: &str) -> Vec<(usize, usize)> {
+pub fn edges(dot: &str) -> Vec<(usize, usize)> {
     edges_ending(&dot.replace(PROGRAMMATIC, ";"), ";")
 }
 

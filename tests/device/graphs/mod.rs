@@ -2,8 +2,10 @@
 
 mod capture;
 mod dependents;
+mod depth;
 mod edges;
 mod endurance;
+mod loops;
 mod nesting;
 mod replay;
 mod signals;
@@ -16,8 +18,10 @@ pub fn cases() -> Vec<crate::Case> {
     let modules = [
         capture::cases,
         dependents::cases,
+        depth::cases,
         edges::cases,
         endurance::cases,
+        loops::cases,
         nesting::cases,
         replay::cases,
         signals::cases,

@@ -247,11 +247,12 @@ impl Model {
             Node::Child(body) => self.compute_nodes(body),
             Node::Conditional(Form::While(bound), condition, bodies) => {
                 let (mut turns, mut failures) = (0, Vec::new());
-                while turns < *bound && self.values(condition)[0] != 0 {
+                let has_panicked = |failures: &[_]| failures.contains(&Some(Failure::Lasting));
+                while turns < *bound && self.values(condition)[0] != 0 && !has_panicked(&failures) {
                     failures.push(self.compute_nodes(&bodies[0]));
                     turns += 1;
                 }
-                let is_stopped = self.values(condition)[0] != 0;
+                let is_stopped = self.values(condition)[0] != 0 && !has_panicked(&failures);
                 self.see(match turns {
                     _ if is_stopped => "While stopped",
                     0 => "While ran no turn",

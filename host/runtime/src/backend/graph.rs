@@ -41,6 +41,11 @@ impl Device {
         !matches!(self, Self::Gpu { context, .. } if context.version() < 12080)
     }
 
+    /// Whether a conditional node with an empty body ends. The driver that added switches mended that.
+    pub fn ends_empty_bodies(&self) -> bool {
+        self.has_switches()
+    }
+
     /// The PTX that declares or defines `cudaGraphSetConditional`.
     pub fn set_conditional(&self) -> &'static str {
         match self {

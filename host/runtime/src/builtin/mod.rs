@@ -3,14 +3,15 @@
 //! A fill is a kernel, as a memset node's size may not be changed, and its element is at most four
 //! bytes.
 
-use std::mem::offset_of;
+mod decide;
+
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use bytemuck::Pod;
-use warpsmith_abi::report::{Record, Slot};
 use warpsmith_abi::{DEPENDENT_LAUNCH, DEPENDENT_PROLOGUE, WIDE_ACCESS};
 
+pub use self::decide::{Decision, MOST_WATCHED};
 use crate::entry::{Code, Entry};
 use crate::workspace::Params;
 use crate::{Device, LaunchConfig, Result};
@@ -20,15 +21,11 @@ const MAX_ELEMENT: usize = 64;
 /// The bytes of pattern that each of the two fills takes.
 const PATTERNS: [usize; 2] = [WIDE_ACCESS, WIDE_ACCESS * MAX_ELEMENT];
 
-// `decide.ptx` counts on these.
-const _: () = assert!(offset_of!(Slot, record) == 0 && offset_of!(Slot, flag) == 8);
-const _: () = assert!(offset_of!(Record, is_written) == 0);
-
 #[derive(Default)]
 pub struct Builtins {
     fills: OnceLock<Fills>,
     /// In a module of its own, which a driver without conditional nodes would refuse.
-    decide: OnceLock<Arc<Entry>>,
+    decide: OnceLock<decide::Entries>,
 }
 
 pub struct Fills([Arc<Entry>; 2]);
@@ -107,24 +104,6 @@ impl Device {
             let [short, long] =
                 PATTERNS.map(|bytes| code.entry(&format!("warpsmith_fill_{bytes}")));
             Ok(Fills([short?, long?].map(Arc::new)))
-        })
-    }
-
-    /// The kernel that decides a conditional node by the `u32` at `value`. Its first word is left
-    /// for the condition, and its last for a handle. `turns` and `max_turns` are 0 if unused.
-    pub(crate) fn decide(&self, value: u64, turns: u64, max_turns: u64) -> Result<Builtin<'_>> {
-        let entry = loaded(&self.0.builtins.decide, || {
-            let ptx = [self.backend().set_conditional(), include_str!("decide.ptx")];
-            self.journal().prepare(self.backend())?;
-            Ok(Arc::new(
-                self.load_builtin(&ptx.concat())?
-                    .entry("warpsmith_decide")?,
-            ))
-        })?;
-        Ok(Builtin {
-            entry,
-            config: LaunchConfig::new(1, 1),
-            params: Params::from_slice(bytemuck::bytes_of(&[0, value, turns, max_turns, 0])),
         })
     }
 }

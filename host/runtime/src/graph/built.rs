@@ -2,11 +2,14 @@
 
 #![allow(unsafe_code)]
 
+use std::collections::HashSet;
+
 use smallvec::SmallVec;
 
 use super::dependents;
 use super::kernel::Kernel;
 use super::recorded::{Kind, Recorded};
+use super::watch::Watch;
 use crate::backend::{Executable, Node, Scope, Work};
 use crate::builtin::Pattern;
 use crate::held::Held;
@@ -36,6 +39,8 @@ struct Parts {
     is_linked: bool,
     /// It is disabled, and the idle kernel stands in for each of its own.
     is_idle: bool,
+    /// At the end of a loop's body, the kernels that the device has for it.
+    watch: Option<Box<Watch>>,
 }
 
 impl Built {
@@ -52,7 +57,14 @@ impl Built {
         let mut parts: Vec<Parts> = Vec::with_capacity(nodes.len());
         // Each node's condition and bodies.
         let mut insides: Vec<(u64, Vec<Scope>)> = Vec::with_capacity(nodes.len());
-        for (node, &leads) in nodes.iter_mut().zip(&leaders) {
+        let busy = bodies_with_work(nodes, device.backend().ends_empty_bodies());
+        // The last node that is inside no other, and how many nodes since then can panic.
+        let (mut outermost, mut can_panic) = (0, 0);
+        for (index, (node, &leads)) in nodes.iter_mut().zip(&leaders).enumerate() {
+            if node.parent.is_none() {
+                (outermost, can_panic) = (index, 0);
+            }
+            can_panic += usize::from(node.can_panic());
             let (mut condition, scope) = match node.parent {
                 Some((parent, body)) => (insides[parent].0, insides[parent].1[body as usize]),
                 None => (0, graph.root()),
@@ -79,8 +91,12 @@ impl Built {
                 if matches!(node.kind, Kind::Conditional(..) | Kind::Turn) {
                     node.kernels[0].set_condition(condition);
                 }
-                let kernels = node.kernels.iter().map(|kernel| kernel.work());
-                for work in kernels.chain(node.work()) {
+                if matches!(node.kind, Kind::Turn) {
+                    let watch = Watch::new(device, &node.kernels[0], outermost..index, can_panic)?;
+                    own.watch = Some(Box::new(watch));
+                }
+                let kernels = (own.watch.as_ref()).map_or(&*node.kernels, |watch| &watch.kernels);
+                for work in kernels.iter().map(Kernel::work).chain(node.work()) {
                     let added = graph.add(scope, &after, work)?;
                     for first in overlapped.drain(..) {
                         graph.add_programmatic_edge(scope, first, added)?;
@@ -88,7 +104,7 @@ impl Built {
                     }
                     own.nodes.push(added);
                     after.clear();
-                    match own.nodes.len() < node.kernels.len() && node.may_overlap() {
+                    match own.nodes.len() < kernels.len() && node.may_overlap() {
                         true => overlapped.push(added),
                         false => after.push(added),
                     }
@@ -100,6 +116,11 @@ impl Built {
                     Kind::Conditional(kind, count) => {
                         let (node, bodies) =
                             graph.add_conditional(scope, &after, condition, (kind, count))?;
+                        for (body, &scope) in (0..).zip(&bodies) {
+                            if !busy.contains(&(index, body)) {
+                                graph.add(scope, &[], idle_kernel(device)?.work())?;
+                            }
+                        }
                         (Some(node), bodies)
                     }
                     _ => (None, Vec::new()),
@@ -113,7 +134,7 @@ impl Built {
         }
 
         let idle = match parts.iter().any(|parts| parts.is_linked) {
-            true => Some(device.fills()?.of(0..0, Pattern::ZERO).into()),
+            true => Some(idle_kernel(device)?),
             false => None,
         };
         let executable = graph.instantiate()?;
@@ -142,6 +163,32 @@ impl Built {
             Some(&last) if !is_idle => unsafe { self.executable.set(last, work) },
             _ => Ok(()),
         }
+    }
+
+    /// Gives the end of a loop's body its handle for a replay, and those of the launches that it
+    /// watches. `earlier` has the place and handle of each node before it that reports, last first.
+    pub fn set_turn(
+        &mut self,
+        nodes: &[Recorded],
+        (index, handle): (usize, u64),
+        earlier: impl Iterator<Item = (usize, u64)>,
+    ) -> Result<()> {
+        let parts = &mut self.parts[index];
+        let watch = parts.watch.as_mut().expect("each turn has one");
+        let first = watch.nodes.start;
+        let watched = (earlier.take_while(|&(place, _)| place >= first))
+            .filter_map(|(place, handle)| nodes[place].can_panic().then_some(handle));
+        watch.set((&nodes[index].kernels[0], handle), watched, |kernels| {
+            (parts.nodes.iter().zip(kernels))
+                // SAFETY: the node is this executable's.
+                .try_for_each(|(&part, kernel)| unsafe { self.executable.set(part, kernel.work()) })
+        })
+    }
+
+    /// Whether each loop can watch all the launches that it would among these nodes.
+    pub fn can_watch(&self, nodes: &[Recorded]) -> bool {
+        let mut watches = self.parts.iter().filter_map(|parts| parts.watch.as_ref());
+        watches.all(|watch| watch.has_room(nodes))
     }
 
     /// Has a node run or not, as it says.
@@ -182,7 +229,8 @@ impl Built {
     /// Tells the device of whatever differs. `new` must be [admitted](Self::admits).
     pub fn change(&mut self, index: usize, old: &Recorded, new: &Recorded) -> Result<()> {
         let parts = &mut self.parts[index];
-        if parts.is_idle {
+        // Each replay sets the end of a loop's body.
+        if parts.is_idle || parts.watch.is_some() {
             return Ok(());
         }
         let kernels = (new.kernels.iter().zip(&old.kernels))
@@ -205,4 +253,26 @@ impl Built {
         }
         Ok(())
     }
+}
+
+/// A kernel that does nothing but wait for those before it.
+fn idle_kernel(device: &Device) -> Result<Kernel> {
+    Ok(device.fills()?.of(0..0, Pattern::ZERO).into())
+}
+
+/// The bodies that hold work for the device, each by its node's place and its number. Any other is
+/// given the idle kernel, since drivers before release 570 hang on an empty one. There, work that a
+/// change could take away does not count.
+fn bodies_with_work(nodes: &[Recorded], ends_empty_bodies: bool) -> HashSet<(usize, u32)> {
+    let mut busy = HashSet::new();
+    for (index, node) in nodes.iter().enumerate().rev() {
+        let is_work = match node.kind {
+            Kind::Conditional(..) | Kind::Turn => true,
+            Kind::Child => busy.contains(&(index, 0)),
+            Kind::Join => false,
+            _ => ends_empty_bodies && !node.is_empty_copy(),
+        };
+        busy.extend(node.parent.filter(|_| is_work));
+    }
+    busy
 }

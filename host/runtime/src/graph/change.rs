@@ -64,11 +64,18 @@ impl Graph {
         (change.nodes.iter_mut()).for_each(|(index, new)| new.inherit(&self.nodes[*index]));
         change.swap(&mut self.nodes);
         let nodes = &mut self.nodes;
-        let outcome =
-            match (change.nodes.iter()).all(|&(index, _)| built.admits(index, &nodes[index])) {
-                true => change.tell(&mut built, nodes).map(|()| built),
-                false => Built::new(&self.device, &self.partition, nodes),
-            };
+        let mut changed = change
+            .nodes
+            .iter()
+            .map(|(index, old)| (*index, old, &nodes[*index]));
+        let adds_panics =
+            (changed.clone()).any(|(_, old, new)| new.can_panic() && !old.can_panic());
+        let fits = changed.all(|(index, _, new)| built.admits(index, new))
+            && (!adds_panics || built.can_watch(nodes));
+        let outcome = match fits {
+            true => change.tell(&mut built, nodes).map(|()| built),
+            false => Built::new(&self.device, &self.partition, nodes),
+        };
         self.built = Some(outcome.map_err(|error| {
             change.swap(nodes);
             refused(error)

@@ -5,11 +5,15 @@ use std::fmt::Write;
 use super::recorded::{Kind, Recorded};
 use crate::backend::Conditional;
 
+/// Deeper bodies are indented no further, or the text would grow with the square of the depth.
+const MOST_INDENTS: usize = 16;
+
 /// The edges that leave `leaders` are programmatic.
 pub fn of(nodes: &[Recorded], leaders: &[bool]) -> String {
     let mut dot = "digraph {\n  node [shape=box];\n".to_owned();
-    let mut line =
-        |depth: usize, text: String| _ = writeln!(dot, "{}{text}", "  ".repeat(depth + 1));
+    let mut line = |depth: usize, text: String| {
+        _ = writeln!(dot, "{}{text}", "  ".repeat(depth.min(MOST_INDENTS) + 1))
+    };
     // The bodies that are open.
     let mut open = Vec::new();
     for (index, node) in nodes.iter().enumerate() {

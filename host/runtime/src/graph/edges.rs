@@ -1,22 +1,25 @@
 //! Infers a node's edges from what it reads and writes, in a time that does not grow with the graph.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::ops::Range;
-use std::{mem, slice};
 
+use super::extent::Extent;
 use super::recorded::{After, Kind, Recorded};
 use crate::operand::Access;
 
 /// Where many nodes would each follow more than this many others, they follow one join instead.
 const CROWD: usize = 32;
 
-/// The nodes so far, with what it takes to place the next.
+/// A recording's own nodes so far, with what it takes to place the next.
 #[derive(Default)]
 pub struct Edges {
     pub nodes: Vec<Recorded>,
     /// By their first address. The nodes hold their memory, so an address means one thing.
     spans: BTreeMap<u64, Span>,
-    /// For each node. Those of nested nodes are not used.
+    /// The nodes that hold too many others to be entered in the spans. Each holds more than all before it.
+    large: Vec<(usize, Extent)>,
+    /// For each node.
     facts: Vec<Facts>,
     /// The last node that followed all others, and those since.
     open: Vec<usize>,
@@ -57,32 +60,52 @@ struct Facts {
 }
 
 impl Edges {
-    /// Adds a node, and then those inside it, after all that they conflict with.
+    /// Adds a node after all that it conflicts with, or any of the nodes `inside` it.
     #[inline(always)]
-    pub fn add(&mut self, mut node: Recorded, nested: Vec<Recorded>) -> usize {
-        let index = self.link(&mut node, &nested);
+    pub fn add(&mut self, mut node: Recorded, inside: &[&Recorded]) -> usize {
+        let index = self.link(&mut node, inside);
         self.nodes.push(node);
-        for mut node in nested {
-            node.has_plain_edges |= self.are_plain;
-            self.nodes.push(node);
-        }
         index
     }
 
-    /// Gives the next node its edges, and returns its place. Nodes are large, so this moves none.
-    fn link(&mut self, node: &mut Recorded, nested: &[Recorded]) -> usize {
-        let all = [nested, slice::from_ref(node)];
+    /// Gives the next node its edges, and returns its index. Nodes are large, so this moves none.
+    fn link(&mut self, node: &mut Recorded, inside: &[&Recorded]) -> usize {
         let mut after = After::new();
-        for (addresses, access) in uses(all) {
+        for (addresses, access) in uses(node, inside) {
             self.find_conflicts(addresses, access, &mut after);
+            for (large, extent) in &self.large {
+                after.extend(extent.conflicts_with(addresses, access).then_some(*large));
+            }
         }
         let index = self.nodes.len();
-        for (addresses, access) in uses(all) {
+        for (addresses, access) in uses(node, inside) {
             self.note(index, addresses, access);
         }
-        node.nested = nested.len();
         self.follow(node, after);
         index
+    }
+
+    /// As [`add`](Self::add), for a node that holds more than there are so far. `extent` stands for some
+    /// of those, which are not `inside`, and the time does not grow with their number.
+    pub fn add_large(&mut self, node: Recorded, inside: &[&Recorded], mut extent: Extent) -> usize {
+        uses(&node, inside).for_each(|(addresses, access)| extent.add(addresses, access));
+        let mut after = After::new();
+        for (&start, span) in &self.spans {
+            if let Some(access) = extent.access(&(start..span.end)) {
+                span.add_conflicts(access, &mut after);
+            }
+        }
+        for (large, theirs) in &self.large {
+            let conflicts = |(addresses, access)| extent.conflicts_with(addresses, access);
+            after.extend(theirs.ranges().any(conflicts).then_some(*large));
+        }
+        self.large.push((self.nodes.len(), extent));
+        self.place(node, after)
+    }
+
+    /// The nodes, and the index and extent of the largest that was [added as such](Self::add_large).
+    pub fn into_parts(mut self) -> (Vec<Recorded>, Option<(usize, Extent)>) {
+        (self.nodes, self.large.pop())
     }
 
     /// Adds a node after all that there are.
@@ -103,7 +126,7 @@ impl Edges {
         (self.nodes.iter_mut()).for_each(|node| node.has_plain_edges = true);
     }
 
-    /// Adds a node that uses no memory.
+    /// Adds a node that no span is to know of.
     fn place(&mut self, mut node: Recorded, after: After) -> usize {
         self.follow(&mut node, after);
         self.nodes.push(node);
@@ -113,7 +136,6 @@ impl Edges {
     /// Has the next node follow these, by as few edges as are known to do.
     fn follow(&mut self, node: &mut Recorded, mut after: After) {
         let index = self.nodes.len();
-        self.facts.resize(index, Facts::default());
         if after.iter().max().copied() < self.gate {
             after.extend(self.gate);
         }
@@ -206,7 +228,7 @@ impl Edges {
         }
     }
 
-    /// It adds no join, as the nodes inside this one must come next.
+    /// It adds no join, as this node must come next.
     fn note(&mut self, node: usize, addresses: &Range<u64>, access: Access) {
         match (self.exactly(addresses), access) {
             (Some(span), Access::Read) => span.readers.push(node),
@@ -250,8 +272,12 @@ impl Edges {
     }
 }
 
-fn uses(nodes: [&[Recorded]; 2]) -> impl Iterator<Item = (&Range<u64>, Access)> {
-    let memory = nodes.into_iter().flatten().flat_map(|node| &*node.memory);
+fn uses<'a>(
+    node: &'a Recorded,
+    inside: &'a [&'a Recorded],
+) -> impl Iterator<Item = (&'a Range<u64>, Access)> {
+    let nodes = inside.iter().copied().chain([node]);
+    let memory = nodes.flat_map(|node| &*node.memory);
     (memory.filter(|held| !held.addresses.is_empty()))
         .map(|held| (&held.addresses, held.effect.access()))
 }

@@ -9,39 +9,44 @@ use std::sync::atomic::Ordering::Relaxed;
 /// Names a node in its [`Recording`](crate::Recording), in any that takes that one in, and in the
 /// [`Graph`](crate::Graph) that is made or was last updated from it. Elsewhere it is an error.
 pub struct Node<Kind> {
-    recording: u64,
-    index: usize,
+    pub(super) recording: u64,
+    pub(super) place: usize,
     kind: PhantomData<Kind>,
 }
 
 /// The recordings that some nodes came from.
-#[derive(Clone)]
 pub(super) struct Origins {
     own: u64,
     /// The ones taken in, each with the place of its first node.
     nested: HashMap<u64, usize>,
 }
 
-impl Origins {
-    pub fn new() -> Self {
-        static RECORDINGS: AtomicU64 = AtomicU64::new(0);
+impl<Kind> Node<Kind> {
+    pub(super) fn new(recording: u64, place: usize) -> Self {
         Self {
-            own: RECORDINGS.fetch_add(1, Relaxed),
+            recording,
+            place,
+            kind: PhantomData,
+        }
+    }
+}
+
+impl Origins {
+    /// A number that no other recording has.
+    pub fn new_id() -> u64 {
+        static RECORDINGS: AtomicU64 = AtomicU64::new(0);
+        RECORDINGS.fetch_add(1, Relaxed)
+    }
+
+    pub fn new(own: u64) -> Self {
+        Self {
+            own,
             nested: HashMap::new(),
         }
     }
 
-    pub fn handle<Kind>(&self, index: usize) -> Node<Kind> {
-        Node {
-            recording: self.own,
-            index,
-            kind: PhantomData,
-        }
-    }
-
-    pub fn take_in(&mut self, other: Self, first: usize) {
-        let all = other.nested.into_iter().chain([(other.own, 0)]);
-        (self.nested).extend(all.map(|(recording, place)| (recording, first + place)));
+    pub fn add(&mut self, recording: u64, first: usize) {
+        self.nested.insert(recording, first);
     }
 
     /// The node's place among the `count` that these have.
@@ -52,7 +57,7 @@ impl Origins {
             false => self.find_nested(node.recording),
         };
         // A recording may have grown since a graph was updated from it.
-        let place = first.map(|first| first + node.index);
+        let place = first.map(|first| first + node.place);
         place.filter(|&place| place < count)
     }
 
@@ -72,6 +77,6 @@ impl<Kind> Copy for Node<Kind> {}
 
 impl<Kind> fmt::Debug for Node<Kind> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Node({} of recording {})", self.index, self.recording)
+        write!(f, "Node({} of recording {})", self.place, self.recording)
     }
 }

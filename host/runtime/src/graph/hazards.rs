@@ -4,7 +4,7 @@ use std::mem::discriminant;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::recorded::{Kind, Recorded, family};
+use super::recorded::{Kind, Recorded};
 use crate::Refusal;
 use crate::held::Held;
 
@@ -64,25 +64,50 @@ pub fn check_memory(
     let conflicts = |other: &Recorded| {
         (other.memory.iter()).any(|held| memory.iter().any(|ours| ours.conflicts_with(held)))
     };
-    // A node is parallel to whatever is parallel to a node that it is inside.
-    let mut level = Some(index);
-    while let Some(at) = level {
-        let mut is_ordered = ancestors(nodes, 0, at);
-        for node in &nodes[at + 1..] {
-            let follows = |&before: &usize| before >= at && is_ordered[before];
-            is_ordered.push(node.after.iter().any(follows));
+    let mut relations: SmallVec<[Relation; 256]> = smallvec![Relation::Unknown; nodes.len()];
+    let mut holder = Some((index, 0));
+    while let Some((at, body)) = holder {
+        relations[at] = Relation::Holds(body);
+        holder = nodes[at].parent;
+    }
+    // Edges stay within a body, so one pass in each direction serves all depths.
+    for (at, node) in nodes[..=index].iter().enumerate().rev() {
+        if relations[at] != Relation::Unknown {
+            (node.after.iter()).for_each(|&before| relations[before] = Relation::Before);
         }
-        let parent = nodes[at].parent;
-        let parallel =
-            (0..nodes.len()).filter(|&other| nodes[other].parent == parent && !is_ordered[other]);
-        let mut inside = parallel.flat_map(|other| (other..).zip(family(nodes, other)));
-        if let Some((other, node)) = inside.find(|(_, node)| conflicts(node)) {
-            let (node, other) = (new.name(index), node.name(other));
+    }
+    for (at, node) in nodes.iter().enumerate() {
+        let leads_on =
+            |&before: &usize| matches!(relations[before], Relation::Holds(_) | Relation::After);
+        relations[at] = match node.parent {
+            _ if relations[at] != Relation::Unknown => continue,
+            Some((parent, body)) if relations[parent] != Relation::Holds(body) => {
+                match relations[parent] {
+                    Relation::Parallel => Relation::Parallel,
+                    _ => continue,
+                }
+            }
+            _ if node.after.iter().any(leads_on) => Relation::After,
+            _ => Relation::Parallel,
+        };
+        if relations[at] == Relation::Parallel && conflicts(node) {
+            let (node, other) = (new.name(index), node.name(at));
             return Err(Refusal::Race { node, other });
         }
-        level = parent.map(|(parent, _)| parent);
     }
     Ok(())
+}
+
+/// How a node stands to one that is to be changed.
+#[derive(Clone, Copy, PartialEq)]
+enum Relation {
+    Unknown,
+    /// It is that node, or has it somewhere in the body with this number.
+    Holds(u32),
+    Before,
+    After,
+    /// To that node or to one that holds it, or it is inside one that is.
+    Parallel,
 }
 
 /// For each of the nodes `first..=last`, whether it is the last or one that the last follows.

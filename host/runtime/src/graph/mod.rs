@@ -9,6 +9,7 @@ mod dependents;
 mod dot;
 mod edges;
 mod error;
+mod extent;
 mod footprint;
 mod handle;
 mod hazards;
@@ -19,8 +20,10 @@ mod recorded;
 mod recording;
 mod replay;
 mod retire;
+mod tree;
 mod update;
 mod waits;
+mod watch;
 
 use std::fmt;
 use std::sync::Arc;
@@ -75,13 +78,13 @@ pub struct Graph {
 impl Recording {
     /// Makes the graph. Its kernels are already loaded.
     pub fn instantiate(self) -> Result<Graph> {
-        let mut nodes = self.edges.nodes;
+        let (mut nodes, origins) = self.tree.flatten(self.edges.nodes);
         Ok(Graph {
             built: Some(Built::new(&self.device, &self.partition, &mut nodes)?),
             footprint: Some(Footprint::of(&nodes)),
             waits: Waits::default().renewed(&nodes),
             nodes,
-            origins: self.origins,
+            origins,
             updated_from: None,
             last: None,
             handles: Vec::new(),

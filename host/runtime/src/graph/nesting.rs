@@ -5,11 +5,16 @@ use smallvec::smallvec;
 use super::kernel::Kernel;
 use super::node::Other;
 use super::recorded::{Kind, Recorded};
+use super::tree::Own;
 use crate::backend::Conditional;
+use crate::builtin::Decision;
 use crate::held::Held;
 use crate::operand::{Effect, Operand};
 use crate::report::Source;
 use crate::{GraphError, Node, Readable, Recording, Result, partition};
+
+/// Up to this many nodes inside another, each is compared with its neighbours, which gives the fewest edges.
+const FEW: usize = 128;
 
 /// A condition is one `u32`, which kernels write. A node reads it on the device when its turn comes.
 ///
@@ -19,6 +24,7 @@ impl Recording {
     /// Records all of another recording as one node.
     pub fn child(&mut self, child: Self) -> Result<Node<Other>> {
         self.check_body(&child, &Kind::Child)?;
+        self.unfit_for_body = self.unfit_for_body.or(child.barred(false));
         Ok(self.nest(Recorded::new(Kind::Child), vec![child]))
     }
 
@@ -49,7 +55,8 @@ impl Recording {
     /// Runs `body` for as long as the condition is not zero, which is tested before each turn.
     ///
     /// After `max_turns` the loop ends and the replay goes on. If the condition was still true,
-    /// the host gets [`Error::TurnLimit`](crate::Error::TurnLimit).
+    /// the host gets [`Error::TurnLimit`](crate::Error::TurnLimit). A turn in which a kernel
+    /// panics is the last.
     pub fn while_loop(
         &mut self,
         condition: &impl Readable<u32>,
@@ -64,7 +71,12 @@ impl Recording {
         let condition = self.hold_condition(condition)?;
         let turns = Held::workspace(&self.device, size_of::<u64>())?;
         let decide = |max_turns| {
-            (self.device).decide(condition.addresses.start, turns.addresses.start, max_turns)
+            let decision = Decision {
+                turns: turns.addresses.start,
+                max_turns,
+                ..decision_by(&condition)
+            };
+            self.device.decide(decision, 0)
         };
         let (first, mut again) = (Kernel::from(decide(0)?), Kernel::from(decide(max_turns)?));
         again.source = Some(Source::Loop(max_turns));
@@ -98,7 +110,7 @@ impl Recording {
         (bodies.iter()).try_for_each(|body| self.check_body(body, &kind))?;
         let condition = self.hold_condition(condition)?;
         let node = Recorded {
-            kernels: smallvec![self.device.decide(condition.addresses.start, 0, 0)?.into()],
+            kernels: smallvec![self.device.decide(decision_by(&condition), 0)?.into()],
             memory: smallvec![condition],
             ..Recorded::new(kind)
         };
@@ -125,7 +137,14 @@ impl Recording {
             (within, &body.partition),
             ("the recording", &self.partition),
         )?;
-        let barred = body.edges.nodes.iter().find_map(|node| match &node.kind {
+        body.barred(is_child).map_or(Ok(()), |what| {
+            Err(GraphError::Nesting { within, what }.into())
+        })
+    }
+
+    /// What it holds that a child graph cannot, or else that the body of a conditional node cannot.
+    fn barred(&self, is_child: bool) -> Option<&'static str> {
+        let own = self.edges.nodes.iter().find_map(|node| match &node.kind {
             Kind::Signal(_) | Kind::Wait(_) => Some("a signal or a wait for one"),
             Kind::Conditional(..) if is_child => Some("a conditional node"),
             Kind::Call(..) if !is_child => Some("a host callback"),
@@ -134,28 +153,43 @@ impl Recording {
             }
             _ => None,
         });
-        barred.map_or(Ok(()), |what| {
-            Err(GraphError::Nesting { within, what }.into())
-        })
+        own.or(self.unfit_for_body.filter(|_| !is_child))
     }
 
-    fn nest(&mut self, node: Recorded, bodies: Vec<Self>) -> Node<Other> {
-        let (mut nested, mut shares) = (Vec::new(), Vec::new());
+    /// The number of nodes at all depths.
+    fn len(&self) -> usize {
+        self.tree.place(self.edges.nodes.len())
+    }
+
+    /// A node inside is looked at again only when the recording that holds it has doubled, or is small.
+    fn nest(&mut self, mut node: Recorded, bodies: Vec<Self>) -> Node<Other> {
+        let count = bodies.iter().map(Self::len).sum();
+        node.nested = count;
+        let (mut ids, mut large) = (Vec::new(), Vec::new());
         for body in bodies {
-            shares.push((body.origins, body.edges.nodes.len()));
-            nested.extend(body.edges.nodes);
-        }
-        let index = self.edges.add(node, nested);
-        let mut first = index + 1;
-        for (body, (origins, count)) in (0..).zip(shares) {
-            self.origins.take_in(origins, first);
-            for node in &mut self.edges.nodes[first..first + count] {
-                node.after.iter_mut().for_each(|before| *before += first);
-                let within = node.parent.map(|(parent, body)| (first + parent, body));
-                node.parent = within.or(Some((index, body)));
+            let (recording, (nodes, its_largest)) = (body.tree.id, body.edges.into_parts());
+            if let Some((index, extent)) = its_largest {
+                large.push((nodes[index].nested, Own { recording, index }, extent));
             }
-            first += count;
+            self.tree.hold(body.tree, nodes);
+            ids.push(recording);
         }
-        self.origins.handle(index)
+        let index = if count > self.len().max(FEW) {
+            let largest = large.into_iter().max_by_key(|(nested, ..)| *nested);
+            let (known, extent) = largest.map(|(_, node, extent)| (node, extent)).unzip();
+            let inside = self.tree.nodes_within(&ids, known);
+            (self.edges).add_large(node, &inside, extent.unwrap_or_default())
+        } else {
+            self.edges.add(node, &self.tree.nodes_within(&ids, None))
+        };
+        self.tree.add_nest(index, ids, count);
+        self.tree.handle(index)
+    }
+}
+
+fn decision_by(condition: &Held) -> Decision {
+    Decision {
+        value: condition.addresses.start,
+        ..Decision::default()
     }
 }

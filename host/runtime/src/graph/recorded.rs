@@ -126,6 +126,11 @@ impl Recorded {
         }
     }
 
+    /// Whether it launches a kernel that can panic.
+    pub fn can_panic(&self) -> bool {
+        (self.kernels.last()).is_some_and(|last| matches!(last.source, Some(Source::Kernel { .. })))
+    }
+
     pub fn signal(&self) -> Option<&Signal> {
         match &self.kind {
             Kind::Signal(signal) | Kind::Wait(signal) => Some(signal),

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::borrow::Cow;
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 use std::{fmt, panic};
@@ -12,6 +13,7 @@ use super::edges::Edges;
 use super::handle::Origins;
 use super::kernel::hold;
 use super::recorded::{Kind, Recorded};
+use super::tree::{Own, Tree};
 use super::{dependents, dot, node};
 use crate::builtin::Pattern;
 use crate::callback::{self, Outcomes};
@@ -28,7 +30,9 @@ use crate::{Partition, Readable, Result, Signal, Writable, confined, lock, trans
 /// No driver capture is under way meanwhile, so the program may allocate, wait and drop as always.
 pub struct Recording {
     pub(super) edges: Edges,
-    pub(super) origins: Origins,
+    pub(super) tree: Tree,
+    /// What a child graph in it holds that the body of a conditional node cannot.
+    pub(super) unfit_for_body: Option<&'static str>,
     pub(super) kernels: KernelCache,
     /// The keys of the signals that it gives or waits for.
     signals: Vec<usize>,
@@ -59,7 +63,8 @@ impl Recording {
         }
         Self {
             edges,
-            origins: Origins::new(),
+            tree: Tree::new(),
+            unfit_for_body: None,
             kernels: KernelCache::default(),
             signals: Vec::new(),
             partition: partition.cloned(),
@@ -134,20 +139,24 @@ impl Recording {
 
     /// Adds an edge to a node from an earlier one of the same graph or body.
     pub fn order<A, B>(&mut self, first: Node<A>, then: Node<B>) -> Result<()> {
-        let (first, then) = (self.find(first)?, self.find(then)?);
-        let nodes = &mut self.edges.nodes;
-        let reason = if nodes[first].parent != nodes[then].parent {
+        let (earlier, later) = (self.find(first)?, self.find(then)?);
+        let reason = if earlier.recording != later.recording {
             "they are not in the same graph or body"
-        } else if first >= then {
+        } else if earlier.index >= later.index {
             "a node can follow only those that were recorded before it"
         } else {
-            let after = &mut nodes[then].after;
-            if let Err(place) = after.binary_search(&first) {
-                after.insert(place, first);
+            let after = &mut self.tree.node_mut(&mut self.edges.nodes, later).after;
+            if let Err(at) = after.binary_search(&earlier.index) {
+                after.insert(at, earlier.index);
             }
             return Ok(());
         };
-        let [first, then] = [first, then].map(|index| nodes[index].name(index));
+        let (nodes, origins) = self.flattened();
+        let places = [
+            origins.find(first, nodes.len()),
+            origins.find(then, nodes.len()),
+        ];
+        let [first, then] = places.map(|at| at.map(|at| nodes[at].name(at)).unwrap_or_default());
         Err(GraphError::Edge {
             first,
             then,
@@ -161,7 +170,7 @@ impl Recording {
     pub fn signal(&mut self, signal: &Signal) -> Result<Node<node::Other>> {
         self.note_signal(signal)?;
         let index = (self.edges).add_last(Recorded::new(Kind::Signal(signal.clone())));
-        Ok(self.origins.handle(index))
+        Ok(self.tree.handle(index))
     }
 
     /// Holds all later nodes back until a signal. Before each replay, a replay that gives it must
@@ -171,9 +180,9 @@ impl Recording {
     /// still see its results, by waiting for all of it.
     pub fn wait(&mut self, signal: &Signal) -> Result<Node<node::Other>> {
         self.note_signal(signal)?;
-        let index = (self.edges).add(Recorded::new(Kind::Wait(signal.clone())), Vec::new());
+        let index = (self.edges).add(Recorded::new(Kind::Wait(signal.clone())), &[]);
         self.edges.hold_back(index);
-        Ok(self.origins.handle(index))
+        Ok(self.tree.handle(index))
     }
 
     /// Records, as one node, the work that `calls` submits to the `CUstream` that it is given. That
@@ -229,14 +238,24 @@ impl Recording {
 
     /// Names a node in DOT and in errors.
     pub fn label<Kind>(&mut self, node: Node<Kind>, label: &str) -> Result<()> {
-        let index = self.find(node)?;
-        self.edges.nodes[index].label = Some(label.to_owned());
+        let node = self.find(node)?;
+        self.tree.node_mut(&mut self.edges.nodes, node).label = Some(label.to_owned());
         Ok(())
     }
 
     /// The nodes and edges, in Graphviz's language.
     pub fn to_dot(&self) -> String {
-        dot::of(&self.edges.nodes, &dependents::leaders(&self.edges.nodes))
+        let (nodes, _) = self.flattened();
+        dot::of(&nodes, &dependents::leaders(&nodes))
+    }
+
+    /// The nodes as a graph has them.
+    pub(super) fn flattened(&self) -> (Cow<'_, [Recorded]>, Origins) {
+        if self.tree.is_flat() {
+            return (Cow::Borrowed(&self.edges.nodes), Origins::new(self.tree.id));
+        }
+        let (nodes, origins) = self.tree.clone().flatten(self.edges.nodes.clone());
+        (Cow::Owned(nodes), origins)
     }
 
     pub(super) fn unsupported(&self, reason: &str) -> Error {
@@ -246,19 +265,19 @@ impl Recording {
         }
     }
 
-    fn find<Kind>(&self, node: Node<Kind>) -> Result<usize, GraphError> {
-        (self.origins.find(node, self.edges.nodes.len())).ok_or(GraphError::ForeignNode)
+    fn find<Kind>(&self, node: Node<Kind>) -> Result<Own, GraphError> {
+        self.tree.find(node).ok_or(GraphError::ForeignNode)
     }
 
     #[inline(always)]
     fn add<Kind>(&mut self, node: Recorded) -> Node<Kind> {
-        self.origins.handle(self.edges.add(node, Vec::new()))
+        self.tree.handle(self.edges.add(node, &[]))
     }
 
     fn add_barrier(&mut self, kind: Kind) -> Node<node::Other> {
         let index = self.edges.add_last(Recorded::new(kind));
         self.edges.hold_back(index);
-        self.origins.handle(index)
+        self.tree.handle(index)
     }
 
     fn note_signal(&mut self, signal: &Signal) -> Result<()> {

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Acquire;
 use super::Waits;
 use super::built::Built;
 use super::footprint::{End, Footprint};
-use super::recorded::Recorded;
+use super::recorded::{Kind, Recorded};
 use crate::held::Held;
 use crate::operand::Access;
 use crate::operation::Operation;
@@ -86,11 +86,14 @@ impl Stream {
             if footprint.has_sources || operation.must_note() {
                 handles.clear();
                 operation.note(Arc::clone(&segment.notes), handles)?;
-                for (&index, handle) in segment.reporters.iter().zip(&*handles) {
-                    let kernel = nodes[index].kernels.last_mut();
-                    kernel.map_or(Ok(()), |kernel| {
-                        kernel.set_handle(*handle, |work| built.set_kernel(index, work))
-                    })?;
+                let reporters = (segment.reporters.iter().copied()).zip(handles.iter().copied());
+                for (count, (index, handle)) in reporters.clone().enumerate() {
+                    if matches!(nodes[index].kind, Kind::Turn) {
+                        let earlier = reporters.clone().take(count).rev();
+                        built.set_turn(nodes, (index, handle), earlier)?;
+                    } else if let Some(kernel) = nodes[index].kernels.last_mut() {
+                        kernel.set_handle(handle, |work| built.set_kernel(index, work))?;
+                    }
                 }
             }
             match &segment.end {

@@ -172,10 +172,11 @@ impl Graph {
             ("the recording", &recording.partition),
             ("the graph", &self.partition),
         )?;
-        check_graph(&self.nodes, &recording.edges.nodes)?;
-        let mut change = Change::between(&self.nodes, &recording.edges.nodes);
+        let (nodes, origins) = recording.flattened();
+        check_graph(&self.nodes, &nodes)?;
+        let mut change = Change::between(&self.nodes, &nodes);
         self.make(&mut change)?;
-        self.updated_from = Some(recording.origins.clone());
+        self.updated_from = Some(origins);
         if !change.nodes.is_empty() {
             self.leave_behind(change.nodes.iter().map(|(index, node)| (*index, node)));
         }
@@ -188,10 +189,11 @@ impl Graph {
             Err(Error::UpdateRefused(refusal)) => refusal,
             other => return other.map(|()| Update::InPlace),
         };
-        let mut nodes = recording.edges.nodes.clone();
+        let (nodes, origins) = recording.flattened();
+        let mut nodes = nodes.into_owned();
         self.built = Some(Built::new(&self.device, &self.partition, &mut nodes)?);
         let old = mem::replace(&mut self.nodes, nodes);
-        (self.origins, self.updated_from) = (recording.origins.clone(), None);
+        (self.origins, self.updated_from) = (origins, None);
         self.leave_behind(old.iter().enumerate());
         Ok(Update::Rebuilt(refusal))
     }
