@@ -4,6 +4,7 @@ mod outer;
 mod rebuilds;
 mod refusals;
 mod settings;
+mod sharing;
 
 use std::fs;
 use std::path::{Path, PathBuf};

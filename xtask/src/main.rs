@@ -21,7 +21,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 /// The crates with kernels, from the root. The first holds the stock ones.
-const KERNEL_CRATES: [&str; 11] = [
+const KERNEL_CRATES: [&str; 12] = [
     "gpu/kernels",
     "host/runtime/examples/kernels",
     "pipelines/camera/kernels",

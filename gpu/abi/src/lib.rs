@@ -11,12 +11,14 @@
 mod call;
 #[cfg(not(target_os = "cuda"))]
 mod config;
+pub mod facts;
 mod form;
 pub mod frames;
 #[cfg(not(target_os = "cuda"))]
 mod kernel;
 #[cfg(not(target_os = "cuda"))]
 mod matrix;
+pub mod model;
 #[cfg(not(target_os = "cuda"))]
 mod packer;
 mod param;

@@ -91,6 +91,11 @@ impl ParamKind {
         )
     }
 
+    /// Whether it is written, and each element by one thread.
+    pub const fn is_owned_output(self) -> bool {
+        self.writes() && !matches!(self, Self::PointerMut | Self::Global | Self::Tally)
+    }
+
     /// Whether the kernel may write to a buffer or matrix.
     pub const fn writes(self) -> bool {
         matches!(

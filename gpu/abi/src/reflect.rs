@@ -22,6 +22,12 @@ pub const STATIC_SHARED: &str = "__warpsmith_static_shared";
 pub const DYNAMIC_SHARED: &str = "__warpsmith_dynamic_shared";
 /// Gives a pointer to it.
 pub const DYNAMIC_SHARED_POINTER: &str = "__warpsmith_dynamic_shared_pointer";
+/// The symbol that [`spills`] calls.
+pub const SPILLS: &str = "__warpsmith_spills";
+/// The symbol that [`spill_address`] calls.
+pub const SPILL_ADDRESS: &str = "__warpsmith_spill_address";
+/// The symbol that [`spill_offset`] calls.
+pub const SPILL_OFFSET: &str = "__warpsmith_spill_offset";
 /// The section of a static that belongs in shared memory.
 pub const SHARED_SECTION: &str = "warpsmith.shared";
 /// The section of a `static mut` that belongs in constant memory.
@@ -35,6 +41,9 @@ unsafe extern "C" {
     safe fn __warpsmith_architecture() -> u32;
     safe fn __warpsmith_mark_plain_loop();
     safe fn __warpsmith_has_plain_loop() -> bool;
+    safe fn __warpsmith_spills() -> bool;
+    safe fn __warpsmith_spill_address() -> usize;
+    safe fn __warpsmith_spill_offset(bytes: usize) -> usize;
     pub safe fn __warpsmith_unroll();
     pub safe fn __warpsmith_bounds(x: u32, y: u32, z: u32, max_threads: u32, min_blocks: u32);
     pub safe fn __warpsmith_static_shared(bytes: usize) -> u32;
@@ -71,5 +80,34 @@ pub fn has_plain_loop() -> bool {
     cfg_select! {
         target_os = "cuda" => __warpsmith_has_plain_loop(),
         _ => false,
+    }
+}
+
+/// Whether the kernel keeps a row whose values could differ if they were computed again. What a team's
+/// registers do not hold of it must then *spill* to a workspace. It compiles to a constant.
+#[inline(always)]
+pub fn spills() -> bool {
+    cfg_select! {
+        target_os = "cuda" => __warpsmith_spills(),
+        _ => false,
+    }
+}
+
+/// The address of that workspace, or 0 if the host gave none. Only an entry point may ask.
+#[inline(always)]
+pub fn spill_address() -> usize {
+    cfg_select! {
+        target_os = "cuda" => __warpsmith_spill_address(),
+        _ => 0,
+    }
+}
+
+/// Reserves a constant number of bytes for each value that spills, and gives the bytes that other
+/// copies of this call have reserved before it.
+#[inline(always)]
+pub fn spill_offset(bytes: usize) -> usize {
+    cfg_select! {
+        target_os = "cuda" => __warpsmith_spill_offset(bytes),
+        _ => bytes,
     }
 }

@@ -7,6 +7,7 @@
 use bytemuck::Pod;
 use warpsmith_abi::WARP;
 
+use crate::model::{self, Group};
 use crate::op::Op;
 use crate::{Shared, shared, thread, warp};
 
@@ -45,6 +46,9 @@ pub(crate) fn among_warps<T: Pod>(op: impl Op<T>, value: T, work: impl FnOnce(T)
 /// Combines all threads' values, and gives the result to each.
 #[inline(always)]
 pub fn reduce<T: Pod>(op: impl Op<T>, value: T) -> T {
+    if model::is_on() {
+        return model::combine(Group::Block, op, value);
+    }
     among_warps(op, warp::reduce(op, value), |total| warp::reduce(op, total))
 }
 

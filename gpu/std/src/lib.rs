@@ -12,7 +12,7 @@
 //! | Tier | Parameters and tools | Promise |
 //! |---|---|---|
 //! | Owned | [`In`], [`Out`], [`InOut`], [`InRows`], [`OutRows`], [`OutTiles`], [`Total`], [`Scan`], `&[T]`, [`Matrix`], plain values; [`Chain`] | No data race is possible |
-//! | Cooperative | [`Shared`], [`Global`], [`Tally`], [`Atomic`]; [`warp`], [`block`] | No undefined behaviour. A race gives wrong numbers |
+//! | Cooperative | [`Shared`], [`Global`], [`Tally`], [`Atomic`]; [`warp`], [`team`], [`block`] | No undefined behaviour. A race gives wrong numbers |
 //! | Raw | `unsafe fn` with slices and pointers; [`thread`], [`warp`], [`atomic`], [`macro@address_space`], under rust-cuda's names | The author's word |
 //!
 //! The crate's build script calls `warpsmith_builder::embed()`, which compiles the kernels to PTX.
@@ -47,9 +47,11 @@ mod hint;
 pub mod math;
 pub mod mem;
 pub mod misc;
+mod model;
 pub mod op;
 mod owned;
 pub mod shared;
+pub mod team;
 pub mod thread;
 mod unroll;
 pub mod warp;
@@ -86,11 +88,12 @@ pub mod prelude {
     pub use alloc::{format, vec};
     pub use core::{assert_eq, assert_ne};
 
-    pub use crate::op::{Fold, Max, Min, Product, Sum};
+    pub use crate::op::{ArgMax, ArgMin, Fold, Found, Max, Min, Product, Sum};
     pub use crate::{
         Chain, FloatExt, Frames, Global, GpuFloat, In, InOut, InOutPerRow, InOutRows, InPerColumn,
         InPerRow, InRows, Matrix, Out, OutPerRow, OutRows, OutTiles, Row, RowChain, Scan,
-        ScanChain, Shared, Tally, Total, bf16, block, f16, kernel, shared, thread, unroll, warp,
+        ScanChain, Shared, Tally, Total, bf16, block, f16, kernel, shared, team, thread, unroll,
+        warp,
     };
     // On the host they would clash with `std`'s. There, `#[kernel]` imports them for its own body.
     #[cfg(target_os = "cuda")]

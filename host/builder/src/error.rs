@@ -65,6 +65,10 @@ pub enum Error {
     )]
     KernelName { kernel: String },
 
+    /// A line for each kernel whose results would depend on how its work is shared out among threads.
+    #[error("{}", kernels.join("\n"))]
+    Sharing { kernels: Vec<String> },
+
     #[error("`{function}` {problem}")]
     Unsupported { function: String, problem: String },
 

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use warpsmith_abi::facts::Facts;
 use warpsmith_abi::{BufferArg, Form};
 
 use crate::entry::{Code, Entry};
 use crate::operand::{Effect, Operand, Parameter};
-use crate::report::ptx::{overwrites, with_handles};
+use crate::report::ptx::with_handles;
 use crate::{Device, Error, Kernel, Result, lock, shape};
 
 /// The entry points of a `#[kernel]`.
@@ -107,6 +108,7 @@ impl Embedded {
         }
         let code = &self.modules[ptx];
         let mut general = code.entry(kernel.name())?;
+        general.facts = Facts::read(ptx, kernel.name()).unwrap_or_default();
         let special = |form: Form| match code.entry(&format!("{}{}", kernel.name(), form.suffix()))
         {
             Err(Error::NoSuchKernel { .. }) => Ok(None),
@@ -134,7 +136,9 @@ impl Embedded {
         };
         let effects = kernel.params().iter().enumerate();
         let effects = effects.map(|(index, param)| match Effect::of(param.kind) {
-            Effect::Writes if overwrites(ptx, kernel, index) => Effect::Overwrites,
+            Effect::Writes if general.facts.overwrites(kernel.params(), index) => {
+                Effect::Overwrites
+            }
             effect => effect,
         });
         let entries = Arc::new(Entries {

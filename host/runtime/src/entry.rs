@@ -5,9 +5,10 @@
 use std::ops::RangeInclusive;
 
 use warpsmith_abi::Form;
+use warpsmith_abi::facts::Facts;
 use warpsmith_emulator::{Signature, signatures};
 
-use crate::report::ptx::{HANDLE_PARAM, stack_bytes};
+use crate::report::ptx::{HANDLE_PARAM, SPILL_PARAM, stack_bytes};
 use crate::{Device, Error, LaunchConfig, Result, backend, confined};
 
 /// The extents that every supported GPU allows.
@@ -60,12 +61,16 @@ impl Code {
             });
         };
         let mut function = self.module.function(signature, self.shared_bytes)?;
-        let has_handle = (signature.params.last()).is_some_and(|last| last.name == HANDLE_PARAM);
-        Ok(Entry {
-            handle_at: function
+        let mut take_hidden = |name: &str| {
+            let last = signature
                 .params
-                .pop_if(|_| has_handle)
-                .map(|place| place.start),
+                .get(function.params.len().checked_sub(1)?)?;
+            Some(function.params.pop_if(|_| last.name == name)?.start)
+        };
+        Ok(Entry {
+            handle_at: take_hidden(HANDLE_PARAM),
+            spill_at: take_hidden(SPILL_PARAM),
+            facts: Facts::default(),
             function,
             signature: signature.clone(),
         })
@@ -78,6 +83,10 @@ pub struct Entry {
     pub signature: Signature,
     /// If it can panic, where its handle goes. That is after the kernel's own parameters.
     pub handle_at: Option<usize>,
+    /// If its kept rows spill, where the address of their workspace goes. That is just before the handle.
+    pub spill_at: Option<usize>,
+    /// What the builder noted, if this is the general entry point of an embedded kernel.
+    pub facts: Facts,
 }
 
 impl Entry {

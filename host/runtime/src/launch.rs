@@ -74,7 +74,7 @@ impl Stream {
         for buffer in launch.buffers() {
             operation.claim(buffer.into(), || name(kernel, buffer))?;
         }
-        let workspace = (state.workspace).take(self, workspace::size(launch, config))?;
+        let workspace = (state.workspace).take(self, workspace::size(launch, entry, config))?;
         let Completed {
             mut params,
             tallies,

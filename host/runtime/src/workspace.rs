@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use warpsmith_abi::facts::spill_len;
 use warpsmith_abi::{Argument, INLINE_BYTES, ParamKind, workspace_bytes};
 
 use crate::allocation::{ALIGN, Allocation};
@@ -13,8 +14,8 @@ use crate::{Launch, LaunchConfig, Result, Stream, shape};
 /// How much is zeroed at a time. Zeroing costs a microsecond, which many launches then share.
 const BATCH: usize = 256 << 10;
 
-/// Where the blocks of a reduction or scan leave their results. One stream's launches share it,
-/// and only that stream ever uses it.
+/// Where the blocks of a reduction or scan leave their results, and long kept rows spill. One stream's
+/// launches share it, and only that stream ever uses it.
 #[derive(Default)]
 pub struct Workspace {
     allocation: Option<Arc<Allocation>>,
@@ -54,11 +55,27 @@ impl Workspace {
 
 /// The bytes of workspace that a launch needs.
 #[inline]
-pub fn size(launch: &Launch<'_>, config: LaunchConfig) -> usize {
+pub fn size(launch: &Launch<'_>, entry: &Entry, config: LaunchConfig) -> usize {
     if launch.kernel().is_plain() {
         return 0;
     }
-    (launch.arguments()).fold(0, |sum, next| share(&next, config).saturating_add(sum))
+    let shares = launch.arguments().map(|argument| share(&argument, config));
+    shares.fold(spilled(launch, entry, config), usize::saturating_add)
+}
+
+/// The bytes of it for what the teams' registers do not hold of kept rows. They come last.
+#[inline]
+pub fn spilled(launch: &Launch<'_>, entry: &Entry, config: LaunchConfig) -> usize {
+    if entry.spill_at.is_none() {
+        return 0;
+    }
+    let mut matrices = (launch.arguments()).filter(|argument| argument.param.kind.is_matrix());
+    let rows = matrices.find(|matrix| matrix.param.kind.is_rowwise());
+    let cols = rows.map_or(0, |rows| rows.words[2] as usize);
+    let len = spill_len(cols, config.block.x as usize, launch.kernel().plan().slots);
+    let teams = config.grid.volume() * u128::from(config.block.y);
+    let bytes = (len as u128 * teams).saturating_mul(entry.facts.spill_bytes as u128);
+    usize::try_from(bytes).unwrap_or(usize::MAX)
 }
 
 fn share(argument: &Argument, config: LaunchConfig) -> usize {
@@ -85,7 +102,7 @@ impl Completed {
     #[inline(always)]
     pub fn new(launch: &Launch<'_>, entry: &Entry, config: LaunchConfig, workspace: u64) -> Self {
         let mut params = SmallVec::from_slice(launch.bytes());
-        if let Some(at) = entry.handle_at {
+        if let Some(at) = entry.handle_at.or(entry.spill_at) {
             params.resize(at + size_of::<u64>(), 0);
         }
         let (mut tallies, mut shared, mut used) = (SmallVec::new(), 0, 0);
@@ -113,6 +130,9 @@ impl Completed {
                 }
                 _ => {}
             }
+        }
+        if let Some(at) = entry.spill_at {
+            params[at..][..8].copy_from_slice(&(workspace + used as u64).to_le_bytes());
         }
         Self { params, tallies }
     }

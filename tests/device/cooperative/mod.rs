@@ -3,16 +3,20 @@
 mod collectives;
 mod fusion;
 mod generics;
+mod kept;
 mod matrices;
 mod memory;
+mod parts;
 
 pub fn cases() -> Vec<crate::Case> {
     let modules = [
         collectives::cases,
         fusion::cases,
         generics::cases,
+        kept::cases,
         matrices::cases,
         memory::cases,
+        parts::cases,
     ];
     modules.iter().flat_map(|cases| cases()).collect()
 }

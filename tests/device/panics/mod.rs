@@ -2,6 +2,7 @@
 
 mod atomics;
 mod messages;
+mod patches;
 mod printing;
 mod recovery;
 mod recursion;
@@ -18,6 +19,7 @@ pub fn cases() -> Vec<crate::Case> {
     let modules = [
         atomics::cases,
         messages::cases,
+        patches::cases,
         printing::cases,
         recovery::cases,
         recursion::cases,

@@ -62,6 +62,10 @@ pub unsafe fn run(
     layout: Layout,
     body: impl Fn(*const u8, *mut u8),
 ) {
+    // How the work is shared out is the same in every frame.
+    if crate::model::is_on() {
+        return body(dynamic_shared_mem(), dynamic_shared_mem());
+    }
     // SAFETY: every access is to the mailbox or to its room in shared memory. Each barrier has the
     // whole block at it, or else all leave, and they part each write from the reads of it.
     unsafe {

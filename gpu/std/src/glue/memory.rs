@@ -10,6 +10,7 @@ use warpsmith_abi::{MatrixView, MatrixViewMut, Packer, Readable, Writable};
 #[cfg(not(target_os = "cuda"))]
 use super::{Arg, Pack};
 use super::{Borrowed, Context, Param};
+use crate::model::output;
 use crate::{
     Global, In, InOut, InOutPerRow, InOutRows, InRows, Matrix, Out, OutRows, OutTiles, Row, Rows,
     Scan, Shared, Tally, Total,
@@ -88,21 +89,21 @@ memory! {
     impl[T: Pod] Out<'_, T>: Out from buffer_mut {
         |pointer: *mut T, len: usize, _: (), context|
         narrow context.grid.narrow(pointer.addr(), len);
-        -> Out<'launch, T> = Out::new(pointer, context.grid)
+        -> Out<'launch, T> = Out::new(output(pointer), context.grid)
     }
     impl[T: Pod] InOut<'_, T>: InOut from buffer_mut {
         |pointer: *mut T, len: usize, _: (), context|
         narrow context.grid.narrow(pointer.addr(), len);
-        -> InOut<'launch, T> = InOut::new(pointer, context.grid)
+        -> InOut<'launch, T> = InOut::new(output(pointer), context.grid)
     }
     impl[T: Pod] Scan<'_, T>: Scan from buffer_mut {
         |pointer: *mut T, len: usize, workspace: *mut u8, context|
         narrow context.grid.narrow(pointer.addr(), len);
-        -> Scan<'launch, T> = Scan::new(Out::new(pointer, context.grid), workspace)
+        -> Scan<'launch, T> = Scan::new(Out::new(output(pointer), context.grid), workspace)
     }
     impl[T: Pod] Total<'_, T>: Total from buffer_mut {
         |pointer: *mut T, len: usize, workspace: *mut u8, context|
-        -> Total<'launch, T> = Total::new(pointer, len, workspace)
+        -> Total<'launch, T> = Total::new(output(pointer), len, workspace)
     }
 
     impl[T: Pod] InRows<'_, T>: InRows from matrix {
@@ -113,12 +114,12 @@ memory! {
     impl[T: Pod] OutRows<'_, T>: OutRows from matrix_mut {
         |pointer: *mut T, rows: usize, cols: usize, context|
         narrow context.rows.narrow(Some(rows), Some(cols));
-        -> OutRows<'launch, T> = OutRows::new(pointer, context.rows)
+        -> OutRows<'launch, T> = OutRows::new(output(pointer), context.rows)
     }
     impl[T: Pod] InOutRows<'_, T>: InOutRows from matrix_mut {
         |pointer: *mut T, rows: usize, cols: usize, context|
         narrow context.rows.narrow(Some(rows), Some(cols));
-        -> InOutRows<'launch, T> = InOutRows::new(pointer, context.rows)
+        -> InOutRows<'launch, T> = InOutRows::new(output(pointer), context.rows)
     }
     impl[T: Pod] In<'_, T, Row>: InPerColumn from buffer {
         |pointer: *const T, len: usize, _: (), context|
@@ -133,12 +134,12 @@ memory! {
     impl[T: Pod] Out<'_, T, Rows>: OutPerRow from buffer_mut {
         |pointer: *mut T, len: usize, _: (), context|
         narrow context.rows.narrow(Some(len), None);
-        -> Out<'launch, T, Rows> = Out::new(pointer, context.rows)
+        -> Out<'launch, T, Rows> = Out::new(output(pointer), context.rows)
     }
     impl[T: Pod] InOutPerRow<'_, T>: InOutPerRow from buffer_mut {
         |pointer: *mut T, len: usize, _: (), context|
         narrow context.rows.narrow(Some(len), None);
-        -> InOutPerRow<'launch, T> = InOutPerRow::new(pointer, context.rows)
+        -> InOutPerRow<'launch, T> = InOutPerRow::new(output(pointer), context.rows)
     }
 
     impl[T: Pod] Matrix<'_, T>: Matrix from matrix {
@@ -147,7 +148,7 @@ memory! {
     }
     impl[T: Pod, const ROWS, const COLS, const ALIGN] OutTiles<'_, T, ROWS, COLS, ALIGN>: OutTiles from matrix_mut {
         |pointer: *mut T, rows: usize, cols: usize, context|
-        -> OutTiles<'launch, T, ROWS, COLS, ALIGN> = OutTiles::new(pointer, rows, cols)
+        -> OutTiles<'launch, T, ROWS, COLS, ALIGN> = OutTiles::new(output(pointer), rows, cols)
     }
 
     impl[T: Pod] Global<'_, T>: Global from buffer_mut {

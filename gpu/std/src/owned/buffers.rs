@@ -10,6 +10,7 @@ use super::chain::{Chain, Source};
 use super::run::{Run, Share};
 use super::sink::Sink;
 use crate::hint::prefetch;
+use crate::model::{self, Level};
 
 /// An input, read element by element. As a [`Chain`] it gives each element's value.
 ///
@@ -27,7 +28,7 @@ pub struct In<'launch, T, S = Grid> {
 /// An element that the kernel does not write keeps its value.
 #[derive(Debug)]
 pub struct Out<'launch, T, S = Grid> {
-    pointer: *mut T,
+    pub(super) pointer: *mut T,
     share: S,
     borrow: PhantomData<&'launch mut [T]>,
 }
@@ -45,6 +46,7 @@ pub struct InOut<'launch, T, S = Grid> {
 pub struct Slot<'launch, T> {
     /// Of a team's threads, only the leader has it. A [`Values`] may read it meanwhile.
     element: Option<*mut T>,
+    level: Level,
     borrow: PhantomData<&'launch mut T>,
 }
 
@@ -54,7 +56,7 @@ impl<T: Pod> Slot<'_, T> {
     pub fn set(self, value: T) {
         if let Some(element) = self.element {
             // SAFETY: the element is in bounds, and is this thread's.
-            unsafe { element.write(value) };
+            unsafe { model::element(element, self.level).write(value) };
         }
     }
 }
@@ -110,7 +112,10 @@ impl<T: Pod, S: Share> Sink<T, S> for Out<'_, T, S> {
 
     #[inline(always)]
     unsafe fn put<const N: usize>(&mut self, run: Run<N>, values: [T; N]) {
-        if S::is_leader() {
+        if model::is_on() {
+            // SAFETY: a model is never run. Its runs are of one element.
+            unsafe { model::element(self.pointer.add(run.index(0)), S::LEVEL).write(values[0]) };
+        } else if S::is_leader() {
             // SAFETY: the run comes from this buffer's share.
             unsafe { run.store(self.pointer, values) };
         }
@@ -165,7 +170,7 @@ impl<'launch, T: Pod, S: Share> InOut<'launch, T, S> {
 }
 
 macro_rules! values {
-    ($($buffer:ident),*) => {$(
+    ($($buffer:ident, is written: $is_written:literal;)*) => {$(
         impl<T: Pod, S: Share> Source for $buffer<'_, T, S> {
             type Share = S;
             type Value = T;
@@ -184,6 +189,9 @@ macro_rules! values {
 
             #[inline(always)]
             unsafe fn load<const N: usize>(&self, run: Run<N>) -> [T; N] {
+                if $is_written && model::is_on() {
+                    warpsmith_abi::model::in_place(self.pointer.cast());
+                }
                 // SAFETY: the run comes from this buffer's share.
                 unsafe { run.load(self.pointer, self.share.policy()) }
             }
@@ -196,7 +204,10 @@ macro_rules! values {
     )*};
 }
 
-values!(In, Values);
+values! {
+    In, is written: false;
+    Values, is written: true;
+}
 
 macro_rules! places {
     ($($buffer:ident gives $value:ty = |$element:ident| $wrap:expr, is read: $is_read:literal;)*) => {$(
@@ -235,6 +246,6 @@ macro_rules! places {
 }
 
 places! {
-    Out gives Slot<'launch, T> = |element| Slot { element: S::is_leader().then_some(element), borrow: PhantomData }, is read: false;
-    InOut gives &'launch mut T = |element| &mut *element, is read: true;
+    Out gives Slot<'launch, T> = |element| Slot { element: S::may_write().then_some(element), level: S::LEVEL, borrow: PhantomData }, is read: false;
+    InOut gives &'launch mut T = |element| &mut *model::element(element, S::LEVEL), is read: true;
 }

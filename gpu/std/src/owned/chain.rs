@@ -5,8 +5,9 @@ use bytemuck::Pod;
 use super::adapters::{Indices, Map, Zip};
 use super::run::{Run, Share, drive};
 use super::sink::{Each, Sink};
-use super::{Grid, Kept, Row, Scan, Total};
-use crate::op::{Max, Min, Op, Sum};
+use super::{Elements, Grid, Kept, Row, Scan, Total};
+use crate::model::{self, Level, Walk};
+use crate::op::{ArgMax, ArgMin, Found, Max, Min, Op, Ranked, Sum};
 
 /// The machinery of a [`Chain`]. Other crates cannot name it, so they cannot forge a share.
 pub trait Source {
@@ -109,6 +110,27 @@ pub trait Chain<S: Share = Grid>:
         self.store(Each(f));
     }
 
+    /// An iterator over only this thread's part of the chain, in no stated order.
+    ///
+    /// A `for` loop over the chain itself covers the same part. But it reads as a loop over every
+    /// element, so the builder refuses one whose results could tell the difference. This one may count,
+    /// `break` and carry any state.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// /// Numbers the elements of each thread from 0.
+    /// #[kernel]
+    /// pub fn turns(out: Out<u32>) {
+    ///     for (slot, turn) in out.own_part().zip(0..) {
+    ///         slot.set(turn);
+    ///     }
+    /// }
+    /// ```
+    #[inline(always)]
+    fn own_part(self) -> Elements<Self> {
+        Elements::new(self, Walk::new(S::LEVEL).own())
+    }
+
     /// Combines the values of the whole launch into one. Every thread must make this call.
     #[inline(always)]
     fn reduce(self, op: impl Op<Self::Item>, total: Total<'_, Self::Item>)
@@ -145,8 +167,32 @@ pub trait RowChain: Chain<Row> {
     where
         Self::Item: Pod,
     {
+        self.fold(
+            op,
+            #[inline(always)]
+            |own, value| {
+                model::result(value, Level::Columns);
+                op.combine(own, value)
+            },
+        )
+    }
+
+    /// Folds the row into one value, and gives that to each thread of its team.
+    ///
+    /// Each thread folds its own part with `f`, from the operation's identity and in no stated order.
+    /// The operation then combines the parts.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// #[kernel]
+    /// pub fn squared_norms(x: InRows<f32>, out: OutPerRow<f32>) {
+    ///     x.map(|row| row.fold(Sum, |sum: f32, x| x.mul_add(x, sum))).store(out);
+    /// }
+    /// ```
+    #[inline(always)]
+    fn fold<A: Pod>(self, op: impl Op<A>, f: impl Fn(A, Self::Item) -> A) -> A {
         let (row, mut own) = (self.share(), op.identity());
-        self.for_each(|value| own = op.combine(own, value));
+        self.for_each(|value| own = f(own, value));
         row.reduce(op, own)
     }
 
@@ -180,10 +226,28 @@ pub trait RowChain: Chain<Row> {
         self.reduce_row(Max)
     }
 
-    /// Computes the values now and holds them in registers, for several passes to use.
+    /// The index of the least value, and that value, as [`ArgMin`] finds them.
+    #[inline(always)]
+    fn arg_min(self) -> Option<(usize, Self::Item)>
+    where
+        Self::Item: Ranked,
+    {
+        self.enumerate().map(Found::from).reduce_row(ArgMin).get()
+    }
+
+    /// The index of the greatest value, and that value, as [`ArgMax`] finds them.
+    #[inline(always)]
+    fn arg_max(self) -> Option<(usize, Self::Item)>
+    where
+        Self::Item: Ranked,
+    {
+        self.enumerate().map(Found::from).reduce_row(ArgMax).get()
+    }
+
+    /// Computes the values now, and keeps them for several passes to use.
     ///
-    /// A team can hold 32,768 values of up to 4 bytes. Any others, and all in a `for` loop, are
-    /// computed again in each pass, so the chain should give the same values each time.
+    /// A team holds 32,768 values of up to 4 bytes in registers. The rest of a longer row is computed
+    /// again in each pass if that must give the same values, and otherwise lies in a workspace.
     #[inline(always)]
     fn keep(self) -> Kept<Self>
     where

@@ -9,9 +9,11 @@ use super::run::{Run, Share};
 use super::{
     Chain, In, InOut, InOutRows, InRows, Indices, Kept, Map, Out, OutRows, Row, Rows, Values, Zip,
 };
+use crate::model::{self, Walk};
 
 /// An iterator over a chain's values for this thread. Which those are, and their order, is
-/// unspecified.
+/// unspecified. So the builder refuses a kernel whose results could depend on it, as they do after a
+/// `break`, a counter or `Iterator::zip`, unless the iterator comes from [`Chain::own_part`].
 ///
 /// It moves one element at a time, where [`Chain::store`] moves 16 bytes. A kernel that has such a
 /// loop makes narrow accesses in its other steps too. A loop over rows costs nothing.
@@ -29,17 +31,65 @@ use super::{
 pub struct Elements<C: Source> {
     chain: C,
     cursor: <C::Share as Share>::Cursor,
+    walk: Walk,
 }
+
+impl<C: Source> Elements<C> {
+    #[inline(always)]
+    pub(super) fn new(chain: C, walk: Walk) -> Self {
+        Self {
+            cursor: chain.share().cursor(&chain),
+            chain,
+            walk,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The run must be of this thread's share, and not have been asked for before.
+    #[inline(always)]
+    unsafe fn value(&self, run: Run<1>) -> C::Value {
+        // SAFETY: passed on from the caller.
+        unsafe { self.chain.value(&self.chain.load(run), run, 0) }
+    }
+}
+
+/// `Iterator`'s methods that go by position, as they are by default but for telling the model so.
+macro_rules! by_position {
+    () => {
+        #[inline(always)]
+        fn nth(&mut self, n: usize) -> Option<Self::Item> {
+            self.walk.by_position();
+            for _ in 0..n {
+                _ = self.next()?;
+            }
+            self.next()
+        }
+
+        #[inline(always)]
+        fn last(self) -> Option<Self::Item> {
+            self.walk.by_position();
+            self.fold(None, |_, item| Some(item))
+        }
+    };
+}
+pub(super) use by_position;
 
 impl<C: Source> Iterator for Elements<C> {
     type Item = C::Value;
 
     #[inline(always)]
     fn next(&mut self) -> Option<C::Value> {
-        let run = Run::single(self.cursor.next()?);
+        if model::is_on() {
+            // SAFETY: a model is never run.
+            return model::some(unsafe { self.value(Run::single(self.walk.step()?)) });
+        }
+        let run = C::Share::next(&mut self.cursor)?;
         // SAFETY: the cursor gives each of this thread's indices once.
-        Some(unsafe { self.chain.value(&self.chain.load(run), run, 0) })
+        Some(unsafe { self.value(run) })
     }
+
+    by_position!();
 }
 
 impl<C: Source> FusedIterator for Elements<C> {}
@@ -54,7 +104,7 @@ macro_rules! chains {
 
             #[inline(always)]
             fn into_iter(self) -> Elements<Self> {
-                Elements { cursor: self.share().cursor(&self), chain: self }
+                Elements::new(self, Walk::new(<$share>::LEVEL))
             }
         }
     )*};

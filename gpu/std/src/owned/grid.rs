@@ -7,6 +7,7 @@ use super::run::{Batch, Run, Share};
 use super::sink::Sink;
 use super::sweep::{Policy, Sweep};
 use super::turns::{Cursor, Turns};
+use crate::model::{self, Level};
 use crate::thread;
 
 /// The elements of [`In`](super::In), [`Out`](super::Out) and [`InOut`](super::InOut) parameters are
@@ -116,10 +117,14 @@ impl Grid {
 
 // SAFETY: each index is in one slot of one turn, and `narrow` has seen every buffer.
 unsafe impl Share for Grid {
+    const LEVEL: Level = Level::Elements;
     type Cursor = Cursor;
 
     #[inline(always)]
     fn len(self) -> usize {
+        if model::is_on() {
+            return warpsmith_abi::model::length();
+        }
         self.turns.len
     }
 

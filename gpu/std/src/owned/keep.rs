@@ -1,4 +1,7 @@
-//! Values held in registers between passes.
+//! A row's values, kept between passes.
+//!
+//! A thread holds its first batch in registers. The rest of a longer row is computed again in each pass
+//! where the builder can prove that this gives the same values, and otherwise spills to a workspace.
 
 use core::mem::MaybeUninit;
 
@@ -6,9 +9,10 @@ use warpsmith_abi::MAX_HELD;
 
 use super::Row;
 use super::chain::Source;
-use super::run::{Run, with_lanes};
+use super::run::{Run, drive, with_lanes};
 use super::sink::Sink;
-use crate::unroll;
+use super::spill::Spill;
+use crate::{model, unroll};
 
 /// A value for each slot of a thread's first batch. Once loops are unrolled, these are registers.
 #[derive(Clone, Copy)]
@@ -25,12 +29,13 @@ impl<T: Copy, S> Sink<T, S> for Held<T> {
     }
 }
 
-/// A row's values, held in registers. [`RowChain::keep`](super::RowChain::keep) makes it.
+/// A row's values, as they were when it was kept. [`RowChain::keep`](super::RowChain::keep) makes it.
 #[derive(Clone, Copy)]
 #[must_use = "keeping values is of use only if they are used"]
 pub struct Kept<C: Source<Value: Copy>> {
     chain: C,
     held: Held<C::Value>,
+    spill: Option<Spill<C::Value>>,
 }
 
 impl<C: Source<Share = Row, Value: Copy> + Copy> Kept<C> {
@@ -38,11 +43,20 @@ impl<C: Source<Share = Row, Value: Copy> + Copy> Kept<C> {
     pub(super) fn new(chain: C) -> Self {
         // An undefined slot would take up its register from the kernel's start.
         let mut held = Held([MaybeUninit::zeroed(); MAX_HELD]);
+        let (row, mut spill) = (chain.share(), Spill::new(chain));
         // SAFETY: a chain that is `Copy` has no output in it, so its values can be asked for again.
-        with_lanes!(C::LANES, |N| unsafe {
-            chain.share().drive_held::<C, N>(&chain, &mut held)
-        });
-        Self { chain, held }
+        unsafe {
+            match &mut spill {
+                Some(spill) if model::is_on() => drive(&chain, spill),
+                spill => with_lanes!(C::LANES, |N| {
+                    row.drive_held::<C, N>(&chain, &mut held);
+                    if let Some(spill) = spill {
+                        row.drive_rest::<C, N>(&chain, spill);
+                    }
+                }),
+            }
+        }
+        Self { chain, held, spill }
     }
 }
 
@@ -59,10 +73,10 @@ impl<C: Source<Share = Row, Value: Copy> + Copy> Source for Kept<C> {
 
     #[inline(always)]
     unsafe fn load<const N: usize>(&self, run: Run<N>) -> Self::Loaded<N> {
-        match run.held {
-            Some(_) => MaybeUninit::uninit(),
+        match (run.held, self.spill) {
             // SAFETY: passed on from the caller.
-            None => MaybeUninit::new(unsafe { self.chain.load(run) }),
+            (None, None) => MaybeUninit::new(unsafe { self.chain.load(run) }),
+            _ => MaybeUninit::uninit(),
         }
     }
 
@@ -73,12 +87,13 @@ impl<C: Source<Share = Row, Value: Copy> + Copy> Source for Kept<C> {
         run: Run<N>,
         lane: usize,
     ) -> C::Value {
-        // SAFETY: all rows are alike, so `new` filled every held slot that is in bounds. For any
-        // other run, `load` did.
+        // SAFETY: all rows are alike, so `new` filled every held slot that is in bounds, and spilled
+        // the rest if it spilled any. For any other run, `load` did.
         unsafe {
-            match run.held {
-                Some(slot) => self.held.0[(slot + lane) % MAX_HELD].assume_init(),
-                None => self.chain.value(loaded.assume_init_ref(), run, lane),
+            match (run.held, self.spill) {
+                (Some(slot), _) => self.held.0[(slot + lane) % MAX_HELD].assume_init(),
+                (None, Some(spill)) => spill.read(run.index(lane)),
+                (None, None) => self.chain.value(loaded.assume_init_ref(), run, lane),
             }
         }
     }

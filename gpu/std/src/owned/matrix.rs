@@ -5,6 +5,7 @@ use core::ops::Index;
 use bytemuck::Pod;
 
 use super::places::{Window, visit};
+use crate::model::{Level, Walk};
 
 /// A matrix of any shape that any thread may read. `matrix[(row, col)]` is an element.
 #[derive(Clone, Copy, Debug)]
@@ -85,6 +86,7 @@ impl<'launch, T: Pod> Matrix<'launch, T> {
                 halo,
             },
             (1, 0),
+            Walk::new(Level::Places).own(),
             |row, col, index| {
                 // SAFETY: the index is inside the matrix.
                 let value = index.map_or(outside, |index| unsafe { corner.add(index).read() });

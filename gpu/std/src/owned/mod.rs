@@ -19,6 +19,7 @@ mod rows;
 mod run;
 mod scan;
 mod sink;
+mod spill;
 mod sweep;
 mod teams;
 mod tiles;

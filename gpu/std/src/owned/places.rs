@@ -6,6 +6,7 @@
 use warpsmith_abi::MAX_TILE;
 
 use crate::hint::opaque;
+use crate::model::{self, Walk};
 use crate::{thread, unroll};
 
 /// Where a tile lies in a matrix.
@@ -26,6 +27,7 @@ pub struct Window {
 pub fn visit<const ROWS: usize, const COLS: usize>(
     window: Window,
     (align, skew): (usize, usize),
+    walk: Walk,
     mut f: impl FnMut(usize, usize, Option<usize>),
 ) {
     const {
@@ -39,6 +41,13 @@ pub fn visit<const ROWS: usize, const COLS: usize>(
         origin,
         halo,
     } = window;
+    if model::is_on() {
+        while let Some(place) = walk.step() {
+            let (row, col) = ((place >> 32) % ROWS, place % COLS);
+            f(row, col, Some((origin.0 + row) * cols + origin.1 + col));
+        }
+        return;
+    }
     let (width, height) = (
         thread::block_dim_x(),
         thread::block_dim_y() * thread::block_dim_z(),

@@ -9,6 +9,7 @@ use super::chain::Source;
 use super::sink::Sink;
 use super::sweep::Policy;
 use crate::hint::opaque;
+use crate::model::{self, Level, Walk};
 use crate::unroll::{unroll, unrolled};
 
 /// A way to share indices out among threads. Other crates cannot name it.
@@ -18,6 +19,8 @@ use crate::unroll::{unroll, unrolled};
 /// All shares of one type in a launch must be alike. They must give a thread an index at most once,
 /// only if it is in bounds for every buffer of that share, and to no other leader.
 pub unsafe trait Share: Copy {
+    /// What it shares out.
+    const LEVEL: Level;
     /// This thread's indices.
     type Cursor: Iterator<Item = usize>;
 
@@ -30,6 +33,12 @@ pub unsafe trait Share: Copy {
         true
     }
 
+    /// [`is_leader`](Self::is_leader), for a write. In the model the team writes as one.
+    #[inline(always)]
+    fn may_write() -> bool {
+        model::is_on() || Self::is_leader()
+    }
+
     /// What its wide loads tell the cache.
     #[inline(always)]
     fn policy(self) -> Option<Policy> {
@@ -38,6 +47,12 @@ pub unsafe trait Share: Copy {
 
     /// Starts a plain loop over the chain.
     fn cursor(self, chain: &impl Source) -> Self::Cursor;
+
+    /// The next element of a plain loop.
+    #[inline(always)]
+    fn next(cursor: &mut Self::Cursor) -> Option<Run<1>> {
+        cursor.next().map(Run::single)
+    }
 
     /// Gives the sink the chain's value at each of this thread's indices.
     ///
@@ -69,6 +84,14 @@ pub(super) use with_lanes;
 /// No element of the chain or the sink may have been used.
 #[inline(always)]
 pub(super) unsafe fn drive<C: Source, K: Sink<C::Value, C::Share>>(chain: &C, sink: &mut K) {
+    if model::is_on() {
+        let walk = Walk::new(C::Share::LEVEL);
+        while let Some(index) = walk.step() {
+            // SAFETY: a model is never run.
+            unsafe { Run::single(index).pass(chain, sink) };
+        }
+        return;
+    }
     // SAFETY: the plan's lanes are the most of any buffer's, and all are powers of two.
     with_lanes!(most(C::LANES, K::LANES), |N| unsafe {
         chain.share().drive::<C, N>(chain, sink)

@@ -11,12 +11,12 @@ use warpsmith_abi::{MAX_HELD, most};
 use super::chain::Source;
 use super::keep::Held;
 use super::look_back::Totals;
-use super::run::{Batch, Run, with_lanes};
+use super::run::{Batch, Run, drive, with_lanes};
 use super::sink::Sink;
 use super::{Grid, Out};
 use crate::hint::opaque;
 use crate::op::Op;
-use crate::{block, unroll, warp, words};
+use crate::{block, model, unroll, warp, words};
 
 /// An output for [`ScanChain`](super::ScanChain)'s running totals, as long as the kernel's other buffers.
 ///
@@ -43,6 +43,11 @@ impl<'launch, T: Pod> Scan<'launch, T> {
         chain: C,
         op: impl Op<T>,
     ) {
+        if model::is_on() {
+            warpsmith_abi::model::everyone(self.out.pointer.cast());
+            // SAFETY: both are consumed.
+            return unsafe { drive(&chain, &mut self.out) };
+        }
         let grid = chain.share();
         let batch = grid.first_batch().held();
         let mut values = Running(grid, Held([MaybeUninit::new(op.identity()); MAX_HELD]));

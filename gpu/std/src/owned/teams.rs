@@ -3,6 +3,7 @@
 //! A *team* is the threads of a block that differ only along x.
 
 use bytemuck::Pod;
+use warpsmith_abi::facts::spill_len;
 use warpsmith_abi::{Form, MIN_TEAM, Plan, WARP, Work, reflect};
 
 use super::chain::Source;
@@ -11,8 +12,9 @@ use super::sink::Sink;
 use super::sweep::Sweep;
 use super::turns::{Cursor, Turns};
 use crate::hint::opaque;
+use crate::model::Level;
 use crate::op::Op;
-use crate::{block, thread, warp};
+use crate::{team, thread};
 
 /// A matrix's rows are shared out among the grid's teams of threads.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +30,8 @@ pub struct Row {
     turns: Turns,
     /// As [`Form::is_flat`] says.
     is_flat: bool,
+    /// The address of the workspace, in a kernel that [spills](reflect::spills).
+    spill: Option<usize>,
 }
 
 impl Rows {
@@ -50,6 +54,11 @@ impl Rows {
                 group,
             },
             is_flat,
+            spill: if !is_flat && reflect::spills() {
+                Some(reflect::spill_address())
+            } else {
+                None
+            },
         };
         Self {
             rows: usize::MAX,
@@ -98,6 +107,7 @@ impl Rows {
 
 // SAFETY: each team has its own remainder of the rows, and one leader.
 unsafe impl Share for Rows {
+    const LEVEL: Level = Level::Rows;
     type Cursor = TeamRows;
 
     #[inline(always)]
@@ -190,24 +200,54 @@ impl Row {
     /// Combines a value from each thread of the team.
     #[inline(always)]
     pub(super) fn reduce<T: Pod>(self, op: impl Op<T>, value: T) -> T {
-        let team = thread::block_dim_x();
-        if self.turns.group < WARP && team < WARP as u32 {
-            return warp::reduce_team(op, value, team);
+        team::reduce_in(op, value, self.turns.group < WARP)
+    }
+
+    /// The elements of the row that the team's registers hold, which are its first.
+    #[inline(always)]
+    pub(super) fn held(self) -> usize {
+        thread::block_dim_x() as usize * self.turns.plan.slots
+    }
+
+    /// The workspace and [how many values each `keep` has there](spill_len), if this row needs one.
+    #[inline(always)]
+    pub(super) fn spill(self) -> Option<(usize, usize)> {
+        let address = self.spill.filter(|_| reflect::spills())?;
+        let team = thread::block_dim_x() as usize;
+        let len = spill_len(self.len(), team, self.turns.plan.slots);
+        (len != 0).then_some((address, len))
+    }
+
+    /// [`Share::drive`], for only the elements that the thread cannot hold.
+    #[inline(always)]
+    pub(super) unsafe fn drive_rest<C: Source, const N: usize>(
+        self,
+        chain: &C,
+        sink: &mut impl Sink<C::Value, Self>,
+    ) {
+        // Only a very long row has more turns. Taking them in parts keeps the code short.
+        let Plan { lanes, slots, .. } = self.turns.plan;
+        let (team, size) = (thread::block_dim_x() as usize, slots.min(2 * lanes));
+        if self.is_flat || self.len() <= self.held() {
+            return;
         }
-        // SAFETY: the entry point knows that such a team is whole warps, and the whole block if
-        // it is several. Saying so makes the masks constants.
-        unsafe { core::hint::assert_unchecked(thread::block_size().is_multiple_of(WARP as u32)) };
-        let value = warp::reduce(op, value);
-        if team == WARP as u32 {
-            value
-        } else {
-            block::among_warps(op, value, |total| warp::reduce(op, total))
+        let (mut turn, mut slot) = (opaque(thread::thread_idx_x()) as usize + team, 0);
+        loop {
+            let part = self.turns.batch(turn).part(slot, size);
+            if part.first >= self.len() {
+                return;
+            }
+            // SAFETY: the parts go on from the held turn.
+            unsafe { self.pass::<C, N>(part, chain, sink) };
+            slot = (slot + size) & (slots - 1);
+            turn += if slot == 0 { team } else { 0 };
         }
     }
 }
 
 // SAFETY: each column is in one slot of one turn, and `narrow` has seen every buffer.
 unsafe impl Share for Row {
+    const LEVEL: Level = Level::Columns;
     type Cursor = Cursor;
 
     #[inline(always)]
@@ -225,30 +265,22 @@ unsafe impl Share for Row {
     }
 
     #[inline(always)]
+    fn next(cursor: &mut Cursor) -> Option<Run<1>> {
+        let mut run = Run::single(cursor.next()?);
+        run.held = cursor.held_slot();
+        Some(run)
+    }
+
+    #[inline(always)]
     unsafe fn drive<C: Source, const N: usize>(
         self,
         chain: &C,
         sink: &mut impl Sink<C::Value, Self>,
     ) {
         // SAFETY: passed on from the caller.
-        unsafe { self.drive_held::<C, N>(chain, sink) };
-
-        // Only a very long row has more turns. Taking them in parts keeps the code short.
-        let Plan { lanes, slots, .. } = self.turns.plan;
-        let (team, size) = (thread::block_dim_x() as usize, slots.min(2 * lanes));
-        if self.is_flat || self.len() <= team * slots {
-            return;
-        }
-        let (mut turn, mut slot) = (opaque(thread::thread_idx_x()) as usize + team, 0);
-        loop {
-            let part = self.turns.batch(turn).part(slot, size);
-            if part.first >= self.len() {
-                return;
-            }
-            // SAFETY: the parts go on from the held turn.
-            unsafe { self.pass::<C, N>(part, chain, sink) };
-            slot = (slot + size) & (slots - 1);
-            turn += if slot == 0 { team } else { 0 };
+        unsafe {
+            self.drive_held::<C, N>(chain, sink);
+            self.drive_rest::<C, N>(chain, sink);
         }
     }
 }

@@ -4,7 +4,9 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 
+use super::elements::by_position;
 use super::places::{Window, visit};
+use crate::model::{self, Level, Walk};
 use crate::thread;
 
 /// A matrix, written in tiles of `ROWS` by `COLS`. It iterates over this block's tiles.
@@ -28,6 +30,7 @@ pub struct OutTiles<'launch, T, const ROWS: usize, const COLS: usize, const ALIG
     pointer: *mut T,
     shape: (usize, usize),
     next: usize,
+    walk: Walk,
     borrow: PhantomData<&'launch mut [T]>,
 }
 
@@ -43,8 +46,17 @@ impl<T, const ROWS: usize, const COLS: usize, const ALIGN: usize>
             pointer,
             shape: (rows, cols),
             next: thread::block_number() as usize,
+            walk: Walk::new(Level::Tiles),
             borrow: PhantomData,
         }
+    }
+
+    /// The same tiles, for a loop that knows them to be only this block's part, and may carry any state
+    /// from one to the next. See [`Chain::own_part`](super::Chain::own_part).
+    #[inline(always)]
+    pub fn own_part(mut self) -> Self {
+        self.walk = self.walk.own();
+        self
     }
 
     /// The number of rows in the whole matrix.
@@ -67,19 +79,27 @@ impl<'launch, T, const ROWS: usize, const COLS: usize, const ALIGN: usize> Itera
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let (number, across) = (self.next, self.cols().div_ceil(COLS));
-        if number >= self.rows().div_ceil(ROWS) * across {
-            return None;
-        }
-        self.next += thread::block_count() as usize;
-        let down = number.checked_div(across)?;
+        let origin = if model::is_on() {
+            let number = self.walk.step()?;
+            (number >> 32, number & u32::MAX as usize)
+        } else {
+            let (number, across) = (self.next, self.cols().div_ceil(COLS));
+            if number >= self.rows().div_ceil(ROWS) * across {
+                return None;
+            }
+            self.next += thread::block_count() as usize;
+            let down = number.checked_div(across)?;
+            (down * ROWS, (number - down * across) * COLS)
+        };
         Some(Tile {
             pointer: self.pointer,
             shape: self.shape,
-            origin: (down * ROWS, (number - down * across) * COLS),
+            origin,
             borrow: PhantomData,
         })
     }
+
+    by_position!();
 }
 
 /// This thread's part of one tile of an [`OutTiles`].
@@ -126,10 +146,11 @@ impl<T: Pod, const ROWS: usize, const COLS: usize, const ALIGN: usize>
                 halo: (0, 0),
             },
             (ALIGN, pointer.addr() / size_of::<T>()),
+            Walk::new(Level::Places),
             |row, col, index| {
                 if let Some(index) = index {
                     // SAFETY: it is inside the matrix, the tile is this block's, and the element this thread's.
-                    unsafe { pointer.add(index).write(f(row, col)) };
+                    unsafe { model::element(pointer.add(index), Level::Places).write(f(row, col)) };
                 }
             },
         );

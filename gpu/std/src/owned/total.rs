@@ -12,6 +12,7 @@ use warpsmith_abi::{WIDE_ACCESS, most};
 use super::run::{Run, Share};
 use super::sink::Sink;
 use crate::cooperative::{Atomic, Place};
+use crate::model::{self, Group};
 use crate::op::Op;
 use crate::unroll::{unroll, unrolled};
 use crate::{block, thread};
@@ -62,10 +63,15 @@ impl<'launch, T: Pod> Total<'launch, T> {
 
     /// Combines one value from each thread. Every thread must make this call.
     ///
-    /// All threads of a team hold a row's result. To count it once, use [`Chain::reduce`](super::Chain::reduce).
+    /// All threads of a team hold a row's result, so the builder refuses a sum of such values. To count
+    /// each row once, use [`Chain::reduce`](super::Chain::reduce).
     #[inline(always)]
     pub fn reduce(self, op: impl Op<T>, value: T) {
         const TOGETHER: usize = 8;
+        if model::is_on() {
+            model::combine(Group::Block, op, value);
+            return warpsmith_abi::model::everyone(self.result.unwrap_or_default().cast());
+        }
         let (rank, threads) = (thread::block_rank() as usize, thread::block_size() as usize);
         let blocks = thread::block_count() as usize;
         let counter = Place::global(self.workspace);
@@ -116,6 +122,7 @@ impl<T: Pod, O: Op<T>, S: Share> Sink<T, S> for Reduction<'_, T, O> {
     unsafe fn put<const N: usize>(&mut self, _: Run<N>, values: [T; N]) {
         if S::is_leader() {
             unroll(N, |lane| {
+                model::result(values[lane], S::LEVEL);
                 self.value = self.op.combine(self.value, values[lane])
             });
         }

@@ -67,6 +67,14 @@ pub struct Cursor {
     slot: u32,
 }
 
+impl Cursor {
+    /// The slot of the index that it gave last, if that was in the thread's first turn.
+    #[inline(always)]
+    pub fn held_slot(&self) -> Option<usize> {
+        (self.step.is_none_or(|step| self.turn < step)).then(|| self.slot as usize - 1)
+    }
+}
+
 impl Iterator for Cursor {
     type Item = usize;
 

@@ -18,6 +18,7 @@ pub use self::raw::{
     warp_match_all, warp_match_any, warp_reduce, warp_shuffle_down, warp_shuffle_idx,
     warp_shuffle_up, warp_shuffle_xor, warp_vote_all, warp_vote_any, warp_vote_ballot,
 };
+use crate::model::{self, Group};
 use crate::op::Op;
 use crate::{thread, unroll};
 
@@ -163,6 +164,9 @@ pub fn sync() {
 /// Combines all lanes' values, and gives the result to each.
 #[inline(always)]
 pub fn reduce<T: Pod>(op: impl Op<T>, mut value: T) -> T {
+    if model::is_on() {
+        return model::combine(Group::Warp, op, value);
+    }
     unroll(STEPS, |step| {
         let bits = SIZE >> (step + 1);
         let other = shuffle!(from_partner, Mask::warp(), value, bits);
@@ -171,24 +175,36 @@ pub fn reduce<T: Pod>(op: impl Op<T>, mut value: T) -> T {
         }
     });
     // In a ragged warp, only the first lane has met every other.
-    if lanes() == SIZE {
+    if lanes() == SIZE && is_commutative(op) {
         value
     } else {
         shuffle(value, 0)
     }
 }
 
+/// Two lanes combine each pair in opposite orders. Unless that cannot matter, as it does in a tie, all
+/// must take one lane's result.
+#[inline(always)]
+fn is_commutative<T, O: Op<T>>(_: O) -> bool {
+    O::IS_COMMUTATIVE
+}
+
 /// [`reduce`] within each half or quarter of a whole warp. They need not make the call together.
 #[inline(always)]
 pub(crate) fn reduce_team<T: Pod>(op: impl Op<T>, mut value: T, team: u32) -> T {
-    let mask = Mask::new(lane_id() & !(team - 1), team);
+    let first = lane_id() & !(team - 1);
+    let mask = Mask::new(first, team);
     unroll(STEPS - 1, |step| {
         let bits = 1_u32 << step;
         if bits < MIN_TEAM || bits < team {
             value = op.combine(value, shuffle!(from_partner, mask, value, bits));
         }
     });
-    value
+    if is_commutative(op) {
+        value
+    } else {
+        shuffle!(from_lane, mask, value, first)
+    }
 }
 
 /// Combines the values of this lane and all before it, in order.

@@ -74,6 +74,15 @@ impl Sources {
         sources
     }
 
+    /// The innermost place in the user's source that one of a part's numbers stands for.
+    pub fn place(&self, tags: &Tags, number: u32) -> Option<String> {
+        let &[file, line, column] = self.tags.get(*tags.get(number)?)?.last()?;
+        Some(format!(
+            "{}:{line}:{column}",
+            self.files.get(file)?.display()
+        ))
+    }
+
     /// Turns the lines that [`Chains::spell`] wrote into directives.
     pub fn resolve(&self, ptx: &str, tags: &Tags) -> String {
         let (mut text, mut files) = (String::with_capacity(ptx.len()), Numbering::default());

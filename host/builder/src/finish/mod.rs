@@ -21,8 +21,10 @@ mod panics;
 mod parallel;
 mod reflect;
 mod routines;
+mod sharing;
 mod signs;
 mod spaces;
+mod spills;
 mod split;
 mod undefined;
 mod unread;
@@ -76,6 +78,8 @@ struct Target<'a> {
     llvm: &'a Path,
     cures: &'a Cures,
     arch: Arch,
+    /// Gives the source of one of the module's numbered lines.
+    place: &'a dyn Fn(u32) -> Option<String>,
 }
 
 /// A PTX module with some of a program's kernels.
@@ -136,7 +140,14 @@ impl Program {
         let (llvm, cures) = (&self.llvm, &self.cures);
         let whole = self.module.clone();
         let tags = lines::renumber(&whole);
-        let ptx = Target { llvm, cures, arch }.finish(&whole.bitcode(), final_module)?;
+        let place = &|number| self.sources.place(&tags, number);
+        let ptx = Target {
+            llvm,
+            cures,
+            arch,
+            place,
+        }
+        .finish(&whole.bitcode(), final_module)?;
         if undefined::first(&ptx).is_some() {
             // Only the parts can tell which kernel uses the symbol, if any does.
             self.split(&[arch], None)?;
@@ -154,7 +165,13 @@ impl Program {
         let groups = split::parts(&self.module)?;
         let jobs = (groups.iter()).flat_map(|group| archs.iter().map(move |&arch| (group, arch)));
         let parts = in_parallel(&Vec::from_iter(jobs), |&(group, arch)| {
-            let target = Target { llvm, cures, arch };
+            let place = &|number| sources.place(&group.tags, number);
+            let target = Target {
+                llvm,
+                cures,
+                arch,
+                place,
+            };
             let (kernels, bitcode) = (&group.kernels, &group.bitcode);
             let ptx = match &cache {
                 Some(cache) => cache.ptx(bitcode, arch, || target.finish(bitcode, None))?,
@@ -172,7 +189,7 @@ impl Program {
                 }),
             }
         });
-        let parts = parts.into_iter().collect::<Result<_>>()?;
+        let parts = sharing::gather(parts)?;
         cache.map(Cache::prune).transpose()?;
         Ok(parts)
     }
@@ -184,13 +201,19 @@ impl Target<'_> {
         let context = Context::new(self.llvm)?;
         let (machine, mut module) = (context.machine(self.arch)?, context.parse(bitcode)?);
         module.tags_to_locations();
+        let findings = sharing::check(&module, self.place)?;
         convergence::mark(&module);
-        module.run_passes("always-inline,function(simplifycfg)", None)?;
+        module.run_passes(
+            "function(simplifycfg),globaldce,always-inline,function(simplifycfg)",
+            None,
+        )?;
         let entries = reflect::own_entries(&module);
-        reflect::answer(&module, self.arch)?;
+        reflect::answer(&module, self.arch, &findings.spilling)?;
         module.run_passes(SIMPLIFY, None)?;
         unread::drop_loads(&mut module);
         module.run_passes("default<O3>", Some(&machine))?;
+
+        let spill_bytes = spills::place(&mut module);
 
         // The optimiser would undo these.
         floats::divide(&mut module);
@@ -220,6 +243,7 @@ impl Target<'_> {
             ptx = dependents::begin(&ptx, &entries);
         }
         limits::check_sizes(&ptx)?;
+        findings.note(spill_bytes, &mut ptx);
         stack.note(&mut ptx);
         Ok(ptx)
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_abi::reflect::{
     ARCHITECTURE, BOUNDS, DYNAMIC_SHARED, DYNAMIC_SHARED_POINTER, HAS_PLAIN_LOOP, MARK_PLAIN_LOOP,
-    STATIC_SHARED, UNROLL,
+    SPILL_ADDRESS, SPILLS, STATIC_SHARED, UNROLL,
 };
 use warpsmith_abi::{MAX_STATIC_SHARED, WIDE_ACCESS};
 
@@ -21,8 +21,9 @@ pub fn own_entries(module: &Module) -> BTreeSet<String> {
         .collect()
 }
 
-/// Runs once `#[inline(always)]` has been obeyed, and trivial branches are gone.
-pub fn answer(module: &Module, arch: Arch) -> Result<()> {
+/// Runs once `#[inline(always)]` has been obeyed, and trivial branches are gone. `spilling` names the
+/// kernels whose kept rows spill.
+pub fn answer(module: &Module, arch: Arch, spilling: &BTreeSet<String>) -> Result<()> {
     let (graph, shared) = (CallGraph::of(module), spaces::place(module)?);
     for kernel in module.kernels() {
         check_static_shared(module, &graph, &shared, kernel)?;
@@ -38,6 +39,10 @@ pub fn answer(module: &Module, arch: Arch) -> Result<()> {
                     let reached = graph.reach(&function.name(), false);
                     call.replace_with_constant(reached.contains(MARK_PLAIN_LOOP).into());
                 }
+                SPILLS if function.is_kernel() => {
+                    call.replace_with_constant(spilling.contains(&function.name()).into())
+                }
+                SPILLS => call.replace_with_constant((!spilling.is_empty()).into()),
                 UNROLL => call.unroll_loop(),
                 BOUNDS => set_bounds(function, &call.constant_inputs(), arch),
                 STATIC_SHARED => {
@@ -54,23 +59,36 @@ pub fn answer(module: &Module, arch: Arch) -> Result<()> {
                 _ => {}
             }
         }
-        // With no effects, the calls are dead code.
-        if REQUESTS.contains(&function.name().as_str()) {
-            for attribute in module.no_effects() {
-                function.add_attribute(attribute);
-            }
-        }
     }
+    drop_effects(module);
     Ok(())
 }
 
-const REQUESTS: [&str; 8] = [
+/// A kernel's model holds for any answer, so it only has its loops unrolled.
+pub fn answer_for_model(module: &Module) {
+    let all = module.functions().flat_map(requests);
+    (all.filter(|(name, _)| name == UNROLL)).for_each(|(_, call)| call.unroll_loop());
+    drop_effects(module);
+}
+
+/// With no effects, the requests whose answers are not used are dead code.
+fn drop_effects(module: &Module) {
+    for function in REQUESTS.iter().filter_map(|name| module.function(name)) {
+        for attribute in module.no_effects() {
+            function.add_attribute(attribute);
+        }
+    }
+}
+
+const REQUESTS: [&str; 10] = [
     ARCHITECTURE,
     BOUNDS,
     DYNAMIC_SHARED,
     DYNAMIC_SHARED_POINTER,
     HAS_PLAIN_LOOP,
     MARK_PLAIN_LOOP,
+    SPILLS,
+    SPILL_ADDRESS,
     STATIC_SHARED,
     UNROLL,
 ];

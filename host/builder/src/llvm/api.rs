@@ -132,6 +132,14 @@ api! {
     fn LLVMRemoveCallSiteEnumAttribute(Ref, c_uint, c_uint);
     fn LLVMGetInstructionParent(Ref) -> Ref;
     fn LLVMGetBasicBlockTerminator(Ref) -> Ref;
+    fn LLVMGetNumSuccessors(Ref) -> c_uint;
+    fn LLVMIsUndef(Ref) -> Bool;
+    fn LLVMGetSuccessor(Ref, c_uint) -> Ref;
+    fn LLVMGetIncomingBlock(Ref, c_uint) -> Ref;
+    fn LLVMGetVolatile(Ref) -> Bool;
+    fn LLVMGetICmpPredicate(Ref) -> c_uint;
+    fn LLVMGetCallSiteEnumAttribute(Ref, c_uint, c_uint) -> Ref;
+    fn LLVMGetEnumAttributeValue(Ref) -> u64;
 
     fn LLVMMDStringInContext2(Ref, *const u8, usize) -> Ref;
     fn LLVMMDNodeInContext2(Ref, *mut Ref, usize) -> Ref;

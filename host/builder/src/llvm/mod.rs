@@ -7,6 +7,7 @@
 mod api;
 mod atomic;
 mod float;
+mod flow;
 mod gpu;
 mod instruction;
 mod integer;
@@ -27,6 +28,7 @@ use std::rc::Rc;
 use api::{Api, Ref, take_message};
 pub use atomic::{Atomic, Operation};
 pub use float::FastMath;
+pub use flow::Flow;
 pub use instruction::{Instruction, Type};
 pub use integer::{Extension, Integer, IntegerOp};
 pub use module::Module;

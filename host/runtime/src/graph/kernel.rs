@@ -122,7 +122,7 @@ impl Recorded {
         let entry = entries.get(form);
         let mut node = Self::new(Kind::Launch);
         node.memory = hold_buffers(device, entries, launch)?;
-        let bytes = workspace::size(launch, config);
+        let bytes = workspace::size(launch, entry, config);
         node.workspace = match (bytes, spare) {
             (0, _) => None,
             (bytes, Some(spare)) if spare.allocation.bytes >= bytes => Some(spare.clone()),
@@ -166,6 +166,7 @@ impl Recorded {
             && ptr::eq(*kernel, launch.kernel())
             && (self.kernels.len() == 1 || self.has_memory_of(launch))
             && shape::choose(launch, entries)? == (*form, old.config)
+            && workspace::spilled(launch, old.entry(), old.config) == 0
         {
             let (entry, config) = (old.entry(), old.config);
             let mut params = Completed::new(launch, entry, config, self.workspace_address()).params;

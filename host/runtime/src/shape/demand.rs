@@ -4,6 +4,7 @@
 
 use std::ops::RangeInclusive;
 
+use warpsmith_abi::facts::{Facts, Team};
 use warpsmith_abi::frames::Mailbox;
 use warpsmith_abi::{
     Argument, Form, LONG_INPUT, MAX_BLOCK, MIN_TEAM, ParamKind, Plan, WARP, WIDE_ACCESS, Work,
@@ -18,6 +19,8 @@ use crate::{Dim3, Error, Kernel, Launch, Result};
 const BULK_TEAMS: RangeInclusive<usize> = WARP / 2 + 1..=256;
 /// The threads in a block of several short rows.
 const SHORT_ROWS_BLOCK: u32 = 128;
+/// The most teams of the largest size whose kept rows spill at once. It bounds the workspace, and is several waves of a large GPU.
+const SPILLING_TEAMS: usize = 512;
 const TILE_BLOCK: (u32, u32) = (32, 8);
 
 #[derive(Clone, Copy)]
@@ -141,7 +144,13 @@ impl Demand {
     }
 
     /// The block to use if neither the kernel nor the caller names one. `max_threads` is whole warps.
-    pub fn block(self, kernel: &Kernel, max_threads: u32, is_grid_free: bool) -> Dim3 {
+    pub fn block(
+        self,
+        kernel: &Kernel,
+        facts: Facts,
+        max_threads: u32,
+        is_grid_free: bool,
+    ) -> Dim3 {
         match self {
             Self::Rows {
                 rows,
@@ -154,7 +163,9 @@ impl Demand {
                     _ => team(kernel, Form::Flat, cols),
                 };
                 let team = team.clamp(1, max_threads as usize) as u32;
-                if team > WARP as u32 {
+                if facts.team == Team::Warp {
+                    (WARP as u32, SHORT_ROWS_BLOCK.min(max_threads) / WARP as u32).into()
+                } else if team > WARP as u32 || facts.team == Team::Block {
                     team.next_multiple_of(WARP as u32).into()
                 } else {
                     let team =
@@ -172,7 +183,7 @@ impl Demand {
     }
 
     /// The blocks to launch. There is always one, so a kernel runs even with no elements.
-    pub fn blocks(self, kernel: &Kernel, form: Form, block: Dim3) -> Option<u64> {
+    pub fn blocks(self, kernel: &Kernel, facts: Facts, form: Form, block: Dim3) -> Option<u64> {
         let plan = form.plan(kernel.plan()).unwrap_or(kernel.plan());
         // A block outside this range is refused later.
         let size = block.volume().clamp(1, MAX_BLOCK.into()) as u64;
@@ -182,7 +193,16 @@ impl Demand {
                 strided::blocks(kernel.params(), threads(plan, len), size)
             }
             Self::Elements { len, .. } => threads(plan, len).div_ceil(size),
-            Self::Rows { rows, .. } => (rows as u64).div_ceil(block.y.max(1).into()),
+            Self::Rows { rows, cols, .. } => {
+                let spills =
+                    facts.spill_bytes > 0 && team(kernel, Form::Flat, cols) > block.x as usize;
+                let teams = if spills {
+                    rows.min(SPILLING_TEAMS * (MAX_BLOCK / block.x.clamp(1, MAX_BLOCK)) as usize)
+                } else {
+                    rows
+                };
+                (teams as u64).div_ceil(block.y.max(1).into())
+            }
             Self::Tiles(tiles) => tiles,
             Self::Frames { .. } => 1,
         };

@@ -5,6 +5,7 @@ mod strided;
 
 use std::hint;
 
+use warpsmith_abi::facts::{Facts, Team};
 use warpsmith_abi::{Argument, BULK_LOAD, Form, MAX_BLOCK, ParamKind, WARP, WIDE_ACCESS, Work};
 
 use self::demand::Demand;
@@ -83,17 +84,17 @@ pub fn asks_nothing(launch: &Launch<'_>) -> bool {
 
 fn choose_any(launch: &Launch<'_>, entries: &Entries) -> Result<(Form, LaunchConfig)> {
     let (kernel, shape, demand) = (launch.kernel(), launch.shape(), Demand::of(launch)?);
-    let name = kernel.name();
+    let (name, facts) = (kernel.name(), entries.get(Form::General).facts);
 
     let limits = Form::ALL.map(|form| entries.get(form).function.max_threads);
     let max_threads = limits.into_iter().fold(MAX_BLOCK, u32::min) / WARP as u32 * WARP as u32;
     let block = match shape.block.or(kernel.bounds().block.map(dim3)) {
-        Some(block) => check_block(kernel, block).map(|()| block)?,
-        None => demand.block(kernel, max_threads, shape.grid.is_none()),
+        Some(block) => check_block(kernel, facts, block).map(|()| block)?,
+        None => demand.block(kernel, facts, max_threads, shape.grid.is_none()),
     };
 
     let form = demand.form(kernel, block);
-    let blocks = demand.blocks(kernel, form, block);
+    let blocks = demand.blocks(kernel, facts, form, block);
     let grid = match (shape.grid, blocks) {
         (Some(grid), _) => grid,
         (None, Some(blocks)) => (blocks.min(MAX_GRID_X.into()) as u32).into(),
@@ -142,9 +143,16 @@ fn dim3([x, y, z]: [u32; 3]) -> Dim3 {
     Dim3 { x, y, z }
 }
 
-fn check_block(kernel: &Kernel, block: Dim3) -> Result<()> {
+fn check_block(kernel: &Kernel, facts: Facts, block: Dim3) -> Result<()> {
+    let team = Some(facts.team).filter(|_| facts.is_team_required);
     let reason = match (kernel.bounds().block.map(dim3), kernel.plan()) {
         (Some(fixed), _) if fixed != block => format!("it was compiled for {fixed}"),
+        _ if team == Some(Team::Warp) && block.x != WARP as u32 => {
+            "it combines a row's parts across one warp, which needs a block of (32, n). `team::reduce` suits any".to_owned()
+        }
+        _ if team == Some(Team::Block) && block.y != 1 => {
+            "it combines a row's parts across the block, which needs a 1-D block. `team::reduce` suits any".to_owned()
+        }
         (_, plan) if plan.allows(block.into()) => return Ok(()),
         (_, plan) if plan.work == Work::Scan => {
             "a scan needs whole warps along x, and one thread along y and z".to_owned()

@@ -81,7 +81,7 @@ pub fn fragile_frames(frames: Frames<u32, u32, u32>) {
 #[kernel]
 pub fn absent_frames(frames: Frames<u32, u32>, absent: u32) {
     if thread::block_rank() >= absent {
-        frames.serve(|_, (), out| out.indices().map(|_| 1).store(out));
+        frames.serve(|_, (), out| out.own_part().for_each(|slot| slot.set(1)));
     }
 }
 

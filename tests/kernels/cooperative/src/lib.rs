@@ -6,5 +6,7 @@
 pub mod collectives;
 pub mod fusion;
 pub mod generics;
+pub mod kept;
 pub mod matrices;
 pub mod memory;
+pub mod parts;

@@ -4,5 +4,6 @@
 
 pub mod atomics;
 pub mod panics;
+pub mod patches;
 pub mod printing;
 pub mod recursion;

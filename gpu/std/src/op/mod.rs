@@ -1,15 +1,30 @@
 //! The operations that reductions and scans combine values with.
 
+mod found;
+
 use half::{bf16, f16};
 
+pub use self::found::{ArgMax, ArgMin, Found, Ranked};
 use crate::math::Float;
 use crate::unroll::unrolled;
 
 /// A way to combine two values.
 ///
 /// It should be associative, and for a reduction commutative too. Where it is only nearly so, as a
-/// sum of floats is, the result depends on the order of combining. That order is fixed.
+/// sum of floats is, the result depends on the order of combining. That order is fixed, and all threads
+/// get the same result.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an operation on `{T}`",
+    note = "an operation is `Sum`, `Product`, `Min`, `Max`, `ArgMin`, `ArgMax`, or `Fold(identity, |a, b| ..)`",
+    note = "threads fold their parts side by side, so `row.fold` starts from an operation that can combine them: `row.fold(Sum, |sum, x| sum + x * x)`"
+)]
 pub trait Op<T>: Copy {
+    /// Whether `combine(a, b)` always has the bits of `combine(b, a)`. If so, a reduction saves a shuffle.
+    const IS_COMMUTATIVE: bool = false;
+
+    /// Whether `combine(a, a)` is `a`. If so, a value that several threads hold may be reduced as it is.
+    const IS_IDEMPOTENT: bool = false;
+
     /// The value that changes no other, and the result for no values.
     fn identity(self) -> T;
 
@@ -51,8 +66,14 @@ impl<T: Copy, F: Fn(T, T) -> T + Copy> Op<T> for Fold<T, F> {
 
 macro_rules! ops {
     ([$($ty:ty),*] $table:tt) => {$(ops!(@one $ty $table);)*};
+    (@idempotent Min) => { true };
+    (@idempotent Max) => { true };
+    (@idempotent $op:ident) => { false };
     (@one $ty:ty {$($op:ident: $identity:expr, $combine:expr;)*}) => {$(
         impl Op<$ty> for $op {
+            const IS_COMMUTATIVE: bool = true;
+            const IS_IDEMPOTENT: bool = ops!(@idempotent $op);
+
             #[inline(always)]
             fn identity(self) -> $ty {
                 type T = $ty;
@@ -70,6 +91,9 @@ macro_rules! ops {
 
         /// Element by element, for several results from one pass.
         impl<const N: usize> Op<[$ty; N]> for $op {
+            const IS_COMMUTATIVE: bool = true;
+            const IS_IDEMPOTENT: bool = ops!(@idempotent $op);
+
             #[inline(always)]
             fn identity(self) -> [$ty; N] {
                 [Op::<$ty>::identity(self); N]

@@ -1,0 +1,151 @@
+//! A function's control flow: which blocks lead to which, and which branches decide whether each runs.
+
+use std::collections::BTreeSet;
+
+/// A set of a function's basic blocks, or of the nodes of its dependence graph.
+pub type Set = BTreeSet<usize>;
+
+/// All that can be reached from these, themselves included.
+pub fn closure<I: IntoIterator<Item = usize>>(
+    from: impl IntoIterator<Item = usize>,
+    mut next: impl FnMut(usize) -> I,
+) -> Set {
+    let (mut found, mut open) = (Set::new(), Vec::from_iter(from));
+    while let Some(each) = open.pop() {
+        if found.insert(each) {
+            open.extend(next(each));
+        }
+    }
+    found
+}
+
+/// The edges the other way round.
+pub fn reversed(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let mut reversed = vec![Vec::new(); edges.len()];
+    for (from, all) in edges.iter().enumerate() {
+        all.iter().for_each(|&to| reversed[to].push(from));
+    }
+    reversed
+}
+
+/// The blocks that can be reached from the root, each before all that it leads to but for back edges.
+pub fn reverse_postorder(root: usize, edges: &[Vec<usize>]) -> Vec<usize> {
+    let (mut order, mut seen, mut path) = (Vec::new(), Set::from([root]), vec![(root, 0)]);
+    while let Some((block, edge)) = path.pop() {
+        match edges[block].get(edge) {
+            Some(&next) => {
+                path.push((block, edge + 1));
+                path.extend(seen.insert(next).then_some((next, 0)));
+            }
+            None => order.push(block),
+        }
+    }
+    order.reverse();
+    order
+}
+
+/// Each block's immediate dominator, by Cooper, Harvey and Kennedy's iteration. The root is its own.
+fn dominators(root: usize, forward: &[Vec<usize>], backward: &[Vec<usize>]) -> Vec<usize> {
+    let order = reverse_postorder(root, forward);
+    let (mut position, mut above) = (vec![0; forward.len()], vec![None; forward.len()]);
+    for (at, &block) in order.iter().enumerate() {
+        position[block] = at;
+    }
+    above[root] = Some(root);
+    let mut has_changed = true;
+    while std::mem::take(&mut has_changed) {
+        for &block in &order[1..] {
+            let known = backward[block]
+                .iter()
+                .copied()
+                .filter(|&from| above[from].is_some());
+            let common = known.reduce(|mut a, mut b| {
+                while a != b {
+                    let later = if position[a] > position[b] {
+                        &mut a
+                    } else {
+                        &mut b
+                    };
+                    *later = above[*later].unwrap_or(root);
+                }
+                a
+            });
+            has_changed |= std::mem::replace(&mut above[block], common) != common;
+        }
+    }
+    above
+        .into_iter()
+        .map(|above| above.unwrap_or(root))
+        .collect()
+}
+
+/// Block 0 is the entry. The last block is an empty one that every return leads to, and every block can
+/// reach it.
+pub struct Control {
+    pub successors: Vec<Vec<usize>>,
+    pub predecessors: Vec<Vec<usize>>,
+    /// For each block, those whose branch decides directly whether it runs.
+    pub controllers: Vec<Vec<usize>>,
+    /// For each block, the first that every path from it goes through.
+    pub join: Vec<usize>,
+    pub dominator: Vec<usize>,
+}
+
+impl Control {
+    pub fn new(successors: Vec<Vec<usize>>) -> Self {
+        let (predecessors, exit) = (reversed(&successors), successors.len() - 1);
+        let join = dominators(exit, &predecessors, &successors);
+        let mut controllers = vec![Vec::new(); successors.len()];
+        for (branch, all) in successors.iter().enumerate() {
+            for mut block in all.iter().copied() {
+                while block != join[branch] {
+                    controllers[block].push(branch);
+                    block = join[block];
+                }
+            }
+        }
+        Self {
+            dominator: dominators(0, &successors, &predecessors),
+            successors,
+            predecessors,
+            controllers,
+            join,
+        }
+    }
+
+    pub fn exit(&self) -> usize {
+        self.successors.len() - 1
+    }
+
+    /// Whether every path to `block` goes through `above`, or they are the same.
+    pub fn dominates(&self, above: usize, mut block: usize) -> bool {
+        while block != above && block != 0 {
+            block = self.dominator[block];
+        }
+        block == above
+    }
+
+    /// The blocks whose branch decides whether this one runs, directly or not.
+    pub fn all_controllers(&self, block: usize) -> Set {
+        closure(self.controllers[block].clone(), |each| {
+            self.controllers[each].clone()
+        })
+    }
+
+    /// The blocks that can follow this one, on paths that enter no block for which `is_barred`.
+    pub fn after(&self, block: usize, is_barred: impl Fn(usize) -> bool) -> Set {
+        Self::along(&self.successors, block, is_barred)
+    }
+
+    /// The blocks on a cycle through this one that avoids `barred`.
+    pub fn cycle(&self, block: usize, barred: Option<usize>) -> Set {
+        let [after, before] = [&self.successors, &self.predecessors]
+            .map(|edges| Self::along(edges, block, |each| Some(each) == barred));
+        &after & &before
+    }
+
+    fn along(edges: &[Vec<usize>], block: usize, is_barred: impl Fn(usize) -> bool) -> Set {
+        let next = |from: usize| edges[from].iter().copied().filter(|&to| !is_barred(to));
+        closure(next(block), next)
+    }
+}

@@ -1,0 +1,218 @@
+//! Refuses a kernel whose results would depend on how its work is shared out among threads.
+//!
+//! A kernel reads as one thread's loops over every element, row or tile. It runs as many threads' loops,
+//! each over a part. The two agree unless state passes from one iteration to the next, a thread skips its
+//! part, or a whole team does what was written once. Types cannot rule those out, since a `for` loop
+//! takes any `Iterator`. So this follows the values through [the kernel's model](warpsmith_abi::model).
+//!
+//! The same model shows what the launch has to allow for: the kernel's [`Facts`].
+
+mod body;
+mod control;
+mod dependence;
+mod facts;
+mod memory;
+mod refusal;
+mod rules;
+mod walks;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use warpsmith_abi::Form;
+use warpsmith_abi::facts::Facts;
+use warpsmith_abi::model::Marker;
+
+use self::body::{Action, Body};
+use self::rules::Analysis;
+use super::calls::{CallGraph, POINTER};
+use super::{SIMPLIFY, convergence, reflect};
+use crate::llvm::{Flow, Function, Linkage, Module};
+use crate::{Error, Result};
+
+/// What was learnt of a module's kernels.
+#[derive(Default)]
+pub struct Findings {
+    /// By kernel. The bytes that spill are left at 0, since only the finished code shows them.
+    facts: BTreeMap<String, Facts>,
+    /// The kernels whose kept rows must spill.
+    pub spilling: BTreeSet<String>,
+}
+
+impl Findings {
+    /// Tells the host the facts of each kernel that has any.
+    pub fn note(&self, spill_bytes: usize, ptx: &mut String) {
+        for (kernel, &(mut facts)) in &self.facts {
+            if self.spilling.contains(kernel) {
+                facts.spill_bytes = spill_bytes;
+            }
+            if facts != Facts::default() {
+                *ptx += &facts.note(kernel).to_string();
+            }
+        }
+    }
+}
+
+/// Checks a module that nothing has optimised, and leaves it without its model. `place` gives the source
+/// of a line of the module.
+pub fn check(module: &Module, place: &dyn Fn(u32) -> Option<String>) -> Result<Findings> {
+    let is_asked = |marker| markers(module, marker).next().is_some();
+    let model = (is_asked(Marker::Begin) || is_asked(Marker::Combine)).then(|| module.clone());
+    answer(module, false);
+    let mut findings = Findings::default();
+    let Some(model) = model.map(simplify).transpose()? else {
+        return Ok(findings);
+    };
+
+    let graph = CallGraph::of(&model);
+    let opaque = changing(&model, &graph);
+    for kernel in model.kernels() {
+        let (name, mut facts) = (kernel.name(), Facts::default());
+        // What could not be inlined is checked by itself.
+        let outlined = (graph.reach(&name, true).into_iter())
+            .filter(|name| {
+                graph
+                    .callees(name)
+                    .any(|callee| Marker::named(callee).is_some())
+            })
+            .filter_map(|name| model.function(name));
+        let bodies = Vec::from_iter(
+            [kernel]
+                .into_iter()
+                .chain(outlined)
+                .map(|each| Body::of(each, &opaque)),
+        );
+        let has_rows = bodies.iter().any(Body::has_rows);
+        for body in &bodies {
+            let analysis = Analysis::of(body);
+            (analysis.check(has_rows)).map_err(|refusal| refusal.explain(body, &name, place))?;
+            analysis.add_facts(&mut facts);
+            if analysis.spills() {
+                findings.spilling.insert(name.clone());
+            }
+        }
+        findings.facts.insert(name, facts);
+    }
+    Ok(findings)
+}
+
+/// Collects results as `collect` does, but names every kernel that was refused, each once.
+pub fn gather<T>(results: Vec<Result<T>>) -> Result<Vec<T>> {
+    let refusals = results.iter().filter_map(|result| match result {
+        Err(Error::Sharing { kernels }) => Some(kernels),
+        _ => None,
+    });
+    let mut kernels = Vec::from_iter(refusals.flatten().cloned());
+    kernels.dedup();
+    if kernels.is_empty() {
+        results.into_iter().collect()
+    } else {
+        Err(Error::Sharing { kernels })
+    }
+}
+
+/// The declaration of a marker, if the module has one.
+fn markers(module: &Module, marker: Marker) -> impl Iterator<Item = Function<'_>> {
+    (module.functions()).filter(move |each| Marker::named(&each.name()) == Some(marker))
+}
+
+/// Tells the device library whether this is the model.
+fn answer(module: &Module, is_model: bool) {
+    for question in markers(module, Marker::IsModel) {
+        for call in question.call_sites() {
+            call.replace_with_constant(is_model.into());
+        }
+        for attribute in module.no_effects() {
+            question.add_attribute(attribute);
+        }
+    }
+}
+
+/// Leaves each kernel as one function of plain loops, with its variables in registers.
+fn simplify(mut model: Module) -> Result<Module> {
+    // A launch that panics has no results. Without the calls, no message takes a variable's address.
+    model.edit(|model| {
+        let blocks = model.functions().flat_map(|function| function.blocks());
+        let calls = blocks.filter_map(|block| match block.instructions[..] {
+            [.., call, end] if end.flow() == Flow::Unreachable => Some(call),
+            _ => None,
+        });
+        calls.filter(|call| call.users().next().is_none()).collect()
+    });
+    // The general entry point runs the same source as the others.
+    for entry in model
+        .kernels()
+        .filter(|entry| Form::kernel_of(&entry.name()) != entry.name())
+    {
+        entry.set_linkage(Linkage::Internal);
+    }
+    model.run_passes("globaldce", None)?;
+
+    let graph = CallGraph::of(&model);
+    for name in reaching(&model, &graph, |action| action.is_followed()) {
+        let function = model.function(&name).filter(|each| !each.is_kernel());
+        if let Some(function) = function.filter(|_| !graph.recurses(&name, false)) {
+            function.inline_always();
+        }
+    }
+    answer(&model, true);
+    convergence::mark(&model);
+    model.run_passes(
+        "function(simplifycfg),globaldce,always-inline,function(simplifycfg)",
+        None,
+    )?;
+    reflect::answer_for_model(&model);
+    model.run_passes(&format!("{SIMPLIFY},globaldce,cgscc(function-attrs)"), None)?;
+    // Peeling or unrolling a walk would make it look like several.
+    for step in markers(&model, Marker::HasNext) {
+        step.add_attribute(model.attribute("noduplicate"));
+    }
+    let unroll = "loop(loop-unroll-full),sroa,early-cse";
+    model.run_passes(
+        &format!("function({unroll},{TIDY},{unroll},{TIDY},adce)"),
+        None,
+    )?;
+    Ok(model)
+}
+
+const TIDY: &str =
+    "instcombine<no-verify-fixpoint>,correlated-propagation,jump-threading,simplifycfg";
+
+/// The functions that could give another result, or have an effect, each time they are called.
+fn changing(model: &Module, graph: &CallGraph) -> BTreeSet<String> {
+    let mut names = reaching(model, graph, |action| action.is_changing());
+    let prints = |name: &&str| {
+        ["vprintf", POINTER]
+            .iter()
+            .any(|each| graph.reach(name, false).contains(each))
+    };
+    names.extend(
+        graph
+            .callers()
+            .filter(prints)
+            .chain(["vprintf"])
+            .map(str::to_owned),
+    );
+    names
+}
+
+/// The functions that do such an action, themselves or through calls by name.
+fn reaching(model: &Module, graph: &CallGraph, test: impl Fn(Action) -> bool) -> BTreeSet<String> {
+    let mut callers = BTreeMap::<_, Vec<_>>::new();
+    for caller in graph.callers().filter(|&caller| caller != POINTER) {
+        for callee in graph.callees(caller) {
+            callers.entry(callee).or_default().push(caller.to_owned());
+        }
+    }
+    let doing = model
+        .functions()
+        .filter(|each| each.instructions().any(|each| test(Action::of(each))));
+    let (mut found, mut open) = (
+        BTreeSet::new(),
+        Vec::from_iter(doing.map(|each| each.name())),
+    );
+    while let Some(name) = open.pop() {
+        open.extend(callers.remove(name.as_str()).unwrap_or_default());
+        found.insert(name);
+    }
+    found
+}

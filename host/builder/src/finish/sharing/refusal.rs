@@ -1,0 +1,124 @@
+//! Says why a kernel is refused, and what to write instead.
+
+use warpsmith_abi::model::Level;
+
+use super::body::Body;
+use crate::Error;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Problem {
+    /// A loop keeps a position of its own.
+    Counts,
+    /// A loop is left early.
+    Leaves,
+    /// What one thread made of its part is taken for the whole.
+    Partial,
+    /// Some threads skip a loop.
+    Skipped,
+    MissesTotal,
+    MissesTeam,
+    NoTeam,
+    RepeatedAtomic,
+    RepeatedSum,
+}
+
+pub struct Refusal {
+    pub problem: Problem,
+    /// The node at fault.
+    pub at: usize,
+    /// What the loop that it concerns shares out, and the node of its step.
+    pub walk: Option<(Level, usize)>,
+}
+
+impl Refusal {
+    /// `place` gives the source of a line of the module.
+    pub fn explain(
+        &self,
+        body: &Body<'_>,
+        kernel: &str,
+        place: &dyn Fn(u32) -> Option<String>,
+    ) -> Error {
+        let place = |at: usize| {
+            body.nodes[at]
+                .instruction
+                .lines()
+                .into_iter()
+                .find_map(place)
+        };
+        let (level, step) = self.walk.unwrap_or((Level::Elements, self.at));
+        let the_loop = match place(step).filter(|step| Some(step) != place(self.at).as_ref()) {
+            Some(step) => format!("the loop at {step}"),
+            None => "this loop".to_owned(),
+        };
+        let start = place(self.at)
+            .or_else(|| place(step))
+            .map(|place| place + ": ");
+        let problem = self.problem.text(level, &the_loop);
+        Error::Sharing {
+            kernels: vec![format!(
+                "{}in kernel `{kernel}`, {problem}",
+                start.unwrap_or_default()
+            )],
+        }
+    }
+}
+
+impl Problem {
+    fn text(self, level: Level, the_loop: &str) -> String {
+        let (part, item) = match level {
+            Level::Elements => ("one thread's share of the elements", "element"),
+            Level::Rows => ("one team's share of the rows", "row"),
+            Level::Columns => ("one thread's part of the row", "element"),
+            Level::Tiles => ("one block's share of the tiles", "tile"),
+            Level::Places => ("one thread's part of the tile", "element"),
+        };
+        let covers = format!("{the_loop} covers only {part}");
+        let own = match level {
+            Level::Places => "",
+            _ => " If only that part is meant, loop over `.own_part()`.",
+        };
+        let by_index = match level {
+            Level::Tiles => "`tile.origin()`",
+            Level::Places => "`tile.origin()` and the closure's `row` and `col`",
+            _ => "the chain's own `enumerate()`, `indices()` or `zip()`",
+        };
+        let combine = match level {
+            Level::Columns => {
+                "Use `row.sum()`, `row.fold(op, f)` or `row.arg_max()`, or combine the threads' values with `team::reduce(op, value)`."
+            }
+            Level::Elements => {
+                "Use `chain.reduce(op, total)` or `chain.scan(op, out)`, or combine the threads' values with `total.reduce(op, value)`. To read every element in one thread, loop over `input.as_slice()`."
+            }
+            Level::Rows => "To total the rows, write `rows.map(|row| ..).reduce(op, total)`.",
+            Level::Tiles | Level::Places => "To total them, use a `Total` or an atomic.",
+        };
+        let (group, first) = match level {
+            Level::Tiles => ("block", "`thread::block_rank() == 0`"),
+            _ => ("team", "`thread::is_leader()`"),
+        };
+        match self {
+            Self::Counts => format!(
+                "{covers}, in no stated order. So a counter, a `Cell`, or an adapter of `Iterator` such as `zip`, `enumerate`, `skip` or `take` does not follow the {item}s' positions. Work from the index instead: {by_index}.{own}"
+            ),
+            Self::Leaves => format!(
+                "{covers}, so a `break`, a `return` or an adapter that ends it early stops no other thread. Use `continue` for each {item} that is to be left out.{own}"
+            ),
+            Self::Partial => format!(
+                "this result depends on other {item}s than its own, but {covers}. {combine} Declare scratch variables inside the loop.{own}"
+            ),
+            Self::Skipped => format!(
+                "{covers}, and not every thread reaches it, so the others' parts would be left out. Move it out of the condition or the outer loop that differs between threads. To read every element in one thread, loop over `as_slice()`.{own}"
+            ),
+            Self::MissesTotal => "every thread of the launch must reach a `Total` or a `Scan`, and some may return or branch before this one. A chain stays in bounds by itself, so remove any guard on the thread's index. To leave a value out, `map` it to the operation's identity.".to_owned(),
+            Self::MissesTeam => "every thread of the team must reach a reduction of its row, and some may branch round this one. Reduce first, and test `thread::is_leader()` afterwards.".to_owned(),
+            Self::NoTeam => "`team::reduce` is for a kernel that works by row. Use `warp::reduce` or `block::reduce`.".to_owned(),
+            Self::RepeatedAtomic => format!(
+                "every thread of the {group} runs this update for each {item}, so it would count many times. Put it under `if {}`.",
+                first.trim_matches('`')
+            ),
+            Self::RepeatedSum => format!(
+                "every thread of the {group} has the same value from {the_loop}, so this would count it many times. {combine} Or add to it only under {first}."
+            ),
+        }
+    }
+}

@@ -1,0 +1,442 @@
+//! The rules that keep a kernel's results from depending on how its work is shared out.
+
+use warpsmith_abi::model::{Group, Level, Marker};
+
+use super::body::{Action, Body, Node};
+use super::control::Set;
+use super::dependence::{By, Dependence};
+use super::memory::Memory;
+use super::refusal::{Problem, Refusal};
+use super::walks::Walk;
+use crate::llvm::Flow;
+
+type Outcome = Result<(), Refusal>;
+
+pub struct Analysis<'b, 'm> {
+    pub(super) body: &'b Body<'m>,
+    pub(super) memory: Memory,
+    pub(super) graph: Dependence,
+    pub(super) walks: Vec<Walk>,
+    /// What may differ between the threads of a team, or of a block in a kernel without rows.
+    divergent: Set,
+    /// What may differ between any two threads of the launch.
+    varying: Set,
+    /// What is computed from the index of the thread or the block.
+    named: Set,
+}
+
+/// Refuses the first of these nodes, if there is one.
+fn refuse(
+    mut nodes: impl Iterator<Item = usize>,
+    problem: Problem,
+    walk: Option<&Walk>,
+) -> Outcome {
+    let walk = walk.map(|walk| (walk.level, walk.steps[0]));
+    nodes
+        .next()
+        .map_or(Ok(()), |at| Err(Refusal { problem, at, walk }))
+}
+
+/// Whether it gives all threads of a warp, a team or a block one result.
+fn is_combining(node: &Node<'_>) -> bool {
+    matches!(
+        node.action,
+        Action::Marker(Marker::Combine) | Action::Vote | Action::Barrier
+    )
+}
+
+impl<'b, 'm> Analysis<'b, 'm> {
+    pub fn of(body: &'b Body<'m>) -> Self {
+        let memory = Memory::of(body);
+        let graph = Dependence::of(body, &memory);
+        let walks = Walk::all(body, &memory, &graph);
+        let [divergent, varying, named] = [const { Set::new() }; 3];
+        let mut this = Self {
+            body,
+            memory,
+            graph,
+            walks,
+            divergent,
+            varying,
+            named,
+        };
+
+        let threads = || body.find(|node| matches!(node.action, Action::ThreadIndex { .. }));
+        let blocks = || body.find(|node| node.action == Action::BlockIndex);
+        let atomics = || (0..body.nodes.len()).filter(|&at| this.atomic(at).is_some());
+        let steps = |is_collective| {
+            let walks = this
+                .walks
+                .iter()
+                .filter(move |walk| walk.is_collective() == is_collective);
+            walks
+                .flat_map(|walk| walk.steps.iter().chain(&walk.indices))
+                .copied()
+        };
+        // In a team's loop an atomic's result is as divergent as its inputs, or the rules refuse it.
+        let tickets = atomics().filter(|&at| this.collective_around(at).is_none());
+        let divergent = threads().chain(steps(false)).chain(tickets);
+        let mut divergent = (this.graph).spread(divergent, By::DataAndControl, |at| {
+            this.is(at, is_combining)
+        });
+        divergent.retain(|&at| !this.is(at, is_combining));
+        let varying = threads()
+            .chain(blocks())
+            .chain(steps(false))
+            .chain(steps(true))
+            .chain(atomics());
+        this.varying = this.graph.spread(varying, By::DataAndControl, |_| false);
+        this.named = this
+            .graph
+            .spread(threads().chain(blocks()), By::Data, |_| false);
+        this.divergent = divergent;
+        this
+    }
+
+    /// `has_rows` says whether the kernel works by row.
+    pub fn check(&self, has_rows: bool) -> Outcome {
+        let teams = self
+            .body
+            .find(|node| node.group() == Some(Group::Team) && !has_rows);
+        refuse(teams, Problem::NoTeam, None)?;
+        let positions = self
+            .body
+            .find(|node| node.is(Marker::Position) && node.constant(1) == 0);
+        for at in positions {
+            let token = |at: usize| self.body.nodes[at].operand(0);
+            let walk = self
+                .walks
+                .iter()
+                .find(|walk| token(walk.steps[0]) == token(at));
+            refuse([at].into_iter(), Problem::Counts, walk)?;
+        }
+        for walk in &self.walks {
+            if !walk.is_own {
+                self.check_exits(walk)?;
+                self.check_counters(walk)?;
+                self.check_partial_values(walk)?;
+                self.check_attendance(walk)?;
+            }
+            self.check_repeats(walk)?;
+            self.check_writer(walk)?;
+        }
+        self.check_collectives()
+    }
+
+    /// Whether a node of the graph is an instruction that passes the test.
+    pub(super) fn is(&self, at: usize, test: impl Fn(&Node<'m>) -> bool) -> bool {
+        self.body.nodes.get(at).is_some_and(test)
+    }
+
+    /// If it updates atomically what other threads can see: whether twice is the same as once.
+    pub(super) fn atomic(&self, at: usize) -> Option<bool> {
+        match self.body.nodes.get(at)?.action {
+            Action::Atomic { is_idempotent } => Some(is_idempotent),
+            Action::Plain(Flow::Update { is_idempotent }) if self.memory.writes[at].is_empty() => {
+                Some(is_idempotent)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether it writes an owned output, or hands a value to code that is checked apart from this.
+    pub(super) fn is_result(&self, at: usize) -> bool {
+        let is_output = |&object: &usize| {
+            self.is(object, |node| {
+                node.is(Marker::Element) || node.is(Marker::Output)
+            })
+        };
+        self.is(at, |node| {
+            node.action == Action::Plain(Flow::Return) && !self.body.is_kernel
+        }) || (self.memory.writes.get(at)).is_some_and(|objects| objects.iter().any(is_output))
+    }
+
+    fn is_global_store(&self, at: usize) -> bool {
+        self.is(at, |node| {
+            node.action == Action::CooperativeStore { is_shared: false }
+        })
+    }
+
+    fn collective_around(&self, at: usize) -> Option<&Walk> {
+        let block = self.body.nodes[at].block;
+        (self.walks.iter()).find(|walk| walk.is_collective() && walk.blocks.contains(&block))
+    }
+
+    /// The carried variables, without those that go their own way from a thread's index, as a generator
+    /// of random numbers does. Whoever wrote those knew of the threads.
+    fn state<'a>(&'a self, walk: &'a Walk) -> impl Iterator<Item = usize> + 'a {
+        (walk.carried.iter().copied())
+            .filter(|at| walk.by_element.contains(at) || !self.named.contains(at))
+    }
+
+    /// A `break` ends only one thread's part. That is harmless only in a search that changes nothing.
+    fn check_exits(&self, walk: &Walk) -> Outcome {
+        let has_effect =
+            |at| self.is_result(at) || self.is_global_store(at) || self.atomic(at) == Some(false);
+        let matters = self.state(walk).next().is_some() || walk.nodes(self.body).any(has_effect);
+        // `Iterator::zip` and `take` leave by a counter, which is the better thing to name.
+        if walk
+            .early_exits
+            .iter()
+            .all(|at| !walk.by_element.contains(at))
+        {
+            self.check_counters(walk)?;
+        }
+        refuse(
+            walk.steps
+                .iter()
+                .copied()
+                .filter(|_| matters && !walk.early_exits.is_empty()),
+            Problem::Leaves,
+            Some(walk),
+        )
+    }
+
+    /// State that no element feeds, and that nothing reads after the loop, can only stand for a position.
+    fn check_counters(&self, walk: &Walk) -> Outcome {
+        let is_counter = |&counter: &usize| {
+            let alone = self
+                .graph
+                .spread([counter], By::Data, |at| walk.by_element.contains(&at));
+            let is_read_later =
+                |&at: &usize| self.is(at, |node| !walk.blocks.contains(&node.block));
+            let is_effect =
+                |&at: &usize| self.is_result(at) || self.is(at, |node| node.action.is_changing());
+            !walk.by_element.contains(&counter)
+                && !alone.iter().any(is_read_later)
+                && (self
+                    .graph
+                    .spread([counter], By::DataAndControl, |_| false)
+                    .iter())
+                .any(is_effect)
+        };
+        refuse(
+            self.state(walk).filter(is_counter).map(|_| walk.steps[0]),
+            Problem::Counts,
+            Some(walk),
+        )
+    }
+
+    /// What depends on which other elements this thread has, until threads combine it.
+    pub(super) fn partial_values(&self, walk: &Walk, by: By) -> Set {
+        let picked = walk
+            .steps
+            .iter()
+            .chain(&walk.indices)
+            .filter(|_| !walk.is_regular);
+        let sources = self
+            .state(walk)
+            .chain(walk.early_exits.iter().chain(picked).copied());
+        // A team's threads all have the same rows, so combining theirs makes nothing whole.
+        let makes_whole = |node: &Node<'_>| {
+            is_combining(node) && !(walk.is_collective() && node.group() == Some(Group::Team))
+        };
+        self.graph
+            .spread(sources, by, |at| self.is(at, makes_whole))
+    }
+
+    fn check_partial_values(&self, walk: &Walk) -> Outcome {
+        let partial = self.partial_values(walk, By::DataAndControl);
+        // Its author combines them with shuffles of their own, which this cannot follow.
+        if partial
+            .iter()
+            .any(|&at| self.is(at, |node| node.action == Action::Shuffle))
+        {
+            return Ok(());
+        }
+        refuse(
+            partial.iter().copied().filter(|&at| self.is_result(at)),
+            Problem::Partial,
+            Some(walk),
+        )?;
+
+        // Each thread may add its part to a `Global`, or store it in a place of its own.
+        let is_one_for_all = |&at: &usize| {
+            let node = &self.body.nodes[at];
+            let is_chosen = |branch: usize| {
+                let is_named = |at: usize| {
+                    self.named.contains(&at)
+                        && self.divergent.contains(&at)
+                        && !partial.contains(&at)
+                };
+                self.body.condition(branch).is_some_and(|at| {
+                    is_named(at) && self.is(at, |test| test.action == Action::Plain(Flow::Equal))
+                })
+            };
+            let address = node.operands.last().copied().flatten();
+            if self.is_global_store(at) {
+                !address.is_some_and(|at| self.divergent.contains(&at))
+            } else {
+                self.body
+                    .control
+                    .all_controllers(node.block)
+                    .into_iter()
+                    .any(is_chosen)
+            }
+        };
+        let values = self
+            .partial_values(walk, By::Data)
+            .into_iter()
+            .filter(|_| !walk.is_collective());
+        let shared = values.filter(|&at| self.is_global_store(at) || self.atomic(at).is_some());
+        refuse(shared.filter(is_one_for_all), Problem::Partial, Some(walk))
+    }
+
+    /// Whether a branch that differs among `threads` lets some of them miss this block, and all like it.
+    fn is_skipped(
+        &self,
+        block: usize,
+        threads: &Set,
+        is_like: impl Fn(usize) -> bool,
+        is_exempt: impl Fn(usize) -> bool,
+    ) -> bool {
+        let control = &self.body.control;
+        control.all_controllers(block).into_iter().any(|branch| {
+            threads.contains(&self.body.terminator(branch))
+                && !is_exempt(branch)
+                && control
+                    .after(branch, &is_like)
+                    .contains(&control.join[branch])
+        })
+    }
+
+    /// The part of a thread that skips a loop is never done.
+    fn check_attendance(&self, walk: &Walk) -> Outcome {
+        let threads = match walk.level {
+            Level::Columns | Level::Places => &self.divergent,
+            _ => &self.varying,
+        };
+        let is_like = |block| {
+            (self.walks.iter())
+                .any(|other| other.level == walk.level && other.head(self.body) == block)
+        };
+        let is_own_step = |at: usize| {
+            self.walks
+                .iter()
+                .any(|other| other.steps.contains(&at) && !other.is_regular)
+        };
+        let is_exempt = |branch: usize| {
+            walk.blocks.contains(&branch)
+                || self.body.condition(branch).is_some_and(is_own_step)
+                || (walk.level == Level::Elements && self.body.past_the_end(branch).is_some())
+        };
+        let is_skipped = self.is_skipped(walk.head(self.body), threads, is_like, is_exempt);
+        refuse(
+            walk.steps.iter().copied().filter(|_| is_skipped),
+            Problem::Skipped,
+            Some(walk),
+        )
+    }
+
+    /// A total or a scan needs every thread of the launch, and a team's reduction all of the team.
+    fn check_collectives(&self) -> Outcome {
+        let (body, buffer) = (self.body, |at| self.memory.operand(self.body, at, 0));
+        let has = |block: usize, test: &dyn Fn(usize) -> bool| body.blocks[block].clone().any(test);
+        let missed = body.markers(Marker::Everyone).filter(|&at| {
+            let is_same = |other: usize| {
+                body.nodes[other].is(Marker::Everyone) && buffer(other) == buffer(at)
+            };
+            self.is_skipped(
+                body.nodes[at].block,
+                &self.varying,
+                |block| has(block, &is_same),
+                |_| false,
+            )
+        });
+        refuse(missed, Problem::MissesTotal, None)?;
+        let teams = body.find(|node| node.group() == Some(Group::Team));
+        let missed = teams.filter(|&at| {
+            self.divergent
+                .contains(&self.graph.runs(body.nodes[at].block))
+        });
+        refuse(missed, Problem::MissesTeam, None)
+    }
+
+    /// Whether all threads of the team do just the same here.
+    fn is_uniform(&self, at: usize) -> bool {
+        let node = &self.body.nodes[at];
+        !node
+            .inputs()
+            .chain([self.graph.runs(node.block)])
+            .any(|at| self.divergent.contains(&at))
+    }
+
+    /// Whether it stores to an element of a `Global` what it has computed from that same element.
+    fn is_read_and_stored(&self, at: usize) -> bool {
+        let address = |node: &Node<'_>| node.instruction.input_ids().pop();
+        let is_read = |node: &Node<'_>| {
+            node.action == Action::CooperativeLoad && address(node) == address(&self.body.nodes[at])
+        };
+        self.is_global_store(at)
+            && (self
+                .graph
+                .spread(self.body.find(is_read), By::Data, |_| false))
+            .contains(&at)
+    }
+
+    /// What is written once for a row or a tile is done by each thread that shares it.
+    fn check_repeats(&self, walk: &Walk) -> Outcome {
+        if !walk.is_collective() {
+            return Ok(());
+        }
+        let is_repeated = |&at: &usize| {
+            (self.atomic(at) == Some(false) || self.is_read_and_stored(at)) && self.is_uniform(at)
+        };
+        refuse(
+            walk.nodes(self.body).filter(is_repeated),
+            Problem::RepeatedAtomic,
+            Some(walk),
+        )?;
+
+        // A choice that differs within the team, such as `is_leader`, can pick one thread's copy.
+        let is_choice = |at| {
+            self.divergent.contains(&at)
+                && self.is(at, |node| {
+                    matches!(node.action, Action::Plain(Flow::Phi | Flow::Select))
+                })
+        };
+        let copies = walk
+            .carried
+            .iter()
+            .copied()
+            .filter(|at| !self.divergent.contains(at));
+        let copies = self.graph.spread(copies, By::Data, |at| {
+            is_choice(at) || self.is(at, is_combining)
+        });
+        let counts_each = |&at: &usize| {
+            let is_guarded = |node: &Node<'_>| {
+                self.memory.reads[at].iter().any(|&object| {
+                    let mut writers = (0..self.body.nodes.len())
+                        .filter(|&other| self.memory.writes[other].contains(&object));
+                    writers.any(|other| {
+                        self.body.nodes[other].block != node.block
+                            && self.divergent.contains(&other)
+                    })
+                })
+            };
+            self.is(at, |node| {
+                node.is(Marker::Combine) && node.constant(2) != 0 && !is_guarded(node)
+            }) || is_repeated(&at)
+        };
+        refuse(
+            copies.into_iter().filter(counts_each),
+            Problem::RepeatedSum,
+            Some(walk),
+        )
+    }
+
+    /// Only a team's first thread writes the element of a row, so one that an element picks may write nothing.
+    fn check_writer(&self, walk: &Walk) -> Outcome {
+        let elements = self.body.find(|node| {
+            let runs = self.graph.runs(node.block);
+            let is_picked = walk.blocks.contains(&node.block)
+                || (walk.by_element.contains(&runs) && self.divergent.contains(&runs));
+            walk.level == Level::Columns
+                && node.is(Marker::Element)
+                && node.level(1) == Level::Rows
+                && is_picked
+        });
+        let is_output = |&at: &usize| !self.memory.operand(self.body, at, 0).is_empty();
+        refuse(elements.filter(is_output), Problem::Partial, Some(walk))
+    }
+}

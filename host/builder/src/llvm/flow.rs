@@ -1,0 +1,193 @@
+//! What an analysis reads of a function: its basic blocks, and what flows into each instruction.
+
+use std::iter::successors;
+
+use super::api::Ref;
+use super::opcode::{
+    ALLOCA, COMPARE_EXCHANGE, ELEMENT_POINTER, FREEZE, LOAD, PHI, SELECT, STORE, UPDATE,
+};
+use super::value::{FUNCTION_INDEX, walk};
+use super::{Function, Instruction, Opcode};
+
+pub struct BasicBlock<'m> {
+    /// A number that no other live block has.
+    pub id: usize,
+    /// The last is its terminator.
+    pub instructions: Vec<Instruction<'m>>,
+    /// For a branch on a condition, the block for `true` comes first.
+    pub successors: Vec<usize>,
+}
+
+/// What an instruction other than a call does, as far as an analysis of flow cares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    Return,
+    Unreachable,
+    Phi,
+    Select,
+    Alloca,
+    /// A volatile or atomic load may give another value each time.
+    Load {
+        is_plain: bool,
+    },
+    Store,
+    /// An atomic update, and whether doing it twice is the same as doing it once.
+    Update {
+        is_idempotent: bool,
+    },
+    /// An address within what its first operand points into.
+    Offset,
+    /// Gives an operand's bits as they are: a cast, or a field going into or out of a struct.
+    Move,
+    /// A truncation or a zero extension.
+    Resize,
+    /// An addition, or a bitwise or.
+    Add,
+    /// A multiplication, or a shift to the left.
+    Multiply,
+    Equal,
+    /// An unsigned comparison that holds if the operand at this position is much the greater.
+    Greater(usize),
+    Other,
+}
+
+impl<'m> Function<'m> {
+    pub fn blocks(&self) -> Vec<BasicBlock<'m>> {
+        let (module, api) = (self.module, self.module.api());
+        // SAFETY: these walk live lists, and each block of a valid function ends in a terminator.
+        unsafe {
+            let blocks = walk(
+                self.raw,
+                api.LLVMGetFirstBasicBlock,
+                api.LLVMGetNextBasicBlock,
+            );
+            let block = |block: Ref| {
+                let end = (api.LLVMGetBasicBlockTerminator)(block);
+                BasicBlock {
+                    id: block.addr(),
+                    instructions: walk(
+                        block,
+                        api.LLVMGetFirstInstruction,
+                        api.LLVMGetNextInstruction,
+                    )
+                    .map(|raw| Instruction { module, raw })
+                    .collect(),
+                    successors: (0..(api.LLVMGetNumSuccessors)(end))
+                        .map(|index| (api.LLVMGetSuccessor)(end, index).addr())
+                        .collect(),
+                }
+            };
+            blocks.map(block).collect()
+        }
+    }
+}
+
+impl Instruction<'_> {
+    pub fn flow(&self) -> Flow {
+        let api = self.module.api();
+        // The numbers are those of `LLVMOpcode`, `LLVMIntPredicate` and `LLVMAtomicRMWBinOp`.
+        // SAFETY: the value is a live instruction, and each property is read only of a kind that has it.
+        unsafe {
+            match self.code() {
+                1 => Flow::Return,
+                7 => Flow::Unreachable,
+                PHI => Flow::Phi,
+                SELECT => Flow::Select,
+                ALLOCA => Flow::Alloca,
+                LOAD => Flow::Load {
+                    is_plain: (api.LLVMGetOrdering)(self.raw) == 0
+                        && (api.LLVMGetVolatile)(self.raw) == 0,
+                },
+                STORE => Flow::Store,
+                COMPARE_EXCHANGE => Flow::Update {
+                    is_idempotent: false,
+                },
+                UPDATE => Flow::Update {
+                    // And, or, and the maxima and minima.
+                    is_idempotent: matches!(
+                        (api.LLVMGetAtomicRMWBinOp)(self.raw),
+                        3 | 5 | 7..=10 | 13 | 14
+                    ),
+                },
+                ELEMENT_POINTER => Flow::Offset,
+                39..=41 | 53 | 54 | 60 | FREEZE => Flow::Move,
+                30 | 31 => Flow::Resize,
+                8 | 24 => Flow::Add,
+                12 | 20 => Flow::Multiply,
+                42 => match (api.LLVMGetICmpPredicate)(self.raw) {
+                    32 => Flow::Equal,
+                    34 | 35 => Flow::Greater(0),
+                    36 | 37 => Flow::Greater(1),
+                    _ => Flow::Other,
+                },
+                _ => Flow::Other,
+            }
+        }
+    }
+
+    /// The [`id`](Self::id) of each operand, or of each argument of a call. Equal constants have one id.
+    pub fn input_ids(&self) -> Vec<usize> {
+        self.inputs().iter().map(|input| input.addr()).collect()
+    }
+
+    /// Whether the operand at this position is `undef` or `poison`.
+    pub fn is_input_undefined(&self, position: usize) -> bool {
+        // SAFETY: the operand is alive.
+        unsafe { (self.module.api().LLVMIsUndef)(self.inputs()[position]) != 0 }
+    }
+
+    /// For each operand of a `phi`, the id of the block that it comes from.
+    pub fn incoming_blocks(&self) -> Vec<usize> {
+        let api = self.module.api();
+        let count = if self.code() == PHI {
+            self.inputs().len()
+        } else {
+            0
+        };
+        // SAFETY: the value is a live `phi`, with a block for each operand.
+        let block = |index| unsafe { (api.LLVMGetIncomingBlock)(self.raw, index as u32).addr() };
+        (0..count).map(block).collect()
+    }
+
+    /// Whether a call promises not to write through the argument at this position.
+    pub fn only_reads(&self, argument: usize) -> bool {
+        assert!(self.opcode() == Opcode::Call);
+        let (api, callee) = (self.module.api(), self.callee());
+        // SAFETY: the call and its callee are alive, and each name is passed with its length.
+        let find = |name: &str, place: u32| unsafe {
+            let kind = (api.LLVMGetEnumAttributeKindForName)(name.as_ptr(), name.len());
+            let declared =
+                callee.map(|callee| (api.LLVMGetEnumAttributeAtIndex)(callee.raw, place, kind));
+            [
+                Some((api.LLVMGetCallSiteEnumAttribute)(self.raw, place, kind)),
+                declared,
+            ]
+            .into_iter()
+            .flatten()
+            .find(|attribute| !attribute.is_null())
+        };
+        // `memory` has a bit for reading and a bit for writing each kind of place, arguments first.
+        // SAFETY: the attribute is alive, and has a value.
+        let spares_arguments = |memory| unsafe { (api.LLVMGetEnumAttributeValue)(memory) } & 2 == 0;
+        let place = argument as u32 + 1;
+        find("readonly", place)
+            .or(find("readnone", place))
+            .is_some()
+            || find("memory", FUNCTION_INDEX).is_some_and(spares_arguments)
+    }
+
+    /// The line of its location, and then of each that it was inlined into.
+    pub fn lines(&self) -> Vec<u32> {
+        let api = self.module.api();
+        let present = |raw: Ref| Some(raw).filter(|raw| !raw.is_null());
+        // SAFETY: the value is a live instruction, and every location is tested first.
+        unsafe {
+            let innermost = present((api.LLVMInstructionGetDebugLoc)(self.raw));
+            successors(innermost, |&at| {
+                present((api.LLVMDILocationGetInlinedAt)(at))
+            })
+            .map(|at| (api.LLVMDILocationGetLine)(at))
+            .collect()
+        }
+    }
+}

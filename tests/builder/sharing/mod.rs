@@ -1,0 +1,25 @@
+//! A kernel whose results would depend on how its work is shared out does not build.
+
+use anyhow::Result;
+
+use crate::Project;
+
+#[test]
+fn each_such_kernel_is_refused_at_its_line_with_what_to_write() -> Result<()> {
+    let source = include_str!("refused.rs");
+    let output = Project::with("sharing", "warpsmith-std", source)?.failure()?;
+    let expected = source.lines().zip(1..).filter_map(|(line, number)| {
+        let (code, remedy) = line.split_once("// ")?;
+        (!code.is_empty()).then_some((number, remedy))
+    });
+    let expected = Vec::from_iter(expected);
+    assert_eq!(expected.len(), source.matches("#[kernel]").count());
+
+    let is_missing = |&&(number, remedy): &&(u32, &str)| {
+        let place = format!("lib.rs:{number}:");
+        !(output.lines()).any(|line| line.contains(&place) && line.contains(remedy))
+    };
+    let missing = Vec::from_iter(expected.iter().filter(is_missing));
+    assert!(missing.is_empty(), "{missing:#?} are not in:\n{output}");
+    Ok(())
+}

@@ -1,0 +1,340 @@
+// Kernels that read as one loop over everything, and would not give that loop's result. The comment after a
+// line is part of the message that must point at it.
+
+use core::cell::Cell;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use warpsmith_std::prelude::*;
+
+// A total or a scan that some threads miss.
+
+#[kernel]
+pub fn guarded_sum(x: In<u32>, total: Total<u32>) {
+    if thread::index_1d() as usize >= x.len() {
+        return;
+    }
+    x.reduce(Sum, total); // remove any guard
+}
+
+#[kernel]
+pub fn total_in_one_block(total: Total<u32>) {
+    if thread::block_number() == 0 {
+        total.reduce(Sum, 1); // every thread of the launch
+    }
+}
+
+#[kernel]
+pub fn guarded_scan(x: In<u32>, out: Scan<u32>) {
+    if thread::grid_rank() < x.len() as u64 {
+        x.scan(Sum, out); // remove any guard
+    }
+}
+
+#[kernel]
+pub fn return_from_a_search(x: In<u32>, total: Total<u32>) {
+    for x in x {
+        if x == 0 {
+            return;
+        }
+    }
+    total.reduce(Max, 1); // every thread of the launch
+}
+
+// Code that a whole team or block runs.
+
+#[kernel]
+pub fn total_of_rows(x: InRows<u32>, total: Total<u32>) {
+    let mut sum = 0;
+    for row in x {
+        sum += row.sum();
+    }
+    total.reduce(Sum, sum); // rows.map(|row| ..).reduce(op, total)
+}
+
+#[kernel]
+pub fn total_of_row_pairs(x: InRows<f32>, bias: InPerRow<f32>, total: Total<[f32; 2]>) {
+    let mut sums = [0.0; 2];
+    x.zip(bias).for_each(|(row, bias)| sums = [sums[0] + row.max(), sums[1] + bias]);
+    total.reduce(Sum, sums); // count it many times
+}
+
+#[kernel]
+pub fn tally_of_rows(x: InRows<u32>, count: Tally<u32>) {
+    let rows = x.into_iter().filter(|row| row.sum() > 9).count();
+    count.atomic(0).fetch_add(rows as u32, Relaxed); // count it many times
+}
+
+#[kernel]
+pub fn count_rows(x: InRows<u32>, count: Tally<u32>) {
+    x.map(|row| row.max()).for_each(|_| {
+        count.atomic(0).fetch_add(1, Relaxed); // if thread::is_leader()
+    });
+}
+
+static ROWS: AtomicU32 = AtomicU32::new(0);
+
+#[inline(never)]
+fn count_one() {
+    ROWS.fetch_add(1, Relaxed); // if thread::is_leader()
+}
+
+#[kernel]
+pub fn count_rows_in_a_static(x: InRows<u32>) {
+    for row in x {
+        if row.min() > 0 {
+            count_one();
+        }
+    }
+}
+
+#[kernel]
+pub fn add_rows_by_load_and_store(x: InRows<u32>, sums: Global<u32>) {
+    for (i, row) in x.enumerate() {
+        sums.store(i, sums.load(i) + row.sum()); // if thread::is_leader()
+    }
+}
+
+#[kernel]
+pub fn count_tiles(out: OutTiles<u32, 8, 32>, count: Tally<u32>) {
+    for tile in out {
+        count.atomic(0).fetch_add(1, Relaxed); // if thread::block_rank() == 0
+        tile.fill(|_, _| 0);
+    }
+}
+
+// One thread's part, taken for the whole.
+
+#[kernel]
+pub fn sum_by_loop(x: InRows<u32>, out: OutPerRow<u32>) {
+    for (row, slot) in x.zip(out) {
+        let mut sum = 0;
+        for v in row {
+            sum += v;
+        }
+        slot.set(sum); // team::reduce(op, value)
+    }
+}
+
+#[kernel]
+pub fn sum_by_iterator(x: InRows<f32>, out: OutPerRow<f32>) {
+    x.map(|row| row.into_iter().sum()).store(out); // row.sum()
+}
+
+#[kernel]
+pub fn any_by_iterator(x: InRows<u32>, out: OutPerRow<u32>) {
+    x.map(|row| row.into_iter().any(|x| x == 0).into()).store(out); // one thread's part of the row
+}
+
+#[kernel]
+pub fn first_of_row(x: InRows<u32>, out: OutPerRow<u32>) {
+    x.map(|row| row.into_iter().next().unwrap_or(0)).store(out); // one thread's part of the row
+}
+
+#[kernel]
+pub fn mode_by_local_bins(x: InRows<u8>, out: OutPerRow<u32>) {
+    for (row, slot) in x.zip(out) {
+        let mut bins = [0_u32; 256];
+        row.for_each(|x| bins[usize::from(x)] += 1);
+        slot.set(bins.into_iter().max().unwrap_or(0)); // one thread's part of the row
+    }
+}
+
+#[kernel]
+pub fn median_by_vec(x: InRows<u32>, out: OutPerRow<u32>) {
+    for (row, slot) in x.zip(out) {
+        let mut all = Vec::from_iter(row);
+        all.sort_unstable();
+        slot.set(all[all.len() / 2]); // one thread's part of the row
+    }
+}
+
+#[kernel]
+pub fn normalise_by_loop(x: InOutRows<f32>) {
+    for row in x {
+        let (old, new) = row.split();
+        let mut most = 0.0_f32;
+        old.for_each(|x| most = most.max(x));
+        old.map(|x| x / most).store(new); // row.fold(op, f)
+    }
+}
+
+#[kernel]
+pub fn leader_stores_its_part(x: InRows<u32>, sums: Global<u32>) {
+    for (i, row) in x.enumerate() {
+        let sum = row.into_iter().sum();
+        if thread::is_leader() {
+            sums.store(i, sum); // team::reduce
+        }
+    }
+}
+
+#[kernel]
+pub fn first_thread_adds_its_part(x: In<u32>, sum: Tally<u32>) {
+    let own = x.into_iter().sum();
+    if thread::first() {
+        sum.atomic(0).fetch_add(own, Relaxed); // total.reduce(op, value)
+    }
+}
+
+#[kernel]
+pub fn running_sum(x: InOut<u32>) {
+    let mut sum = 0;
+    for x in x {
+        sum += *x;
+        *x = sum; // chain.scan(op, out)
+    }
+}
+
+#[kernel]
+pub fn running_sum_of_rows(x: InRows<u32>, out: OutPerRow<u32>) {
+    let mut sum = 0;
+    for (row, slot) in x.zip(out) {
+        sum += row.sum();
+        slot.set(sum); // one team's share of the rows
+    }
+}
+
+#[kernel]
+pub fn all_pairs(x: In<f32>, out: Out<f32>) {
+    x.map(|a| x.into_iter().map(|b| (a - b).abs()).sum()).store(out); // as_slice()
+}
+
+#[kernel]
+pub fn changes_by_cell(x: In<u32>, total: Total<u32>) {
+    let last = Cell::new(0);
+    x.map(|x| u32::from(last.replace(x) != x)).reduce(Sum, total); // depends on other elements
+}
+
+// Loops that some threads skip.
+
+#[kernel]
+pub fn leader_stores_the_row(x: InRows<u32>, out: OutRows<u32>) {
+    for (row, out) in x.zip(out) {
+        if thread::is_leader() {
+            row.store(out); // not every thread reaches it
+        }
+    }
+}
+
+#[kernel]
+pub fn leader_reduces_the_row(x: InRows<u32>, out: OutPerRow<u32>) {
+    for (row, slot) in x.zip(out) {
+        if thread::is_leader() {
+            slot.set(row.sum()); // not every thread reaches it
+        }
+    }
+}
+
+#[kernel]
+pub fn guard_by_another_length(x: In<u32>, wanted: usize, out: Out<u32>) {
+    if (thread::index_1d() as usize) < wanted {
+        x.store(out); // not every thread reaches it
+    }
+}
+
+#[kernel]
+pub fn no_rows(x: In<u32>, out: Out<u32>) {
+    let one = team::reduce(Max, 1); // works by row
+    x.map(|x| x + one).store(out);
+}
+
+// Positions that a loop counts by itself.
+
+#[kernel]
+pub fn weigh(x: In<u32>, weights: &[u32], out: Out<u32>) {
+    for ((x, slot), w) in x.zip(out).into_iter().zip(weights) { // the chain's own `enumerate()`
+        slot.set(x * w);
+    }
+}
+
+#[kernel]
+pub fn dot_from_the_slice(x: In<u32>, weights: &[u32], total: Total<u32>) {
+    let mut sum = 0;
+    for (w, x) in weights.iter().zip(x) { // the chain's own `enumerate()`
+        sum += w * x;
+    }
+    total.reduce(Sum, sum);
+}
+
+#[kernel]
+pub fn arg_max_by_enumerate(x: In<u32>, total: Total<u64>) {
+    let mut best = 0;
+    for (i, x) in x.into_iter().enumerate() { // the chain's own `enumerate()`
+        best = best.max(u64::from(x) << 32 | i as u64);
+    }
+    total.reduce(Max, best);
+}
+
+#[kernel]
+pub fn ramp_by_counter(out: Out<u32>) {
+    let mut i = 0;
+    for slot in out { // own_part()
+        slot.set(i);
+        i += 1;
+    }
+}
+
+#[kernel]
+pub fn noise(out: Out<u32>) {
+    let state = Cell::new(12345_u32);
+    let next = |_| state.replace(state.get().wrapping_mul(1_664_525).wrapping_add(1));
+    out.indices().map(next).store(out); // a `Cell`
+}
+
+#[kernel]
+pub fn all_but_the_first(x: In<u32>, total: Total<u32>) {
+    let sum = x.into_iter().skip(1).sum(); // `skip`
+    total.reduce(Sum, sum);
+}
+
+#[kernel]
+pub fn every_other(x: InOut<u32>) {
+    x.into_iter().step_by(2).for_each(|x| *x = 0); // does not follow the elements' positions
+}
+
+#[kernel]
+pub fn first_ten(x: InOut<u32>) {
+    for x in x.into_iter().take(10) { // `take`
+        *x = 0;
+    }
+}
+
+#[kernel]
+pub fn number_the_rows(out: OutRows<u32>) {
+    for (i, row) in out.into_iter().enumerate() { // the rows' positions
+        row.indices().map(|_| i as u32).store(row);
+    }
+}
+
+#[kernel]
+pub fn number_the_tiles(out: OutTiles<u32, 8, 32>) {
+    for (i, tile) in out.enumerate() { // `tile.origin()`
+        tile.fill(|_, _| i as u32);
+    }
+}
+
+#[kernel]
+pub fn fill_by_counter(out: OutTiles<u32, 8, 32>) {
+    for tile in out {
+        let mut numbers = 0..;
+        tile.fill(|_, _| numbers.next().unwrap_or(0)); // `row` and `col`
+    }
+}
+
+// Loops that end early.
+
+#[kernel]
+pub fn copy_to_the_first_zero(x: In<u32>, out: Out<u32>) {
+    for (x, slot) in x.zip(out) { // Use `continue`
+        if x == 0 {
+            break;
+        }
+        slot.set(x);
+    }
+}
+
+#[kernel]
+pub fn sum_to_the_first_zero(x: In<u32>, total: Total<u32>) {
+    let sum = x.into_iter().take_while(|&x| x != 0).sum(); // stops no other thread
+    total.reduce(Sum, sum);
+}
