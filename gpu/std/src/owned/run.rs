@@ -87,8 +87,9 @@ pub(super) unsafe fn drive<C: Source, K: Sink<C::Value, C::Share>>(chain: &C, si
     if model::is_on() {
         let walk = Walk::new(C::Share::LEVEL);
         while let Some(index) = walk.step() {
+            let run = Run::single(index);
             // SAFETY: a model is never run.
-            unsafe { Run::single(index).pass(chain, sink) };
+            unsafe { sink.put(run, [chain.value(&chain.load(run), run, 0)]) };
         }
         return;
     }

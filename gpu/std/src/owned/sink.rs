@@ -36,7 +36,12 @@ impl<V, S, F: FnMut(V)> Sink<V, S> for Each<F> {
         let values = ManuallyDrop::new(values);
         // SAFETY: each value is in the array, and is moved out once.
         let take = |lane| unsafe { values.as_ptr().add(lane).read() };
-        unroll(N, |lane| (self.0)(take(lane)));
+        // The model cannot unroll a loop that has a row's loops in it.
+        if const { N == 1 } {
+            (self.0)(take(0));
+        } else {
+            unroll(N, |lane| (self.0)(take(lane)));
+        }
     }
 }
 

@@ -57,11 +57,11 @@ writers! {
     }
     /// All, row by row.
     fill_rows(mask: InRows<u32>, out: OutRows<u32>) {
-        for (_, out) in mask.zip(out) {
+        mask.zip(out).for_each(|(_, out)| {
             for slot in out {
                 slot.set(1);
             }
-        }
+        });
     }
     /// Some: the elements of the rows whose mask has a 0.
     patch_per_row(mask: InRows<u32>, out: OutPerRow<u32>) {
