@@ -86,11 +86,13 @@ impl Stream {
             if footprint.has_sources || operation.must_note() {
                 handles.clear();
                 operation.note(Arc::clone(&segment.notes), handles)?;
-                let reporters = (segment.reporters.iter().copied()).zip(handles.iter().copied());
-                for (count, (index, handle)) in reporters.clone().enumerate() {
+                let reporters = |count| {
+                    let places = segment.reporters[..count].iter().copied();
+                    places.zip(handles[..count].iter().copied())
+                };
+                for (count, (index, handle)) in reporters(handles.len()).enumerate() {
                     if matches!(nodes[index].kind, Kind::Turn) {
-                        let earlier = reporters.clone().take(count).rev();
-                        built.set_turn(nodes, (index, handle), earlier)?;
+                        built.set_turn(nodes, (index, handle), reporters(count).rev())?;
                     } else if let Some(kernel) = nodes[index].kernels.last_mut() {
                         kernel.set_handle(handle, |work| built.set_kernel(index, work))?;
                     }
