@@ -88,6 +88,8 @@ mod manual {
     struct Panics;
     #[doc = include_str!("../../docs/reductions.md")]
     struct Reductions;
+    #[doc = include_str!("../../docs/loops.md")]
+    struct Loops;
     #[doc = include_str!("../../docs/cooperation.md")]
     struct Cooperation;
     #[doc = include_str!("../../docs/safety.md")]

@@ -22,6 +22,8 @@ pub const STATIC_SHARED: &str = "__warpsmith_static_shared";
 pub const DYNAMIC_SHARED: &str = "__warpsmith_dynamic_shared";
 /// Gives a pointer to it.
 pub const DYNAMIC_SHARED_POINTER: &str = "__warpsmith_dynamic_shared_pointer";
+/// The symbol that [`may_miss_reduction`] calls.
+pub const MAY_MISS_REDUCTION: &str = "__warpsmith_may_miss_reduction";
 /// The symbol that [`spills`] calls.
 pub const SPILLS: &str = "__warpsmith_spills";
 /// The symbol that [`spill_address`] calls.
@@ -41,6 +43,7 @@ unsafe extern "C" {
     safe fn __warpsmith_architecture() -> u32;
     safe fn __warpsmith_mark_plain_loop();
     safe fn __warpsmith_has_plain_loop() -> bool;
+    safe fn __warpsmith_may_miss_reduction() -> bool;
     safe fn __warpsmith_spills() -> bool;
     safe fn __warpsmith_spill_address() -> usize;
     safe fn __warpsmith_spill_offset(bytes: usize) -> usize;
@@ -79,6 +82,16 @@ pub fn mark_plain_loop() {
 pub fn has_plain_loop() -> bool {
     cfg_select! {
         target_os = "cuda" => __warpsmith_has_plain_loop(),
+        _ => false,
+    }
+}
+
+/// Whether some threads could branch round a reduction of their warp or block, in any kernel of this
+/// module. It compiles to a constant.
+#[inline(always)]
+pub fn may_miss_reduction() -> bool {
+    cfg_select! {
+        target_os = "cuda" => __warpsmith_may_miss_reduction(),
         _ => false,
     }
 }

@@ -1,11 +1,11 @@
 //! What the threads of a block do together.
 //!
-//! Every thread of the block must make each of these calls. One that some skip may hang or give wrong
-//! numbers, but is never undefined behaviour. Threads count in the order of
+//! Every thread of the block must make each of these calls. A reduction that some skip panics or hangs.
+//! Any other call may then give wrong numbers, but is never undefined behaviour. Threads count in the order of
 //! [`block_rank`](thread::block_rank). On the host a block has one thread.
 
 use bytemuck::Pod;
-use warpsmith_abi::WARP;
+use warpsmith_abi::{WARP, reflect};
 
 use crate::model::{self, Group};
 use crate::op::Op;
@@ -49,6 +49,10 @@ pub fn reduce<T: Pod>(op: impl Op<T>, value: T) -> T {
     if model::is_on() {
         return model::combine(Group::Block, op, value);
     }
+    assert!(
+        !reflect::may_miss_reduction() || count(true) == thread::block_size(),
+        "some threads of the block did not reach a reduction. Have them give the operation's identity instead"
+    );
     among_warps(op, warp::reduce(op, value), |total| warp::reduce(op, total))
 }
 

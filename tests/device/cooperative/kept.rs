@@ -11,7 +11,7 @@ crate::cases! {
     kept_values_outlast_a_store_in_place,
     kept_values_outlast_a_store_in_place_in_a_graph,
     a_kept_closure_runs_once_and_sees_no_later_change,
-    values_whose_room_was_used_again_are_an_error,
+    values_whose_room_was_used_again_are_an_error: crate::Needs::Quiet,
 }
 
 /// Rows, columns, and a block if not the runtime's own. From the fourth on, a team cannot hold a row.

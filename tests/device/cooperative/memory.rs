@@ -16,6 +16,7 @@ cases! {
     values_are_gathered_and_scattered,
     integer_atomics_match_the_cpu,
     float_atomics_add_into_a_zeroed_tally,
+    an_atomic_sum_keeps_subnormals_and_zeros,
     the_last_block_sees_every_result,
 }
 
@@ -139,6 +140,39 @@ fn float_atomics_add_into_a_zeroed_tally(device: &Device) -> Result<()> {
     let sum: f32 = values.iter().sum();
     assert_eq!(stream.download(&singles)?, [sum, 0.0]);
     assert_eq!(stream.download(&doubles)?, [-f64::from(sum)]);
+    Ok(())
+}
+
+fn an_atomic_sum_keeps_subnormals_and_zeros(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    // Around the subnormals, and around the size from which they cannot change a sum.
+    let sizes = [
+        0,
+        1,
+        0x7f_ffff,
+        1 << 23,
+        (1 << 23) + 1,
+        24 << 23,
+        25 << 23,
+        (26 << 23) - 1,
+        26 << 23,
+        127 << 23,
+    ];
+    let numbers = sizes.map(f32::from_bits).map(|size| [size, -size]).concat();
+    let pairs = numbers
+        .iter()
+        .flat_map(|&old| numbers.iter().map(move |&x| (old, x)));
+    let (old, x): (Vec<_>, Vec<_>) = pairs.unzip();
+    let mut sums = stream.upload(&old)?;
+    stream.launch(kernels::add_atomically(&stream.upload(&x)?, &mut sums))?;
+    for ((old, x), sum) in old.iter().zip(x).zip(stream.download(&sums)?) {
+        assert_eq!(sum.to_bits(), (old + x).to_bits(), "{old:e} + {x:e}");
+    }
+
+    let (mut singles, mut doubles) = (stream.zeros(1)?, stream.zeros(1)?);
+    let least = stream.upload(&[f32::from_bits(1); 300])?;
+    stream.launch(kernels::float_atomics(&least, &mut singles, &mut doubles))?;
+    assert_eq!(stream.download(&singles)?[0].to_bits(), 300);
     Ok(())
 }
 

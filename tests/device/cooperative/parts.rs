@@ -13,6 +13,7 @@ crate::cases! {
     a_rows_parts_come_to_its_sum_however_they_are_combined,
     a_block_that_does_not_suit_the_kernels_own_reduction_is_refused,
     each_row_counts_once_towards_a_total,
+    a_reduction_that_some_threads_miss_is_an_error: crate::Needs::Quiet,
     a_tie_has_one_winner,
     the_first_extreme_of_a_row_wins_and_nan_never_does,
     the_first_extreme_of_a_buffer_wins,
@@ -97,6 +98,22 @@ fn each_row_counts_once_towards_a_total(device: &Device) -> Result<()> {
         assert_eq!(stream.download(&totals)?, [[total; 2]]);
         assert_eq!(stream.download(&most)?.first(), sums.iter().max());
         assert_eq!(stream.download(&counts)?, [total, rows as u32]);
+    }
+    Ok(())
+}
+
+fn a_reduction_that_some_threads_miss_is_an_error(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    let sum = |is_by_block: bool, len| {
+        let (x, mut sum) = (stream.upload(&vec![1; len])?, stream.zeros(1)?);
+        let kernel = [guarded_warp_sum, guarded_block_sum][usize::from(is_by_block)];
+        stream.launch(kernel(&x, &mut sum).grid(3))?;
+        stream.download(&sum)
+    };
+    assert_eq!([sum(false, 96)?, sum(true, 128)?], [[96], [128]]);
+    for (is_by_block, len) in [(false, 100), (true, 96), (true, 100)] {
+        let error = fails!(sum(is_by_block, len), Error::Panic(_)).to_string();
+        assert!(error.contains("did not reach a reduction"), "{error}");
     }
     Ok(())
 }

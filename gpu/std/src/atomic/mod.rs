@@ -1,8 +1,7 @@
 //! Atomic floats, and atomic operations on pointers, under rust-cuda's names.
 //!
 //! They work in global memory, in shared memory, on the stack and on the host. So do `core`'s atomic
-//! integers, whose scope is the system. In global memory, the hardware's `f32` addition treats
-//! subnormals as zero.
+//! integers, whose scope is the system.
 
 #![allow(unsafe_code)]
 

@@ -6,6 +6,7 @@ use core::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqC
 use bytemuck::{Pod, cast};
 
 use super::Place;
+use crate::model;
 
 /// The threads for which an operation is atomic, and with which it synchronises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +54,7 @@ impl Scope {
 /// One element of a [`Shared`](super::Shared) or a [`Global`](super::Global), with the methods of
 /// `core`'s atomics. Its scope is the block in shared memory, and otherwise the device.
 ///
-/// Integers wrap. In global memory, the hardware's `f32` addition treats subnormals as zero.
+/// Integers wrap, and floats add as they do on the host.
 #[derive(Clone, Copy, Debug)]
 pub struct Atomic<'launch, T> {
     place: Place,
@@ -149,7 +150,7 @@ macro_rules! update {
 macro_rules! atomics {
     ($(
         $ty:ty as $bits:ty, $class:ident, $raw:literal, negated by $negate:expr;
-        { $($method:ident: $operation:literal),* }
+        { $($vis:vis $method:ident: $operation:literal),* }
     )*) => {$(
         impl sealed::Sealed for $ty {}
         impl AtomicValue for $ty {}
@@ -207,7 +208,7 @@ macro_rules! atomics {
             $(
                 #[doc = concat!("PTX's `atom.", $operation, "`. It returns the old value.")]
                 #[inline(always)]
-                pub fn $method(self, value: $ty, order: Ordering) -> $ty {
+                $vis fn $method(self, value: $ty, order: Ordering) -> $ty {
                     let old: $bits;
                     let value: $bits = cast(value);
                     update!(self, order, concat!($operation, " {}, [{at}], {};"), (out($class) old, in($class) value,));
@@ -220,19 +221,41 @@ macro_rules! atomics {
 
 atomics! {
     u32 as u32, reg32, "b32", negated by u32::wrapping_neg;
-    { swap: "exch.b32", fetch_add: "add.u32", fetch_min: "min.u32", fetch_max: "max.u32",
-      fetch_and: "and.b32", fetch_or: "or.b32", fetch_xor: "xor.b32" }
+    { pub swap: "exch.b32", pub fetch_add: "add.u32", pub fetch_min: "min.u32", pub fetch_max: "max.u32",
+      pub fetch_and: "and.b32", pub fetch_or: "or.b32", pub fetch_xor: "xor.b32" }
     i32 as u32, reg32, "b32", negated by i32::wrapping_neg;
-    { swap: "exch.b32", fetch_add: "add.u32", fetch_min: "min.s32", fetch_max: "max.s32",
-      fetch_and: "and.b32", fetch_or: "or.b32", fetch_xor: "xor.b32" }
+    { pub swap: "exch.b32", pub fetch_add: "add.u32", pub fetch_min: "min.s32", pub fetch_max: "max.s32",
+      pub fetch_and: "and.b32", pub fetch_or: "or.b32", pub fetch_xor: "xor.b32" }
     u64 as u64, reg64, "b64", negated by u64::wrapping_neg;
-    { swap: "exch.b64", fetch_add: "add.u64", fetch_min: "min.u64", fetch_max: "max.u64",
-      fetch_and: "and.b64", fetch_or: "or.b64", fetch_xor: "xor.b64" }
+    { pub swap: "exch.b64", pub fetch_add: "add.u64", pub fetch_min: "min.u64", pub fetch_max: "max.u64",
+      pub fetch_and: "and.b64", pub fetch_or: "or.b64", pub fetch_xor: "xor.b64" }
     i64 as u64, reg64, "b64", negated by i64::wrapping_neg;
-    { swap: "exch.b64", fetch_add: "add.u64", fetch_min: "min.s64", fetch_max: "max.s64",
-      fetch_and: "and.b64", fetch_or: "or.b64", fetch_xor: "xor.b64" }
+    { pub swap: "exch.b64", pub fetch_add: "add.u64", pub fetch_min: "min.s64", pub fetch_max: "max.s64",
+      pub fetch_and: "and.b64", pub fetch_or: "or.b64", pub fetch_xor: "xor.b64" }
     f32 as u32, reg32, "b32", negated by core::ops::Neg::neg;
-    { swap: "exch.b32", fetch_add: "add.f32" }
+    { pub swap: "exch.b32", hardware_add: "add.f32" }
     f64 as u64, reg64, "b64", negated by core::ops::Neg::neg;
-    { swap: "exch.b64", fetch_add: "add.f64" }
+    { pub swap: "exch.b64", pub fetch_add: "add.f64" }
+}
+
+impl Atomic<'_, f32> {
+    /// Adds, and returns the old value.
+    #[inline(always)]
+    pub fn fetch_add(self, value: f32, order: Ordering) -> f32 {
+        /// 2^-101. From there up, a subnormal is too small to change the sum, and no sum is subnormal.
+        const SMALL: f32 = f32::from_bits(26 << 23);
+        // In global memory, `atom.add.f32` takes subnormals for zero.
+        let is_exact = matches!(self.place, Place::Shared(_)) || model::is_on();
+        if is_exact || value.abs() >= SMALL || value.is_nan() {
+            return self.hardware_add(value, order);
+        }
+        // Adding a zero can change only -0.0, so that takes one try. A try fails only if another succeeds.
+        let mut guess = -0.0;
+        loop {
+            match self.compare_exchange(guess, guess + value, order) {
+                Err(old) if value != 0.0 => guess = old,
+                Ok(old) | Err(old) => return old,
+            }
+        }
+    }
 }

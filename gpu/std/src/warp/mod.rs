@@ -1,7 +1,7 @@
 //! What the 32 threads of a warp do together.
 //!
-//! Every thread of the warp must make each of these calls. One that some skip may hang or give wrong
-//! numbers, but is never undefined behaviour. The last warp of a block may have fewer than 32
+//! Every thread of the warp must make each of these calls. A reduction that some skip panics or hangs.
+//! Any other call may then give wrong numbers, but is never undefined behaviour. The last warp of a block may have fewer than 32
 //! *lanes*, and that is allowed for. On the host a warp has one lane.
 //!
 //! The `unsafe` functions are the instructions beneath the others, for any set of lanes.
@@ -11,7 +11,7 @@
 mod raw;
 
 use bytemuck::Pod;
-use warpsmith_abi::{MIN_TEAM, WARP};
+use warpsmith_abi::{MIN_TEAM, WARP, reflect};
 
 pub use self::raw::{
     WarpMatchValue, WarpReduceValue, WarpReductionOp, WarpShuffleValue, activemask, sync_warp,
@@ -167,6 +167,11 @@ pub fn reduce<T: Pod>(op: impl Op<T>, mut value: T) -> T {
     if model::is_on() {
         return model::combine(Group::Warp, op, value);
     }
+    // A lane that has ended casts no vote, and a shuffle would take anything for its value.
+    assert!(
+        !reflect::may_miss_reduction() || ballot(true) == Mask::warp().0,
+        "some threads of the warp did not reach a reduction. Have them give the operation's identity instead"
+    );
     unroll(STEPS, |step| {
         let bits = SIZE >> (step + 1);
         let other = shuffle!(from_partner, Mask::warp(), value, bits);

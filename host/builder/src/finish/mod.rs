@@ -208,7 +208,7 @@ impl Target<'_> {
             None,
         )?;
         let entries = reflect::own_entries(&module);
-        reflect::answer(&module, self.arch, &findings.spilling)?;
+        reflect::answer(&module, self.arch, &findings)?;
         module.run_passes(SIMPLIFY, None)?;
         unread::drop_loads(&mut module);
         module.run_passes("default<O3>", Some(&machine))?;

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_abi::reflect::{
     ARCHITECTURE, BOUNDS, DYNAMIC_SHARED, DYNAMIC_SHARED_POINTER, HAS_PLAIN_LOOP, MARK_PLAIN_LOOP,
-    SPILL_ADDRESS, SPILLS, STATIC_SHARED, UNROLL,
+    MAY_MISS_REDUCTION, SPILL_ADDRESS, SPILLS, STATIC_SHARED, UNROLL,
 };
 use warpsmith_abi::{MAX_STATIC_SHARED, WIDE_ACCESS};
 
 use super::calls::CallGraph;
+use super::sharing::Findings;
 use super::spaces::{self, SharedStatic};
 use crate::llvm::{Function, Instruction, Module};
 use crate::{Arch, Error, Result};
@@ -21,9 +22,8 @@ pub fn own_entries(module: &Module) -> BTreeSet<String> {
         .collect()
 }
 
-/// Runs once `#[inline(always)]` has been obeyed, and trivial branches are gone. `spilling` names the
-/// kernels whose kept rows spill.
-pub fn answer(module: &Module, arch: Arch, spilling: &BTreeSet<String>) -> Result<()> {
+/// Runs once `#[inline(always)]` has been obeyed, and trivial branches are gone.
+pub fn answer(module: &Module, arch: Arch, findings: &Findings) -> Result<()> {
     let (graph, shared) = (CallGraph::of(module), spaces::place(module)?);
     for kernel in module.kernels() {
         check_static_shared(module, &graph, &shared, kernel)?;
@@ -40,9 +40,12 @@ pub fn answer(module: &Module, arch: Arch, spilling: &BTreeSet<String>) -> Resul
                     call.replace_with_constant(reached.contains(MARK_PLAIN_LOOP).into());
                 }
                 SPILLS if function.is_kernel() => {
-                    call.replace_with_constant(spilling.contains(&function.name()).into())
+                    call.replace_with_constant(findings.spilling.contains(&function.name()).into())
                 }
-                SPILLS => call.replace_with_constant((!spilling.is_empty()).into()),
+                SPILLS => call.replace_with_constant((!findings.spilling.is_empty()).into()),
+                MAY_MISS_REDUCTION => {
+                    call.replace_with_constant(findings.may_miss_reduction.into())
+                }
                 UNROLL => call.unroll_loop(),
                 BOUNDS => set_bounds(function, &call.constant_inputs(), arch),
                 STATIC_SHARED => {
@@ -80,13 +83,14 @@ fn drop_effects(module: &Module) {
     }
 }
 
-const REQUESTS: [&str; 10] = [
+const REQUESTS: [&str; 11] = [
     ARCHITECTURE,
     BOUNDS,
     DYNAMIC_SHARED,
     DYNAMIC_SHARED_POINTER,
     HAS_PLAIN_LOOP,
     MARK_PLAIN_LOOP,
+    MAY_MISS_REDUCTION,
     SPILLS,
     SPILL_ADDRESS,
     STATIC_SHARED,

@@ -104,6 +104,13 @@ pub fn float_atomics(x: In<f32>, singles: Tally<f32>, doubles: Tally<f64>) {
     });
 }
 
+/// Adds each value to its own element.
+#[kernel]
+pub fn add_atomically(x: In<f32>, sums: Global<f32>) {
+    x.enumerate()
+        .for_each(|(i, x)| _ = sums.atomic(i).fetch_add(x, Relaxed));
+}
+
 /// Each block publishes a result, and the last to do so sums them. It uses a lone fence if asked.
 #[kernel(block = 32)]
 pub fn last_block_sums(

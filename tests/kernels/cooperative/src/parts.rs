@@ -141,3 +141,18 @@ pub fn scratch_in_each_iteration(x: In<u32>, out: Out<u32>) {
         slot.set(squares[digits[0] as usize]);
     }
 }
+
+/// Sums by warp or by block, behind a guard that is harmless only if it stops whole ones.
+#[kernel(block = 64, instances(guarded_warp_sum = <false>, guarded_block_sum = <true>))]
+pub fn guarded_sum<const IS_BY_BLOCK: bool>(x: &[u32], sum: Tally<u32>) {
+    let Some(&own) = x.get(thread::index_1d() as usize) else {
+        return;
+    };
+    let (own, rank) = match IS_BY_BLOCK {
+        true => (block::reduce(Sum, own), thread::block_rank()),
+        false => (warp::reduce(Sum, own), warp::lane_id()),
+    };
+    if rank == 0 {
+        sum.atomic(0).fetch_add(own, Relaxed);
+    }
+}

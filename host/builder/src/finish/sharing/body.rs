@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
+use warpsmith_abi::WARP;
 use warpsmith_abi::model::{Group, Level, Marker};
 
 use super::control::{Control, closure, reverse_postorder, reversed};
@@ -295,6 +296,22 @@ impl<'m> Body<'m> {
             .get(1)
             .copied()
             .filter(|_| is_leader)
+    }
+
+    /// Whether it branches on a thread's index being below a constant number of warps.
+    pub fn parts_whole_warps(&self, block: usize) -> bool {
+        let Some(test) = self.condition(block).map(|at| &self.nodes[at]) else {
+            return false;
+        };
+        // LLVM puts the constant last, and writes the opposite of `i < 32` as `i > 31`.
+        let bound = match test.action {
+            Action::Plain(Flow::Greater(1)) => test.constant(1),
+            Action::Plain(Flow::Greater(0)) => test.constant(1).wrapping_add(1),
+            _ => 0,
+        };
+        bound != 0
+            && bound.is_multiple_of(WARP)
+            && test.operand(0).is_some_and(|at| self.is_grid_index(at, 0))
     }
 
     fn is_length(&self, at: usize) -> bool {

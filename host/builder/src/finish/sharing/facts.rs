@@ -44,6 +44,24 @@ impl Analysis<'_, '_> {
         }
     }
 
+    /// Whether some threads of a warp or a block could branch round its reduction. Whether any do depends on
+    /// the launch, as it does under CUDA's usual guard.
+    pub fn may_miss_reduction(&self) -> bool {
+        let body = self.body;
+        let mut reductions =
+            body.find(|node| matches!(node.group(), Some(Group::Warp | Group::Block)));
+        reductions.any(|at| {
+            let node = &body.nodes[at];
+            body.control
+                .all_controllers(node.block)
+                .into_iter()
+                .any(|branch| {
+                    self.divergent.contains(&body.terminator(branch))
+                        && !(node.group() == Some(Group::Warp) && body.parts_whole_warps(branch))
+                })
+        })
+    }
+
     fn of_level(&self, level: Level) -> impl Iterator<Item = &Walk> {
         self.walks.iter().filter(move |walk| walk.level == level)
     }

@@ -36,6 +36,8 @@ pub struct Findings {
     facts: BTreeMap<String, Facts>,
     /// The kernels whose kept rows must spill.
     pub spilling: BTreeSet<String>,
+    /// Some threads could miss a reduction of their warp or block, which must then count them.
+    pub may_miss_reduction: bool,
 }
 
 impl Findings {
@@ -86,6 +88,7 @@ pub fn check(module: &Module, place: &dyn Fn(u32) -> Option<String>) -> Result<F
             let analysis = Analysis::of(body);
             (analysis.check(has_rows)).map_err(|refusal| refusal.explain(body, &name, place))?;
             analysis.add_facts(&mut facts);
+            findings.may_miss_reduction |= analysis.may_miss_reduction();
             if analysis.spills() {
                 findings.spilling.insert(name.clone());
             }

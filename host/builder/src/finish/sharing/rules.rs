@@ -18,7 +18,7 @@ pub struct Analysis<'b, 'm> {
     pub(super) graph: Dependence,
     pub(super) walks: Vec<Walk>,
     /// What may differ between the threads of a team, or of a block in a kernel without rows.
-    divergent: Set,
+    pub(super) divergent: Set,
     /// What may differ between any two threads of the launch.
     varying: Set,
     /// What is computed from the index of the thread or the block.
