@@ -111,8 +111,10 @@ markers! {
     /// Combines a value from each thread of a group, and gives the address of the result. With
     /// `counts_repeats`, a value that is combined twice may change it.
     Combine = combine(value: *const u8, group: Group, counts_repeats: bool) -> *const u8;
-    /// Gives the address of room for all values of the chain.
-    Keep = keep(chain: *const u8) -> *mut u8;
+    /// Gives the address of room for all values of a kept row.
+    Keep = keep() -> *mut u8;
+    /// Shows the chain whose values go there, with all that its closures borrow.
+    Captures = captures(room: *mut u8, chain: *const u8);
     /// Reads from an output that the kernel also writes.
     InPlace = in_place(buffer: *const u8);
 }

@@ -34,8 +34,10 @@ impl<T: Copy> Spill<T> {
             )
         };
         if model::is_on() {
+            let room = warpsmith_abi::model::keep();
+            warpsmith_abi::model::captures(room, (&raw const chain).cast());
             return Some(Self {
-                values: warpsmith_abi::model::keep((&raw const chain).cast()).cast(),
+                values: room.cast(),
                 count: null_mut(),
                 own_count: 0,
             });

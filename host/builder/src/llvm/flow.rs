@@ -149,31 +149,32 @@ impl Instruction<'_> {
         (0..count).map(block).collect()
     }
 
-    /// Whether a call promises not to write through the argument at this position.
+    /// Whether a call cannot write through the argument at this position, whichever function it calls.
     pub fn only_reads(&self, argument: usize) -> bool {
         assert!(self.opcode() == Opcode::Call);
-        let (api, callee) = (self.module.api(), self.callee());
-        // SAFETY: the call and its callee are alive, and each name is passed with its length.
-        let find = |name: &str, place: u32| unsafe {
-            let kind = (api.LLVMGetEnumAttributeKindForName)(name.as_ptr(), name.len());
-            let declared =
-                callee.map(|callee| (api.LLVMGetEnumAttributeAtIndex)(callee.raw, place, kind));
-            [
-                Some((api.LLVMGetCallSiteEnumAttribute)(self.raw, place, kind)),
-                declared,
-            ]
-            .into_iter()
-            .flatten()
-            .find(|attribute| !attribute.is_null())
+        let (api, place) = (self.module.api(), argument as u32 + 1);
+        // SAFETY: `get` suits the value, which is alive, and each name is passed with its length.
+        let promises = |value: Ref, get: unsafe extern "C" fn(Ref, u32, u32) -> Ref| unsafe {
+            let find = |name: &str, place| {
+                let kind = (api.LLVMGetEnumAttributeKindForName)(name.as_ptr(), name.len());
+                Some(get(value, place, kind)).filter(|attribute| !attribute.is_null())
+            };
+            // `memory` has a bit for reading and a bit for writing each kind of place, arguments first.
+            let spares_arguments = |memory| (api.LLVMGetEnumAttributeValue)(memory) & 2 == 0;
+            find("readonly", place)
+                .or(find("readnone", place))
+                .is_some()
+                || find("memory", FUNCTION_INDEX).is_some_and(spares_arguments)
         };
-        // `memory` has a bit for reading and a bit for writing each kind of place, arguments first.
-        // SAFETY: the attribute is alive, and has a value.
-        let spares_arguments = |memory| unsafe { (api.LLVMGetEnumAttributeValue)(memory) } & 2 == 0;
-        let place = argument as u32 + 1;
-        find("readonly", place)
-            .or(find("readnone", place))
-            .is_some()
-            || find("memory", FUNCTION_INDEX).is_some_and(spares_arguments)
+        let declares = |callee: Function<'_>| promises(callee.raw, api.LLVMGetEnumAttributeAtIndex);
+        // SAFETY: the value is a live call.
+        let ty = unsafe { (api.LLVMGetCalledFunctionType)(self.raw) };
+        let mut possible =
+            (self.module.functions()).filter(|each| each.ty() == ty && each.is_address_taken());
+        promises(self.raw, api.LLVMGetCallSiteEnumAttribute)
+            || self
+                .callee()
+                .map_or_else(|| possible.all(declares), declares)
     }
 
     /// The line of its location, and then of each that it was inlined into.

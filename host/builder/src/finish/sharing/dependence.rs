@@ -39,9 +39,7 @@ impl Dependence {
             !body.nodes[object].is(Marker::Element) && !body.nodes[object].is(Marker::Output)
         };
         for (at, node) in body.nodes.iter().enumerate() {
-            if !node.is(Marker::Keep) {
-                node.inputs().for_each(|input| graph.data[input].push(at));
-            }
+            node.inputs().for_each(|input| graph.data[input].push(at));
             for &object in memory.reads[at].iter().filter(is_variable) {
                 graph.data[instructions + object].push(at);
             }

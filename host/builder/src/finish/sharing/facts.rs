@@ -139,20 +139,21 @@ impl Analysis<'_, '_> {
     /// Whether a kept chain could give other values, or repeat an effect, if it were computed again.
     pub fn spills(&self) -> bool {
         let body = self.body;
-        body.markers(Marker::Keep).any(|keep| {
+        body.markers(Marker::Captures).any(|keep| {
+            let room = self.memory.operand(body, keep, 0);
             let is_filling = |walk: &&Walk| {
                 walk.nodes(body)
-                    .any(|at| self.memory.writes[at].contains(&keep))
+                    .any(|at| !self.memory.writes[at].is_disjoint(&room))
             };
             let Some(filling) = self.of_level(Level::Columns).find(is_filling) else {
-                return false;
+                return true;
             };
             let is_changing = |at: usize| {
                 let is_local = !self.memory.reads[at].is_empty();
                 (body.nodes[at].action.is_changing() && !is_local)
                     || body.changing_calls.contains(&at)
             };
-            let captured = self.memory.reachable(self.memory.operand(body, keep, 0));
+            let captured = self.memory.reachable(self.memory.operand(body, keep, 1));
             let mut later = self.later_in_row(keep).into_iter();
             // The rest of the row's code lies elsewhere.
             !body.is_kernel

@@ -87,18 +87,15 @@ impl Memory {
             }
             Action::Fill => writes = operand(0),
             Action::Call => {
-                // A pointer that lies in an argument is taken to be a shared reference, unless it owns
-                // heap memory. Otherwise any table that a closure borrows would count as changed.
+                // A pointer that lies in an argument is taken to be a shared reference. Otherwise any
+                // table that a closure borrows would count as changed.
                 let is_lent = |&position: &usize| {
                     (node.operand(position)).is_some_and(|at| body.nodes[at].may_be_pointer())
                         && !node.instruction.only_reads(position)
                 };
                 let lent = (0..node.operands.len()).filter(is_lent);
                 result = lent.flat_map(operand).chain([at]).collect();
-                let is_heap = |&object: &usize| body.nodes[object].action == Action::Call;
-                writes = closure(result.clone(), |object| {
-                    Vec::from_iter(self.contents[object].iter().copied().filter(is_heap))
-                });
+                writes = result.clone();
                 (reads, stored) = (self.reachable(all()), Set::from([at]));
             }
             Action::Plain(Flow::Offset) => result = operand(0),

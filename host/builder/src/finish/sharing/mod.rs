@@ -61,41 +61,61 @@ pub fn check(module: &Module, place: &dyn Fn(u32) -> Option<String>) -> Result<F
     let model = (is_asked(Marker::Begin) || is_asked(Marker::Combine)).then(|| module.clone());
     answer(module, false);
     let mut findings = Findings::default();
-    let Some(model) = model.map(simplify).transpose()? else {
+    let Some(mut model) = model.map(simplify).transpose()? else {
         return Ok(findings);
     };
 
-    let graph = CallGraph::of(&model);
-    let opaque = changing(&model, &graph);
-    for kernel in model.kernels() {
-        let (name, mut facts) = (kernel.name(), Facts::default());
-        // What could not be inlined is checked by itself.
-        let outlined = (graph.reach(&name, true).into_iter())
-            .filter(|name| {
-                graph
-                    .callees(name)
-                    .any(|callee| Marker::named(callee).is_some())
-            })
-            .filter_map(|name| model.function(name));
-        let bodies = Vec::from_iter(
-            [kernel]
-                .into_iter()
-                .chain(outlined)
-                .map(|each| Body::of(each, &opaque)),
-        );
-        let has_rows = bodies.iter().any(Body::has_rows);
-        for body in &bodies {
-            let analysis = Analysis::of(body);
-            (analysis.check(has_rows)).map_err(|refusal| refusal.explain(body, &name, place))?;
-            analysis.add_facts(&mut facts);
-            findings.may_miss_reduction |= analysis.may_miss_reduction();
-            if analysis.spills() {
-                findings.spilling.insert(name.clone());
+    if markers(&model, Marker::Captures).next().is_some() {
+        for (kernel, bodies) in bodies(&model) {
+            if bodies.iter().any(|body| Analysis::of(body).spills()) {
+                findings.spilling.insert(kernel);
             }
         }
-        findings.facts.insert(name, facts);
+    }
+    // What those markers showed can now go to registers, where its values are told apart. A scratch array
+    // that each iteration overwrites loses its first value, and with it the look of state.
+    model.edit(|model| {
+        markers(model, Marker::Captures)
+            .flat_map(|each| each.call_sites())
+            .collect()
+    });
+    model.run_passes(&format!("function(sroa,early-cse,{TIDY},dse,adce)"), None)?;
+
+    for (kernel, bodies) in bodies(&model) {
+        let (has_rows, mut facts) = (bodies.iter().any(Body::has_rows), Facts::default());
+        for body in &bodies {
+            let analysis = Analysis::of(body);
+            (analysis.check(has_rows)).map_err(|refusal| refusal.explain(body, &kernel, place))?;
+            analysis.add_facts(&mut facts);
+            findings.may_miss_reduction |= analysis.may_miss_reduction();
+        }
+        findings.facts.insert(kernel, facts);
     }
     Ok(findings)
+}
+
+/// Each kernel's name and body, and then the bodies that it calls with markers in them. Those could not be
+/// inlined, and are checked by themselves.
+fn bodies<'m>(model: &'m Module) -> Vec<(String, Vec<Body<'m>>)> {
+    let graph = CallGraph::of(model);
+    let changing = changing(model, &graph);
+    let has_markers = |name: &&str| {
+        graph
+            .callees(name)
+            .any(|callee| Marker::named(callee).is_some())
+    };
+    let of_kernel = |kernel: Function<'m>| {
+        let name = kernel.name();
+        let outlined = graph.reach(&name, true).into_iter().filter(has_markers);
+        let functions = [kernel]
+            .into_iter()
+            .chain(outlined.filter_map(|name| model.function(name)));
+        (
+            name,
+            functions.map(|each| Body::of(each, &changing)).collect(),
+        )
+    };
+    model.kernels().map(of_kernel).collect()
 }
 
 /// Collects results as `collect` does, but names every kernel that was refused, each once.
@@ -170,10 +190,7 @@ fn simplify(mut model: Module) -> Result<Module> {
         step.add_attribute(model.attribute("noduplicate"));
     }
     let unroll = "loop(loop-unroll-full),sroa,early-cse";
-    model.run_passes(
-        &format!("function({unroll},{TIDY},{unroll},{TIDY},adce)"),
-        None,
-    )?;
+    model.run_passes(&format!("function({unroll},{TIDY},{unroll},{TIDY})"), None)?;
     Ok(model)
 }
 
