@@ -23,3 +23,11 @@ fn each_such_kernel_is_refused_at_its_line_with_what_to_write() -> Result<()> {
     assert!(missing.is_empty(), "{missing:#?} are not in:\n{output}");
     Ok(())
 }
+
+#[test]
+fn kernels_that_only_look_like_those_build() -> Result<()> {
+    let project = Project::with("alike", "warpsmith-std", include_str!("accepted.rs"))?;
+    let (passed, output) = project.build(&[])?;
+    assert!(passed, "{output}");
+    Ok(())
+}

@@ -138,7 +138,7 @@ unsafe impl Share for Grid {
         reflect::mark_plain_loop();
         // The loop has one load in flight, so the warp first asks for all that it will read.
         let ahead = self.first_turn() * self.turns.plan.slots;
-        if ahead < self.len() {
+        if !model::is_on() && ahead < self.len() {
             chain.prefetch(ahead);
         }
         self.turns.cursor(self.first_turn(), self.step())

@@ -157,9 +157,18 @@ impl Node<'_> {
         self.instruction.result_type() == Type::Other
     }
 
-    /// LLVM may move a pointer that shares its place with other data as an integer.
+    /// LLVM may move a pointer that shares its place with other data as an integer. One that is computed with
+    /// is no pointer, though it lay beside one, as a `Vec`'s length does.
     pub fn may_hold_pointer(&self) -> bool {
-        self.may_be_pointer() || self.instruction.result_type() == Type::Integer(64)
+        let only_moves = |user: Instruction<'_>| {
+            matches!(
+                user.flow(),
+                Flow::Move | Flow::Phi | Flow::Select | Flow::Store
+            )
+        };
+        self.may_be_pointer()
+            || (self.instruction.result_type() == Type::Integer(64)
+                && self.instruction.users().all(only_moves))
     }
 }
 

@@ -180,7 +180,7 @@ fn simplify(mut model: Module) -> Result<Module> {
     answer(&model, true);
     convergence::mark(&model);
     model.run_passes(
-        "function(simplifycfg),globaldce,always-inline,function(simplifycfg)",
+        "function(lower-expect,simplifycfg),globaldce,always-inline,function(simplifycfg)",
         None,
     )?;
     reflect::answer_for_model(&model);
