@@ -13,8 +13,12 @@ pub struct Config {
     /// Whether to look for data races, undefined values, missed barriers and accesses outside an
     /// argument, which takes time and memory. All other faults are always found. The default is `true`.
     pub checks: bool,
-    /// The GPU that it stands for, such as 75 for `sm_75`. A runtime chooses among a kernel's embedded
-    /// modules by this. Any PTX loads, whatever its target. The default is 90.
+    /// How many accesses to cells that several threads touch the search for races may remember, at 24 bytes
+    /// each. A launch that needs more ends in [`NotFullyChecked`](crate::FaultKind::NotFullyChecked).
+    /// The default is 2^24.
+    pub race_history: usize,
+    /// The GPU that it stands for, such as 75 for `sm_75`. It has that one's limits, and a runtime chooses
+    /// among a kernel's embedded modules by it. Any PTX loads, whatever its target. The default is 90.
     pub architecture: u32,
 }
 
@@ -25,6 +29,7 @@ impl Default for Config {
             memory: 4 << 30,
             step_limit: 1 << 26,
             checks: true,
+            race_history: 1 << 24,
             architecture: 90,
         }
     }
@@ -53,6 +58,15 @@ impl Config {
     #[must_use]
     pub fn checks(self, checks: bool) -> Self {
         Self { checks, ..self }
+    }
+
+    /// Sets [`race_history`](field@Self::race_history).
+    #[must_use]
+    pub fn race_history(self, race_history: usize) -> Self {
+        Self {
+            race_history,
+            ..self
+        }
     }
 
     /// Sets [`architecture`](field@Self::architecture).

@@ -116,8 +116,14 @@ fn deeds(kind: &FaultKind) -> [&'static str; 2] {
     };
     match kind {
         FaultKind::DataRace(race) => [
-            access(race.access.kind != AccessKind::Read, race.is_atomic),
-            access(race.other_writes, race.other_is_atomic),
+            access(
+                race.access.kind != AccessKind::Read,
+                race.is_atomic && !race.is_volatile_data,
+            ),
+            access(
+                race.other_writes,
+                race.other_is_atomic && !race.is_volatile_data,
+            ),
         ],
         FaultKind::Uninitialized(_) | FaultKind::AbsentLane { .. } => {
             ["reads it", "uses the value"]
@@ -138,6 +144,13 @@ fn deeds(kind: &FaultKind) -> [&'static str; 2] {
 
 fn help(kind: &FaultKind) -> Option<&'static str> {
     Some(match kind {
+        FaultKind::DataRace(race) if race.is_volatile_data => {
+            "`volatile` orders nothing, and no thread spins on this memory: order them with a barrier, a warp \
+             sync, or a fence and a flag; or use atomics if either value will do"
+        }
+        FaultKind::NotFullyChecked(_) => {
+            "check a smaller launch, or raise `Config::race_history` or `--race-history`"
+        }
         FaultKind::DataRace(race) if race.is_atomic && race.other_is_atomic => {
             "the threads are in different blocks, so both accesses need the device's scope"
         }

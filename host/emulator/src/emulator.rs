@@ -7,8 +7,8 @@ use std::{fmt, io};
 use crate::memory::Memory;
 use crate::worker::Worker;
 use crate::{
-    Allocation, Config, Event, Fault, Graph, LoadError, MULTIPROCESSORS, Module, OutOfMemory,
-    Stream,
+    Allocation, Architecture, Config, Event, Fault, Graph, LoadError, MULTIPROCESSORS, Module,
+    OutOfMemory, Stream,
 };
 
 /// One emulated GPU. Clones refer to the same one.
@@ -18,14 +18,24 @@ use crate::{
 #[derive(Clone)]
 pub struct Emulator {
     worker: Arc<Worker>,
+    architecture: Architecture,
 }
 
 impl Emulator {
-    /// Starts the worker thread, which is all that can fail.
+    /// Fails if the architecture is not known, or the worker thread does not start.
     pub fn new(config: Config) -> io::Result<Self> {
+        let architecture = Architecture::new(config.architecture).map_err(io::Error::other)?;
+        let worker = Worker::start(config, Memory::new(config.memory))
+            .map_err(|error| io::Error::other(format!("its thread did not start: {error}")))?;
         Ok(Self {
-            worker: Arc::new(Worker::start(config, Memory::new(config.memory))?),
+            worker: Arc::new(worker),
+            architecture,
         })
+    }
+
+    /// The limits of the GPU that it stands for.
+    pub fn architecture(&self) -> Architecture {
+        self.architecture
     }
 
     /// Allocates exactly `bytes`, filled with the byte `0xcd`.
@@ -40,7 +50,7 @@ impl Emulator {
 
     /// Decodes `ptx` and allocates its variables. Anything that is not emulated is an error here.
     pub fn load(&self, ptx: &str) -> Result<Module, LoadError> {
-        Module::load(ptx, &self.worker.memory)
+        Module::load(ptx, &self.worker.memory, self.architecture)
     }
 
     /// A new stream, which nothing orders against the others.

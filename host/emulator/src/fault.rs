@@ -46,6 +46,8 @@ pub struct Race {
     pub other_writes: bool,
     /// Whether that one is atomic or volatile.
     pub other_is_atomic: bool,
+    /// Whether both are volatile, and no thread waits on that memory as on a flag.
+    pub is_volatile_data: bool,
 }
 
 /// One thread at one instruction.
@@ -119,6 +121,12 @@ pub enum FaultKind {
     /// A data race within one launch.
     #[error("data race: nothing orders {} and another thread's {}", .0.access, if .0.other_writes { "write" } else { "read" })]
     DataRace(Race),
+    /// No race was found, but this access may be in one. What came before it did not fit in
+    /// [`Config::race_history`](field@crate::Config::race_history).
+    #[error(
+        "the launch was not fully checked: {0} may race with earlier accesses that were too many to remember"
+    )]
+    NotFullyChecked(Access),
     /// A read of shared memory that nothing wrote, whose value is then used.
     #[error("{0} finds memory that nothing wrote")]
     Uninitialized(Access),
@@ -236,7 +244,7 @@ pub enum AccessKind {
 }
 
 /// A PTX state space.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Space {
     /// Allocations and `.global` variables.
@@ -280,6 +288,7 @@ impl FaultKind {
             Self::OutOfBounds { access, .. }
             | Self::UseAfterFree { access, .. }
             | Self::DataRace(Race { access, .. })
+            | Self::NotFullyChecked(access)
             | Self::Misaligned(access)
             | Self::ReadOnly(access)
             | Self::LocalAtomic(access)

@@ -35,6 +35,7 @@
 // PTX text becomes a tree in `syntax`, and a `program` in `decode`. The `machine` runs a launch
 // of it in slices, whenever the `worker` picks that launch's stream.
 mod alu;
+mod architecture;
 mod config;
 mod decode;
 mod diagnostic;
@@ -54,9 +55,11 @@ mod signature;
 mod softfloat;
 mod stream;
 mod syntax;
+mod usage;
 mod work;
 mod worker;
 
+pub use architecture::Architecture;
 pub use config::Config;
 pub use decode::opcodes;
 pub use emulator::Emulator;
@@ -70,3 +73,4 @@ pub use memory::Allocation;
 pub use module::{Argument, Function, Launch, Module};
 pub use signature::{Param, ParamKind, Signature, signatures};
 pub use stream::{Event, Stream};
+pub use usage::{Usage, Use, UseKind, usage};

@@ -1,4 +1,4 @@
-//! Bounds on input and on launches. Those of the hardware are `sm_90`'s.
+//! Bounds on input and on launches. Those that differ between GPUs are in `architecture`.
 
 pub const PTX_BYTES: usize = 64 << 20;
 /// Instructions, labels, blocks, `.loc` lines and declared names.
@@ -15,11 +15,11 @@ pub const NESTING: usize = 64;
 pub const VARIABLE_BYTES: usize = 1 << 30;
 pub const ALIGNMENT: usize = 1 << 16;
 
-/// The emulator's multiprocessors, which are as many as an H100's. They only give blocks their `%smid`.
+/// The emulator's multiprocessors, which are as many as an H100's. They give blocks their `%smid`, and bound
+/// how many are resident.
 pub const MULTIPROCESSORS: u32 = 132;
 pub const PARAM_BYTES: usize = 32_764;
 pub const STATIC_SHARED_BYTES: usize = 48 << 10;
-pub const SHARED_BYTES: usize = 227 << 10;
 pub const BLOCK_THREADS: u32 = 1024;
 pub const BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];

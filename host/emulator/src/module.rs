@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use crate::memory::Memory;
 use crate::program::{Kernel, Program};
-use crate::{FaultKind, LoadError, decode, limits, syntax};
+use crate::{Architecture, FaultKind, LoadError, decode, limits, syntax};
 
 /// Loaded PTX. Its variables live as long as it, its [`Function`]s or their launches do.
 #[derive(Clone)]
 pub struct Module {
     program: Arc<Program>,
     memory: Arc<Memory>,
+    architecture: Architecture,
 }
 
 /// A kernel of a [`Module`].
@@ -61,11 +62,16 @@ impl Launch {
 }
 
 impl Module {
-    pub(crate) fn load(ptx: &str, memory: &Arc<Memory>) -> Result<Self, LoadError> {
+    pub(crate) fn load(
+        ptx: &str,
+        memory: &Arc<Memory>,
+        architecture: Architecture,
+    ) -> Result<Self, LoadError> {
         let program = decode::module(&syntax::parse(ptx)?, memory)?;
         Ok(Self {
             program: Arc::new(program),
             memory: memory.clone(),
+            architecture,
         })
     }
 
@@ -108,6 +114,13 @@ impl Function {
         self.kernel().static_shared_bytes
     }
 
+    /// How many blocks of it one multiprocessor runs at once. Its registers are not known, and are
+    /// taken to fit.
+    pub fn resident_blocks(&self, threads: u32, dynamic_shared_bytes: u32) -> u32 {
+        let shared_bytes = self.kernel().dynamic_shared_offset + dynamic_shared_bytes;
+        (self.module.architecture).resident_blocks(threads, shared_bytes)
+    }
+
     pub(crate) fn program(&self) -> &Program {
         &self.module.program
     }
@@ -135,6 +148,7 @@ impl Function {
             (0..3).all(|axis| (1..=most[axis]).contains(&size[axis]))
         };
         let shared = u64::from(kernel.dynamic_shared_offset) + u64::from(shared_bytes);
+        let most_shared = self.module.architecture.shared_bytes_per_block();
         let needed = kernel.signature.bytes();
         // A packed struct may be padded at its end.
         let padded = needed.next_multiple_of(
@@ -166,11 +180,8 @@ impl Function {
                 "the block {block:?} has more than {} threads",
                 kernel.max_threads
             )
-        } else if shared > limits::SHARED_BYTES as u64 {
-            format!(
-                "it needs {shared} bytes of shared memory, and a block has {}",
-                limits::SHARED_BYTES
-            )
+        } else if shared > most_shared.into() {
+            format!("it needs {shared} bytes of shared memory, and a block has {most_shared}")
         } else if !(needed..=padded).contains(&params.len()) {
             format!(
                 "its parameters take {needed} bytes, but {} were given",

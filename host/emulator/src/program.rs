@@ -1,6 +1,7 @@
 //! A decoded module: what the machine runs. Names are left only for reports.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use crate::alu::{Mode, Operation, Row, Scalar};
 use crate::memory::CODE;
@@ -46,6 +47,25 @@ impl Program {
             Source::Constant(index) => Some(self.constants[index as usize][0]),
             Source::Register(_) => None,
         }
+    }
+
+    /// Where a routine's instructions lie. Routines are decoded in order.
+    pub fn code_of(&self, routine: usize) -> Range<u32> {
+        let next = self.routines.get(routine + 1);
+        self.routines[routine].entry..next.map_or(self.code.len() as u32, |next| next.entry)
+    }
+
+    /// The instructions of its routine that may run right after the one at `pc`.
+    pub fn successors(&self, pc: u32) -> impl Iterator<Item = u32> + use<'_> {
+        let instruction = &self.code[pc as usize];
+        let (targets, goes_on) = match &instruction.op {
+            Op::Branch { target } => (std::slice::from_ref(target), false),
+            Op::BranchTable { targets, .. } => (&targets[..], false),
+            Op::Return | Op::Exit | Op::Trap => (&[][..], false),
+            _ => (&[][..], true),
+        };
+        let next = (goes_on || instruction.guard.is_some()).then_some(pc + 1);
+        targets.iter().copied().chain(next)
     }
 
     /// The device function at `address`, if it takes what `call` passes.
@@ -249,6 +269,7 @@ pub struct Ordering {
     pub releases: bool,
     /// It is spelt as before PTX had a memory model: `membar`, `.volatile`, or a bare `atom`.
     pub is_legacy: bool,
+    pub is_volatile: bool,
 }
 
 /// A cluster is one block here, and a launch cannot tell the system from the device.

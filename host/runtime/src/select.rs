@@ -96,7 +96,7 @@ impl Device {
     pub fn emulator_with(config: emulator::Config) -> Result<Self> {
         let emulator = Emulator::new(config).map_err(|error| Error::Unsupported {
             device: DeviceId::Emulator,
-            reason: format!("its thread did not start: {error}"),
+            reason: error.to_string(),
         })?;
         Self::new(
             backend::Device::Emulator(emulator),

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 use warpsmith::emulator::{self, Config, FaultKind};
 use warpsmith::{Device, Error, Fault};
-use warpsmith_fixtures_bugs::{LEN, names};
+use warpsmith_fixtures_bugs::{LEN, names, sizes};
 use warpsmith_tests::assert_mentions;
 
 use self::planted::{BUGS, Bug};
@@ -23,6 +23,7 @@ cases! {
     a_report_names_the_argument_and_element: Needs::Emulator,
     the_seed_repeats_a_report: Needs::Emulator,
     the_checks_can_be_turned_off: Needs::Emulator,
+    one_late_reader_is_found_among_more_reads_than_are_remembered: Needs::Emulator,
 }
 
 const SEEDS: u64 = 8;
@@ -174,6 +175,20 @@ fn the_seed_repeats_a_report(_: &Device) -> Result<()> {
         threads.insert((site.block, site.thread));
     }
     assert!(threads.len() > 1);
+    Ok(())
+}
+
+fn one_late_reader_is_found_among_more_reads_than_are_remembered(_: &Device) -> Result<()> {
+    let run = |late| {
+        let stream = Device::emulator_with(Config::default().race_history(1 << 16))?.stream()?;
+        let (mut table, mut cell) = (stream.zeros(4099)?, stream.zeros(1)?);
+        let (mut done, mut out) = (stream.zeros(1)?, stream.zeros(70 * 256)?);
+        let call = sizes::late_reader(&mut table, 20, late, &mut cell, &mut done, &mut out);
+        stream.launch(call.grid(70))?;
+        stream.synchronize()
+    };
+    run(usize::MAX)?;
+    assert_mentions(fault(run(10 * 256 + 100))?, &["data race", "`cell[0]`"]);
     Ok(())
 }
 

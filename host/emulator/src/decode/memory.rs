@@ -49,13 +49,17 @@ fn take_ordering(m: &mut Modifiers) -> Ordering {
         acquires,
         releases,
         is_legacy: semantics.is_none(),
+        is_volatile: false,
     }
 }
 
 /// The same for a load or store, which is plain unless it says otherwise.
 fn take_any_ordering(m: &mut Modifiers) -> Option<Ordering> {
     let (ordering, is_volatile) = (take_ordering(m), m.take("volatile"));
-    (is_volatile || !ordering.is_legacy).then_some(ordering)
+    (is_volatile || !ordering.is_legacy).then_some(Ordering {
+        is_volatile,
+        ..ordering
+    })
 }
 
 /// The element type of a load or store, once `data` is seen to have as many elements as it says.
@@ -205,6 +209,7 @@ impl<'a> Decoder<'_, 'a> {
                         acquires: false,
                         releases: false,
                         is_legacy: false,
+                        is_volatile: false,
                     });
                     return;
                 }
@@ -265,6 +270,7 @@ impl<'a> Decoder<'_, 'a> {
             acquires,
             releases,
             is_legacy: opcode == "membar",
+            is_volatile: false,
         }));
         Ok(())
     }

@@ -186,17 +186,22 @@ impl Machine<'_, '_, '_> {
         from: &[Source],
         ordering: Option<Ordering>,
     ) -> Stepped<()> {
-        let width = ty.bytes();
+        let (width, mut silent) = (ty.bytes(), 0);
         for lane in lanes(active) {
             let mut values = [0; VECTOR];
             for (value, &source) in values.iter_mut().zip(from) {
                 *value = self.row(path, source)[lane];
             }
             let mut place = self.place(path, lane, at, width * from.len(), AccessKind::Write)?;
+            if ordering.is_some() || matches!(place, Place::Private(_)) {
+                let holds = |index| place.load(index * width, width) == values[index] & ty.mask();
+                silent |= u32::from((0..from.len()).all(holds)) << lane;
+            }
             for (index, &value) in values.iter().enumerate().take(from.len()) {
                 place.store(index * width, width, value);
             }
         }
+        self.context.silent = silent;
         self.check_accesses(
             path,
             active,

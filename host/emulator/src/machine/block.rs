@@ -114,7 +114,7 @@ impl Block {
         // An undefined value explains any other fault that follows its use.
         let checks = self.checks.as_mut().filter(|_| !is_cause);
         checks
-            .and_then(|checks| checks.suspicion.take())
+            .and_then(|checks| checks.verdict(outcome.is_ok()))
             .map_or(outcome, Err)
     }
 

@@ -11,14 +11,13 @@ use super::{Context, ThreadFault, Witness, coordinates};
 use crate::alu::Row;
 use crate::memory::Port;
 use crate::random::Random;
-use crate::{Config, Fault, Function, Launch, MULTIPROCESSORS, Site};
+use crate::{Config, Fault, Function, Launch, Site};
 
 /// Instructions that a warp runs before the next has its turn.
 const TURN: u64 = 256;
 /// Blocks that run side by side unless they seem to wait for more.
 const RESIDENT_BLOCKS: usize = 4;
-/// Bounds on further blocks: the threads that an H100 holds, and the host memory that they may take.
-const RESIDENT_THREADS: usize = MULTIPROCESSORS as usize * 2048;
+/// The host memory that further blocks may take.
 const RESIDENT_BYTES: usize = 256 << 20;
 
 pub struct Grid {
@@ -125,11 +124,13 @@ impl Grid {
             sm: self.sms.start + (block.number % self.sms.len() as u64) as u32,
             port,
             step_limit: config.step_limit,
+            race_history: config.race_history,
             polled: false,
             dependency: &mut self.dependency,
             allows_dependents: false,
             checks: &mut self.checks,
             addresses: Row::default(),
+            silent: 0,
         };
         let outcome = self.resident[self.next].turn(&mut context, &mut random, [lead_turn, TURN]);
         self.round.polled |= context.polled;
@@ -141,7 +142,11 @@ impl Grid {
         } else {
             self.next += 1;
         }
-        Ok(self.resident.is_empty() && self.started == self.launch.blocks())
+        let is_over = self.resident.is_empty() && self.started == self.launch.blocks();
+        match is_over.then(|| self.checks.verdict()).flatten() {
+            Some(fault) => Err(self.report(*fault, config)),
+            None => Ok(is_over),
+        }
     }
 
     fn start_round(&mut self, config: &Config) {
@@ -164,6 +169,7 @@ impl Grid {
         self.next = 0;
     }
 
+    /// No more than the multiprocessors hold, so blocks that would wait for ever on a GPU do here too.
     fn most_resident(&self) -> usize {
         let (kernel, threads) = (
             self.function.kernel(),
@@ -173,7 +179,8 @@ impl Grid {
         let per_thread = routine.registers * size_of::<Row>() / 32 + routine.frame_bytes + 64;
         let bytes = threads * per_thread
             + (kernel.dynamic_shared_offset + self.launch.shared_bytes) as usize;
-        (RESIDENT_THREADS / threads).min(RESIDENT_BYTES / bytes)
+        let each = (self.function).resident_blocks(self.launch.threads(), self.launch.shared_bytes);
+        (self.sms.len() * each as usize).min(RESIDENT_BYTES / bytes)
     }
 
     fn report(&self, ThreadFault { kind, at, other }: ThreadFault, config: &Config) -> Fault {
@@ -183,7 +190,7 @@ impl Grid {
                         thread,
                         trace,
                     }| {
-            let block = block.unwrap_or(self.resident[self.next].number);
+            let block = block.unwrap_or_else(|| self.resident[self.next].number);
             Box::new(Site {
                 kernel: self.function.name().to_owned(),
                 block: coordinates(block, self.launch.grid),

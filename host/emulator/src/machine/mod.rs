@@ -34,6 +34,7 @@ struct Context<'a, 'm> {
     sm: u32,
     port: &'a mut Port<'m>,
     step_limit: u64,
+    race_history: usize,
     /// Set by an instruction with which a thread may be waiting for another.
     polled: bool,
     dependency: &'a mut Dependency,
@@ -42,6 +43,9 @@ struct Context<'a, 'm> {
     checks: &'a mut LaunchChecks,
     /// The generic address of each lane's latest access.
     addresses: Row,
+    /// The lanes whose latest store wrote what was there already. It is kept only for the stores
+    /// whose checks ask: those that are volatile, or not to global memory.
+    silent: u32,
 }
 
 /// A fault in one lane. The callers add where that lane was.

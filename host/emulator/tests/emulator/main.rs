@@ -1,5 +1,6 @@
 //! The emulator's behaviour, through its public API.
 
+mod architectures;
 mod calls;
 mod dependents;
 mod faults;

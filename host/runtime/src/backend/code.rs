@@ -105,7 +105,7 @@ impl Function {
         match &self.handle {
             _ if threads > self.max_threads => Ok(0),
             Handle::Gpu(function) => Ok(function.resident_blocks(threads)?),
-            Handle::Emulator(_) => Ok(2048 / threads),
+            Handle::Emulator(function) => Ok(function.resident_blocks(threads, 0)),
         }
     }
 }

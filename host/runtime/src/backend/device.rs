@@ -11,8 +11,6 @@ use super::{Event, Module, Partition, Stream, mismatch, output, partition};
 use crate::stall::{Stall, Stalling};
 use crate::{Error, Result, confined};
 
-/// The dynamic and static shared memory of one emulated block, as on `sm_90`.
-const EMULATED_SHARED_BYTES: u32 = 227 << 10;
 /// As on an H100. The emulator's scheduler takes no notice of them.
 const EMULATED_PRIORITIES: RangeInclusive<i32> = -5..=0;
 
@@ -139,7 +137,7 @@ impl Device {
     pub fn shared_bytes(&self) -> u32 {
         match self {
             Self::Gpu { shared_bytes, .. } => *shared_bytes,
-            Self::Emulator(_) => EMULATED_SHARED_BYTES,
+            Self::Emulator(emulator) => emulator.architecture().shared_bytes_per_block(),
         }
     }
 

@@ -47,6 +47,7 @@ pub mod global;
 pub mod masks;
 pub mod names;
 pub mod shared;
+pub mod sizes;
 
 fn rank() -> usize {
     warpsmith_std::thread::block_rank() as usize

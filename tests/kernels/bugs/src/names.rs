@@ -20,5 +20,5 @@ pub fn race_in_wide_elements(
 #[kernel(block = 64)]
 pub fn race_in_launch_sized_memory(first: Shared<u8>, second: Shared<u16>) {
     first.store(crate::rank(), 1);
-    second.store(3, 1);
+    second.store(3, crate::rank() as u16);
 }

@@ -3,10 +3,11 @@
 use super::shadow::{Class, Visit};
 use super::stamp::Stamp;
 use super::survey::Survey;
+use super::volatile::Clash;
 use crate::alu::lanes;
 use crate::machine::path::Path;
 use crate::machine::step::Machine;
-use crate::machine::{Stepped, Witness};
+use crate::machine::{Stepped, ThreadFault, Witness};
 use crate::memory::resolve;
 use crate::program::{Op, Ordering};
 use crate::{Access, AccessKind, FaultKind, Race, Space};
@@ -28,7 +29,8 @@ impl Machine<'_, '_, '_> {
         let program = self.context.program;
         let (launch, width) = (&mut *self.context.checks, width as u64);
         let routine = self.context.kernel.routine;
-        let visit = Visit {
+        let is_volatile = ordering.is_some_and(|ordering| ordering.is_volatile);
+        let mut visit = Visit {
             class: match (kind, ordering) {
                 (AccessKind::Read, None) => Class::Read,
                 (AccessKind::Read, _) => Class::AtomicRead,
@@ -38,9 +40,13 @@ impl Machine<'_, '_, '_> {
             observes: returns && ordering.is_some(),
             replaces: kind == AccessKind::Write,
             width,
+            is_silent: false,
+            may_repeat: false,
+            is_exclusive: false,
+            most_entries: self.context.race_history,
             survey: *(launch.survey).get_or_insert_with(|| Survey::of(program, routine)),
         };
-        let (scope, mut trace) = (ordering.map(|ordering| ordering.scope), None);
+        let (mut trace, mut reads_flag) = (None, None);
         for lane in lanes(active) {
             let generic = self.context.addresses[lane];
             let (space, address) = resolve(generic);
@@ -66,17 +72,17 @@ impl Machine<'_, '_, '_> {
             if let Some(ordering) = ordering.filter(|_| returns) {
                 order.read(&history.flags, generic, thread, ordering);
             }
+            // Only one block can reach shared memory, so every scope is wide enough there.
+            let scope = ordering
+                .filter(|_| space == Space::Global)
+                .map(|it| it.scope);
+            visit.is_silent = visit.replaces && self.context.silent >> lane & 1 == 1;
+            visit.may_repeat = visit.class == Class::Write && space == Space::Shared;
             let stamp = Stamp::new(order.id(thread), order.now, scope, trace);
             let outcome = history.shadow.visit(address, visit, stamp, order);
             // Cooperative groups have every lane store the warp's result.
             let repeats = |other: usize| {
-                let Op::Store {
-                    ty,
-                    from,
-                    ordering: None,
-                    ..
-                } = &program.code[path.pc as usize].op
-                else {
+                let Op::Store { ty, from, .. } = &program.code[path.pc as usize].op else {
                     return false;
                 };
                 let mut rows = from
@@ -92,26 +98,67 @@ impl Machine<'_, '_, '_> {
                         && repeats(other)
                 })
             };
-            if outcome.is_err_and(|(_, earlier)| is_repeat(earlier)) {
-                history.shadow.make_joint(address, width);
-            } else if let Err((class, earlier)) = outcome {
-                let race = Race {
+            let race = |class: Class, is_volatile_data| {
+                FaultKind::DataRace(Race {
                     access,
                     is_atomic: ordering.is_some(),
                     other_writes: class.writes(),
-                    other_is_atomic: class.is_atomic(),
-                };
-                let mut fault = FaultKind::DataRace(race).in_lane(lane);
-                fault.other = Some(Witness {
-                    block: Some(earlier.id().block.into()),
-                    ..launch.traces.witness(earlier.id().thread, earlier.trace)
-                });
-                return Err(fault);
+                    other_is_atomic: class.is_atomic() || is_volatile_data,
+                    is_volatile_data,
+                })
+            };
+            let witness = |stamp: Stamp| Witness {
+                block: Some(stamp.id().block.into()),
+                ..launch.traces.witness(stamp.id().thread, stamp.trace)
+            };
+            let finding = |kind, other: Option<Stamp>| ThreadFault {
+                kind,
+                at: witness(stamp),
+                other: other.map(witness),
+            };
+            let unchecked = || finding(FaultKind::NotFullyChecked(access), None);
+            match outcome {
+                Err((_, earlier)) if ordering.is_none() && is_repeat(earlier) => {
+                    history.shadow.make_joint(Class::Write, address, width);
+                }
+                Err((class, earlier)) => {
+                    let mut fault = race(class, false).in_lane(lane);
+                    fault.other = Some(witness(earlier));
+                    return Err(fault);
+                }
+                // Past 2^32 blocks, a stamp would take an earlier block for this one.
+                Ok(past) if past.has_gap || block.number > u32::MAX.into() => {
+                    launch.doubt.get_or_insert_with(|| Box::new(unchecked()));
+                }
+                Ok(_) => {}
+            }
+            if visit.survey.has_volatiles && ordering.is_some() {
+                let volatiles = &mut history.volatiles;
+                let is_poll = || returns && (!is_volatile || launch.polls.contains(program, path));
+                if *reads_flag.get_or_insert_with(is_poll) {
+                    volatiles.mark_flag(address, width);
+                } else if is_volatile
+                    && lanes(active).take_while(|&other| other < lane).any(repeats)
+                {
+                    volatiles.make_joint(address, width);
+                } else if is_volatile
+                    && let Some(clash) = volatiles.visit(address, visit, stamp, order)
+                {
+                    volatiles.suspect(
+                        address,
+                        match clash {
+                            Clash::With(class, earlier) => {
+                                finding(race(class, true), Some(earlier))
+                            }
+                            Clash::Unknown => unchecked(),
+                        },
+                    );
+                }
             }
             if kind == AccessKind::Read {
                 continue;
             }
-            if visit.replaces && outcome.is_ok_and(|was_atomic| was_atomic) {
+            if visit.replaces && outcome.is_ok_and(|past| past.was_atomic) {
                 history.flags.overwrite(generic..generic + width);
             }
             if let Some(ordering) = ordering {

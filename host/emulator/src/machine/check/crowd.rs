@@ -9,18 +9,17 @@ use super::order::Order;
 use super::shadow::Visit;
 use super::stamp::Stamp;
 
-/// The entries that the crowds of one state space may hold between them.
-const MOST_ENTRIES: usize = 1 << 22;
-/// The comparisons that they may make, and how many more each search earns them.
-const MOST_COMPARISONS: usize = 1 << 28;
-const COMPARISONS_EARNED: usize = 64;
+/// The comparisons that each entry of the budget allows, and that each search earns.
+const COMPARISONS: usize = 64;
+/// The room of a crowd itself, in entries.
+const OVERHEAD: usize = 4;
 /// A smaller crowd is not worth tidying.
 const SMALL: usize = 8;
 
-/// Keeps time and memory linear in the accesses. Past it a crowd is [thinned](Crowd::thin).
+/// What the crowds of one shadow have used. The shadow forgets crowds to keep both linear in the accesses.
 #[derive(Default)]
 pub struct Budget {
-    entries: usize,
+    pub entries: usize,
     comparisons: usize,
 }
 
@@ -54,19 +53,32 @@ impl Crowd {
             only_block: Some(stamp.id().block),
             has_narrow: false,
         };
+        budget.entries += OVERHEAD;
         crowd.push(stamp, 0, false, budget);
         crowd
     }
 
-    pub fn disband(self, budget: &mut Budget) {
-        budget.entries -= self.entries.len();
+    /// The entries that it takes of the budget.
+    pub fn room(&self) -> usize {
+        OVERHEAD + self.entries.len()
     }
 
-    pub fn pay_for_copies(&mut self, copies: usize, budget: &mut Budget) {
-        if budget.entries + copies * self.entries.len() > MOST_ENTRIES {
-            self.thin(budget);
-        }
-        budget.entries += copies * self.entries.len();
+    pub fn disband(self, budget: &mut Budget) {
+        budget.entries -= self.room();
+    }
+
+    pub fn has_narrow(&self) -> bool {
+        self.has_narrow
+    }
+
+    /// Whether a search has just found that all of the block comes after every access.
+    pub fn is_settled(&self) -> bool {
+        self.settled.1 == self.entries.len()
+    }
+
+    /// Whether searches have passed the bound that goes with this many entries, and this crowd's are long.
+    pub fn is_too_slow(&self, budget: &Budget, entries: usize) -> bool {
+        budget.comparisons > entries.saturating_mul(COMPARISONS) && self.entries.len() > COMPARISONS
     }
 
     /// An access that races with `later`. `is_atomic` is whether both kinds are.
@@ -81,16 +93,13 @@ impl Crowd {
         if is_atomic && (self.only_block == Some(block) || !self.has_narrow && !later.is_narrow()) {
             return None;
         }
-        if budget.comparisons > MOST_COMPARISONS {
-            self.thin(budget);
-        }
         let start = if self.settled.0 == block {
             self.settled.1
         } else {
             0
         };
         let cost = self.entries.len() - start;
-        budget.comparisons = (budget.comparisons + cost).saturating_sub(COMPARISONS_EARNED);
+        budget.comparisons = (budget.comparisons + cost).saturating_sub(COMPARISONS);
         // After a barrier, one thread's search serves its whole block.
         let unsettled = self.unordered(start, |stamp| stamp.is_before_all(order));
         self.settled = (block, unsettled.last().unwrap_or(self.entries.len()));
@@ -197,70 +206,10 @@ impl Crowd {
                 access = Some((index, entry.chain));
             }
         }
-        self.retain(|index| keep[index], budget);
-        if budget.entries > MOST_ENTRIES {
-            self.thin(budget);
-        }
-    }
-
-    /// Keeps two accesses that nothing has observed: the newest, and the one furthest from it. That
-    /// can hide a race, but never make one up.
-    fn thin(&mut self, budget: &mut Budget) {
-        let (entries, last) = (&self.entries, self.last());
-        let observer = entries.iter().rposition(|entry| entry.is_observer);
-        let (unobserved, newest) = (observer.map_or(0, |index| index + 1), entries.len() - 1);
-        let furthest =
-            (unobserved..newest).max_by_key(|&index| entries[index].stamp.distance(last.stamp));
-        self.retain(|index| index == newest || Some(index) == furthest, budget);
-        if last.is_observer {
-            (self.entries[0].stamp, self.entries[0].is_observer) = (Stamp::default(), false);
-        }
-    }
-
-    fn retain(&mut self, keep: impl Fn(usize) -> bool, budget: &mut Budget) {
-        let (mut indices, before) = (0.., self.entries.len());
-        self.entries.retain(|_| indices.next().is_some_and(&keep));
+        let (mut keep, before) = (keep.into_iter(), self.entries.len());
+        self.entries.retain(|_| keep.next() == Some(true));
         (self.tidied, self.settled) = (self.entries.len(), (0, 0));
         self.entries.shrink_to(SMALL.max(2 * self.tidied));
         budget.entries -= before - self.tidied;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::machine::check::shadow::Class;
-    use crate::machine::check::survey::Survey;
-
-    #[test]
-    fn a_spent_budget_thins_a_crowd_and_raises_no_alarm() {
-        let order = Order::new(0, 1, 32);
-        let by = |thread| Stamp::new(order.id(thread), order.now, None, Default::default());
-        let update = Visit {
-            class: Class::AtomicWrite,
-            observes: false,
-            replaces: false,
-            width: 4,
-            survey: Survey {
-                is_nested: true,
-                has_narrow_atomics: false,
-            },
-        };
-        for (entries, comparisons) in [(0, 0), (MOST_ENTRIES, 0), (0, 2 * MOST_COMPARISONS)] {
-            let budget = &mut Budget {
-                entries,
-                comparisons,
-            };
-            let mut crowd = Crowd::new(by(0), budget);
-            (1..500).for_each(|thread| crowd.add(by(thread), update, &order, budget));
-            assert!(crowd.rival(by(499), false, &order, budget).is_some());
-            assert_eq!(crowd.entries.len() <= SMALL, entries + comparisons > 0);
-            (500..1000).for_each(|thread| crowd.observe(by(thread), budget));
-            for thread in 500..1000 {
-                assert!(crowd.rival(by(thread), false, &order, budget).is_none());
-            }
-            crowd.disband(budget);
-            assert_eq!(budget.entries, entries);
-        }
     }
 }

@@ -12,7 +12,7 @@ use crate::alu::lanes;
 use crate::machine::path::Path;
 use crate::machine::warp::Warp;
 use crate::machine::{ThreadFault, Witness};
-use crate::program::{Op, Program};
+use crate::program::Program;
 
 /// How far a block's threads have come.
 pub struct Progress {
@@ -52,16 +52,9 @@ fn reaches(program: &Program, from: u32, to: u32) -> bool {
         if pc == to {
             return true;
         }
-        let Some(instruction) = program.code.get(pc as usize).filter(|_| seen.insert(pc)) else {
-            continue;
-        };
-        match &instruction.op {
-            Op::Branch { target } => pending.push(*target),
-            Op::BranchTable { targets, .. } => pending.extend(targets),
-            Op::Return | Op::Exit | Op::Trap => {}
-            _ => pending.push(pc + 1),
+        if seen.insert(pc) {
+            pending.extend(program.successors(pc));
         }
-        pending.extend(instruction.guard.map(|_| pc + 1));
     }
     false
 }

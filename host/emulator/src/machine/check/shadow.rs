@@ -3,7 +3,11 @@
 //! A page's cells are as wide as the narrowest access to it, and it has room only for the kinds of
 //! access that it has seen. So memory that is only read, or only written, 16 bytes at a time has a
 //! shadow of its own size.
+//!
+//! Crowds are bounded. A cell whose crowd has been forgotten has a *gap*, which matters only to a later
+//! access that could have raced with what was there. So a table that is only read may be of any size.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -12,6 +16,7 @@ use super::order::Order;
 use super::stamp::Stamp;
 use super::survey::Survey;
 use crate::alu::lanes;
+use crate::memory::is_same_allocation;
 
 const PAGE: u64 = 1024;
 
@@ -29,6 +34,9 @@ const PLANES: [Class; 5] = {
     use Class::*;
     [Write, Read, Read, AtomicRead, AtomicWrite]
 };
+
+/// Beside the planes in a gap: a forgotten atomic had only its block's scope.
+const NARROW_GAP: u8 = 1 << PLANES.len();
 
 impl Class {
     pub fn writes(self) -> bool {
@@ -62,6 +70,8 @@ struct Page {
     planes: [Box<[Stamp]>; PLANES.len()],
     /// By each class's first plane.
     crowds: Option<Box<[Crowds; PLANES.len()]>>,
+    /// Empty, or for each cell the planes whose crowds are forgotten, as a mask.
+    gaps: Box<[u8]>,
 }
 
 /// Empty, or one for each cell.
@@ -77,7 +87,24 @@ pub struct Visit {
     pub replaces: bool,
     /// A power of two, of which the address is a multiple.
     pub width: u64,
+    /// Whether it is a store of what was there already.
+    pub is_silent: bool,
+    /// Whether it is a plain store to shared memory, which other warps may repeat.
+    pub may_repeat: bool,
+    /// Whether it conflicts even with atomics.
+    pub is_exclusive: bool,
     pub survey: Survey,
+    /// The entries that the shadow's crowds may hold between them.
+    pub most_entries: usize,
+}
+
+/// What came before an access that is in no known race.
+#[derive(Clone, Copy, Default)]
+pub struct Past {
+    /// An atomic has written there since the last plain write.
+    pub was_atomic: bool,
+    /// Accesses that it could race with are forgotten.
+    pub has_gap: bool,
 }
 
 impl Shadow {
@@ -95,28 +122,25 @@ impl Shadow {
                     used: 0,
                     planes: Default::default(),
                     crowds: None,
+                    gaps: Box::default(),
                 });
                 self.pages.len() - 1
             });
         }
-        let page = &mut self.pages[self.recent];
-        if shift < page.shift {
-            page.refine(shift, &mut self.budget);
-        }
-        (page, &mut self.budget)
+        (&mut self.pages[self.recent], &mut self.budget)
     }
 
-    /// Lets the whole warp read the write that was just recorded here.
-    pub fn make_joint(&mut self, address: u64, width: u64) {
+    /// Lets the whole warp read the write of this class that was just recorded here.
+    pub fn make_joint(&mut self, class: Class, address: u64, width: u64) {
         let (page, _) = self.page(address / PAGE, width.ilog2());
         let cells = page.cells(address, width);
-        for stamp in &mut page.planes[Class::Write as usize][cells] {
+        let stamps = page.planes[class as usize].get_mut(cells);
+        for stamp in stamps.into_iter().flatten().filter(|it| !it.is_none()) {
             stamp.make_joint();
         }
     }
 
-    /// Records an access, and returns whether an atomic had written there since the last plain
-    /// write. Or returns an earlier access that it races with.
+    /// Records an access, or returns an earlier one that it races with.
     #[inline]
     pub fn visit(
         &mut self,
@@ -124,45 +148,87 @@ impl Shadow {
         visit: Visit,
         stamp: Stamp,
         order: &Order,
-    ) -> Result<bool, (Class, Stamp)> {
+    ) -> Result<Past, (Class, Stamp)> {
         let Visit { class, width, .. } = visit;
+        if self.budget.entries > visit.most_entries {
+            self.forget_down_to(visit.most_entries / 2);
+        }
         let (page, budget) = self.page(address / PAGE, width.ilog2());
+        if width.ilog2() < page.shift {
+            page.refine(width.ilog2(), budget, visit.most_entries);
+        }
         if page.used & class.planes() == 0 {
             page.add_plane(class as usize);
         }
-        let rivals = match class.writes() {
-            true => u32::MAX,
-            false => Class::Write.planes() | Class::AtomicWrite.planes(),
-        };
-        let mut was_atomic = false;
+        let mut past = Past::default();
         for cell in page.cells(address, width) {
+            let is_repeat =
+                visit.may_repeat && visit.is_silent && page.is_repeat(cell, stamp, order);
+            let rivals = match class.writes() {
+                true if is_repeat => !Class::Write.planes(),
+                true => u32::MAX,
+                false => Class::Write.planes() | Class::AtomicWrite.planes(),
+            };
+            let mut is_fresh = visit.may_repeat;
             for plane in lanes(page.used & rivals) {
                 let (other, earlier) = (PLANES[plane], page.planes[plane][cell]);
-                let is_atomic = class.is_atomic() && other.is_atomic();
+                let is_atomic = class.is_atomic() && other.is_atomic() && !visit.is_exclusive;
+                if let gap @ 1.. = page.gap(cell)
+                    && gap >> plane & 1 == 1
+                {
+                    past.was_atomic |= other == Class::AtomicWrite;
+                    past.has_gap |= !is_atomic || stamp.is_narrow() || gap & NARROW_GAP != 0;
+                }
                 if let Some(crowd) = page.crowd(plane, cell) {
-                    was_atomic |= other.writes();
+                    past.was_atomic |= other == Class::AtomicWrite;
                     if let Some(rival) = crowd.rival(stamp, is_atomic, order, budget) {
                         return Err((other, rival));
+                    }
+                    is_fresh &= crowd.is_settled();
+                    let was_searched = !is_atomic || stamp.is_narrow() || crowd.has_narrow();
+                    if was_searched && crowd.is_too_slow(budget, visit.most_entries) {
+                        page.forget(plane, cell, budget);
                     }
                 }
                 if earlier.is_none() {
                     continue;
                 }
-                was_atomic |= other == Class::AtomicWrite;
+                past.was_atomic |= other == Class::AtomicWrite;
                 let is_safe = is_atomic && stamp.shares_scope(earlier)
                     || earlier.is_before(stamp, order)
                     || !class.writes() && earlier.is_joint_with(stamp);
                 if !is_safe {
                     return Err((other, earlier));
                 }
+                is_fresh = is_fresh && earlier.is_before_all(order);
             }
             match class {
-                Class::Write => page.write(cell, stamp, budget),
+                Class::Write if is_repeat => page.repeat(cell, visit, stamp, order, budget),
+                Class::Write => page.write(cell, stamp.fresh_if(is_fresh), budget),
                 Class::Read => page.read(cell, visit, stamp, order, budget),
                 _ => page.atomic(cell, visit, stamp, order, budget),
             }
         }
-        Ok(was_atomic)
+        Ok(past)
+    }
+
+    /// Forgets the crowds of whole allocations, and first of those that have most. That spares a
+    /// counter or a result that lies beside a large table.
+    #[cold]
+    fn forget_down_to(&mut self, entries: usize) {
+        let mut pages = Vec::from_iter(self.pages.iter_mut().filter(|page| page.crowds.is_some()));
+        pages.sort_by_key(|page| page.number);
+        let mut allocations = Vec::from_iter(
+            pages.chunk_by_mut(|a, b| is_same_allocation(a.number * PAGE, b.number * PAGE)),
+        );
+        allocations
+            .sort_by_cached_key(|pages| Reverse(pages.iter().map(|it| it.room()).sum::<usize>()));
+        for pages in allocations {
+            if self.budget.entries <= entries {
+                break;
+            }
+            (pages.iter_mut()).for_each(|page| page.forget_all(&mut self.budget));
+        }
     }
 }
 
@@ -174,17 +240,21 @@ impl Page {
     }
 
     #[cold]
-    fn refine(&mut self, shift: u32, budget: &mut Budget) {
+    fn refine(&mut self, shift: u32, budget: &mut Budget, most_entries: usize) {
         fn repeat<T: Clone>(cells: &mut Box<[T]>, parts: usize) {
             let split = |cell| std::iter::repeat_n(cell, parts);
             *cells = std::mem::take(cells).into_iter().flat_map(split).collect();
         }
         let parts = 1 << (self.shift - shift);
+        if self.room() * parts > most_entries {
+            self.forget_all(budget);
+        }
+        budget.entries += self.room() * (parts - 1);
+        repeat(&mut self.gaps, parts);
         self.planes
             .iter_mut()
             .for_each(|plane| repeat(plane, parts));
         for crowds in self.crowds.iter_mut().flat_map(|all| all.iter_mut()) {
-            (crowds.iter_mut().flatten()).for_each(|crowd| crowd.pay_for_copies(parts - 1, budget));
             repeat(crowds, parts);
         }
         self.shift = shift;
@@ -205,6 +275,36 @@ impl Page {
         self.slot(plane, cell)?.as_deref_mut()
     }
 
+    /// The entries that its crowds take of the budget.
+    fn room(&self) -> usize {
+        let planes = self.crowds.iter().flat_map(|all| all.iter());
+        planes.flatten().flatten().map(|crowd| crowd.room()).sum()
+    }
+
+    #[inline]
+    fn gap(&self, cell: usize) -> u8 {
+        self.gaps.get(cell).copied().unwrap_or(0)
+    }
+
+    /// Leaves a gap in place of the cell's crowd, if it has one.
+    fn forget(&mut self, plane: usize, cell: usize, budget: &mut Budget) {
+        let Some(crowd) = self.slot(plane, cell).and_then(Option::take) else {
+            return;
+        };
+        if self.gaps.is_empty() {
+            self.gaps = vec![0; self.planes[plane].len()].into();
+        }
+        self.gaps[cell] |= 1 << plane | if crowd.has_narrow() { NARROW_GAP } else { 0 };
+        crowd.disband(budget);
+    }
+
+    fn forget_all(&mut self, budget: &mut Budget) {
+        for plane in lanes(self.used) {
+            (0..self.planes[plane].len()).for_each(|cell| self.forget(plane, cell, budget));
+        }
+        self.crowds = None;
+    }
+
     /// The cell's crowd. A new one takes over the access in the plane.
     fn gather(&mut self, plane: usize, cell: usize, budget: &mut Budget) -> &mut Crowd {
         let (stamps, crowds) = (
@@ -221,17 +321,52 @@ impl Page {
     /// What races with an earlier access now races with this write too, so the cell forgets them.
     #[inline]
     fn write(&mut self, cell: usize, stamp: Stamp, budget: &mut Budget) {
-        self.planes[Class::Write as usize][cell] = stamp;
-        for plane in lanes(self.used & !Class::Write.planes()) {
+        for plane in lanes(self.used) {
             self.planes[plane][cell] = Stamp::default();
             if let Some(crowd) = self.slot(plane, cell).and_then(Option::take) {
                 crowd.disband(budget);
             }
         }
+        self.planes[Class::Write as usize][cell] = stamp;
+        if let Some(gap) = self.gaps.get_mut(cell) {
+            *gap = 0;
+        }
+    }
+
+    /// Whether a store of the cell's value is another warp's run of the instruction that wrote it, since
+    /// the same barrier. Triton has every warp that holds a copy of an element store it.
+    fn is_repeat(&mut self, cell: usize, stamp: Stamp, order: &Order) -> bool {
+        let (plane, first) = (
+            Class::Write as usize,
+            self.planes[Class::Write as usize][cell],
+        );
+        first.is_fresh()
+            && first.trace == stamp.trace
+            && !first.is_before_all(order)
+            && (first.distance(stamp) > 0 || self.crowd(plane, cell).is_some())
+    }
+
+    /// Whatever comes later must come after this store as well as the first.
+    fn repeat(
+        &mut self,
+        cell: usize,
+        visit: Visit,
+        stamp: Stamp,
+        order: &Order,
+        budget: &mut Budget,
+    ) {
+        let (plane, first) = (
+            Class::Write as usize,
+            self.planes[Class::Write as usize][cell],
+        );
+        self.gather(plane, cell, budget)
+            .add(stamp, visit, order, budget);
+        self.planes[plane][cell] = first;
     }
 
     /// Where order [nests](Survey::is_nested), the two readers that are furthest apart stand for all:
-    /// nothing can put a thread after both, and not after the rest.
+    /// nothing can put a thread after both, and not after the rest. Two are also all that is
+    /// kept once there is a gap.
     #[inline]
     fn read(
         &mut self,
@@ -251,12 +386,13 @@ impl Page {
         if self.used & 2 << plane == 0 {
             self.add_plane(plane + 1);
         }
+        let keeps_two = visit.survey.is_nested || self.gap(cell) >> plane & 1 == 1;
         let second = &mut self.planes[plane + 1][cell];
-        if visit.survey.is_nested && first.distance(stamp) >= first.distance(*second)
+        if keeps_two && first.distance(stamp) >= first.distance(*second)
             || second.is_before(stamp, order)
         {
             *second = stamp;
-        } else if !visit.survey.is_nested {
+        } else if !keeps_two {
             self.gather(plane, cell, budget)
                 .add(stamp, visit, order, budget);
         }

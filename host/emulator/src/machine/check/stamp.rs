@@ -9,7 +9,7 @@ use crate::program::Scope;
 
 #[derive(Clone, Copy, Default)]
 pub struct Stamp {
-    /// The time, two marks, and the thread. Zero for no access.
+    /// The time, three marks, and the thread. Zero for no access.
     bits: u64,
     block: u32,
     pub trace: TraceId,
@@ -21,7 +21,10 @@ impl Stamp {
     const NARROW: u64 = Self::THREADS;
     /// Marks a write that other lanes of the warp made too.
     const JOINT: u64 = 2 * Self::THREADS;
-    const TICK: u64 = 4 * Self::THREADS;
+    /// Marks a write that all of its block could have made, since a barrier lies between it and every
+    /// earlier access.
+    const FRESH: u64 = 4 * Self::THREADS;
+    const TICK: u64 = 8 * Self::THREADS;
 
     pub fn new(id: ThreadId, time: Time, scope: Option<Scope>, trace: TraceId) -> Self {
         let is_narrow = u64::from(scope == Some(Scope::Block));
@@ -49,6 +52,17 @@ impl Stamp {
 
     pub fn make_joint(&mut self) {
         self.bits |= Self::JOINT;
+    }
+
+    pub fn fresh_if(self, is_fresh: bool) -> Self {
+        Self {
+            bits: self.bits | (u64::from(is_fresh) * Self::FRESH),
+            ..self
+        }
+    }
+
+    pub fn is_fresh(self) -> bool {
+        self.bits & Self::FRESH != 0
     }
 
     /// Whether the warp of `other` made this write together.

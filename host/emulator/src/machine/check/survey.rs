@@ -9,6 +9,7 @@ pub struct Survey {
     pub is_nested: bool,
     /// An atomic of block scope may touch global memory.
     pub has_narrow_atomics: bool,
+    pub has_volatiles: bool,
 }
 
 impl Survey {
@@ -17,16 +18,15 @@ impl Survey {
         let mut survey = Self {
             is_nested: true,
             has_narrow_atomics: false,
+            has_volatiles: false,
         };
         let (mut pending, mut is_seen) = (vec![kernel], vec![false; program.routines.len()]);
         while let Some(routine) = pending.pop() {
             if std::mem::replace(&mut is_seen[routine], true) {
                 continue;
             }
-            let entry = program.routines[routine].entry as usize;
-            let entries = program.routines.iter().map(|other| other.entry as usize);
-            let end = entries.filter(|&other| other > entry).min();
-            for instruction in &program.code[entry..end.unwrap_or(program.code.len())] {
+            for pc in program.code_of(routine) {
+                let instruction = &program.code[pc as usize];
                 survey.note(program, &instruction.op);
                 let Op::Call(call) = &instruction.op else {
                     continue;
@@ -67,6 +67,7 @@ impl Survey {
 
     fn note_atomic(&mut self, address: &Address, ordering: &Ordering) {
         self.is_nested &= !ordering.releases;
+        self.has_volatiles |= ordering.is_volatile;
         self.has_narrow_atomics |=
             ordering.scope == Scope::Block && address.space != Some(Space::Shared);
     }

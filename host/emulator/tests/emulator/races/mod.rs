@@ -1,9 +1,11 @@
 //! What orders two accesses and what does not, in the spellings of other compilers.
 
+mod bounds;
 mod crowds;
 mod model;
 mod programs;
 mod random;
+mod volatiles;
 
 use warpsmith_emulator::{Fault, FaultKind};
 
@@ -216,11 +218,36 @@ fn a_loop_around_cas_may_start_from_a_plain_load() {
 }
 
 #[test]
-fn only_lanes_of_one_warp_may_store_one_value_together() {
+fn only_lanes_of_one_warp_may_store_one_value_and_read_it_at_once() {
     let body = |value| format!("st.shared.u32 [tile], {value}; ld.shared.u32 %r0, [tile];");
     assert!(!races(&body("7"), 1, 32));
     assert!(races(&body("%t"), 1, 32));
     assert!(races(&body("7"), 1, 33));
+}
+
+#[test]
+fn warps_may_repeat_a_store_to_shared_memory_between_two_barriers() {
+    for (body, expected) in [
+        ("STORE 7; bar.sync 0; LOAD", false),
+        ("STORE 7; bar.sync 0; LOAD bar.sync 0; STORE 8;", false),
+        ("STORE %r1;", true),
+        ("st.global.u32 [data], 7;", true),
+        ("@%p0 STORE 7; @!%p0 STORE 7;", true),
+        ("STORE 7; STORE 8;", true),
+        // One warp's other access races with the other's repeat, whichever runs first.
+        ("STORE 7; bar.warp.sync -1; @%p0 LOAD", true),
+        ("STORE 7; bar.warp.sync -1; @%p0 STORE 8;", true),
+        ("@%p0 STORE 8; bar.warp.sync -1; STORE 7;", true),
+        (
+            "STORE 8; bar.sync 0; @%p0 LOAD bar.warp.sync -1; STORE 7;",
+            true,
+        ),
+    ] {
+        let steps = (body.replace("STORE", "st.shared.u32 [tile],"))
+            .replace("LOAD", "ld.shared.u32 %r0, [tile];");
+        let code = format!("shr.u32 %r1, %t, 5; setp.eq.u32 %p0, %r1, 0; {steps}");
+        assert_eq!(races(&code, 1, 64), expected, "{body}");
+    }
 }
 
 #[test]

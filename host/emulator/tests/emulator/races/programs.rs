@@ -151,9 +151,9 @@ pub fn body(steps: &[Step]) -> String {
 }
 
 /// The steps of the two accesses that are reported, the later one first.
-pub fn run(steps: &[Step], seed: u64) -> Result<Option<[usize; 2]>, Fault> {
+pub fn run(steps: &[Step], config: Config) -> Result<Option<[usize; 2]>, Fault> {
     let body = body(steps);
-    let rig = Rig::with(Config::default().seed(seed).step_limit(1 << 20));
+    let rig = Rig::with(config.step_limit(1 << 20));
     let launch = shape(BLOCKS as u32 + 1, 32 * WARPS as u32);
     let Err(fault) = rig.run(GLOBALS, &body, launch) else {
         return Ok(None);

@@ -6,6 +6,7 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
+use warpsmith_emulator::{Config, FaultKind};
 
 use super::model::Model;
 use super::programs::{Action, BLOCK, Kind, LANES, Step, Strength, THREADS, WORDS, body, run};
@@ -148,7 +149,16 @@ impl Palette {
     }
 }
 
-fn check(palette: &Palette, moves: &[u64], seed: u64) -> Result<(), TestCaseError> {
+/// `None` if the history was cut short on purpose, and the launch says that it was not fully checked.
+fn report(steps: &[Step], config: Config) -> Result<Option<Option<[usize; 2]>>, TestCaseError> {
+    let is_short = config.race_history < Config::default().race_history;
+    match run(steps, config) {
+        Err(fault) if is_short && matches!(fault.kind, FaultKind::NotFullyChecked(_)) => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}
+
+fn check(palette: &Palette, moves: &[u64], config: Config) -> Result<(), TestCaseError> {
     let mut model = Model::default();
     for step in moves.iter().flat_map(|&dice| palette.steps(dice)) {
         model.push(step);
@@ -158,16 +168,17 @@ fn check(palette: &Palette, moves: &[u64], seed: u64) -> Result<(), TestCaseErro
         }
         // Those with many rivals are the easy ones.
         if rivals.len() <= 2 {
-            let is_right = match run(&model.steps, seed)? {
-                Some([later, earlier]) => later == last && rivals.contains(&earlier),
-                None => rivals.iter().all(|&rival| model.is_replaced(rival, last)),
+            let is_right = match report(&model.steps, config)? {
+                Some(Some([later, earlier])) => later == last && rivals.contains(&earlier),
+                Some(None) => rivals.iter().all(|&rival| model.is_replaced(rival, last)),
+                None => true,
             };
             let body = body(&model.steps);
             prop_assert!(is_right, "the last step races with {rivals:?}:\n{body}");
         }
         model.pop();
     }
-    let (report, body) = (run(&model.steps, seed)?, body(&model.steps));
+    let (report, body) = (report(&model.steps, config)?.flatten(), body(&model.steps));
     prop_assert!(report.is_none(), "a false alarm at {report:?}:\n{body}");
     Ok(())
 }
@@ -181,6 +192,15 @@ proptest! {
         moves in vec(any::<u64>().no_shrink(), 1..50),
         seed in 0..64u64,
     ) {
-        check(&palette, &moves, seed)?;
+        check(&palette, &moves, Config::default().seed(seed))?;
+    }
+
+    #[test]
+    fn a_short_history_never_passes_a_race_or_makes_one_up(
+        palette in palette(),
+        moves in vec(any::<u64>().no_shrink(), 1..30),
+        race_history in 0..60usize,
+    ) {
+        check(&palette, &moves, Config::default().race_history(race_history))?;
     }
 }
