@@ -150,6 +150,16 @@ impl<'a> Launch<'a> {
         self.elements
     }
 
+    /// The safe call that this was made from, if its grid is still open. An `unsafe` kernel's never is.
+    #[doc(hidden)]
+    #[allow(clippy::result_large_err, reason = "both sides are the launch")]
+    pub fn into_call(self) -> Result<Call<'a>, Self> {
+        match self.shape.grid {
+            None => Ok(Call(self)),
+            Some(_) => Err(self),
+        }
+    }
+
     /// The first of the kernel's conditions that the arguments do not meet.
     #[doc(hidden)]
     #[inline]

@@ -1,11 +1,12 @@
 //! One run of a property.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use anyhow::Result;
 use warpsmith::{Launch, Stream};
 
-use crate::{Element, Guarded};
+use crate::layout::Variation;
+use crate::{Element, Guarded, Layout};
 
 /// Guards on each side of a GPU's buffer. So many keep the allocation's alignment.
 const MARGIN: usize = 256;
@@ -16,6 +17,9 @@ pub struct Case<'a> {
     stream: &'a Stream,
     offsets: &'a [usize],
     buffers: Cell<usize>,
+    variation: Variation,
+    /// The kernels whose launches that has changed, and how.
+    varied: RefCell<Vec<(&'static str, Layout)>>,
 }
 
 impl<'a> Case<'a> {
@@ -26,7 +30,13 @@ impl<'a> Case<'a> {
             stream,
             offsets,
             buffers: Cell::new(0),
+            variation: Variation::default(),
+            varied: RefCell::default(),
         }
+    }
+
+    pub(crate) fn varying(self, variation: Variation) -> Self {
+        Self { variation, ..self }
     }
 
     /// The stream that it works in.
@@ -62,9 +72,26 @@ impl<'a> Case<'a> {
         self.input(&[T::poison()].repeat(len))
     }
 
-    /// Launches a kernel in the case's stream.
+    /// Launches a kernel in the case's stream. If the call sets no grid, some of a runner's cases
+    /// set an odd one, and give each row a smaller team.
     pub fn launch<'b>(&self, call: impl Into<Launch<'b>>) -> Result<()> {
-        Ok(self.stream.launch(call)?)
+        let (launch, layout) = self.variation.apply(call.into());
+        let (entry, mut varied) = ((launch.kernel().name(), layout), self.varied.borrow_mut());
+        if layout != Layout::default() && !varied.contains(&entry) {
+            varied.push(entry);
+        }
+        Ok(self.stream.launch(launch)?)
+    }
+
+    /// A line for each launch that was changed, which says how to repeat it.
+    pub(crate) fn changes(&self) -> String {
+        let line = |(kernel, layout): &(&str, Layout)| {
+            let set =
+                |what, to: Option<_>| to.map_or(String::new(), |to| format!(".{what}({to:?})"));
+            let (grid, block) = (set("grid", layout.grid), set("block", layout.block));
+            format!("launched as: {kernel}(..){grid}{block}\n")
+        };
+        self.varied.borrow().iter().map(line).collect()
     }
 
     fn offset(&self, buffer: usize) -> usize {

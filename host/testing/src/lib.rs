@@ -13,7 +13,7 @@
 //! # Result::<()>::Ok(())
 //! ```
 //!
-//! [`check`] tries awkward lengths, values and alignments. It shrinks a case that fails, and reports
+//! [`check`] tries awkward lengths, values, alignments and grids. It shrinks a case that fails, and reports
 //! the first wrong elements, the smallest input and the seed.
 
 mod case;
@@ -21,6 +21,7 @@ mod compare;
 mod element;
 mod elements;
 mod guarded;
+mod layout;
 mod near;
 mod runner;
 mod simpler;
@@ -33,10 +34,11 @@ pub use compare::{expect, expect_near};
 pub use element::{Element, Float, Number};
 pub use elements::{elements, elements_of};
 pub use guarded::Guarded;
+pub use layout::{Layout, layouts};
 pub use near::Near;
 pub use proptest;
 pub use runner::{Runner, check, seed};
-pub use sizes::{Layout, around, layouts, lengths};
+pub use sizes::{around, lengths, matrix_shapes};
 pub use values::values;
 
 /// What most tests need.
@@ -44,6 +46,7 @@ pub mod prelude {
     pub use proptest::prelude::{Just, Strategy, any, prop_oneof};
 
     pub use crate::{
-        Case, Near, Result, Runner, around, check, elements, elements_of, layouts, lengths, values,
+        Case, Near, Result, Runner, around, check, elements, elements_of, layouts, lengths,
+        matrix_shapes, values,
     };
 }

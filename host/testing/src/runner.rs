@@ -13,6 +13,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use warpsmith::{Device, DeviceId, Error, Stream, emulator};
 
 use crate::Case;
+use crate::layout::Variation;
 
 const SHRINKING_TIME: Duration = Duration::from_secs(10);
 /// How much of an input a failure shows.
@@ -65,7 +66,8 @@ impl Runner {
         Self { cases, ..self }
     }
 
-    /// Runs a property on inputs from `strategy`. In half the cases all its buffers are aligned.
+    /// Runs a property on inputs from `strategy`. In half the cases all its buffers are aligned, and
+    /// in half [its launches](Case::launch) keep the runtime's grid.
     ///
     /// A case fails if the property returns an error or panics, or if a kernel faults or panics. It
     /// is then shrunk for up to 10 s. The cases are the same on every run with one [`seed`].
@@ -80,13 +82,13 @@ impl Runner {
             ..Config::default()
         });
         let offsets = prop_oneof![uniform8(select(&[0, 16][..])), uniform8(0..16_usize)];
-        let strategy = (strategy, offsets);
+        let strategy = (strategy, Variation::any(), offsets);
         let mut bench = Bench::new(self)?;
         for _ in 0..self.cases {
             let mut tree = (strategy.new_tree(&mut random))
                 .map_err(|reason| anyhow!("the strategy gives no input: {reason}"))?;
-            let mut run = |(input, offsets): (_, [usize; 8])| {
-                bench.run(&offsets, |case| property(case, input))
+            let mut run = |(input, variation, offsets): (_, _, [usize; 8])| {
+                bench.run(&offsets, variation, |case| property(case, input))
             };
             let Some(first) = run(tree.current())? else {
                 continue;
@@ -111,7 +113,8 @@ impl Runner {
         Ok(())
     }
 
-    /// Runs a property on each of these inputs, with its buffers aligned and then not. Nothing is shrunk.
+    /// Runs a property on each of these inputs: with its buffers aligned, then not, and then aligned
+    /// in too few blocks. Nothing is shrunk.
     pub fn check_each<T: Clone + Debug>(
         &self,
         inputs: impl IntoIterator<Item = T>,
@@ -119,8 +122,10 @@ impl Runner {
     ) -> Result<()> {
         let mut bench = Bench::new(self)?;
         for input in inputs {
-            for offsets in [&[0][..], &[1, 2, 3]] {
-                if let Some(failure) = bench.run(offsets, |case| property(case, input.clone()))? {
+            let (usual, smallest) = (Variation::default(), Variation::SMALLEST);
+            for (offsets, variation) in [(&[0][..], usual), (&[1, 2, 3], usual), (&[0], smallest)] {
+                let run = |case: &Case<'_>| property(case, input.clone());
+                if let Some(failure) = bench.run(offsets, variation, run)? {
                     return Err(failure.report("input", &input, seed()?));
                 }
             }
@@ -154,6 +159,7 @@ impl Bench {
     fn run(
         &mut self,
         offsets: &[usize],
+        variation: Variation,
         property: impl FnOnce(&Case<'_>) -> Result<()>,
     ) -> Result<Option<Failure>> {
         let stream = match (self.stream.take(), self.config) {
@@ -161,7 +167,7 @@ impl Bench {
             (None, Some(config)) => Device::emulator_with(config)?.stream()?,
             (None, None) => Device::open(DeviceId::Emulator)?.stream()?,
         };
-        let case = Case::new(&stream, offsets);
+        let case = Case::new(&stream, offsets).varying(variation);
         let result = panic::catch_unwind(AssertUnwindSafe(|| property(&case)));
         let result = result.unwrap_or_else(|panic| {
             let text = panic.downcast_ref::<String>().map(String::as_str);
@@ -178,6 +184,7 @@ impl Bench {
         let failure = failure.map(|error| Failure {
             cause: format!("{error:#}"),
             offsets: case.offsets(),
+            changes: case.changes(),
             device: stream.device().to_string(),
         });
         self.stream = is_sound.then_some(stream);
@@ -189,6 +196,7 @@ impl Bench {
 struct Failure {
     cause: String,
     offsets: Vec<usize>,
+    changes: String,
     device: String,
 }
 
@@ -204,10 +212,11 @@ impl Failure {
         let Self {
             cause,
             offsets,
+            changes,
             device,
         } = self;
         anyhow!(
-            "{cause}\n{label}: {input}\nbuffers' offsets from alignment: {offsets:?}\n\
+            "{cause}\n{label}: {input}\n{changes}buffers' offsets from alignment: {offsets:?}\n\
              device: {device}\nrepeat it with WARPSMITH_SEED={seed}"
         )
     }
