@@ -1,13 +1,44 @@
 //! NumPy's element types, as far as their bytes matter.
 
+use std::fmt;
+
 use anyhow::{Context, Result, bail};
 
 /// The size of an element, and how to bring it to the device's byte order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dtype {
     pub bytes: usize,
+    pub kind: Kind,
+    /// The size of each number in an element: half of a complex one, or one character of a string.
+    pub word: usize,
     /// The width of the words that are big-endian, or 1 if none is.
     swapped: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Signed,
+    Unsigned,
+    Float,
+    Complex,
+    /// Bytes of no type, which is how most of `ml_dtypes` is saved.
+    Raw,
+    /// Truth values, dates, durations and strings, which a kernel can take only for integers.
+    Other,
+}
+
+impl fmt::Display for Dtype {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let bits = 8 * self.bytes;
+        match self.kind {
+            Kind::Signed => write!(f, "int{bits}"),
+            Kind::Unsigned => write!(f, "uint{bits}"),
+            Kind::Float => write!(f, "float{bits}"),
+            Kind::Complex => write!(f, "complex{bits}"),
+            Kind::Raw => write!(f, "V{}", self.bytes),
+            Kind::Other => write!(f, "made of {}-bit codes", 8 * self.word),
+        }
+    }
 }
 
 impl Dtype {
@@ -24,9 +55,8 @@ impl Dtype {
         };
         let size = size.parse::<u32>().ok().with_context(unknown)? as usize;
         let (bytes, word) = match (kind, size) {
-            ("b", 1) | ("i" | "u", 1 | 2 | 4 | 8) | ("f", 2 | 4 | 8) | ("M" | "m", 8) => {
-                (size, size)
-            }
+            // `ml_dtypes` saves `float8_e5m2` as `f1`.
+            ("b", 1) | ("i" | "u" | "f", 1 | 2 | 4 | 8) | ("M" | "m", 8) => (size, size),
             ("c", 8 | 16) => (size, size / 2),
             ("S" | "V", _) => (size, 1),
             ("U", _) => (size * 4, 4),
@@ -38,7 +68,20 @@ impl Dtype {
             _ => bail!(unknown()),
         };
         let swapped = if descr.starts_with('>') { word } else { 1 };
-        Ok(Self { bytes, swapped })
+        let (kind, word) = match kind {
+            "i" => (Kind::Signed, word),
+            "u" => (Kind::Unsigned, word),
+            "f" => (Kind::Float, word),
+            "c" => (Kind::Complex, word),
+            "V" => (Kind::Raw, bytes),
+            _ => (Kind::Other, word),
+        };
+        Ok(Self {
+            bytes,
+            kind,
+            word,
+            swapped,
+        })
     }
 
     /// Converts between the file's byte order and the device's, in either direction.

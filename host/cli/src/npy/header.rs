@@ -13,7 +13,7 @@ use winnow::token::take_till;
 
 use super::Dtype;
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy itself refuses over 10,000.
 const MAX_BYTES: u64 = 1 << 20;
 /// As in NumPy.

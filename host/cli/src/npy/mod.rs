@@ -10,8 +10,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-pub use self::dtype::Dtype;
-pub use self::header::Header;
+pub use self::dtype::{Dtype, Kind};
+pub use self::header::{Header, MAGIC};
 
 /// Opens a file and reads its header, but none of its data.
 pub fn open(path: &Path) -> Result<(Header, File)> {

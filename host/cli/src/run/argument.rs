@@ -10,8 +10,8 @@ use warpsmith::Arg;
 
 use crate::npy::Header;
 
-/// The types of a new array, with NumPy's names for them. `bf16` is saved as `ml_dtypes` saves it.
-const ELEMENTS: [(&str, &str); 15] = [
+/// The types of a new array, with NumPy's names for them. Those that it lacks are saved as raw bytes.
+const ELEMENTS: [(&str, &str); 17] = [
     ("bool", "|b1"),
     ("u8", "|u1"),
     ("u16", "<u2"),
@@ -21,6 +21,8 @@ const ELEMENTS: [(&str, &str); 15] = [
     ("i16", "<i2"),
     ("i32", "<i4"),
     ("i64", "<i8"),
+    ("e4m3", "<V1"),
+    ("e5m2", "<V1"),
     ("f16", "<f2"),
     ("bf16", "<V2"),
     ("f32", "<f4"),
@@ -108,6 +110,11 @@ fn scalar(kind: &str, text: &str) -> Result<Arg<'static>> {
             ensure!(
                 value.is_finite() || is_spelled_out,
                 "`{text}` is too large for {kind}"
+            );
+            let mut digits = text.chars().take_while(|c| !matches!(c, 'e' | 'E'));
+            ensure!(
+                f64::from(value) != 0.0 || !digits.any(|c| matches!(c, '1'..='9')),
+                "`{text}` is too small for {kind}, where it would be 0"
             );
             Arg::value(value)
         }};

@@ -1,12 +1,14 @@
 //! `cargo warpsmith run`.
 
 mod argument;
+mod element_type;
 mod memory;
 mod options;
 mod outputs;
 mod ptx;
 
 use std::fs::File;
+use std::io::Read;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -67,6 +69,7 @@ fn run(options: &Options) -> Result<()> {
     check_size(&device, &arrays)?;
     let module = device.load(&ptx).with_context(ptx_name)?;
     let function = module.function(&options.kernel).with_context(ptx_name)?;
+    check_against_kernel(options, &ptx, &arrays)?;
     let stream = device.stream()?;
     let mut memories = (arrays.iter())
         .map(|array| {
@@ -116,6 +119,9 @@ fn open(options: &Options, index: usize, arrays: &mut Vec<Array>) -> Result<Opti
             .canonicalize()
             .is_ok_and(|ptx| ptx == target.path());
         ensure!(!is_ptx, "it would overwrite the PTX");
+        if source.is_none() {
+            check_replaceable(target)?;
+        }
         if let Some(other) = arrays
             .iter()
             .find(|other| other.target.as_ref() == Some(target))
@@ -130,6 +136,37 @@ fn open(options: &Options, index: usize, arrays: &mut Vec<Array>) -> Result<Opti
         target,
     });
     Ok(None)
+}
+
+/// A slip of the hand must not cost a source file. An empty file, as `mktemp` leaves, has nothing to lose.
+fn check_replaceable(target: &Target) -> Result<()> {
+    let mut start = Vec::new();
+    if target.path().try_exists()? {
+        let file = File::open(target.path())?;
+        file.take(npy::MAGIC.len() as u64).read_to_end(&mut start)?;
+    }
+    ensure!(
+        start.is_empty() || start == npy::MAGIC,
+        "it would overwrite a file that is not a .npy file. Choose another name, or remove it first"
+    );
+    Ok(())
+}
+
+/// Refuses a dtype or a shape that the kernel's code shows to be a mistake.
+fn check_against_kernel(options: &Options, ptx: &str, arrays: &[Array]) -> Result<()> {
+    let pointers = Vec::from_iter(arrays.iter().map(|array| array.index));
+    let ptx = ptx.trim_start_matches('\u{feff}');
+    // A GPU runs PTX that cannot be read here, and that shows nothing.
+    let usage = warpsmith_emulator::usage(ptx, &options.kernel, &pointers).unwrap_or_default();
+    options.check_extents(&usage)?;
+    for array in arrays.iter().filter(|_| !options.any_dtype) {
+        let (uses, name) = (usage.params.get(array.index), name(options, array.index));
+        let check = |uses| element_type::check(array.header.dtype, uses);
+        if !uses.map_or(Ok(false), check).context(name.clone())? {
+            eprintln!("note: the PTX does not show what type {name} should have");
+        }
+    }
+    Ok(())
 }
 
 fn check_size(device: &Device, arrays: &[Array]) -> Result<()> {

@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use warpsmith::{Device, DeviceId, Dim3, LaunchConfig, emulator};
+use warpsmith_emulator::Usage;
 
 pub const HELP: &str = "\
 Each ARG is one PTX parameter:
@@ -26,13 +27,16 @@ pub struct Options {
     pub kernel: String,
     /// Blocks in the grid
     #[arg(long, value_name = "X[,Y,Z]", value_parser = extents)]
-    grid: Dim3,
+    grid: Extents,
     /// Threads in each block
     #[arg(long, value_name = "X[,Y,Z]", value_parser = extents)]
-    block: Dim3,
+    block: Extents,
     /// Dynamic shared memory for each block
     #[arg(long, value_name = "BYTES", value_parser = bytes::<u32>, default_value = "0")]
     shared: u32,
+    /// Pass each array's bytes even if the kernel takes them for another type than its dtype
+    #[arg(long)]
+    pub any_dtype: bool,
     /// The kernel's arguments
     #[arg(value_name = "ARG")]
     pub args: Vec<OsString>,
@@ -46,11 +50,45 @@ pub struct Options {
     /// The size of its memory, such as 512MiB [default: 4GiB]
     #[arg(long, value_name = "BYTES", value_parser = bytes::<u64>, help_heading = "Emulator")]
     memory: Option<u64>,
+    /// The GPU whose limits it has [default: sm_90]
+    #[arg(long, value_name = "sm_NN", value_parser = architecture, help_heading = "Emulator")]
+    arch: Option<u32>,
+    /// Accesses that the search for races may remember, at 24 bytes each [default: 2^24]
+    #[arg(long, value_name = "N", help_heading = "Emulator")]
+    race_history: Option<usize>,
+    /// Do not look for races, undefined values or missed barriers
+    #[arg(long, help_heading = "Emulator")]
+    no_checks: bool,
+}
+
+/// A grid or a block, as it was typed.
+#[derive(Clone)]
+struct Extents {
+    size: Dim3,
+    /// The one number that it also spells, if its commas could part thousands.
+    as_one_number: Option<String>,
 }
 
 impl Options {
     pub fn launch(&self) -> LaunchConfig {
-        LaunchConfig::new(self.grid, self.block).shared_bytes(self.shared)
+        LaunchConfig::new(self.grid.size, self.block.size).shared_bytes(self.shared)
+    }
+
+    /// Refuses `16,384` for a kernel of one dimension, which would repeat the first 16 blocks' work.
+    pub fn check_extents(&self, usage: &Usage) -> Result<()> {
+        for (option, extents, reads_y) in [
+            ("--grid", &self.grid, usage.reads_block_y),
+            ("--block", &self.block, usage.reads_thread_y),
+        ] {
+            if let Some(number) = extents.as_one_number.as_ref().filter(|_| !reads_y) {
+                let Dim3 { x, y, z } = extents.size;
+                bail!(
+                    "commas part the dimensions of {option}, and the kernel is not seen to read its index \
+                     along y. Write `{number}` for one dimension, or `{x}x{y}x{z}` for several"
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Opens the device, and says which it is. Standard output is left to the kernel.
@@ -61,10 +99,11 @@ impl Options {
             _ => Device::open(id)?,
         };
         eprintln!("device: {device}");
-        if device.is_gpu() && self.seed.or(self.step_limit).or(self.memory).is_some() {
-            eprintln!(
-                "warning: --seed, --step-limit and --memory apply only with WARPSMITH_DEVICE=emulator"
-            );
+        let is_set = self.seed.or(self.step_limit).or(self.memory).is_some()
+            || self.arch.is_some()
+            || self.race_history.is_some();
+        if device.is_gpu() && is_set {
+            eprintln!("warning: the emulator's options apply only with WARPSMITH_DEVICE=emulator");
         }
         Ok(device)
     }
@@ -74,18 +113,41 @@ impl Options {
         config.seed = self.seed.map_or_else(emulator::seed_from_env, Ok)?;
         config.step_limit = self.step_limit.unwrap_or(config.step_limit);
         config.memory = self.memory.unwrap_or(config.memory);
+        config.architecture = self.arch.unwrap_or(config.architecture);
+        config.race_history = self.race_history.unwrap_or(config.race_history);
+        config.checks = !self.no_checks;
         Ok(config)
     }
 }
 
-fn extents(text: &str) -> Result<Dim3> {
-    let parts: Result<Vec<u32>, _> = text.split(',').map(|part| part.trim().parse()).collect();
-    match parts.as_deref() {
-        Ok(&[x]) => Ok(x.into()),
-        Ok(&[x, y]) => Ok((x, y).into()),
-        Ok(&[x, y, z]) => Ok((x, y, z).into()),
+fn extents(text: &str) -> Result<Extents> {
+    let parts = Vec::from_iter(text.split([',', 'x']).map(str::trim));
+    let is_padded = |part: &&str| part.len() > 1 && part.starts_with('0');
+    ensure!(
+        !parts[1..].iter().any(is_padded),
+        "commas part dimensions, not thousands: write `{}`",
+        parts.concat()
+    );
+    let numbers: Result<Vec<u32>, _> = parts.iter().map(|part| part.parse()).collect();
+    let size = match numbers.as_deref() {
+        Ok(&[x]) => x.into(),
+        Ok(&[x, y]) => (x, y).into(),
+        Ok(&[x, y, z]) => (x, y, z).into(),
         _ => bail!("expected one to three whole numbers below 2^32, such as `256` or `16,16`"),
-    }
+    };
+    let is_grouped =
+        text.contains(',') && parts[0].len() <= 3 && parts[1..].iter().all(|part| part.len() == 3);
+    Ok(Extents {
+        size,
+        as_one_number: is_grouped.then(|| parts.concat()),
+    })
+}
+
+fn architecture(text: &str) -> Result<u32> {
+    let number = text
+        .strip_prefix("sm_")
+        .and_then(|number| number.parse().ok());
+    number.context("expected a name such as `sm_86`")
 }
 
 fn bytes<T: TryFrom<u128>>(text: &str) -> Result<T> {

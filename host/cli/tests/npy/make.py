@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,6 +27,8 @@ def main() -> None:
     save("U1-big", six.astype(">U1"))
     save("date-big", six.astype(">M8[s]"))
     save("V2", six.astype("<u2").view("V2"))
+    save("float8-e4m3", six.astype(ml_dtypes.float8_e4m3fn))
+    save("float8-e5m2", six.astype(ml_dtypes.float8_e5m2))
 
     floats = six.astype("<f4")
     save("version-2", floats, (2, 0))

@@ -51,6 +51,8 @@ fn every_dtype_arrives_little_endian_and_keeps_its_own_order() {
     assert_holds("S2", b"1\x002\x003\x004\x005\x006\0");
     assert_holds("U1-big", &b"123456".map(|digit| [digit, 0, 0, 0]).concat());
     assert_holds("V2", &fixture("u2-little")[HEADER..]);
+    assert_holds("float8-e4m3", &[0x38, 0x40, 0x44, 0x48, 0x4a, 0x4c]);
+    assert_holds("float8-e5m2", &[0x3c, 0x40, 0x42, 0x44, 0x45, 0x46]);
     assert_holds("date-big", &fixture("i8-little")[HEADER..]);
 }
 
@@ -73,6 +75,7 @@ fn a_new_file_is_what_numpy_would_save() {
         ("b1", "bool:6"),
         ("i1", "i8:6"),
         ("u1", "u8:6"),
+        ("float8-e4m3", "e4m3:6"),
         ("matrix", "f32:2x3"),
         ("empty", "f32:0"),
         ("empty-matrix", "f32:3x0"),

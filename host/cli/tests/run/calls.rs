@@ -33,6 +33,18 @@ fn the_launch_has_the_shape_that_is_asked_for() {
         "--grid 2,3,4 --block 1,5,6 --shared 64KiB",
     );
     assert_eq!(found[..6], [720, 3, 4, 5, 6, 65_536]);
+    assert_eq!(
+        shape(&Folder::new(), "", "--grid 2x100 --block 1")[..2],
+        [200, 100]
+    );
+
+    // These commas could part thousands, but the kernel has two dimensions.
+    let folder = Folder::new();
+    folder.write("k.ptx", PTX.replace("%ctaid.x", "%ctaid.y"));
+    assert_eq!(
+        shape(&folder, "", "--grid 2,100 --block 1")[..2],
+        [200, 100]
+    );
 }
 
 #[test]
@@ -56,7 +68,7 @@ fn the_seed_chooses_the_schedule() {
 #[test]
 fn a_fault_exits_with_1_and_changes_no_file() {
     let folder = Folder::new();
-    folder.write("old.npy", "old");
+    folder.write("old.npy", fixture("u1"));
     for to in ["out:new.npy:f32:5", "out:old.npy:f32:5"] {
         folder.fails(&format!("copy inout:a.npy {to} u32:24"), 1, "`copy`");
     }
@@ -89,6 +101,33 @@ fn a_wrong_call_exits_with_2_and_says_why() {
         ("copy u32:-1", "not a whole number from 0"),
         ("copy f32:2,5", "`2,5` is not a number"),
         ("copy f16:1e5", "too large for f16"),
+        ("copy f32:1e-50", "too small for f32"),
+        ("copy --arch 86", "a name such as `sm_86`"),
+        ("copy --arch sm_9", "architecture 9 are not known"),
+        (
+            "copy --arch sm_86 --shared 100KiB in:a.npy in:a.npy u32:0",
+            "101376",
+        ),
+        (
+            "run k.ptx count --grid 1,024 --block 1 u32:1",
+            "write `1024`",
+        ),
+        (
+            "run k.ptx count --grid 1,000,000 --block 1 u32:1",
+            "write `1000000`",
+        ),
+        (
+            "run k.ptx count --grid 16,384 --block 1 u32:1",
+            "Write `16384` for one dimension, or `16x384x1`",
+        ),
+        (
+            "run k.ptx count --grid 1 --block 1,024 u32:1",
+            "write `1024`",
+        ),
+        (
+            "run k.ptx count --grid 1 --block 1,128 u32:1",
+            "dimensions of --block",
+        ),
         ("copy out:c.npy", "expected `out:FILE:TYPE:LEN`"),
         ("copy out:c.npy:float:1", "`float` is not a type of element"),
         ("copy out:c.npy:f32:1,000", "`1,000` is not a length"),
@@ -174,4 +213,12 @@ fn a_rust_kernel_runs_from_a_pipe() {
     ));
     let expected = [1.5_f32, 2.5, 3.5, 4.5, 5.5, 6.5].map(f32::to_le_bytes);
     assert_eq!(folder.read("a.npy")[HEADER..], expected.concat());
+
+    folder.write("b.npy", fixture("f8-little"));
+    let line = format!("run {ptx} increment --grid 2 --block 32 inout:b.npy u64:6 f32:0.5");
+    folder.fails(
+        &line,
+        2,
+        "float64, but the kernel takes its elements for float32",
+    );
 }

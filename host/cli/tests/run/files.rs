@@ -27,6 +27,14 @@ fn an_input_is_never_changed_unless_it_is_an_output_too() {
 }
 
 #[test]
+fn an_output_may_replace_an_empty_file() {
+    let folder = Folder::new();
+    folder.write("c", "");
+    folder.passes("copy in:a.npy out:c:f32:6 u32:24");
+    assert_eq!(folder.read("c"), fixture("f4-little"));
+}
+
+#[test]
 fn links_and_permissions_are_kept() -> Result<()> {
     let folder = Folder::new();
     let mode = |name| fs::metadata(folder.path(name)).map(|file| file.permissions().mode() & 0o777);
@@ -48,6 +56,7 @@ fn an_output_that_cannot_be_written_is_refused() -> Result<()> {
     let folder = Folder::new();
     symlink("a.npy", folder.path("link"))?;
     symlink("loop", folder.path("loop"))?;
+    folder.write("notes.npy", "1, 2, 3");
     folder.write("locked", "");
     fs::set_permissions(folder.path("locked"), Permissions::from_mode(0o444))?;
     fs::create_dir(folder.path("shut"))?;
@@ -56,6 +65,10 @@ fn an_output_that_cannot_be_written_is_refused() -> Result<()> {
         ("./a.npy", "argument 0 (`inout:a.npy`) writes the same file"),
         ("link", "writes the same file"),
         ("k.ptx", "would overwrite the PTX"),
+        (
+            "notes.npy",
+            "would overwrite a file that is not a .npy file",
+        ),
         ("locked", "read-only"),
         ("shut", "not a regular file"),
         ("new/", "names a folder"),
@@ -79,7 +92,7 @@ fn an_output_that_cannot_be_written_is_refused() -> Result<()> {
 #[test]
 fn a_failure_while_writing_the_second_file_changes_neither() {
     let folder = Folder::new();
-    folder.write("old.npy", "old");
+    folder.write("old.npy", fixture("u1"));
     let outputs = "out:old.npy:u8:1 out:large.npy:u8:100000";
     let line = format!("trap '' XFSZ; ulimit -f 8; copy {outputs} u32:1");
     folder.fails(

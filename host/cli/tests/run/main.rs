@@ -2,7 +2,9 @@
 
 mod arrays;
 mod calls;
+mod dtypes;
 mod files;
+mod triton;
 
 use std::collections::BTreeMap;
 use std::fs;
