@@ -19,6 +19,7 @@ mod math;
 mod memory;
 mod miscompiles;
 mod nvcc;
+mod older_barriers;
 mod ordering;
 mod owned_tier;
 mod panics;
@@ -132,6 +133,7 @@ fn main() -> Result<ExitCode> {
         math::cases,
         miscompiles::cases,
         nvcc::cases,
+        older_barriers::cases,
         panics::cases,
         programs::cases,
         stock::cases,

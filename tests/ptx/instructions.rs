@@ -33,7 +33,7 @@ fn atomics_carry_their_ordering_and_scope() -> Result<()> {
 #[test]
 fn votes_stay_ahead_of_the_branch_that_uses_them() -> Result<()> {
     for body in bodies(collectives::votes(empty!(), empty!()).kernel(), "votes") {
-        let last = ["vote.sync", "match.any", "barrier.red", "ballot_in_a_call"]
+        let last = ["vote.sync", "match.any", "barrier.", "ballot_in_a_call"]
             .map(|word| body.rfind(word).unwrap());
         let (first, last) = (
             body.find("vote.sync").unwrap(),

@@ -7,10 +7,9 @@ use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::{BuildScript, Message};
-use warpsmith_builder::Arch;
 
 use crate::shell::{build, files_in, root, step};
-use crate::{KERNEL_CRATES, ptx};
+use crate::{KERNEL_CRATES, barriers, ptx};
 
 pub fn run() -> Result<()> {
     Command::new("ptxas")
@@ -20,37 +19,56 @@ pub fn run() -> Result<()> {
 
     let scripts = scripts()?;
     let mut files = vec![dialect(&scripts)?];
-    for dir in embedded(&scripts)?
-        .into_iter()
-        .chain([root().join("tests/device/ptx")])
-    {
-        files.extend(files_in(&dir, "ptx")?);
+    files.extend(files_in(&root().join("tests/device/ptx"), "ptx")?);
+    let mut with_barriers = Vec::new();
+    for dir in embedded(&scripts)? {
+        for file in files_in(&dir, "ptx")? {
+            match barriers::matter_in(&file)? {
+                true => with_barriers.push(file),
+                false => files.push(file),
+            }
+        }
     }
-    step("Assembling every kernel", || {
-        thread::scope(|scope| {
-            let jobs = [Arch::SM_75, Arch::SM_90].map(|arch| {
-                let files = &files;
-                // Each gets what a GPU of its architecture would load.
-                let suits = move |file: &&PathBuf| match arch {
-                    Arch::SM_75 => !file.to_string_lossy().ends_with(".sm_90.ptx"),
-                    _ => !file.with_extension("sm_90.ptx").exists(),
-                };
-                scope.spawn(move || {
-                    files
-                        .iter()
-                        .filter(suits)
-                        .try_for_each(|file| ptxas(file, arch, &[]))
-                })
-            });
-            jobs.into_iter()
-                .try_for_each(|job| job.join().expect("it only runs a program"))
+    step("Assembling the kernels with no barriers to count", || {
+        for_each_module(&files, &[75, 90], |file, arch| {
+            ptxas(file, arch, &[]).map(drop)
+        })
+    })?;
+    step("Assembling the others, and counting their barriers", || {
+        for_each_module(&with_barriers, &barriers::ARCHITECTURES, |file, arch| {
+            barriers::check(&ptxas(file, arch, &["-v"])?)
+                .with_context(|| format!("in {} for sm_{arch}", file.display()))
         })
     })?;
     println!(
-        "ptxas accepts {} modules, each for sm_75 or for sm_90",
-        files.len()
+        "ptxas accepts {} modules. The {} with barriers take at most two, on each of {} architectures",
+        files.len() + with_barriers.len(),
+        with_barriers.len(),
+        barriers::ARCHITECTURES.len()
     );
     check_stock_kernels()
+}
+
+/// Gives each architecture, in a thread of its own, the modules that its GPUs would load.
+fn for_each_module(
+    files: &[PathBuf],
+    architectures: &[u32],
+    check: impl Fn(&Path, u32) -> Result<()> + Sync,
+) -> Result<()> {
+    let check_all = |arch: u32| {
+        let is_loaded = |file: &&PathBuf| match arch {
+            ..90 => !file.to_string_lossy().ends_with(".sm_90.ptx"),
+            _ => !file.with_extension("sm_90.ptx").exists(),
+        };
+        (files.iter().filter(is_loaded)).try_for_each(|file| check(file, arch))
+    };
+    thread::scope(|scope| {
+        let jobs = architectures
+            .iter()
+            .map(|&arch| scope.spawn(move || check_all(arch)));
+        (Vec::from_iter(jobs).into_iter())
+            .try_for_each(|job| job.join().expect("it only runs a program"))
+    })
 }
 
 /// Builds the workspace, and returns what its build scripts said.
@@ -98,7 +116,7 @@ fn check_stock_kernels() -> Result<()> {
     let ptx = ptx::stock()?;
     let file = tempfile::NamedTempFile::with_suffix(".ptx")?;
     fs::write(&file, &ptx)?;
-    ptxas(file.path(), Arch::SM_90, &[])?;
+    ptxas(file.path(), 90, &[])?;
 
     let names = ptx
         .split(".entry ")
@@ -107,7 +125,7 @@ fn check_stock_kernels() -> Result<()> {
     let flat: Vec<_> = names.filter(|name| name.contains('$')).collect();
     ptxas(
         file.path(),
-        Arch::SM_90,
+        90,
         &["--warn-on-spills", "--entry", &flat.join(",")],
     )?;
     println!(
@@ -117,19 +135,21 @@ fn check_stock_kernels() -> Result<()> {
     Ok(())
 }
 
-fn ptxas(file: &Path, arch: Arch, options: &[&str]) -> Result<()> {
+/// Returns what `ptxas` printed.
+fn ptxas(file: &Path, arch: u32, options: &[&str]) -> Result<String> {
     let mut ptxas = Command::new("ptxas");
     ptxas.args([
-        &format!("-arch={arch}"),
+        &format!("-arch=sm_{arch}"),
         "--warning-as-error",
         "-o",
         "/dev/null",
     ]);
-    let status = ptxas.args(options).arg(file).status()?;
+    let output = ptxas.args(options).arg(file).output()?;
+    let report = String::from_utf8_lossy(&output.stderr).into_owned();
     ensure!(
-        status.success(),
-        "ptxas refused {} for {arch}",
+        output.status.success(),
+        "ptxas refused {} for sm_{arch}:\n{report}",
         file.display()
     );
-    Ok(())
+    Ok(report)
 }

@@ -1,6 +1,7 @@
 //! This repository's tasks. Run `cargo xtask` for the list.
 
 mod assemble;
+mod barriers;
 mod bench;
 mod bundle;
 mod demo;

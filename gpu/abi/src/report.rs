@@ -13,6 +13,10 @@ pub const NO_HANDLE: &str = "/* warpsmith handle */ mov.u64 ";
 /// needs follow.
 pub const STACK_NOTE: &str = "// warpsmith stack bytes: ";
 
+/// Before this architecture, `ptxas` may give all 16 hardware barriers to a kernel with one that counts.
+#[doc(hidden)]
+pub const COUNTING_IS_CHEAP_FROM: u32 = 90;
+
 /// The assembly of the barriers that the builder makes watch for a panic, which it knows by this
 /// text. `counting` writes its first operand, and reads its second.
 #[doc(hidden)]

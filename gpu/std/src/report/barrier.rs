@@ -4,14 +4,31 @@
 
 #![allow(unsafe_code)]
 
+use warpsmith_abi::reflect::architecture;
+use warpsmith_abi::report::COUNTING_IS_CHEAP_FROM;
+
 use super::record::{exit, is_claimed};
 use crate::thread;
 
-/// The builder puts this in the place of each barrier, in a kernel that can panic. Counting the
-/// threads that arrive spares it a load from global memory.
+/// The builder puts this in the place of each barrier, in a kernel that can panic.
 #[inline(never)]
 #[unsafe(no_mangle)]
 extern "C" fn __warpsmith_watchful_barrier() {
+    if wait_and_suspect() && is_claimed() {
+        exit();
+    }
+}
+
+/// Waits for the block, and says whether a thread of it may have ended. Counting the threads that
+/// arrive spares the caller a load from global memory.
+#[inline(always)]
+fn wait_and_suspect() -> bool {
+    if architecture() < COUNTING_IS_CHEAP_FROM {
+        // SAFETY: the instruction only waits. It is not spelled as in `sync_threads`, so the builder
+        // leaves it alone.
+        unsafe { core::arch::asm!("{{ barrier.sync 0; }}", options(nostack)) };
+        return true;
+    }
     let arrived: u32;
     // SAFETY: the instruction only waits and counts.
     unsafe {
@@ -21,7 +38,5 @@ extern "C" fn __warpsmith_watchful_barrier() {
             options(nostack),
         );
     }
-    if arrived != thread::block_size() && is_claimed() {
-        exit();
-    }
+    arrived != thread::block_size()
 }

@@ -27,7 +27,8 @@ pub fn mend(module: &mut Module) -> Result<()> {
                 has_stack && atomic.pointer == "ptr" && !instruction.is_off_the_stack();
             let is_update = !matches!(atomic.operation, Operation::Load | Operation::Store);
             if may_be_local || is_update && (atomic.acquires || atomic.releases) {
-                let name = format!("atomic.{}", helpers.len());
+                // PTX allows this name, should LLVM leave the call as it is.
+                let name = format!("atomic${}", helpers.len());
                 instruction
                     .replace_with_call(helpers.entry((atomic, may_be_local)).or_insert(name));
                 dead.push(instruction);

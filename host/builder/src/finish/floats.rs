@@ -8,7 +8,10 @@ use crate::llvm::{FastMath, Instruction, Module, Opcode, Type};
 /// `libm`'s correctly rounded functions that are one instruction, each by its `f64` name. Crates
 /// such as `glam` call them.
 const EXACT: [&str; 5] = ["sqrt", "fma", "floor", "ceil", "trunc"];
-const FLUSH: &str = "denormal-fp-math-f32";
+/// LLVM 23 turns this attribute into another as it reads bitcode, so it cannot be read back.
+const DENORMAL_MODE: &str = "denormal-fp-math-f32";
+/// The builder's own record of the same.
+const FLUSH: &str = "warpsmith-flush";
 
 /// Where a program may leave the host's bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -62,7 +65,8 @@ pub fn relax(module: &Module, liberties: Liberties, methods: &[PathBuf]) {
     };
     for function in module.functions().filter(|function| function.is_defined()) {
         if liberties.flush {
-            function.add_text_attribute(FLUSH, "preserve-sign,preserve-sign");
+            function.add_text_attribute(DENORMAL_MODE, "preserve-sign,preserve-sign");
+            function.add_text_attribute(FLUSH, "true");
         }
         for instruction in function.instructions() {
             let is_single = instruction.result_type() == Type::F32;

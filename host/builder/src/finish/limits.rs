@@ -62,7 +62,7 @@ pub fn check_sizes(ptx: &str) -> Result<()> {
 }
 
 /// The size and alignment of `.SPACE .align A .b8 NAME[N]`, or of `.SPACE .u32 ...` and its like.
-fn layout(declaration: &str) -> (u64, u64) {
+pub fn layout(declaration: &str) -> (u64, u64) {
     let number = |text: Option<&str>| text.and_then(|text| text.parse().ok());
     let mut words = declaration.split_whitespace().skip(1);
     match words.next() {

@@ -7,6 +7,7 @@ mod barriers;
 mod cache;
 mod calls;
 mod convergence;
+mod counts;
 mod cures;
 mod dependents;
 mod floats;
@@ -26,6 +27,8 @@ mod signs;
 mod spaces;
 mod spills;
 mod split;
+mod targets;
+mod text;
 mod undefined;
 mod unread;
 
@@ -201,6 +204,7 @@ impl Target<'_> {
         let context = Context::new(self.llvm)?;
         let (machine, mut module) = (context.machine(self.arch)?, context.parse(bitcode)?);
         module.tags_to_locations();
+        targets::forget(&module);
         let findings = sharing::check(&module, self.place)?;
         convergence::mark(&module);
         module.run_passes(
@@ -238,7 +242,8 @@ impl Target<'_> {
         let ptx = chains
             .spell(&module.emit(&machine)?)
             .replace("\n.noreturn", "");
-        let mut ptx = self.cures.mend_ptx(narrowing::mend(&offsets::mend(&ptx)));
+        let ptx = narrowing::mend(&self.cures.mend_ptx(offsets::mend(&ptx)));
+        let mut ptx = counts::use_shared_memory(ptx, self.arch);
         if self.arch.number() >= DEPENDENT_LAUNCH {
             ptx = dependents::begin(&ptx, &entries);
         }

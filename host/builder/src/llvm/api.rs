@@ -127,6 +127,7 @@ api! {
     fn LLVMIsAAllocaInst(Ref) -> Ref;
     fn LLVMIsACallInst(Ref) -> Ref;
     fn LLVMCreateStringAttribute(Ref, *const u8, c_uint, *const u8, c_uint) -> Ref;
+    fn LLVMRemoveStringAttributeAtIndex(Ref, c_uint, *const u8, c_uint);
     fn LLVMGetEnumAttributeAtIndex(Ref, c_uint, c_uint) -> Ref;
     fn LLVMRemoveEnumAttributeAtIndex(Ref, c_uint, c_uint);
     fn LLVMRemoveCallSiteEnumAttribute(Ref, c_uint, c_uint);

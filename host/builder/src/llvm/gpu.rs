@@ -54,6 +54,12 @@ impl Function<'_> {
         }
     }
 
+    pub fn remove_text_attribute(&self, key: &str) {
+        let remove = self.module.api().LLVMRemoveStringAttributeAtIndex;
+        // SAFETY: the value is a live function, and the key is passed with its length.
+        unsafe { remove(self.raw, FUNCTION_INDEX, key.as_ptr(), key.len() as u32) }
+    }
+
     pub fn is_never_inlined(&self) -> bool {
         let api = self.module.api();
         // SAFETY: the value is a live function, and the name is passed with its length.

@@ -36,7 +36,11 @@ pub fn flag_in_a_funnel(Input { a, b, c, .. }: Input<'_>) -> u64 {
 }
 
 /// A funnel shift of a negation is carried around a loop.
-pub fn rotations_in_a_loop(Input { a, b, c, scalar, .. }: Input<'_>) -> u64 {
+pub fn rotations_in_a_loop(
+    Input {
+        a, b, c, scalar, ..
+    }: Input<'_>,
+) -> u64 {
     let (mut x, mut y, mut z) = (scalar, a as u32, b as u32);
     for _ in 0..c % 8 {
         let both = z & y;
@@ -266,7 +270,11 @@ pub fn loops_after_divergence(
 }
 
 /// Only the last iteration's negation or absolute value is used.
-pub fn value_after_a_loop(Input { a, b, c, scalar, .. }: Input<'_>) -> u64 {
+pub fn value_after_a_loop(
+    Input {
+        a, b, c, scalar, ..
+    }: Input<'_>,
+) -> u64 {
     let (mut negated, mut absolute, mut float) = (a as i32, b as i32, f32::from(c as i16));
     for _ in 0..scalar % 7 {
         negated = negated.wrapping_neg();
@@ -274,4 +282,20 @@ pub fn value_after_a_loop(Input { a, b, c, scalar, .. }: Input<'_>) -> u64 {
         float = -float;
     }
     pair((negated ^ float as i32) as u32, absolute as u32)
+}
+
+/// The complement is used both outside and inside the branch, at each width.
+pub fn complement_ahead_of_a_test(Input { a, b, c, table, .. }: Input<'_>) -> u64 {
+    let (wide, word, half) = (!a, !(b as u32), !(b as u16));
+    let mut mixed = wide.rotate_left(9) ^ pair(word, half.into()).wrapping_mul(c | 1);
+    if a == 4 {
+        mixed ^= wide & u64::from(table[c as usize % 64]);
+    }
+    if b as u32 == 5 {
+        mixed ^= pair(
+            word ^ table[c as usize % 32],
+            (half & table[1] as u16).into(),
+        );
+    }
+    mixed
 }

@@ -53,10 +53,10 @@ macro_rules! with_subjects {
                 negation_shifted, negation_rotated, negated_product_shifted, flag_in_a_funnel,
                 rotations_in_a_loop, high_products_in_a_loop, borrow_from_a_constant,
                 carry_of_a_shift, signed_then_unsigned, complement_where_equal,
-                difference_where_equal, arithmetic_shift_compared, negated_absolute_compared,
-                square_of_a_shift, chained_shifts, sign_bytes, least_half_negated,
-                saturate_and_undo, mask_compared, bit_counts_in_branches, bit_fields,
-                loops_after_divergence, value_after_a_loop;
+                complement_ahead_of_a_test, difference_where_equal, arithmetic_shift_compared,
+                negated_absolute_compared, square_of_a_shift, chained_shifts, sign_bytes,
+                least_half_negated, saturate_and_undo, mask_compared, bit_counts_in_branches,
+                bit_fields, loops_after_divergence, value_after_a_loop;
         }
     };
 }

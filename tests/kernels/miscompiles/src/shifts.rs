@@ -1,5 +1,7 @@
 //! Shifts that instruction selection rewrites.
 
+use core::hint::black_box;
+
 use crate::{Input, pair};
 
 /// The amount may be large with small low bits.
@@ -14,9 +16,17 @@ pub fn guarded_left(Input { a, b, .. }: Input<'_>) -> u64 {
 
 /// The guard reads 64 bits, and the shifted values have 32 and 16.
 pub fn guard_wider_than_shift(Input { a, b, c, .. }: Input<'_>) -> u64 {
-    let word = if b < 32 { a as u32 >> b } else { 0 };
-    let half = if c < 16 { (a as u16) << c } else { 0 };
-    pair(word, half.into())
+    let word = if b < 32 {
+        (a as u32).unbounded_shr(b as u32)
+    } else {
+        0
+    };
+    let half = if c < 16 {
+        (a as u16).unbounded_shl(c as u32)
+    } else {
+        0
+    };
+    pair(black_box(word), black_box(half).into())
 }
 
 /// The amount or the value has 128 bits.
@@ -47,7 +57,7 @@ pub fn sign_to_top_of_32(Input { a, b, .. }: Input<'_>) -> u64 {
 
 /// The same from 16 bits to 32.
 pub fn sign_to_top_of_16(Input { a, b, .. }: Input<'_>) -> u64 {
-    u64::from(i32::from((a as i16 >> 15).min((b as i16).signum()) << 15) as u32)
+    black_box(i32::from((a as i16 >> 15).min((b as i16).signum()) << 15)) as u64
 }
 
 /// The same as a product.

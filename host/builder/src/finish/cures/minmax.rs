@@ -10,32 +10,15 @@
 
 use std::collections::HashSet;
 
-pub fn mend(ptx: &str) -> String {
-    // Each function has its own registers, and ends with a brace at the start of a line.
-    ptx.split_inclusive("\n}").map(mend_function).collect()
-}
+use crate::finish::text::{self, Line};
 
-fn mend_function(function: &str) -> String {
-    let instructions = || function.lines().filter_map(parse);
+pub fn mend(function: &str) -> String {
     // Only a `mov` writes a register that has another definition.
-    let trusted: HashSet<_> = instructions()
-        .filter(|(opcode, operands)| is_never_a_negation(opcode, operands))
-        .map(|(_, operands)| operands[0])
+    let trusted: HashSet<_> = (function.lines().filter_map(text::parse))
+        .filter(is_never_a_negation)
+        .map(|line| line.operands[0])
         .collect();
-    let mut mended = String::with_capacity(function.len());
-    for line in function.split_inclusive('\n') {
-        match parse(line).and_then(|(opcode, operands)| replacement(opcode, &operands, &trusted)) {
-            Some(instructions) => mended.extend(["\t{ ", &instructions, " }\n"]),
-            None => mended += line,
-        }
-    }
-    mended
-}
-
-fn parse(line: &str) -> Option<(&str, Vec<&str>)> {
-    let instruction = line.trim().strip_suffix(';')?;
-    let (opcode, operands) = instruction.split_once(char::is_whitespace)?;
-    Some((opcode, operands.split(',').map(str::trim).collect()))
+    text::replace(function, |line| replacement(line, &trusted))
 }
 
 /// The operation and type of a minimum or maximum that has one of the faults.
@@ -45,8 +28,9 @@ fn minmax(opcode: &str) -> Option<(&str, &str)> {
     (is_minmax && ["s32", "s16", "u16"].contains(&ty)).then_some((operation, ty))
 }
 
-fn is_never_a_negation(opcode: &str, operands: &[&str]) -> bool {
-    match (opcode, operands) {
+fn is_never_a_negation(line: &Line<'_>) -> bool {
+    let opcode = line.opcode;
+    match (opcode, &line.operands[..]) {
         ("shr.s32" | "shr.u32", [_, _, amount]) => amount.parse().is_ok_and(|by: u32| by > 0),
         // Memory that no thread writes, or a float.
         _ if opcode.starts_with("ld.global.nc.") || opcode == "cvt.rzi.s32.f32" => true,
@@ -54,13 +38,13 @@ fn is_never_a_negation(opcode: &str, operands: &[&str]) -> bool {
     }
 }
 
-fn replacement(opcode: &str, operands: &[&str], trusted: &HashSet<&str>) -> Option<String> {
-    let ((operation, ty), &[result, a, b]) = (minmax(opcode)?, operands) else {
+fn replacement(line: &Line<'_>, trusted: &HashSet<&str>) -> Option<String> {
+    let ((operation, ty), &[result, a, b]) = (minmax(line.opcode)?, &line.operands[..]) else {
         return None;
     };
     let (is_narrow, wide) = (ty != "s32", ty.replace("16", "32"));
     let mut text = String::new();
-    let [a, b] = [(a, "left"), (b, "right")].map(|(operand, copy)| {
+    let [a, b] = [(a, "$left"), (b, "$right")].map(|(operand, copy)| {
         let is_hidden = wide == "s32" && operand.starts_with('%') && !trusted.contains(operand);
         if !is_narrow && !is_hidden {
             return operand;
@@ -76,8 +60,10 @@ fn replacement(opcode: &str, operands: &[&str], trusted: &HashSet<&str>) -> Opti
         copy
     });
     (!text.is_empty()).then(|| match is_narrow {
-        true => format!("{text}{operation}.{wide} left, left, right; cvt.u16.u32 {result}, left;"),
-        false => format!("{text}{opcode} {result}, {a}, {b};"),
+        true => {
+            format!("{text}{operation}.{wide} $left, $left, $right; cvt.u16.u32 {result}, $left;")
+        }
+        false => format!("{text}{operation}.{ty} {result}, {a}, {b};"),
     })
 }
 
@@ -89,7 +75,7 @@ mod tests {
     fn an_operand_that_may_be_a_negation_is_copied() {
         assert_eq!(
             mend("\tmax.s32 \t%r3, %r2, 0;\n"),
-            "\t{ .reg .b32 left; prmt.b32 left, %r2, 0, 0x3210; max.s32 %r3, left, 0; }\n"
+            "\t{ .reg .b32 $left; prmt.b32 $left, %r2, 0, 0x3210; max.s32 %r3, $left, 0; }\n"
         );
     }
 
@@ -104,14 +90,8 @@ mod tests {
     fn a_16_bit_operation_goes_through_32() {
         assert_eq!(
             mend("\tmin.u16 \t%rs2, %rs1, -4;\n"),
-            "\t{ .reg .b32 left; cvt.u32.u16 left, %rs1; .reg .b32 right; cvt.u32.u16 right, -4; \
-             min.u32 left, left, right; cvt.u16.u32 %rs2, left; }\n"
+            "\t{ .reg .b32 $left; cvt.u32.u16 $left, %rs1; .reg .b32 $right; cvt.u32.u16 $right, -4; \
+             min.u32 $left, $left, $right; cvt.u16.u32 %rs2, $left; }\n"
         );
-    }
-
-    #[test]
-    fn trust_ends_with_the_function() {
-        let ptx = "{\n\tshr.s32 \t%r2, %r1, 12;\n}\n{\n\tmax.s32 \t%r3, %r2, 0;\n}\n";
-        assert!(mend(ptx).contains("prmt"));
     }
 }

@@ -1,13 +1,16 @@
 //! Steers around the known faults of LLVM's back end and of `ptxas`. docs/compilers.md lists them.
 
+mod complements;
 mod indices;
 mod minmax;
+mod products;
 mod shifts;
 mod sums;
 
 use std::collections::BTreeSet;
 use std::env;
 
+use super::text;
 use crate::llvm::Module;
 use crate::{Error, Result};
 
@@ -20,13 +23,17 @@ enum Cure {
     GuardedShift,
     WideningMultiply,
     NegatedMinMax,
+    ComparedComplement,
+    HighProduct,
 }
 
-const NAMES: [(&str, Cure); 4] = [
+const NAMES: [(&str, Cure); 6] = [
     ("strength-reduction", Cure::StrengthReduction),
     ("guarded-shift", Cure::GuardedShift),
     ("widening-multiply", Cure::WideningMultiply),
     ("negated-minmax", Cure::NegatedMinMax),
+    ("compared-complement", Cure::ComparedComplement),
+    ("high-product", Cure::HighProduct),
 ];
 
 /// The cures that a build applies.
@@ -70,11 +77,19 @@ impl Cures {
         }
     }
 
-    pub fn mend_ptx(&self, ptx: String) -> String {
-        match self.0.contains(&Cure::NegatedMinMax) {
-            true => minmax::mend(&ptx),
-            false => ptx,
+    pub fn mend_ptx(&self, mut ptx: String) -> String {
+        let rewrites = [
+            (
+                Cure::ComparedComplement,
+                complements::mend as fn(&str) -> String,
+            ),
+            (Cure::NegatedMinMax, minmax::mend),
+            (Cure::HighProduct, products::mend),
+        ];
+        for (_, mend) in rewrites.iter().filter(|(cure, _)| self.0.contains(cure)) {
+            ptx = text::map_functions(&ptx, mend);
         }
+        ptx
     }
 }
 
@@ -84,9 +99,21 @@ mod tests {
 
     #[test]
     fn only_the_named_cures_are_left_out() {
-        assert_eq!(Cures::without("").unwrap().0.len(), 4);
+        assert_eq!(Cures::without("").unwrap().0.len(), 6);
         let cures = Cures::without("guarded-shift, negated-minmax").unwrap();
-        assert!(cures.0 == [Cure::StrengthReduction, Cure::WideningMultiply].into());
+        let left_out = [Cure::GuardedShift, Cure::NegatedMinMax];
+        assert!(cures.0.len() == 4 && cures.0.is_disjoint(&left_out.into()));
+    }
+
+    #[test]
+    fn what_is_known_of_a_register_ends_with_its_function() {
+        let ptx = "{\n\tshr.s32 \t%r2, %r1, 12;\n}\n{\n\tmax.s32 \t%r3, %r2, 0;\n}\n";
+        assert!(
+            Cures::without("")
+                .unwrap()
+                .mend_ptx(ptx.into())
+                .contains("prmt")
+        );
     }
 
     #[test]
