@@ -3,16 +3,18 @@
 use std::fmt::{self, Write};
 use std::time::Duration;
 
-use hdrhistogram::Histogram;
+use histogram::Histogram;
 
 /// A longer time counts as this in the percentiles.
 const LONGEST: u64 = 3_600_000_000_000;
+/// A time is kept to one part in two to this power.
+const PRECISION: u8 = 10;
 const BAR: usize = 40;
 
 /// Times, kept to three digits. Recording one allocates nothing.
 #[derive(Clone)]
 pub struct Latencies {
-    nanoseconds: Histogram<u64>,
+    nanoseconds: Histogram,
     max: Duration,
 }
 
@@ -34,7 +36,8 @@ pub struct Report {
 impl Default for Latencies {
     fn default() -> Self {
         Self {
-            nanoseconds: Histogram::new_with_max(LONGEST, 3).expect("the bounds are valid"),
+            nanoseconds: Histogram::new(PRECISION, LONGEST.ilog2() as u8 + 1)
+                .expect("the bounds are valid"),
             max: Duration::ZERO,
         }
     }
@@ -43,18 +46,21 @@ impl Default for Latencies {
 impl Latencies {
     /// Adds a time.
     pub fn record(&mut self, time: Duration) {
-        (self.nanoseconds).saturating_record(time.as_nanos().min(LONGEST.into()) as u64);
+        // It refuses only what is beyond its range.
+        _ = (self.nanoseconds).increment(time.as_nanos().min(LONGEST.into()) as u64);
         self.max = self.max.max(time);
     }
 
     /// How many there are.
     pub fn count(&self) -> u64 {
-        self.nanoseconds.len()
+        self.nanoseconds.as_slice().iter().sum()
     }
 
     /// The time that this percentage of them did not exceed. It is zero if there are none.
     pub fn percentile(&self, percent: f64) -> Duration {
-        Duration::from_nanos(self.nanoseconds.value_at_percentile(percent)).min(self.max)
+        let bucket = (self.nanoseconds).quantile_bucket((percent / 100.0).clamp(0.0, 1.0));
+        let nanoseconds = bucket.ok().flatten().map_or(0, |bucket| bucket.end());
+        Duration::from_nanos(nanoseconds).min(self.max)
     }
 
     /// The longest, exactly.
@@ -68,9 +74,9 @@ impl Latencies {
         let steps = |decade| [10, 15, 20, 30, 50, 70].map(|step| step * 10_u64.pow(decade));
         let edges = Vec::from_iter([0].into_iter().chain((0..12).flat_map(steps)));
         let mut counts = vec![0; edges.len()];
-        for value in self.nanoseconds.iter_recorded() {
-            let row = edges.partition_point(|&edge| edge <= value.value_iterated_to()) - 1;
-            counts[row] += value.count_at_value();
+        for bucket in &self.nanoseconds {
+            let row = edges.partition_point(|&edge| edge <= bucket.end()) - 1;
+            counts[row] += bucket.count();
         }
         let height = |count: u64| (count as f64).ln_1p();
         let tallest = height(counts.iter().copied().max().unwrap_or(0));
