@@ -23,7 +23,7 @@
     feature(
         allow_internal_unstable,
         asm_experimental_arch,
-        core_intrinsics,
+        core_float_math,
         link_llvm_intrinsics,
         repr_simd,
         stdarch_nvptx

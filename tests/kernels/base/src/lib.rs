@@ -3,7 +3,12 @@
 #![no_std]
 #![cfg_attr(
     target_os = "cuda",
-    feature(asm_experimental_arch, core_intrinsics, stdarch_nvptx),
+    feature(
+        asm_experimental_arch,
+        core_float_math,
+        link_llvm_intrinsics,
+        stdarch_nvptx
+    ),
     allow(internal_features)
 )]
 

@@ -56,8 +56,14 @@ pub fn intrinsics(x: In<f64>, out: Out<[f64; 5]>) {
     let functions = |x: f64| {
         cfg_select! {
             target_os = "cuda" => {
-                use core::intrinsics::{expf64, log2f64, powf32, powif64, sinf32};
-                [sinf32(x as f32).into(), expf64(x), log2f64(x), powf32(x as f32, 2.5).into(), powif64(x, x as i32)]
+                #[allow(unsafe_code)]
+                unsafe extern "C" {
+                    #[link_name = "llvm.sin.f32"] safe fn sin(x: f32) -> f32;
+                    #[link_name = "llvm.exp.f64"] safe fn exp(x: f64) -> f64;
+                    #[link_name = "llvm.log2.f64"] safe fn log2(x: f64) -> f64;
+                    #[link_name = "llvm.pow.f32"] safe fn pow(x: f32, y: f32) -> f32;
+                }
+                [sin(x as f32).into(), exp(x), log2(x), pow(x as f32, 2.5).into(), core::f64::math::powi(x, x as i32)]
             }
             _ => [x; 5],
         }
