@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use warpsmith::Kernel;
-use warpsmith_tests::body;
+use warpsmith_tests::{body, without_paths};
 
 /// An empty buffer of whatever type a call needs.
 macro_rules! empty {
@@ -26,9 +26,9 @@ mod accesses;
 mod instructions;
 mod modules;
 
-/// A kernel's module for each architecture.
+/// A kernel's module for each architecture, less its paths.
 fn modules(kernel: &Kernel) -> [&'static str; 2] {
-    [75, 90].map(|architecture| kernel.ptx_for(architecture).unwrap())
+    [75, 90].map(|architecture| &*without_paths(kernel.ptx_for(architecture).unwrap()).leak())
 }
 
 /// The body of one entry point, for each architecture.

@@ -50,6 +50,12 @@ pub fn assert_mentions(text: impl Display, parts: &[&str]) {
     }
 }
 
+/// The PTX without its `.file` lines, where the checkout's path could hold any word.
+pub fn without_paths(ptx: &str) -> String {
+    let lines = ptx.split_inclusive('\n');
+    lines.filter(|line| !line.starts_with(".file ")).collect()
+}
+
 /// The PTX of one entry point.
 pub fn body<'a>(ptx: &'a str, name: &str) -> &'a str {
     let (_, rest) = ptx

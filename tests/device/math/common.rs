@@ -143,7 +143,7 @@ fn each_is_inlined_and_exact(device: &Device) -> Result<()> {
         .to_vec();
     kernels.push(common::powf(&x, &x, &mut out).kernel());
     for kernel in kernels {
-        let ptx = kernel.ptx().unwrap();
+        let ptx = warpsmith_tests::without_paths(kernel.ptx().unwrap());
         for word in [
             "call", ".local", ".f64", ".approx", ".full", ".ftz", "trap", "exit",
         ] {

@@ -217,11 +217,12 @@ fn a_foreign_host_gets_a_trap(device: &Device) -> Result<()> {
 fn only_kernels_that_can_panic_pay_for_it(device: &Device) -> Result<()> {
     let stream = device.stream()?;
     let (x, mut out) = (stream.zeros(0)?, stream.zeros(0)?);
-    let flip = panics::flip(&x, &mut out).kernel().ptx().unwrap();
+    let flip = warpsmith_tests::without_paths(panics::flip(&x, &mut out).kernel().ptx().unwrap());
     for word in ["warpsmith", ".func", "exit", "trap"] {
         assert!(!flip.contains(word), "`{word}` is in:\n{flip}");
     }
-    let plainly = panics::plainly(0, &x, &mut out).kernel().ptx().unwrap();
+    let plainly =
+        warpsmith_tests::without_paths(panics::plainly(0, &x, &mut out).kernel().ptx().unwrap());
     for word in ["3fmt", ".local", "callprototype", "stack bytes"] {
         assert!(!plainly.contains(word), "`{word}` is in:\n{plainly}");
     }

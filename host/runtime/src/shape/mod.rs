@@ -25,7 +25,10 @@ pub fn suits_large_blocks(kernel: &Kernel, form: Form, entry: &Entry) -> Result<
         .plan(kernel.plan())
         .map_or(0, |plan| plan.read * plan.slots);
     // A kernel with barriers can tell the size of its block, which must then not depend on the GPU.
-    let cooperates = |ptx: &str| ptx.contains("barrier.") || ptx.contains(".shared");
+    let cooperates = |ptx: &str| {
+        let mut code = ptx.lines().filter(|line| !line.starts_with(".file "));
+        code.any(|line| line.contains("barrier.") || line.contains(".shared"))
+    };
     // A lone block would leave its multiprocessor empty each time it ends.
     Ok(kernel.is_plain()
         && loaded >= BULK_LOAD
