@@ -1,10 +1,14 @@
 //! The builder, as a user's own `cargo build` meets it.
 
+mod dependencies;
+mod diagnostics;
 mod outer;
+mod paths;
 mod rebuilds;
 mod refusals;
 mod settings;
 mod sharing;
+mod signatures;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,6 +16,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use tempfile::TempDir;
+use warpsmith_tests::without_paths;
 
 const PRELUDE: &str = "use warpsmith_std::prelude::*;\n";
 
@@ -60,20 +65,19 @@ impl Project {
         self.cargo("build", args)
     }
 
-    /// Returns whether it passed, and all that it printed.
-    fn cargo(&self, subcommand: &str, args: &[&str]) -> Result<(bool, String)> {
+    fn command(&self, subcommand: &str) -> Command {
         // This workspace's target folder already has the dependencies.
         let target_dir = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
         let mut cargo = Command::new(env!("CARGO"));
         cargo
             .args([subcommand, "--offline", "--color=never"])
-            .args(args)
-            .env("CARGO_TARGET_DIR", target_dir);
-        let output = cargo.current_dir(self.0.path()).output()?;
-        Ok((
-            output.status.success(),
-            String::from_utf8([output.stderr, output.stdout].concat())?,
-        ))
+            .env("CARGO_TARGET_DIR", target_dir)
+            .current_dir(self.0.path());
+        cargo
+    }
+
+    fn cargo(&self, subcommand: &str, args: &[&str]) -> Result<(bool, String)> {
+        output(self.command(subcommand).args(args))
     }
 
     fn failure(&self) -> Result<String> {
@@ -87,8 +91,17 @@ impl Project {
         Ok(fs::read_to_string(self.ptx_dir(args)?.join("k.ptx"))?)
     }
 
+    /// The same without its paths, which could hold any word or number.
+    fn code(&self, args: &[&str]) -> Result<String> {
+        Ok(without_paths(&self.ptx(args)?))
+    }
+
     fn ptx_dir(&self, args: &[&str]) -> Result<PathBuf> {
-        let (passed, output) = self.build(&[args, &["--message-format=json"]].concat())?;
+        Self::ptx_dir_of(self.command("build").args(args))
+    }
+
+    fn ptx_dir_of(build: &mut Command) -> Result<PathBuf> {
+        let (passed, output) = output(build.arg("--message-format=json"))?;
         assert!(
             passed && !output.contains(r#""level":"warning""#),
             "{output}"
@@ -98,4 +111,25 @@ impl Project {
         let mut dirs = rests.map(|rest| PathBuf::from(rest.split('"').next().unwrap()));
         Ok(dirs.find(|dir| dir.join("k.ptx").exists()).unwrap())
     }
+}
+
+/// A crate with no kernels and no dependencies.
+fn plain(name: &str) -> Result<Project> {
+    let project = Project::new(name, "")?;
+    project.write(
+        "Cargo.toml",
+        &format!("package = {{ name = \"{name}\", edition = \"2024\" }}"),
+    )?;
+    project.write("build.rs", "fn main() {}")?;
+    project.write("src/lib.rs", "#![no_std]")?;
+    Ok(project)
+}
+
+/// Returns whether it passed, and all that it printed.
+fn output(command: &mut Command) -> Result<(bool, String)> {
+    let output = command.output()?;
+    Ok((
+        output.status.success(),
+        String::from_utf8([output.stderr, output.stdout].concat())?,
+    ))
 }

@@ -5,21 +5,9 @@ use std::fs;
 use anyhow::Result;
 use warpsmith_tests::assert_mentions;
 
-use crate::{PRELUDE, Project};
+use crate::{PRELUDE, Project, plain};
 
 const KERNEL: &str = "#[kernel] pub fn k(x: InOut<u32>) { x.update(|x| x + 1) }";
-
-/// A crate with no kernels and no dependencies.
-fn plain(name: &str) -> Result<Project> {
-    let project = Project::new(name, "")?;
-    project.write(
-        "Cargo.toml",
-        &format!("package = {{ name = \"{name}\", edition = \"2024\" }}"),
-    )?;
-    project.write("build.rs", "fn main() {}")?;
-    project.write("src/lib.rs", "#![no_std]")?;
-    Ok(project)
-}
 
 #[test]
 fn a_kernel_crate_elsewhere_follows_its_users_lock_file_and_configuration() -> Result<()> {

@@ -71,3 +71,23 @@ fn an_edit_compiles_again_just_the_kernels_that_it_changes() -> Result<()> {
     assert_eq!((builds[1].len(), kept.count()), (2 * 3, 2 * 2));
     Ok(())
 }
+
+#[test]
+fn a_damaged_file_is_made_again() -> Result<()> {
+    let project = Project::new(
+        "damaged",
+        "#[kernel] pub fn k(x: InOut<u32>) { x.update(|x| x + 1) }",
+    )?;
+    let (dir, whole) = (project.ptx_dir(&[])?, project.ptx(&[])?);
+    for kept_bytes in [0, 500] {
+        let cached = fs::read_dir(dir.with_file_name("cache"))?.flatten();
+        for path in cached.map(|file| file.path()).chain([dir.join("k.ptx")]) {
+            fs::File::options()
+                .write(true)
+                .open(path)?
+                .set_len(kept_bytes)?;
+        }
+        assert_eq!(project.ptx(&[])?, whole);
+    }
+    Ok(())
+}

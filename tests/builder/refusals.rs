@@ -87,7 +87,7 @@ fn an_undefined_symbol_fails_the_build_by_name() -> Result<()> {
         );
     }
     project.write("src/lib.rs", &source("x + 2"))?;
-    assert!(!project.ptx(&[])?.contains(".extern"));
+    assert!(!project.code(&[])?.contains(".extern"));
     Ok(())
 }
 

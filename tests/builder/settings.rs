@@ -56,7 +56,7 @@ fn overflow_checks_reach_the_users_arithmetic_and_not_the_librarys() -> Result<(
         let source =
             format!("{PRELUDE}#[kernel] pub fn k(x: InOut<u8>) {{ x.update(|x| {step}); }}");
         project.write("src/lib.rs", &source)?;
-        assert_eq!(project.ptx(&[])?.contains("trap"), can_panic, "{step}");
+        assert_eq!(project.code(&[])?.contains("trap"), can_panic, "{step}");
     }
     Ok(())
 }
@@ -94,4 +94,14 @@ fn a_crate_with_an_old_rust_version_can_embed() -> Result<()> {
     let old = manifest.replace(r#""2024""#, r#""2021", rust-version = "1.70""#);
     project.write("Cargo.toml", &old)?;
     project.ptx(&[]).map(drop)
+}
+
+#[test]
+fn a_crate_with_no_kernel_yet_builds() -> Result<()> {
+    for library in ["warpsmith-std", "cuda_std"] {
+        let source = "#![no_std] extern crate alloc; pub fn later() {}";
+        let (passed, output) = Project::with("no_kernel_yet", library, source)?.build(&[])?;
+        assert!(passed, "{output}");
+    }
+    Ok(())
 }

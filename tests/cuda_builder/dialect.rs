@@ -126,3 +126,66 @@ fn other_ptx_can_call_a_visible_function_that_may_panic() -> Result<()> {
     assert_mentions(run(&linked, &[0_u32]).unwrap_err(), &["trapped"]);
     Ok(())
 }
+
+#[test]
+fn a_symbol_may_have_a_name_that_llvm_uses_inside_functions() -> Result<()> {
+    let function = |name| {
+        format!("#[no_mangle] #[inline(never)] pub fn {name}(x: u32) -> u32 {{ x * x + 1 }}")
+    };
+    let functions = ["param0", "retval0", "func_retval0"].map(function).concat();
+    let source = format!(
+        "{functions} #[no_mangle] pub static mut k_param_0: u32 = 1000;
+        #[kernel] pub unsafe fn k(x: *mut u32) {{
+            *x = param0(retval0(func_retval0(*x))) + (&raw const k_param_0).read_volatile();
+        }}"
+    );
+    assert_eq!(
+        run(&Project::new("hidden", &source)?.ptx(|b| b)?, &[1_u32])?,
+        [1026]
+    );
+    Ok(())
+}
+
+#[test]
+fn a_dependency_on_rust_cudas_own_library_is_told_with_a_remedy_that_works() -> Result<()> {
+    let project = Project::with(
+        "mixed",
+        &format!("{}\nmixed_common.path = '../common'", library()),
+        "#[cuda_std::kernel] pub unsafe fn k(x: *mut u32) { *x = mixed_common::threads() }",
+    )?;
+    let package =
+        |name| format!("package = {{ name = '{name}', version = '0.2.2', edition = '2021' }}");
+    project.write(
+        "common/Cargo.toml",
+        &(package("mixed_common") + "\ndependencies.cuda_std = '0.2'"),
+    )?;
+    project.write(
+        "common/src/lib.rs",
+        "pub fn threads() -> u32 { cuda_std::thread::block_dim_x() }",
+    )?;
+    project.write(
+        "Cargo.toml",
+        "workspace = { members = ['kernels'], resolver = '2' }\npatch.crates-io.cuda_std.path = 'cuda_std'",
+    )?;
+    // It stands for rust-cuda's, whose attributes only that compiler knows.
+    project.write("cuda_std/Cargo.toml", &package("cuda_std"))?;
+    project.write(
+        "cuda_std/src/lib.rs",
+        "#[nvvm_internal::used] pub fn kept() {}",
+    )?;
+    let remedy = "pub use warpsmith_std::*;";
+    assert_mentions(
+        project.ptx(|b| b).unwrap_err(),
+        &["nvvm_internal", "[patch]", remedy],
+    );
+
+    let path = crate::root().join("gpu/std");
+    let manifest = format!(
+        "{}\ndependencies.warpsmith-std.path = {path:?}",
+        package("cuda_std")
+    );
+    project.write("cuda_std/Cargo.toml", &manifest)?;
+    project.write("cuda_std/src/lib.rs", remedy)?;
+    assert_eq!(run(&project.ptx(|b| b)?, &[0_u32])?, [1]);
+    Ok(())
+}

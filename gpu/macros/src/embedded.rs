@@ -1,11 +1,12 @@
 //! Finds what the crate's build script compiled for a kernel.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::{env, fs};
 
 use syn::{Error, Result};
 use warpsmith_abi::{ARCHITECTURES, ptx_extension};
 
+use crate::failure;
 use crate::signature::Kernel;
 
 /// Also said of a kernel that only shares its name with one that was compiled.
@@ -21,13 +22,18 @@ pub struct Embedded {
     pub fingerprint: u64,
 }
 
-/// Returns `None` where nothing is embedded: in the device build itself, and in a crate whose PTX
-/// is built from outside.
+/// Where the build script has left its files.
+pub fn dir() -> Option<PathBuf> {
+    env::var_os("WARPSMITH_PTX_DIR").map(PathBuf::from)
+}
+
+/// Returns `None` where nothing is embedded: in the device build itself, in a crate whose PTX is
+/// built from outside, and in an editor while the device build fails.
 pub fn find(kernel: &Kernel) -> Result<Option<Embedded>> {
-    let Ok(dir) = env::var("WARPSMITH_PTX_DIR") else {
+    let Some(dir) = dir().filter(|_| !failure::has_failed()) else {
         return Ok(None);
     };
-    let base = Path::new(&dir).join(&kernel.name);
+    let base = dir.join(&kernel.name);
     match fs::read(base.with_extension("signature"))
         .unwrap_or_default()
         .as_chunks()

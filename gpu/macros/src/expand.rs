@@ -52,9 +52,10 @@ pub fn expand(kernel: &Kernel) -> Result<TokenStream> {
     })
 }
 
-/// The name of the device library in the user's crate, which may have renamed it.
+/// The name of the device library in the user's crate, which may have renamed it, or reach it
+/// through a crate that stands in for rust-cuda's.
 fn library_name() -> String {
-    match crate_name("warpsmith-std") {
+    match crate_name("warpsmith-std").or_else(|_| crate_name("cuda_std")) {
         Ok(FoundCrate::Name(name)) => name,
         Ok(FoundCrate::Itself) | Err(_) => "warpsmith_std".to_owned(),
     }

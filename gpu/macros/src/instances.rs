@@ -3,8 +3,10 @@
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::Parse;
-use syn::{Error, Expr, GenericParam, Ident, ItemFn, Result, Visibility, parse_quote};
+use syn::visit_mut::VisitMut;
+use syn::{Error, GenericParam, Ident, ItemFn, Result, Visibility, parse_quote};
 
+use crate::associated::Aliases;
 use crate::expand::{import_printing, without_docs};
 use crate::options::{Instance, Options};
 use crate::signature::{Kernel, Param};
@@ -41,12 +43,22 @@ pub fn instantiate(options: &Options, function: &ItemFn) -> Result<(TokenStream,
     let printing = import_printing();
     generic.block.stmts.insert(0, parse_quote!(#printing));
 
+    let (mut aliases, mut template) = (Aliases::new(&function.sig), function.clone());
+    for input in &mut template.sig.inputs {
+        aliases.visit_fn_arg_mut(input);
+    }
+    let mut settings = options.clone();
+    settings
+        .expressions()
+        .for_each(|expr| aliases.visit_expr_mut(expr));
+    let aliases = aliases.definitions;
+
     let instances = options.instances.iter();
-    let kernels =
-        instances.map(|instance| kernel(options, function, &generic.sig.ident, &names, instance));
+    let kernels = instances
+        .map(|instance| kernel(&settings, &template, &generic.sig.ident, &names, instance));
     let kernels = kernels.collect::<Result<_>>()?;
     Ok((
-        quote!(#[inline(always)] #[allow(dead_code, unstable_name_collisions)] #generic),
+        quote!(#(#aliases)* #[inline(always)] #[allow(dead_code, unstable_name_collisions)] #generic),
         kernels,
     ))
 }
@@ -81,20 +93,10 @@ fn kernel(
     let arguments = &arguments.args;
     concrete.block = parse_quote!({ #unsafety { #generic::<#arguments>(#(#idents),*) } });
 
-    let all = |exprs: &[Expr]| {
-        exprs
-            .iter()
-            .map(|expr| bindings.apply(expr))
-            .collect::<Result<_>>()
-    };
-    let one = |expr: &Option<Expr>| expr.as_ref().map(|expr| bindings.apply(expr)).transpose();
-    let options = Options {
-        block: options.block.as_deref().map(all).transpose()?,
-        max_block: one(&options.max_block)?,
-        min_blocks: one(&options.min_blocks)?,
-        conditions: all(&options.conditions)?,
-        instances: Vec::new(),
-    };
+    let mut options = options.clone();
+    for expr in options.expressions() {
+        *expr = bindings.apply(expr)?;
+    }
     Kernel::new(options, concrete)
 }
 

@@ -2,8 +2,12 @@
 //!
 //! This crate is internal: its macros are promised only through `warpsmith-std`.
 
+mod associated;
 mod embedded;
 mod expand;
+mod failure;
+mod features;
+mod host_build;
 mod instances;
 mod options;
 mod raw;
@@ -71,6 +75,8 @@ fn or_error(tokens: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
 }
 
 fn try_kernel(options: TokenStream, item: TokenStream) -> syn::Result<proc_macro2::TokenStream> {
+    failure::report()?;
+    features::compare();
     let options = Options::parse(options.into())?;
     let mut function: syn::ItemFn = syn::parse(item)?;
     if Kernel::is_raw(&function) {

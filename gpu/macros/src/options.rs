@@ -6,7 +6,7 @@ use syn::parse::{Parse, ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{AngleBracketedGenericArguments, Error, Expr, Ident, Result, Token, parenthesized};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// One to three extents.
     pub block: Option<Vec<Expr>>,
@@ -17,6 +17,7 @@ pub struct Options {
 }
 
 /// `name = <arguments>`.
+#[derive(Clone)]
 pub struct Instance {
     pub ident: Ident,
     pub arguments: AngleBracketedGenericArguments,
@@ -34,6 +35,14 @@ impl Parse for Instance {
 }
 
 impl Options {
+    /// Those that may name a generic kernel's parameters.
+    pub fn expressions(&mut self) -> impl Iterator<Item = &mut Expr> {
+        (self.block.iter_mut().flatten())
+            .chain(&mut self.max_block)
+            .chain(&mut self.min_blocks)
+            .chain(&mut self.conditions)
+    }
+
     pub fn parse(tokens: TokenStream) -> Result<Self> {
         let mut options = Self::default();
         syn::meta::parser(|meta| options.add(&meta)).parse2(tokens)?;

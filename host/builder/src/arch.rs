@@ -51,7 +51,8 @@ impl Arch {
         NvvmArch::ALL.iter().map(|&arch| arch.into())
     }
 
-    /// rust-cuda's target features: one for each architecture whose instructions this one has.
+    /// rust-cuda's target features, and rustc's: one of each for every architecture whose instructions
+    /// this one has.
     pub(crate) fn compute_features(self) -> impl Iterator<Item = String> {
         let is_included = move |other: &Self| match other.suffix {
             "" => other.number <= self.number,
@@ -62,7 +63,9 @@ impl Arch {
             _ => *other == self,
         };
         let included = Self::all().filter(is_included);
-        included.map(|Self { number, suffix }| format!("compute_{number}{suffix}"))
+        included.flat_map(|Self { number, suffix }| {
+            ["compute", "sm"].map(|name| format!("{name}_{number}{suffix}"))
+        })
     }
 
     /// LLVM's feature for the PTX version. Every supported driver reads 7.8; a later architecture

@@ -1,19 +1,24 @@
 //! Runs cargo for the GPU, shielded from the settings of any host build around it.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt::Write};
 
-use crate::{Arch, TARGET, Toolchain};
+use cargo_metadata::{Artifact, Message};
+
+use crate::{TARGET, Toolchain};
 
 /// Set in the nested build, where the kernel crate's build script runs a second time.
 pub const NESTED: &str = "WARPSMITH_NESTED_BUILD";
 
-/// For every crate. Nothing may copy a call until the finishing step has marked the barriers.
-pub const RUSTFLAGS: [&str; 2] = [
+/// For every crate, `core` included.
+pub const RUSTFLAGS: [&str; 3] = [
+    // Nothing may copy a call until the finishing step has marked the barriers.
     "-Zmir-enable-passes=-JumpThreading",
     "-Cno-prepopulate-passes",
+    // rustc links only crates that agree on this. The finishing step chooses the PTX's architecture.
+    "-Ctarget-cpu=sm_75",
 ];
 
 /// What the route depends on. The user's release profile decides the rest, such as overflow checks.
@@ -44,13 +49,10 @@ const OUTER: [&str; 10] = [
 pub fn command(
     toolchain: &Toolchain,
     subcommand: &str,
-    arch: Arch,
     target_dir: &Path,
     rustflags: &[&OsStr],
 ) -> Command {
-    let cpu = format!("-Ctarget-cpu={arch}");
     let mut flags = RUSTFLAGS.map(OsStr::new).to_vec();
-    flags.push(cpu.as_ref());
     flags.extend(rustflags);
 
     let mut cargo = Command::new(&toolchain.cargo);
@@ -70,12 +72,55 @@ pub fn command(
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f".as_ref()))
         // The outer cargo holds the lock on its own folders.
         .env("CARGO_TARGET_DIR", target_dir)
-        .env("CARGO_BUILD_BUILD_DIR", target_dir)
+        // Clippy must not run build scripts for the build, which has to hear their directives.
+        .env("CARGO_BUILD_BUILD_DIR", target_dir.join(subcommand))
         // Empty, not unset, to override cargo's configuration files too.
         .env("RUSTC_WRAPPER", "")
         .env("RUSTC_WORKSPACE_WRAPPER", "")
         .env(NESTED, "1");
     cargo
+}
+
+/// What cargo has printed under `--message-format=json`.
+pub fn messages(stdout: &[u8]) -> Vec<Message> {
+    let text = String::from_utf8_lossy(stdout);
+    Message::parse_stream(text.as_bytes()).flatten().collect()
+}
+
+pub fn artifacts(messages: &[Message]) -> impl Iterator<Item = &Artifact> {
+    messages.iter().filter_map(|message| match message {
+        Message::CompilerArtifact(artifact) => Some(artifact),
+        _ => None,
+    })
+}
+
+/// Another of rustc's outputs for a library, which it writes to the same folder.
+pub fn beside(library: &Artifact, extension: &str) -> Option<PathBuf> {
+    let named = library.filenames.iter().filter_map(|file| {
+        let stem = file.file_stem()?.strip_prefix("lib")?;
+        Some(file.with_file_name(format!("{stem}.{extension}")))
+    });
+    named.map(PathBuf::from).find(|file| file.exists())
+}
+
+/// The folder with the `Cargo.toml` of the artifact's package.
+pub fn package_dir(artifact: &Artifact) -> &Path {
+    let manifest = &artifact.manifest_path;
+    manifest.parent().unwrap_or(manifest).as_std_path()
+}
+
+/// Whether the artifact's package is a folder of the user's, and no download.
+pub fn is_local(artifact: &Artifact) -> bool {
+    artifact.package_id.repr.starts_with("path+")
+}
+
+/// The name and version in a package ID, which leaves out a name that its URL ends with.
+pub fn name_and_version(id: &str) -> (&str, &str) {
+    let (url, fragment) = id.rsplit_once('#').unwrap_or(("", id));
+    fragment.split_once('@').unwrap_or_else(|| {
+        let path = url.split('?').next().unwrap_or(url);
+        (path.rsplit('/').next().unwrap_or(path), fragment)
+    })
 }
 
 /// A path as a TOML string.
@@ -94,6 +139,17 @@ pub fn toml_string(path: &Path) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_package_id_may_leave_its_name_to_the_url() {
+        for id in [
+            "registry+https://example.invalid/index#key@1.0.0",
+            "path+file:///a%20b/key#1.0.0",
+            "git+https://example.invalid/key?branch=a/b#1.0.0",
+        ] {
+            assert_eq!(name_and_version(id), ("key", "1.0.0"));
+        }
+    }
 
     #[test]
     fn a_path_cannot_end_its_toml_string() {

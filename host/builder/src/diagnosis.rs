@@ -1,12 +1,23 @@
 //! Says why the GPU's build failed.
 
 use cargo_metadata::Message;
-use cargo_metadata::diagnostic::DiagnosticLevel;
+use cargo_metadata::diagnostic::{Diagnostic, DiagnosticLevel};
 
 const NO_STD: &str = "can't find crate for `std`";
+pub const NO_PANIC_HANDLER: &str = "`#[panic_handler]` function required";
 
 /// Signs of mistakes that rustc's message does not explain, and their remedies.
-const HINTS: [(&[&str], &str); 4] = [
+const HINTS: [(&[&str], &str); 6] = [
+    (
+        &["nvvm_internal"],
+        "A dependency uses rust-cuda's own `cuda_std`. In its manifest too, write \
+         `cuda_std = { package = \"warpsmith-std\", .. }`. If it is not yours to edit, use [patch] to \
+         replace `cuda_std` with a crate of that name and version which holds `pub use warpsmith_std::*;`.",
+    ),
+    (
+        &[NO_PANIC_HANDLER],
+        "A kernel crate gets its panic handler from `warpsmith-std`. Add that to its [dependencies].",
+    ),
     (
         &[NO_STD],
         "The GPU has no `std`. Turn off the dependency's `std` feature, give it `#![no_std]`, or list it under \
@@ -35,37 +46,48 @@ const HINTS: [(&[&str], &str); 4] = [
     ),
 ];
 
-/// rustc's errors, or else what cargo printed. Warnings about the source are left out, since the
-/// host build shows them too; one with no place in it, such as the linker's, may hold the cause.
-pub fn explain(messages: &[Message], stderr: &[u8]) -> String {
+pub fn is_error(diagnostic: &Diagnostic) -> bool {
+    matches!(
+        diagnostic.level,
+        DiagnosticLevel::Error | DiagnosticLevel::Ice
+    )
+}
+
+/// rustc's errors. Warnings about the source are left out, since the host build shows them too; one
+/// with no place in it, such as the linker's, may hold the cause.
+pub fn causes(messages: &[Message]) -> Vec<&Diagnostic> {
     let diagnostics = messages.iter().filter_map(|message| match message {
         Message::CompilerMessage(message) => Some(&message.message),
         _ => None,
     });
-    let (mut text, mut has_error) = (String::new(), false);
-    for diagnostic in diagnostics {
-        let is_error = matches!(
-            diagnostic.level,
-            DiagnosticLevel::Error | DiagnosticLevel::Ice
-        );
-        if is_error || (diagnostic.level == DiagnosticLevel::Warning && diagnostic.spans.is_empty())
-        {
-            text.extend(diagnostic.rendered.as_deref());
-        }
-        has_error |= is_error;
-        // Hundreds of errors follow from this one.
-        if diagnostic.message == NO_STD {
-            break;
-        }
+    let mut causes = Vec::from_iter(diagnostics.filter(|diagnostic| {
+        is_error(diagnostic)
+            || (diagnostic.level == DiagnosticLevel::Warning && diagnostic.spans.is_empty())
+    }));
+    // Hundreds of errors follow from this one.
+    if let Some(at) = causes.iter().position(|cause| cause.message == NO_STD) {
+        causes.truncate(at + 1);
     }
-    if !has_error {
-        text += &String::from_utf8_lossy(stderr);
+    causes
+}
+
+/// The causes as text, with cargo's own error if none of them is one.
+pub fn explain(causes: &[&Diagnostic], stderr: &[u8]) -> String {
+    let mut text = String::from_iter(causes.iter().filter_map(|cause| cause.rendered.as_deref()));
+    if !causes.iter().any(|cause| is_error(cause)) {
+        // Cargo is very verbose here, and tells of each step too.
+        let is_step = |line: &str| {
+            let steps = ["Compiling ", "Dirty ", "Fresh ", "Running `"];
+            steps.iter().any(|step| line.trim_start().starts_with(step))
+        };
+        let stderr = String::from_utf8_lossy(stderr);
+        text.extend(stderr.split_inclusive('\n').filter(|line| !is_step(line)));
     }
-    match HINTS
-        .iter()
-        .find(|(signs, _)| signs.iter().any(|sign| text.contains(sign)))
-    {
-        Some((_, hint)) => format!("{}\n\n{hint}", text.trim_end()),
-        None => text.trim_end().to_owned(),
-    }
+    text.trim_end().to_owned()
+}
+
+/// The remedy for the mistake that the text tells of.
+pub fn hint(text: &str) -> Option<&'static str> {
+    let fits = |(signs, _): &&(&[&str], _)| signs.iter().any(|sign| text.contains(sign));
+    HINTS.iter().find(fits).map(|&(_, hint)| hint)
 }

@@ -1,12 +1,17 @@
 //! The call that a kernel crate's build script makes.
 
-use std::{env, fs, process};
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::time::SystemTime;
+use std::{env, process};
 
 use warpsmith_abi::ptx_extension;
 
 use crate::error::io;
-use crate::os::{fresh_dir, var};
-use crate::{Arch, CudaBuilder, Error, Result, cargo, script};
+use crate::failure::Failure;
+use crate::os::{self, fresh_dir, var};
+use crate::{Arch, CudaBuilder, Error, Result, Toolchain, cargo, script};
 
 /// Compiles the calling crate's library to PTX, for `#[kernel]` to embed. Call it from `build.rs`.
 ///
@@ -14,7 +19,8 @@ use crate::{Arch, CudaBuilder, Error, Result, cargo, script};
 /// gets a module of its own, so a program loads only what it launches; kernels that use the same
 /// mutable `static` share one.
 ///
-/// If the build fails, this prints why and ends the process.
+/// A mistake in the source fails the library's own build, as an ordinary diagnostic. After any other
+/// failure, this prints why and ends the process.
 pub fn embed() {
     println!("cargo:rerun-if-changed=build.rs");
     if script::is_on_docs_rs() || var(cargo::NESTED).is_some() {
@@ -44,28 +50,87 @@ fn try_embed() -> Result<()> {
         "--no-default-features".into(),
         format!("--features={features}"),
     ];
-    let (program, inputs) = builder.program(&toolchain)?;
 
     let ptx_dir = out_dir.join("ptx");
     fresh_dir(&ptx_dir)?;
-    let write = |kernel: &str, extension: &str, bytes: &[u8]| {
-        let path = ptx_dir.join(format!("{kernel}.{extension}"));
-        fs::write(&path, bytes).map_err(io("write", &path))
+    println!("cargo:rustc-env=WARPSMITH_PTX_DIR={}", ptx_dir.display());
+    let Err(mut failure) = compile(&builder, &toolchain, &ptx_dir) else {
+        return Ok(());
     };
-    for module in program.split(&Arch::embedded(), Some(out_dir.join("cache")))? {
+
+    // Cargo takes no diagnostic from a build script, so `#[kernel]` shows these and fails the build.
+    let package = builder.package(&toolchain)?;
+    if failure.diagnostics.is_empty() || !has_kernel(&package.source_dir) {
+        return Err(failure.error);
+    }
+    toolchain
+        .warning()
+        .inspect(|warning| failure.advise(warning));
+    os::write(
+        &ptx_dir.join("failure.json"),
+        failure.json(&package).as_bytes(),
+    )?;
+    os::write(
+        &ptx_dir.join("failure.txt"),
+        failure.error.to_string().as_bytes(),
+    )?;
+    // What a failed build has read is unknown, so the next one tries again.
+    script::watch_file(&ptx_dir.join("missing"));
+    Ok(())
+}
+
+fn compile(builder: &CudaBuilder, toolchain: &Toolchain, ptx_dir: &Path) -> Result<(), Failure> {
+    let (program, inputs) = builder.program(toolchain)?;
+    let cache = ptx_dir.with_file_name("cache");
+    let modules = match program.split(&Arch::embedded(), Some(cache)) {
+        Ok(modules) => modules,
+        Err(error) => {
+            return Err(Failure::of_program(
+                &builder.package(toolchain)?,
+                &program,
+                error,
+            ));
+        }
+    };
+    for module in modules {
         // An entry point that `#[kernel]` did not make has no signature, and no launcher to serve.
         for (kernel, signature) in module
             .kernels
             .iter()
             .filter_map(|name| Some((name, program.signature(name)?)))
         {
+            let file = |extension: &str| ptx_dir.join(format!("{kernel}.{extension}"));
             let extension = ptx_extension(module.arch.number()).to_string();
-            write(kernel, &extension, module.ptx.as_bytes())?;
-            write(kernel, "signature", signature)?;
+            write_watched(&file(&extension), module.ptx.as_bytes())?;
+            write_watched(&file("signature"), signature)?;
         }
     }
-
-    println!("cargo:rustc-env=WARPSMITH_PTX_DIR={}", ptx_dir.display());
+    write_watched(&ptx_dir.join("gpu.crates"), inputs.crates.as_bytes())?;
     script::watch(&inputs);
     Ok(())
+}
+
+/// Writes a file that is made again if anything damages it. Cargo would take one that is newer than
+/// the start of this script for a changed one, so it gets an old date.
+fn write_watched(path: &Path, bytes: &[u8]) -> Result<()> {
+    script::watch_file(path);
+    let write = |mut file: File| {
+        file.write_all(bytes)?;
+        file.set_modified(SystemTime::UNIX_EPOCH)
+    };
+    File::create(path)
+        .and_then(write)
+        .map_err(io("write", path))
+}
+
+/// Whether a source file at or under `path` seems to use `#[kernel]`. No launcher exists without it.
+fn has_kernel(path: &Path) -> bool {
+    if path.extension().is_some_and(|extension| extension == "rs") {
+        let source = fs::read_to_string(path).unwrap_or_default();
+        return ["kernel]", "#[kernel(", "::kernel("]
+            .iter()
+            .any(|sign| source.contains(sign));
+    }
+    let entries = os::list(path).unwrap_or_default();
+    (entries.iter()).any(|entry| !entry.ends_with("target") && has_kernel(entry))
 }

@@ -4,100 +4,146 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cargo_metadata::Message;
+use cargo_metadata::{Artifact, Message};
 
-use crate::Result;
+use crate::directives::{Directives, Watched};
 use crate::error::io;
 use crate::package::Package;
+use crate::{Result, cargo, crates, os};
 
-/// The settings that the user's release profile decides, as variables.
-const PROFILE: [&str; 2] = [
+/// The variables that change any build: those of the user's release profile, and the builder's own.
+const SETTINGS: [&str; 3] = [
+    crate::finish::WITHOUT_CURES,
     "CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS",
     "CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS",
 ];
 
 pub struct Inputs {
+    /// Cargo takes a missing one for a changed one.
     pub files: BTreeSet<PathBuf>,
-    /// The environment variables that `env!` and `option_env!` read.
+    /// The environment variables that build scripts, `env!` and `option_env!` read.
     pub variables: BTreeSet<String>,
     /// The folders of the crates that are not the user's: the device library, and any download.
     pub libraries: Vec<PathBuf>,
+    /// What [`crates::list`] gives.
+    pub crates: String,
 }
 
 impl Inputs {
-    /// `built` is the folder that cargo built the package in.
-    pub fn of(package: &Package, built: &Path, messages: &[Message]) -> Result<Self> {
-        let read = |path: &Path| fs::read_to_string(path).map_err(io("read", path));
-        let sources = read(&built.join(format!("{}.d", package.library)))?;
-        let mut files: BTreeSet<_> = prerequisites(&sources)
-            .iter()
-            .map(|source| package.workspace.join(source))
-            .collect();
-        files.extend([
+    /// `dep_info` is rustc's dependency file for the kernel crate.
+    pub fn of(
+        package: &Package,
+        dep_info: &Path,
+        messages: &[Message],
+        directives: &Directives,
+    ) -> Result<Self> {
+        let configuration = (package.start_dir.ancestors())
+            .flat_map(|dir| [".cargo/config.toml", ".cargo/config"].map(|file| dir.join(file)));
+        let files = [
             package.lock_file.clone(),
             package.workspace.join("Cargo.toml"),
-        ]);
-        files.extend(
-            package
-                .start_dir
-                .ancestors()
-                .map(|dir| dir.join(".cargo/config.toml")),
-        );
-        let mut libraries = Vec::new();
-        for message in messages {
-            if let Message::CompilerArtifact(artifact) = message {
-                files.insert(artifact.manifest_path.clone().into());
-                let is_library = !artifact.package_id.repr.starts_with("path+")
-                    || ["warpsmith_std", "warpsmith_abi"].contains(&artifact.target.name.as_str());
-                if is_library && artifact.manifest_path != package.manifest {
-                    libraries.extend(artifact.manifest_path.parent().map(PathBuf::from));
+        ];
+        let mut inputs = Self {
+            files: (files.into_iter().chain(configuration))
+                .filter(|file| file.exists())
+                .collect(),
+            variables: BTreeSet::from(SETTINGS.map(str::to_owned)),
+            libraries: Vec::new(),
+            crates: crates::list(package, messages),
+        };
+        inputs.add_dep_info(package, dep_info)?;
+        let mut downloads = Vec::new();
+        for artifact in cargo::artifacts(messages) {
+            let (dir, is_own) = (
+                cargo::package_dir(artifact),
+                artifact.manifest_path == package.manifest,
+            );
+            inputs.files.insert(artifact.manifest_path.clone().into());
+            if artifact.target.is_custom_build() {
+                inputs.add_script(package, artifact, directives.of(artifact))?;
+            } else if !is_own {
+                match cargo::beside(artifact, "d") {
+                    Some(dep_info) => inputs.add_dep_info(package, &dep_info)?,
+                    // What it reads is unknown, so no build may be skipped.
+                    None => _ = inputs.files.insert(dir.join("unknown inputs")),
+                }
+            }
+            let is_ours =
+                ["warpsmith_std", "warpsmith_abi"].contains(&artifact.target.name.as_str());
+            if !is_own && (is_ours || !cargo::is_local(artifact)) {
+                inputs.libraries.push(dir.to_owned());
+            }
+            if !cargo::is_local(artifact) {
+                downloads.push(dir);
+            }
+        }
+        // A download never changes, and generated files follow from the rest.
+        let is_source = |file: &PathBuf| {
+            !file.starts_with(&package.target_dir)
+                && !downloads.iter().any(|dir| file.starts_with(dir))
+        };
+        let originals = inputs.files.into_iter().map(|file| package.original(file));
+        inputs.files = originals.filter(is_source).collect();
+        Ok(inputs)
+    }
+
+    /// Adds what one of rustc's dependency files lists: each file as the target of an empty rule,
+    /// and each variable in a comment.
+    fn add_dep_info(&mut self, package: &Package, dep_info: &Path) -> Result<()> {
+        let text = fs::read_to_string(dep_info).map_err(io("read", dep_info))?;
+        for line in text.lines() {
+            if let Some(setting) = line.strip_prefix("# env-dep:") {
+                let name = setting.split('=').next().unwrap_or(setting);
+                let set_by_cargo = ["CARGO", "CLIPPY_", "OUT_DIR"];
+                if !set_by_cargo.iter().any(|prefix| name.starts_with(prefix)) {
+                    self.variables.insert(name.to_owned());
+                }
+            } else if let Some(file) = line.strip_suffix(':') {
+                self.files
+                    .insert(package.workspace.join(file.replace("\\ ", " ")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a build script's source, and whatever would make cargo run it again.
+    fn add_script(&mut self, package: &Package, script: &Artifact, watched: Watched) -> Result<()> {
+        // Its program is renamed, and has a folder to itself.
+        for dir in script.filenames.iter().filter_map(|file| file.parent()) {
+            for file in os::list(dir.as_ref())? {
+                if file.extension().is_some_and(|extension| extension == "d") {
+                    self.add_dep_info(package, &file)?;
                 }
             }
         }
-        files = files
-            .into_iter()
-            .map(|file| package.original(file))
-            .collect();
-        // Cargo takes a missing file for a changed one, and generated files follow from the rest.
-        files.retain(|file| file.exists() && !file.starts_with(&package.target_dir));
+        if watched.files.is_empty() && watched.variables.is_empty() {
+            self.add_folder(package, cargo::package_dir(script))?;
+        }
+        self.files.extend(watched.files);
+        self.variables.extend(watched.variables);
+        Ok(())
+    }
 
-        let mut variables = BTreeSet::from(PROFILE.map(str::to_owned));
-        variables.insert(crate::finish::WITHOUT_CURES.to_owned());
-        let deps = built.join("deps");
-        for file in fs::read_dir(&deps).map_err(io("list", &deps))?.flatten() {
-            if file
-                .path()
-                .extension()
-                .is_some_and(|extension| extension == "d")
-            {
-                variables.extend(variables_in(&read(&file.path())?).map(str::to_owned));
+    /// Cargo watches all that is in a folder, so one with a target folder in it is watched in parts.
+    fn add_folder(&mut self, package: &Package, dir: &Path) -> Result<()> {
+        let is_output = |path: &Path| {
+            package.target_dir.parent() == Some(path) || path.join("CACHEDIR.TAG").exists()
+        };
+        let holds_output = |path: &Path| package.target_dir.starts_with(path);
+        let entries = os::list(dir)?;
+        if !holds_output(dir) && !entries.iter().any(|entry| is_output(entry)) {
+            self.files.insert(dir.to_owned());
+            return Ok(());
+        }
+        for entry in entries {
+            if is_output(&entry) || entry.ends_with(".git") || !entry.exists() {
+                continue;
+            } else if holds_output(&entry) {
+                self.add_folder(package, &entry)?;
+            } else {
+                self.files.insert(entry);
             }
         }
-        Ok(Self {
-            files,
-            variables,
-            libraries,
-        })
+        Ok(())
     }
-}
-
-/// The files after the colon of a Makefile rule, where a space in a name has a backslash before it.
-fn prerequisites(rule: &str) -> Vec<String> {
-    rule.replace("\\ ", "\0")
-        .split_whitespace()
-        .skip(1)
-        .map(|word| word.replace('\0', " "))
-        .collect()
-}
-
-/// The variables in rustc's own dependency file, less those that cargo sets.
-fn variables_in(dep_info: &str) -> impl Iterator<Item = &str> {
-    let names = dep_info
-        .lines()
-        .filter_map(|line| line.strip_prefix("# env-dep:")?.split('=').next());
-    names.filter(|name| {
-        !["CARGO", "CLIPPY_", "OUT_DIR"]
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
-    })
 }

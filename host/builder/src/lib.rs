@@ -13,11 +13,15 @@
 #![allow(clippy::needless_doctest_main)]
 
 mod arch;
+mod bitcode;
 mod builder;
 mod cargo;
+mod crates;
 mod diagnosis;
+mod directives;
 mod embed;
 mod error;
+mod failure;
 mod finish;
 mod inputs;
 mod llvm;

@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -44,6 +44,12 @@ pub fn lock(dir: &Path) -> Result<File> {
     let file = File::create(&path).map_err(io("create", &path))?;
     file.lock().map_err(io("lock", &path))?;
     Ok(file)
+}
+
+/// The paths of what `dir` holds.
+pub fn list(dir: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(dir).and_then(|entries| entries.map(|it| Ok(it?.path())).collect());
+    entries.map_err(io("list", dir))
 }
 
 /// Leaves `dir` empty, whatever an earlier or interrupted run put there.

@@ -17,11 +17,17 @@ pub struct Package {
     pub name: String,
     pub library: String,
     pub manifest: PathBuf,
+    /// The folder of the library's root module.
+    pub source_dir: PathBuf,
     pub workspace: PathBuf,
     /// The crate's own folder, if the workspace is a copy of that.
     copied_from: Option<PathBuf>,
     /// Whether its build script has the builder, to call `embed`.
     pub embeds: bool,
+    /// The name by which its code knows `warpsmith-std`, if it depends on that.
+    pub device_library: Option<String>,
+    /// The features, each as `CRATE/FEATURE`, that its manifest says the GPU's build does without.
+    pub host_only_features: Vec<String>,
     pub lock_file: PathBuf,
     /// Whether the host's build may have ignored that file.
     is_lock_in_doubt: bool,
@@ -86,16 +92,31 @@ impl Package {
         // Only then has the outer cargo downloaded what the crate depends on.
         let is_in_outer_build =
             outer_target_dir.is_some() && var("CARGO_MANIFEST_DIR").is_some_and(|own| own == dir);
+        let device_library = package.dependencies.iter().find(|dependency| {
+            dependency.kind == DependencyKind::Normal && dependency.name == "warpsmith-std"
+        });
+        let host_only = package.metadata["warpsmith"]["host-only-features"].as_array();
         Ok(Self {
             name: package.name.to_string(),
             library: library.name.clone(),
             manifest: package.manifest_path.clone().into(),
+            source_dir: library.src_path.with_file_name("").into(),
             workspace: workspace.to_owned(),
             copied_from,
             embeds: package.dependencies.iter().any(|dependency| {
                 dependency.kind == DependencyKind::Build
                     && dependency.name == env!("CARGO_PKG_NAME")
             }),
+            device_library: device_library.map(|library| {
+                library
+                    .rename
+                    .as_ref()
+                    .unwrap_or(&library.name)
+                    .replace('-', "_")
+            }),
+            host_only_features: (host_only.into_iter().flatten())
+                .filter_map(|feature| Some(feature.as_str()?.to_owned()))
+                .collect(),
             is_lock_in_doubt: is_in_outer_build
                 && (outer_lock_file.is_none() || outer::is_install()),
             start_dir: start_dir.unwrap_or(&own_dir).to_owned(),

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::failure::Failure;
 use crate::os::{var, write};
 use crate::{CudaBuilder, Error, Result, cargo, script};
 
@@ -47,9 +48,10 @@ impl CudaBuilder {
         let (program, inputs) = match self.cargo_args.iter().any(is_choice) {
             true => self.program(&toolchain)?,
             false => match self.clone().build_args(&["--offline"]).program(&toolchain) {
-                Err(Error::Compile { messages, .. }) if messages.contains("offline") => {
-                    self.program(&toolchain)?
-                }
+                Err(Failure {
+                    error: Error::Compile { messages, .. },
+                    ..
+                }) if messages.contains("offline") => self.program(&toolchain)?,
                 result => result?,
             },
         };

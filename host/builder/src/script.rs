@@ -21,11 +21,14 @@ pub fn is_on_docs_rs() -> bool {
     var("DOCS_RS").is_some()
 }
 
+/// Has cargo run the script again when this file changes, and every time while it is missing.
+pub fn watch_file(file: &Path) {
+    println!("cargo:rerun-if-changed={}", file.display());
+}
+
 /// Has cargo run the script again when any of these changes.
 pub fn watch(inputs: &Inputs) {
-    for file in &inputs.files {
-        println!("cargo:rerun-if-changed={}", file.display());
-    }
+    inputs.files.iter().for_each(|file| watch_file(file));
     for variable in &inputs.variables {
         println!("cargo:rerun-if-env-changed={variable}");
     }
@@ -38,7 +41,7 @@ pub fn warn(warning: &str) {
     }
 }
 
-/// The toolchain in use, after a warning if it is not a tested one.
+/// The toolchain in use, after a warning if it is not a verified one.
 pub fn toolchain() -> Result<Toolchain> {
     let toolchain = Toolchain::detect()?;
     toolchain.warning().inspect(|warning| warn(warning));
@@ -46,14 +49,17 @@ pub fn toolchain() -> Result<Toolchain> {
 }
 
 impl CudaBuilder {
-    /// Takes the target folder and the remapped paths of the host's build.
+    /// Takes the target folder of the host's build, and its way of naming source files.
     pub(crate) fn follow_host(&mut self, out_dir: Option<&Path>) {
         self.outer_target_dir = out_dir.map(|dir| outer_target_dir(dir).into());
         self.remaps = Remaps::among(&env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default());
+        let is = |name, value: &str| var(name).is_some_and(|found| found == value);
+        self.has_relative_paths = is("PROFILE", "release") || is("DEBUG", "false");
     }
 }
 
-/// Cargo names it to nobody, but `OUT_DIR` is `<target>/<profile>/build/<package>/out`.
+/// A folder for the kernel crates of a build to share, so that the macros are compiled once. Cargo
+/// names only `OUT_DIR`, which serves too, but more slowly, unless it is in `<target>/<profile>/build`.
 fn outer_target_dir(out_dir: &Path) -> &Path {
     let build = out_dir
         .ancestors()

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::io;
 use crate::os::{fresh_dir, lock, run};
-use crate::{Arch, Result, TARGET, Toolchain, cargo};
+use crate::{Error, Result, TARGET, Toolchain, cargo};
 
 /// The runtime routines (`memcmp` and the like) as bitcode. rustc leaves them out of LTO.
 pub const ROUTINES: &str = "routines.bc";
@@ -30,6 +30,9 @@ rustflags = ["--emit=llvm-bc"]
 [workspace]
 "#;
 
+/// Cargo reports a dependency's files where rustc wrote them, so `alloc` is built as that of an empty crate.
+const LIBRARY: &str = "#![feature(no_core)] #![no_core]";
+
 /// A folder whose name changes with anything that would change its contents.
 pub fn location(toolchain: &Toolchain, source: &Path) -> PathBuf {
     let mut recipe = DefaultHasher::new();
@@ -37,6 +40,7 @@ pub fn location(toolchain: &Toolchain, source: &Path) -> PathBuf {
         &toolchain.identity,
         source,
         MANIFEST,
+        flags(toolchain, source),
         cargo::RUSTFLAGS,
         cargo::PROFILE,
     )
@@ -65,34 +69,46 @@ pub fn ensure(toolchain: &Toolchain) -> Result<PathBuf> {
     Ok(sysroot)
 }
 
+fn flags(toolchain: &Toolchain, source: &Path) -> [String; 2] {
+    // A panic in `core` names its file as one in the host's `core` does, and no folder of the user's.
+    let (source, commit) = (source.display(), toolchain.commit());
+    [
+        format!("--remap-path-prefix={source}=/rustc/{commit}/library"),
+        "-Zforce-unstable-if-unmarked".to_owned(),
+    ]
+}
+
 fn build(toolchain: &Toolchain, source: &Path, work: &Path) -> Result<PathBuf> {
     let manifest = MANIFEST.replace("ALLOC", &cargo::toml_string(&source.join("alloc")));
-    for (name, text) in [("Cargo.toml", manifest.as_str()), ("lib.rs", "")] {
+    for (name, text) in [("Cargo.toml", manifest.as_str()), ("lib.rs", LIBRARY)] {
         fs::write(work.join(name), text).map_err(io("write", work.join(name)))?;
     }
-    let target_dir = work.join("target");
-    let flags = ["-Zforce-unstable-if-unmarked".as_ref()];
-    let mut cargo = cargo::command(toolchain, "build", Arch::SM_75, &target_dir, &flags);
-    run(cargo
-        .current_dir(work)
-        .args(["--offline", "--package", "alloc"]))?;
+    let flags = flags(toolchain, source);
+    let flags = flags.each_ref().map(AsRef::as_ref);
+    let mut build = cargo::command(toolchain, "build", &work.join("target"), &flags);
+    build.args(["--offline", "--message-format=json-render-diagnostics"]);
+    let messages = cargo::messages(run(build.current_dir(work))?.as_bytes());
 
     let sysroot = work.join("sysroot");
     let libs = sysroot.join("lib/rustlib").join(TARGET).join("lib");
     fresh_dir(&libs)?;
-    let built = target_dir.join(TARGET).join("release/deps");
-    for file in fs::read_dir(&built).map_err(io("list", &built))? {
-        let file = file.map_err(io("list", &built))?;
-        let destination = match file
-            .path()
-            .extension()
-            .and_then(|extension| extension.to_str())
-        {
-            Some("rlib") => libs.join(file.file_name()),
-            Some("bc") => sysroot.join(ROUTINES),
-            _ => continue,
-        };
-        fs::rename(file.path(), &destination).map_err(io("create", &destination))?;
+    let keep = |from: &Path, to: PathBuf| fs::rename(from, &to).map_err(io("create", &to));
+    let libraries = cargo::artifacts(&messages)
+        .filter(|artifact| !artifact.target.is_custom_build() && artifact.target.name != "sysroot");
+    for library in libraries {
+        if library.target.name == "compiler_builtins" {
+            let routines = cargo::beside(library, "bc").ok_or_else(|| Error::Command {
+                command: "cargo build".to_owned(),
+                output: "it wrote no bitcode for `compiler_builtins`".to_owned(),
+            })?;
+            keep(&routines, sysroot.join(ROUTINES))?;
+        }
+        for file in &library.filenames {
+            keep(
+                file.as_ref(),
+                libs.join(file.file_name().unwrap_or_default()),
+            )?;
+        }
     }
     Ok(sysroot)
 }

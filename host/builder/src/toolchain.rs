@@ -1,15 +1,18 @@
 //! The Rust toolchain in use, and the per-user cache that goes with it.
 
+use std::env;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
 
 use crate::error::io;
-use crate::os::{run, var};
+use crate::os::{list, run, var};
 use crate::{Error, Result, rust_src, sysroot};
 
-/// The releases whose unstable flags the builder has been tested with.
-const TESTED: [&str; 2] = ["1.95.0", "1.96.0"];
+/// The releases whose unstable flags the builder is known to work with.
+const VERIFIED: [&str; 2] = ["1.95.0", "1.96.0"];
+/// The newest that every change is tested with.
+const RECOMMENDED: &str = "1.96.0";
 
 /// The Rust toolchain that compiles kernels: the one that `RUSTC` names, or else `rustc`.
 #[derive(Clone, Debug)]
@@ -30,13 +33,9 @@ impl Toolchain {
 
     /// The toolchain of a cargo that is started in `dir`, whatever rustup chose for the current folder.
     pub fn detect_in(dir: &Path) -> Result<Self> {
-        // The other sources, `cli` and `env`, are the user's own choice.
-        let derived = ["toolchain-file", "path-override", "default"];
-        let is_derived = var("RUSTUP_TOOLCHAIN_SOURCE")
-            .is_some_and(|source| derived.iter().any(|name| source == *name));
         Self::ask(|rustc| {
             rustc.current_dir(dir);
-            if is_derived {
+            if is_chosen_by_folder() {
                 rustc.env_remove("RUSTUP_TOOLCHAIN");
                 rustc.env_remove("RUSTUP_TOOLCHAIN_SOURCE");
             }
@@ -69,20 +68,39 @@ impl Toolchain {
 
     /// The compiler's release, such as `1.95.0`.
     pub fn version(&self) -> &str {
-        self.identity
-            .lines()
-            .find_map(|line| line.strip_prefix("release: "))
-            .unwrap_or("unknown")
+        self.fact("release: ")
     }
 
-    /// A warning, if the builder has not been tested with this release.
+    pub(crate) fn commit(&self) -> &str {
+        self.fact("commit-hash: ")
+    }
+
+    fn fact(&self, label: &str) -> &str {
+        let mut lines = self.identity.lines();
+        (lines.find_map(|line| line.strip_prefix(label))).unwrap_or("unknown")
+    }
+
+    /// This release if the builder is verified with it, and else the one to use instead.
+    pub fn verified_version(&self) -> &str {
+        Some(self.version())
+            .filter(|version| VERIFIED.contains(version))
+            .unwrap_or(RECOMMENDED)
+    }
+
+    /// Whether a `rust-toolchain.toml` that names [`verified_version`](Self::verified_version) would
+    /// have rustup take another toolchain.
+    pub fn yields_to_a_pin(&self) -> bool {
+        is_chosen_by_folder() && self.verified_version() != self.version()
+    }
+
+    /// A warning, if the builder has not been verified with this release.
     pub fn warning(&self) -> Option<String> {
-        let (version, tested) = (self.version(), TESTED.join(" and "));
-        let newest = TESTED[TESTED.len() - 1];
-        (!TESTED.contains(&version)).then(|| {
+        let (version, verified) = (self.version(), VERIFIED.join(", "));
+        (!VERIFIED.contains(&version)).then(|| {
             format!(
-                "warpsmith is tested with Rust {tested}, and kernels may not build with {version}. \
-                 To use a tested one, run `rustup override set {newest}` in the project"
+                "warpsmith is verified with Rust {verified}, and kernels may not build with {version}. \
+                 To use a verified one, run `rustup override set {RECOMMENDED}` in the project, or set \
+                 `channel = \"{RECOMMENDED}\"` in its rust-toolchain.toml"
             )
         })
     }
@@ -90,14 +108,20 @@ impl Toolchain {
     /// The toolchain's LLVM library.
     pub fn llvm(&self) -> Result<PathBuf> {
         let dir = self.root.join("lib");
-        let files = fs::read_dir(&dir).map_err(io("list", &dir))?.flatten();
         // `libLLVM-*.so` beside it is only a linker script.
-        let is_llvm = |name: &str| name.starts_with("libLLVM.so.") || name == "libLLVM.dylib";
-        let found = files
-            .filter(|file| file.file_name().to_str().is_some_and(is_llvm))
-            .map(|file| file.path());
+        let major = self.fact("LLVM version: ").split('.').next();
+        let start = format!("libLLVM.so.{}.", major.unwrap_or_default());
+        let is_llvm = |name: &str| name.starts_with(&start) || name == "libLLVM.dylib";
+        // Debian's rustc uses the system's LLVM, which is in a folder for the architecture.
+        let system = list(&dir.join(format!("{}-linux-gnu", env::consts::ARCH)));
+        let files = list(&dir)?.into_iter().chain(system.unwrap_or_default());
         // A conda prefix may hold another LLVM too; rustc's own carries its name.
-        found
+        files
+            .filter(|file| {
+                file.file_name()
+                    .and_then(OsStr::to_str)
+                    .is_some_and(is_llvm)
+            })
             .max_by_key(|path| path.to_string_lossy().contains("-rust-"))
             .ok_or(Error::NoLlvm { dir })
     }
@@ -126,6 +150,13 @@ impl Toolchain {
         let source = self.rust_src().ok()?;
         Some(sysroot::location(self, &source)).filter(|sysroot| sysroot.is_dir())
     }
+}
+
+/// Whether rustup chose the toolchain by the current folder. Its other sources, `cli` and `env`, are
+/// the user's own choice.
+fn is_chosen_by_folder() -> bool {
+    let sources = ["toolchain-file", "path-override", "default"];
+    var("RUSTUP_TOOLCHAIN_SOURCE").is_some_and(|source| sources.iter().any(|name| source == *name))
 }
 
 fn cache_dir() -> Result<PathBuf> {

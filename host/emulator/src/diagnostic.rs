@@ -93,11 +93,14 @@ fn excerpt(
 }
 
 fn quote(at: &SourceLine) -> Option<String> {
-    let file = fs::metadata(&at.file).ok()?;
+    // A release build names a file from the root of its workspace, and tests start in a member.
+    let here = env::current_dir().unwrap_or_default();
+    let path = (here.ancestors().map(|dir| dir.join(&at.file))).find(|path| path.exists())?;
+    let file = fs::metadata(&path).ok()?;
     if !file.is_file() || !(1..=MOST_FILE_BYTES).contains(&file.len()) {
         return None;
     }
-    let text = fs::read_to_string(&at.file).ok()?;
+    let text = fs::read_to_string(&path).ok()?;
     let line = text.lines().nth(at.line.checked_sub(1)? as usize)?;
     Some(printable(line.trim_end()))
 }

@@ -17,7 +17,8 @@ fn each_such_kernel_is_refused_at_its_line_with_what_to_write() -> Result<()> {
 
     let is_missing = |&&(number, remedy): &&(u32, &str)| {
         let place = format!("lib.rs:{number}:");
-        !(output.lines()).any(|line| line.contains(&place) && line.contains(remedy))
+        let mut errors = output.lines().zip(output.lines().skip(1));
+        !errors.any(|(message, arrow)| message.contains(remedy) && arrow.contains(&place))
     };
     let missing = Vec::from_iter(expected.iter().filter(is_missing));
     assert!(missing.is_empty(), "{missing:#?} are not in:\n{output}");

@@ -47,11 +47,18 @@ impl Cache {
         if let Ok(mut used) = self.used.lock() {
             used.insert(path.clone());
         }
-        if let Ok(ptx) = fs::read_to_string(&path) {
-            return Ok(ptx);
+        // A crash or a full disk can leave a file empty or short, so each begins with a checksum.
+        let sealed = |ptx: &str| {
+            let mut sum = key.clone();
+            ptx.hash(&mut sum);
+            format!("{:016x}\n{ptx}", sum.finish())
+        };
+        let kept = fs::read_to_string(&path).unwrap_or_default();
+        if let Some((_, ptx)) = kept.split_once('\n').filter(|(_, ptx)| sealed(ptx) == kept) {
+            return Ok(ptx.to_owned());
         }
         let ptx = compile()?;
-        os::write(&path, ptx.as_bytes())?;
+        os::write(&path, sealed(&ptx).as_bytes())?;
         Ok(ptx)
     }
 

@@ -4,11 +4,12 @@
 //! every edit above it. So each place in the source becomes a number. A part counts its own from 1,
 //! is optimised and cached with those for lines, and gets the real places only as text.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::fmt::Write;
 use std::hash::Hash;
 use std::path::PathBuf;
 
+use super::{Program, Settings};
 use crate::llvm::Module;
 
 /// Begins a line of LLVM's PTX that has a tag for its line number.
@@ -54,15 +55,41 @@ type Place = [u32; 3];
 pub struct Sources {
     files: Numbering<PathBuf>,
     tags: Numbering<Vec<Place>>,
+    /// As in [`Settings`].
+    bases: Vec<PathBuf>,
+}
+
+impl Program {
+    /// Where a function begins in the user's source, as `FILE:LINE:COLUMN`. An entry point is the
+    /// device library's code, so its place is that of the nearest function of the user's that it calls.
+    pub fn place_of(&self, function: &str) -> Option<String> {
+        let start = (self.module.functions()).find(|each| each.name() == function)?;
+        let (mut pending, mut seen) = (VecDeque::from([start]), HashSet::new());
+        let tag = loop {
+            let function = pending.pop_front()?;
+            if let Some(tag) = function.first_tag() {
+                break tag;
+            }
+            let callees = function.calls().filter_map(|call| call.callee());
+            pending.extend(callees.filter(|callee| seen.insert(callee.name())));
+        };
+        let [file, line, column] = *self.sources.tags.get(tag)?.first()?;
+        let file = self.sources.files.get(file)?.display();
+        Some(format!("{file}:{line}:{column}"))
+    }
 }
 
 /// The program's tag for each of a part's numbers.
 pub type Tags = Numbering<u32>;
 
 impl Sources {
-    /// Replaces rustc's debug information with tags. Files under `libraries` are left out.
-    pub fn take(program: &mut Module, libraries: &[PathBuf]) -> Self {
-        let mut sources = Self::default();
+    /// Replaces rustc's debug information with tags. The libraries' files are left out.
+    pub fn take(program: &mut Module, settings: &Settings) -> Self {
+        let libraries = &settings.libraries;
+        let mut sources = Self {
+            bases: settings.bases.clone(),
+            ..Self::default()
+        };
         program.locations_to_tags(|frames| {
             let users = (frames.iter().rev())
                 .filter(|frame| !libraries.iter().any(|dir| frame.file.starts_with(dir)));
@@ -119,10 +146,11 @@ impl Sources {
         let mut header = String::new();
         let paths = files.values.iter().filter_map(|&file| self.files.get(file));
         for (number, path) in (1..).zip(paths) {
+            let relative = (self.bases.iter()).find_map(|base| path.strip_prefix(base).ok());
             _ = writeln!(
                 header,
                 ".file {number} \"{}\"",
-                escape(&path.to_string_lossy())
+                escape(&relative.unwrap_or(path).to_string_lossy())
             );
         }
         if has_inlining {

@@ -70,6 +70,8 @@ pub struct Program {
 pub struct Settings {
     /// Source lines under these folders are not the user's.
     pub libraries: Vec<PathBuf>,
+    /// The PTX names a source file relative to the first of these that holds it.
+    pub bases: Vec<PathBuf>,
     /// The folders with the source of the float methods.
     pub float_methods: Vec<PathBuf>,
     pub has_lines: bool,
@@ -114,7 +116,7 @@ impl Program {
         if !settings.has_lines {
             module.locations_to_tags(|_| None);
         }
-        let sources = Sources::take(&mut module, &settings.libraries);
+        let sources = Sources::take(&mut module, settings);
         Ok(Self {
             module,
             sources,

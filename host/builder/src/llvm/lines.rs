@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 use std::slice;
 
 use super::api::Ref;
-use super::{Instruction, Module, Opcode};
+use super::{Function, Instruction, Module, Opcode};
 
 /// The kind of metadata that holds a tag.
 const TAG: &str = "warpsmith.tag";
@@ -121,6 +121,13 @@ impl Module {
             (api.LLVMDIBuilderFinalize)(builder);
             (api.LLVMDisposeDIBuilder)(builder);
         }
+    }
+}
+
+impl Function<'_> {
+    pub fn first_tag(&self) -> Option<u32> {
+        let kind = self.module.metadata_kind(TAG);
+        self.instructions().find_map(|each| each.tag(kind))
     }
 }
 
