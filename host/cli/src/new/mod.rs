@@ -16,6 +16,7 @@ use self::undo::Undo;
 
 const MANIFEST: &str = include_str!("../../template/manifest.toml");
 const PROFILE: &str = include_str!("../../template/profile.toml");
+const TOOLCHAIN: &str = include_str!("../../template/toolchain.toml");
 /// These call the library `project`.
 const SOURCES: [(&str, &str); 4] = [
     ("build.rs", include_str!("../../template/build.rs")),
@@ -60,10 +61,19 @@ pub fn run(options: &Options) -> Result<()> {
     if let Some(warning) = toolchain.warning() {
         eprintln!("warning: {warning}");
     }
-    toolchain.set_up(|step| eprintln!("{step}"))?;
+    let mut undo = Undo::default();
+    let workspace = create(&dir, &name, &source, &toolchain, &mut undo)
+        .with_context(|| format!("could not make {shown}"))?;
+    if workspace.is_none() && toolchain.yields_to_a_pin() {
+        let version = toolchain.verified_version();
+        eprintln!(
+            "The project asks for Rust {version} instead, which rustup installs at its first build"
+        );
+    } else {
+        toolchain.set_up(|step| eprintln!("{step}"))?;
+    }
+    undo.keep();
 
-    let workspace =
-        create(&dir, &name, &source).with_context(|| format!("could not make {shown}"))?;
     eprintln!("Made `{name}` in {shown}, with warpsmith from {source}");
     if let Some(workspace) = workspace {
         let workspace = workspace.display();
@@ -74,8 +84,13 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 /// Returns the manifest of the workspace that the project has joined, if there is one.
-fn create(dir: &Path, name: &str, source: &Source) -> Result<Option<PathBuf>> {
-    let mut undo = Undo::default();
+fn create(
+    dir: &Path,
+    name: &str,
+    source: &Source,
+    toolchain: &Toolchain,
+    undo: &mut Undo,
+) -> Result<Option<PathBuf>> {
     undo.create_dir(dir)?;
     if let Ok(outer) = workspace_of(dir) {
         undo.remember(outer)?;
@@ -100,7 +115,11 @@ fn create(dir: &Path, name: &str, source: &Source) -> Result<Option<PathBuf>> {
 
     // This finds a malformed URL, or a name that the workspace has already.
     cargo(dir, &["metadata", "--no-deps", "--format-version=1"])?;
-    undo.keep();
+    // A member would otherwise change compilers with the folder that cargo starts in.
+    if is_root {
+        let pin = TOOLCHAIN.replace("{version}", toolchain.verified_version());
+        fs::write(dir.join("rust-toolchain.toml"), pin)?;
+    }
     Ok((!is_root).then_some(workspace))
 }
 

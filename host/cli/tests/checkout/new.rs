@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::Result;
 use cargo_metadata::{Metadata, MetadataCommand, Package};
@@ -49,6 +50,40 @@ fn by_default_it_depends_on_the_checkout_that_the_tool_came_from() -> Result<()>
         assert!(fs::read_to_string(manifest)?.contains(&format!("name = \"{}\"", dependency.name)));
     }
     assert!(fs::read_to_string(project.join("Cargo.toml"))?.contains("[profile."));
+    Ok(())
+}
+
+#[test]
+fn it_pins_the_release_in_use_or_else_a_verified_one() -> Result<()> {
+    let dir = tempdir()?;
+    let rustc = dir.path().join("rustc");
+    // With no such sysroot, any set-up would fail.
+    let newer = r#"case "$1 $2" in
+        "-vV ") rustc -vV | sed "s/^release: .*/release: 1.200.0/";;
+        "--print sysroot") echo /nowhere;;
+        *) exec rustc "$@";;
+    esac"#;
+    script(&rustc, newer)?;
+    let (passed, output) = run(&["new", "newer"], |tool| {
+        tool.current_dir(&dir)
+            .env("RUSTC", &rustc)
+            .env("RUSTUP_TOOLCHAIN_SOURCE", "default")
+    })?;
+    assert!(
+        passed && output.contains("asks for Rust 1.96.0"),
+        "{output}"
+    );
+    made(dir.path(), &["same"])?;
+
+    let (_, in_use) = crate::output(Command::new("rustc").arg("-V"))?;
+    for (project, version) in [
+        ("newer", "1.96.0"),
+        ("same", in_use.split(' ').nth(1).unwrap()),
+    ] {
+        let pin = fs::read_to_string(dir.path().join(project).join("rust-toolchain.toml"))?;
+        let expected = format!("channel = \"{version}\"\ncomponents = [\"rust-src\"]\n");
+        assert!(pin.ends_with(&expected), "{pin}");
+    }
     Ok(())
 }
 
@@ -166,6 +201,7 @@ fn it_joins_a_workspace_or_leaves_it_as_it_was() -> Result<()> {
         "{output}"
     );
     assert!(!fs::read_to_string(dir.join("crates/app/Cargo.toml"))?.contains("[profile."));
+    assert!(!dir.join("crates/app/rust-toolchain.toml").exists());
     assert_eq!(fs::read_to_string(&manifest)?, WORKSPACE);
 
     assert_refused(dir, &["app"], "two packages named `app`")?;
