@@ -107,6 +107,9 @@ impl World {
             .env("CARGO_HOME", self.at("home"))
             .env("CARGO_TARGET_DIR", self.at(TARGET))
             .env("WARPSMITH_CACHE_DIR", self.at(CACHE))
+            // The layout that is the default from Cargo 1.100 on. The test suite has the older one.
+            .env("RUSTC_BOOTSTRAP", "1")
+            .env("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true")
             // No GPU has either of these.
             .env(
                 "RUSTFLAGS",
@@ -140,7 +143,16 @@ impl World {
             printed.starts_with("Device: ") && printed.ends_with(PRINTED),
             "{printed}"
         );
-        ensure!(!log.contains("warning: warpsmith"), "{log}");
+        ensure!(
+            !log.contains("warning: warpsmith") && !log.contains("the GPU"),
+            "{log}"
+        );
+        ensure!(
+            !self.at(TARGET).join("debug/deps").exists(),
+            "cargo used its older layout"
+        );
+        let (_, log) = output(&mut self.cargo(project, "build --offline"))?;
+        ensure!(!log.contains("Compiling"), "nothing had changed:\n{log}");
         let printed = stdout(&mut self.cargo(project, "test --offline"))?;
         expect(&printed, "activate_matches_the_cpu ... ok")
     }
