@@ -1,4 +1,4 @@
-//! Triton's kernels, in which two warps hold each element: see `triton/make.py`.
+//! Triton's kernels, in which two warps hold each element: see `triton/generate.py`.
 
 use crate::{Folder, HEADER};
 

@@ -1,8 +1,8 @@
 """Compiles the tests' Triton kernels to PTX, which needs no GPU. Run it in this folder."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import triton
 import triton.language as tl
@@ -27,7 +27,7 @@ def running_total(x: tl.tensor, out: tl.tensor, n: tl.constexpr) -> None:
     tl.store(out + at, tl.cumsum(tl.load(x + at)))
 
 
-def save(kernel: Any) -> None:
+def save(kernel: Callable[..., None]) -> None:
     """Saves the kernel for 64 floats in 4 warps, so that two warps hold each element."""
     signature = {"x": "*fp32", "out": "*fp32", "n": "constexpr"}
     source = ASTSource(triton.jit(kernel), signature, {"n": 64})
@@ -36,7 +36,8 @@ def save(kernel: Any) -> None:
     # Lines and debug sections hold this machine's paths.
     ptx = compiled.asm["ptx"].split("\t.file")[0]
     ptx = re.sub(r"(?m)^\s*(\.loc\s|\$L__(tmp|func_)|// (begin|end) inline).*\n", "", ptx)
-    note = f"// Triton {triton.__version__}. It needs {compiled.metadata.shared} bytes of shared memory.\n"
+    shared = compiled.metadata.shared
+    note = f"// Triton {triton.__version__}. It needs {shared} bytes of shared memory.\n"
     Path(f"{kernel.__name__}.ptx").write_text(note + ptx)
 
 
