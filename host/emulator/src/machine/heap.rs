@@ -19,7 +19,8 @@ impl Machine<'_, '_, '_> {
         for lane in lanes(active) {
             let address = self.row(path, address)[lane];
             if address != 0 {
-                (self.context.port.free(address)).map_err(|fault| fault.in_lane(lane))?;
+                let freed = self.context.port.free(address);
+                self.check_free(path, lane, freed.map_err(|fault| fault.in_lane(lane))?)?;
             }
         }
         Ok(())

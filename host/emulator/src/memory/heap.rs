@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Memory, Region};
-use crate::FaultKind;
 use crate::limits::HEAP_BYTES;
 use crate::worker::lock;
+use crate::{Extent, FaultKind};
 
 /// A block has this alignment and never a larger one, so code that counts on more is found out.
 const ALIGN: u64 = 16;
@@ -37,7 +37,7 @@ impl Memory {
         Some(address)
     }
 
-    pub(super) fn free(&self, address: u64) -> Result<(), FaultKind> {
+    pub(super) fn free(&self, address: u64) -> Result<Extent, FaultKind> {
         let mut table = lock(&self.table);
         if !table.heap.blocks.remove(&address) {
             let was_freed = table.freed.contains_key(&address);
@@ -46,6 +46,6 @@ impl Memory {
         let extent = table.live[&address].extent();
         table.heap.in_use -= room(extent.bytes);
         table.retire(extent);
-        Ok(())
+        Ok(extent)
     }
 }

@@ -59,7 +59,8 @@ impl<'a> Port<'a> {
         self.memory.malloc(bytes)
     }
 
-    pub fn free(&mut self, address: u64) -> Result<(), FaultKind> {
+    /// Frees a block of the heap, and says where it was.
+    pub fn free(&mut self, address: u64) -> Result<Extent, FaultKind> {
         self.recent.retain(|region| region.address != address);
         self.memory.free(address)
     }

@@ -83,3 +83,19 @@ fn misuse_is_a_fault() {
     let race = with("? st.u32 [%d0], %t;", ["", share]);
     assert!(matches!(race, FaultKind::DataRace(_)), "{race}");
 }
+
+#[test]
+fn a_free_races_with_an_access_that_only_happens_to_come_first() {
+    // Thread 1 reads the end of thread 0's block. The flag makes that come first, and orders nothing.
+    let body = format!(
+        "setp.eq.u32 %p0, %t, 0; @!%p0 bra MEET; {} st.u64 [block], %d0; MEET: bar.sync 0;
+        @!%p0 ld.u64 %d0, [block]; @!%p0 ld.u32 %r0, [%d0+2000]; @!%p0 st.relaxed.gpu.u32 [flag], 1;
+        WAIT: ld.relaxed.gpu.u32 %r1, [flag]; setp.eq.u32 %p1, %r1, 0; @%p1 bra WAIT;
+        ? @!%p0 ret; {}",
+        malloc("2004"),
+        free("%d0")
+    );
+    let globals = format!("{CALLS} .global .u64 block; .global .u32 flag;");
+    let kind = fault(&globals, &body, 2, ["bar.sync 0;", ""]);
+    assert!(matches!(kind, FaultKind::DataRace(_)), "{kind}");
+}

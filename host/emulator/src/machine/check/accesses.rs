@@ -1,16 +1,46 @@
 //! Checks each load, store and atomic against the accesses before it, and notes what it orders.
 
+use super::finding::Suspect;
 use super::shadow::{Class, Visit};
 use super::stamp::Stamp;
 use super::survey::Survey;
-use super::volatile::Clash;
 use crate::alu::lanes;
 use crate::machine::path::Path;
 use crate::machine::step::Machine;
-use crate::machine::{Stepped, ThreadFault, Witness};
+use crate::machine::{Context, Stepped};
 use crate::memory::resolve;
 use crate::program::{Op, Ordering};
-use crate::{Access, AccessKind, FaultKind, Race, Space};
+use crate::{Access, AccessKind, Extent, Space};
+
+impl Context<'_, '_> {
+    /// What all the lanes of an access have in common.
+    #[inline]
+    fn visit(
+        &mut self,
+        kind: AccessKind,
+        width: u64,
+        ordering: Option<Ordering>,
+        returns: bool,
+    ) -> Visit {
+        let survey = || Survey::of(self.program, self.kernel.routine);
+        Visit {
+            class: match (kind, ordering) {
+                (AccessKind::Read, None) => Class::Read,
+                (AccessKind::Read, _) => Class::AtomicRead,
+                (_, None) => Class::Write,
+                _ => Class::AtomicWrite,
+            },
+            observes: returns && ordering.is_some(),
+            replaces: kind == AccessKind::Write,
+            width,
+            is_silent: false,
+            may_repeat: false,
+            is_exclusive: false,
+            most_entries: self.race_history,
+            survey: *self.checks.survey.get_or_insert_with(survey),
+        }
+    }
+}
 
 impl Machine<'_, '_, '_> {
     /// Follows the accesses that the `active` lanes have just made. `returns` is whether they
@@ -26,26 +56,10 @@ impl Machine<'_, '_, '_> {
         let Some(block) = self.checks.as_deref_mut() else {
             return Ok(());
         };
-        let program = self.context.program;
-        let (launch, width) = (&mut *self.context.checks, width as u64);
-        let routine = self.context.kernel.routine;
+        let (program, width) = (self.context.program, width as u64);
+        let mut visit = self.context.visit(kind, width, ordering, returns);
+        let launch = &mut *self.context.checks;
         let is_volatile = ordering.is_some_and(|ordering| ordering.is_volatile);
-        let mut visit = Visit {
-            class: match (kind, ordering) {
-                (AccessKind::Read, None) => Class::Read,
-                (AccessKind::Read, _) => Class::AtomicRead,
-                (_, None) => Class::Write,
-                _ => Class::AtomicWrite,
-            },
-            observes: returns && ordering.is_some(),
-            replaces: kind == AccessKind::Write,
-            width,
-            is_silent: false,
-            may_repeat: false,
-            is_exclusive: false,
-            most_entries: self.context.race_history,
-            survey: *(launch.survey).get_or_insert_with(|| Survey::of(program, routine)),
-        };
         let (mut trace, mut reads_flag) = (None, None);
         for lane in lanes(active) {
             let generic = self.context.addresses[lane];
@@ -98,37 +112,22 @@ impl Machine<'_, '_, '_> {
                         && repeats(other)
                 })
             };
-            let race = |class: Class, is_volatile_data| {
-                FaultKind::DataRace(Race {
-                    access,
-                    is_atomic: ordering.is_some(),
-                    other_writes: class.writes(),
-                    other_is_atomic: class.is_atomic() || is_volatile_data,
-                    is_volatile_data,
-                })
+            let suspect = Suspect {
+                access,
+                class: visit.class,
+                stamp,
+                traces: &launch.traces,
             };
-            let witness = |stamp: Stamp| Witness {
-                block: Some(stamp.id().block.into()),
-                ..launch.traces.witness(stamp.id().thread, stamp.trace)
-            };
-            let finding = |kind, other: Option<Stamp>| ThreadFault {
-                kind,
-                at: witness(stamp),
-                other: other.map(witness),
-            };
-            let unchecked = || finding(FaultKind::NotFullyChecked(access), None);
             match outcome {
                 Err((_, earlier)) if ordering.is_none() && is_repeat(earlier) => {
                     history.shadow.make_joint(Class::Write, address, width);
                 }
-                Err((class, earlier)) => {
-                    let mut fault = race(class, false).in_lane(lane);
-                    fault.other = Some(witness(earlier));
-                    return Err(fault);
-                }
+                Err(rival) => return Err(suspect.race(lane, rival)),
                 // Past 2^32 blocks, a stamp would take an earlier block for this one.
                 Ok(past) if past.has_gap || block.number > u32::MAX.into() => {
-                    launch.doubt.get_or_insert_with(|| Box::new(unchecked()));
+                    launch
+                        .doubt
+                        .get_or_insert_with(|| Box::new(suspect.unchecked()));
                 }
                 Ok(_) => {}
             }
@@ -144,15 +143,7 @@ impl Machine<'_, '_, '_> {
                 } else if is_volatile
                     && let Some(clash) = volatiles.visit(address, visit, stamp, order)
                 {
-                    volatiles.suspect(
-                        address,
-                        match clash {
-                            Clash::With(class, earlier) => {
-                                finding(race(class, true), Some(earlier))
-                            }
-                            Clash::Unknown => unchecked(),
-                        },
-                    );
+                    volatiles.suspect(address, suspect.clash(clash));
                 }
             }
             if kind == AccessKind::Read {
@@ -168,6 +159,40 @@ impl Machine<'_, '_, '_> {
             if space == Space::Shared && kind == AccessKind::Write {
                 block.unwritten[address as usize..][..width as usize].fill(0);
             }
+        }
+        Ok(())
+    }
+
+    /// A lane's `free` counts as a write to all of the block of the heap.
+    pub(in crate::machine) fn check_free(
+        &mut self,
+        path: &Path,
+        lane: usize,
+        freed: Extent,
+    ) -> Stepped<()> {
+        let Some(block) = self.checks.as_deref() else {
+            return Ok(());
+        };
+        let visit = self.context.visit(AccessKind::Write, 1, None, false);
+        let (launch, order) = (&mut *self.context.checks, &block.order);
+        let id = order.id(self.warp.first_thread + lane as u32);
+        let stamp = Stamp::new(id, order.now, None, launch.traces.id(path));
+        let suspect = Suspect {
+            access: Access {
+                kind: AccessKind::Write,
+                space: Space::Global,
+                address: freed.address,
+                width: freed.bytes,
+            },
+            class: visit.class,
+            stamp,
+            traces: &launch.traces,
+        };
+        let outcome = launch.global.shadow.retire(freed, visit, stamp, order);
+        if outcome.map_err(|rival| suspect.race(lane, rival))?.has_gap {
+            launch
+                .doubt
+                .get_or_insert_with(|| Box::new(suspect.unchecked()));
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ mod accesses;
 mod clock;
 mod crowd;
 mod divergence;
+mod finding;
 mod order;
 mod polls;
 mod shadow;

@@ -15,6 +15,7 @@ use super::crowd::{Budget, Crowd};
 use super::order::Order;
 use super::stamp::Stamp;
 use super::survey::Survey;
+use crate::Extent;
 use crate::alu::lanes;
 use crate::memory::is_same_allocation;
 
@@ -116,14 +117,7 @@ impl Shadow {
             .is_none_or(|page| page.number != number)
         {
             self.recent = *self.index.entry(number).or_insert_with(|| {
-                self.pages.push(Page {
-                    number,
-                    shift,
-                    used: 0,
-                    planes: Default::default(),
-                    crowds: None,
-                    gaps: Box::default(),
-                });
+                self.pages.push(Page::new(number, shift));
                 self.pages.len() - 1
             });
         }
@@ -212,6 +206,33 @@ impl Shadow {
         Ok(past)
     }
 
+    /// Checks a write to all of an allocation, and lets go of its cells.
+    pub fn retire(
+        &mut self,
+        extent: Extent,
+        write: Visit,
+        stamp: Stamp,
+        order: &Order,
+    ) -> Result<Past, (Class, Stamp)> {
+        let (mut past, end) = (Past::default(), extent.address + extent.bytes);
+        for number in extent.address / PAGE..end.div_ceil(PAGE) {
+            let Some(&index) = self.index.get(&number) else {
+                continue;
+            };
+            let shift = self.pages[index].shift;
+            let visit = Visit {
+                width: 1 << shift,
+                ..write
+            };
+            let start = extent.address.max(number * PAGE) >> shift << shift;
+            for address in (start..end.min((number + 1) * PAGE)).step_by(1 << shift) {
+                past.has_gap |= self.visit(address, visit, stamp, order)?.has_gap;
+            }
+            self.pages[index] = Page::new(number, shift);
+        }
+        Ok(past)
+    }
+
     /// Forgets the crowds of whole allocations, and first of those that have most. That spares a
     /// counter or a result that lies beside a large table.
     #[cold]
@@ -233,6 +254,17 @@ impl Shadow {
 }
 
 impl Page {
+    fn new(number: u64, shift: u32) -> Self {
+        Self {
+            number,
+            shift,
+            used: 0,
+            planes: Default::default(),
+            crowds: None,
+            gaps: Box::default(),
+        }
+    }
+
     #[inline]
     fn cells(&self, address: u64, width: u64) -> Range<usize> {
         let first = ((address % PAGE) >> self.shift) as usize;
