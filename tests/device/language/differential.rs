@@ -10,7 +10,10 @@ use warpsmith_testing::Case;
 use super::inputs;
 use crate::cases;
 
-cases! { integers, floats, text, memory, control, calls, statics, crates }
+cases! {
+    integers, floats, text, memory, control, calls, statics, crates,
+    stable_sorts, unstable_sorts, selections, hostile_sorts, searches, strings, rearranging, collections,
+}
 
 macro_rules! subjects {
     ($($function:ident, $kernel:ident, $inputs:expr;)*) => {$(
@@ -34,6 +37,17 @@ subjects! {
     calls, calls_kernel, inputs::random(64);
     statics, statics_kernel, inputs::random(128);
     crates, crates_kernel, inputs::floats();
+    // Up to 20 elements are sorted by insertion. Small sorts change at 8, 9, 13, 16, 18 and 32, and the choice of a
+    // pivot at 64. A stable sort merges eagerly up to 64, takes the heap above 4 KiB, and seeks longer runs above 4,096.
+    stable_sorts, stable_sorts_kernel, inputs::sequences(&[0, 1, 2, 20, 21, 32, 33, 64, 65, 300], &[4200]);
+    unstable_sorts, unstable_sorts_kernel, inputs::sequences(&[0, 1, 2, 20, 21, 26, 32, 33, 64, 150], &[600]);
+    selections, selections_kernel, inputs::sequences(&[1, 2, 16, 17, 65], &[600]);
+    hostile_sorts, hostile_sorts_kernel, vec![[400, 0, 0], [400, 1, 0], [1400, 0, 0], [1400, 1, 0]];
+    searches, searches_kernel, inputs::sequences(&[0, 1, 2, 7, 15, 16, 17, 33, 70], &[300]);
+    // Characters are counted by words from 32 bytes, and in chunks of 1,536.
+    strings, strings_kernel, inputs::sequences(&[0, 1, 7, 16, 17, 33, 70], &[1700]);
+    rearranging, rearranging_kernel, inputs::sequences(&[0, 1, 2, 22, 40], &[900]);
+    collections, collections_kernel, inputs::sequences(&[0, 1, 11, 12, 40], &[300]);
 }
 
 /// Reports each expression that differs, with the first input on which it does.

@@ -1,7 +1,7 @@
 //! Inputs: every pair of some edge values, and then seeded random ones.
 
 use fastrand::Rng;
-use warpsmith_fixtures_language::Input;
+use warpsmith_fixtures_language::{Input, PATTERNS};
 
 fn seeded() -> Rng {
     Rng::with_seed(warpsmith_testing::seed().unwrap())
@@ -98,4 +98,17 @@ pub fn floats() -> Vec<Input> {
     inputs.extend((0..64).map(|_| [moderate(), moderate(), moderate()]));
     inputs.extend(random(92));
     inputs
+}
+
+/// The length, pattern and seed of sequences: every pattern of the `short` lengths, and three of the `long` ones,
+/// which are random keys, few distinct keys, and runs.
+pub fn sequences(short: &[u128], long: &[u128]) -> Vec<Input> {
+    let short = (short.iter()).flat_map(|&len| (0..PATTERNS).map(move |pattern| (len, pattern)));
+    let long = (long.iter()).flat_map(|&len| [0, 1, 5].map(|pattern| (len, pattern)));
+    // Neighbours' seeds differ by one, so that any choice which a seed's low bits make goes each way.
+    let seeds = u128::from(seeded().u32(..))..;
+    let sequences = short.chain(long).zip(seeds);
+    sequences
+        .map(|((len, pattern), seed)| [len, pattern, seed])
+        .collect()
 }

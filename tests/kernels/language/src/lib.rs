@@ -1,7 +1,9 @@
-//! Plain functions over what `core` offers, each of which runs both on the host and in a kernel.
+//! Plain functions over what `core` and `alloc` offer, each of which runs both on the host and in a kernel.
 
 #![no_std]
 #![allow(unsafe_code)]
+
+extern crate alloc;
 
 pub mod arguments;
 mod calls;
@@ -9,11 +11,13 @@ mod control;
 mod crates;
 mod floats;
 mod integers;
+mod library;
 mod log;
 mod memory;
 mod statics;
 mod text;
 
+pub use library::PATTERNS;
 pub use log::{Input, Log, WORDS, Words};
 use warpsmith_std::prelude::*;
 
@@ -43,6 +47,14 @@ subjects! {
     crates: crates, crates_kernel;
     floats: floats, floats_kernel;
     integers: integers, integers_kernel;
+    library: stable_sorts, stable_sorts_kernel;
+    library: unstable_sorts, unstable_sorts_kernel;
+    library: selections, selections_kernel;
+    library: hostile_sorts, hostile_sorts_kernel;
+    library: searches, searches_kernel;
+    library: strings, strings_kernel;
+    library: rearranging, rearranging_kernel;
+    library: collections, collections_kernel;
     memory: memory, memory_kernel;
     statics: statics, statics_kernel;
     text: text, text_kernel;
