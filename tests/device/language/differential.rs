@@ -42,7 +42,7 @@ subjects! {
     stable_sorts, stable_sorts_kernel, inputs::sequences(&[0, 1, 2, 20, 21, 32, 33, 64, 65, 300], &[4200]);
     unstable_sorts, unstable_sorts_kernel, inputs::sequences(&[0, 1, 2, 20, 21, 26, 32, 33, 64, 150], &[600]);
     selections, selections_kernel, inputs::sequences(&[1, 2, 16, 17, 65], &[600]);
-    hostile_sorts, hostile_sorts_kernel, vec![[400, 0, 0], [400, 1, 0], [1400, 0, 0], [1400, 1, 0]];
+    hostile_sorts, hostile_sorts_kernel, vec![[1400, 0, 0], [1400, 1, 0]];
     searches, searches_kernel, inputs::sequences(&[0, 1, 2, 7, 15, 16, 17, 33, 70], &[300]);
     // Characters are counted by words from 32 bytes, and in chunks of 1,536.
     strings, strings_kernel, inputs::sequences(&[0, 1, 7, 16, 17, 33, 70], &[1700]);

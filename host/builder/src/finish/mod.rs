@@ -20,6 +20,7 @@ mod offsets;
 mod padding;
 mod panics;
 mod parallel;
+mod recursion;
 mod reflect;
 mod routines;
 mod sharing;
@@ -209,6 +210,7 @@ impl Target<'_> {
         targets::forget(&module);
         let findings = sharing::check(&module, self.place)?;
         convergence::mark(&module);
+        recursion::limit_inlining(&module);
         module.run_passes(
             "function(simplifycfg),globaldce,always-inline,function(simplifycfg)",
             None,

@@ -125,6 +125,7 @@ api! {
     fn LLVMIsALoadInst(Ref) -> Ref;
     fn LLVMGetInlineAsmAsmString(Ref, *mut usize) -> *const u8;
     fn LLVMIsAAllocaInst(Ref) -> Ref;
+    fn LLVMGetAllocatedType(Ref) -> Ref;
     fn LLVMIsACallInst(Ref) -> Ref;
     fn LLVMCreateStringAttribute(Ref, *const u8, c_uint, *const u8, c_uint) -> Ref;
     fn LLVMRemoveStringAttributeAtIndex(Ref, c_uint, *const u8, c_uint);

@@ -60,26 +60,35 @@ impl Function<'_> {
         unsafe { remove(self.raw, FUNCTION_INDEX, key.as_ptr(), key.len() as u32) }
     }
 
-    pub fn is_never_inlined(&self) -> bool {
+    pub(super) fn has_attribute(&self, name: &str) -> bool {
         let api = self.module.api();
         // SAFETY: the value is a live function, and the name is passed with its length.
         unsafe {
-            let never = (api.LLVMGetEnumAttributeKindForName)(NEVER.as_ptr(), NEVER.len());
-            !(api.LLVMGetEnumAttributeAtIndex)(self.raw, FUNCTION_INDEX, never).is_null()
+            let kind = (api.LLVMGetEnumAttributeKindForName)(name.as_ptr(), name.len());
+            !(api.LLVMGetEnumAttributeAtIndex)(self.raw, FUNCTION_INDEX, kind).is_null()
         }
+    }
+
+    /// Takes an attribute from the function and from all calls of it.
+    pub(super) fn remove_attribute(&self, name: &str) {
+        let api = self.module.api();
+        // SAFETY: the value is a live function, and each of its call sites a live call.
+        unsafe {
+            let kind = (api.LLVMGetEnumAttributeKindForName)(name.as_ptr(), name.len());
+            (api.LLVMRemoveEnumAttributeAtIndex)(self.raw, FUNCTION_INDEX, kind);
+            for call in self.call_sites() {
+                (api.LLVMRemoveCallSiteEnumAttribute)(call.raw, FUNCTION_INDEX, kind);
+            }
+        }
+    }
+
+    pub fn is_never_inlined(&self) -> bool {
+        self.has_attribute(NEVER)
     }
 
     /// Turns `#[inline(never)]` into `#[inline(always)]`, for the function and all calls of it.
     pub fn inline_always(&self) {
-        let api = self.module.api();
-        // SAFETY: the value is a live function, and each of its call sites a live call.
-        unsafe {
-            let never = (api.LLVMGetEnumAttributeKindForName)(NEVER.as_ptr(), NEVER.len());
-            (api.LLVMRemoveEnumAttributeAtIndex)(self.raw, FUNCTION_INDEX, never);
-            for call in self.call_sites() {
-                (api.LLVMRemoveCallSiteEnumAttribute)(call.raw, FUNCTION_INDEX, never);
-            }
-        }
+        self.remove_attribute(NEVER);
         self.add_attribute(self.module.attribute("alwaysinline"));
     }
 }

@@ -8,6 +8,7 @@ mod api;
 mod atomic;
 mod float;
 mod flow;
+mod frames;
 mod gpu;
 mod instruction;
 mod integer;

@@ -23,7 +23,7 @@ pub fn stable_sorts(input: Input, log: &mut Log) {
     }
     let (pairs, large) = (Record::<2>::all(&keys), Record::<10>::all(&keys));
     changed!(log, pairs; pairs.sort_by_key(Record::key), pairs.sort_by_cached_key(|pair| pair.key() % 100));
-    changed!(log, large; large.sort_by(|a, b| b.key().cmp(&a.key()).then(Ordering::Equal)));
+    changed!(log, large; large.sort_by(|a, b| b.key().cmp(&a.key())));
     let mut cells = Vec::from_iter(keys.iter().map(|&key| Cell::new(key as i8)));
     cells.sort();
     see!(log; Vec::from_iter(cells.iter().map(Cell::get)));
@@ -117,7 +117,8 @@ impl Adversary {
 
 /// What the sorts fall back on after too many poor pivots: merging, heapsort, and the median of medians.
 ///
-/// Reversed, the order sends nearly all elements to the side that a sort recurses into, so it goes as deep as it can.
+/// An odd pattern reverses the order. One of the two sends nearly all elements to the side that a sort recurses
+/// into, so that it takes as much stack as it can.
 pub fn hostile_sorts([len, pattern, _]: Input, log: &mut Log) {
     let items = Record::<2>::all(&Vec::from_iter(0..len as u16));
     macro_rules! against_the_adversary {
