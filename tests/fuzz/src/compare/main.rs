@@ -12,11 +12,14 @@ use std::thread;
 
 use anyhow::{Result, ensure};
 use warpsmith::Device;
+use warpsmith::emulator::Config;
 use warpsmith_fuzz::{GROUPS, Group};
 
 use crate::trial::{Runner, Tables, Trial};
 
 const DIFFERS: u8 = 3;
+/// Those that a kernel has PTX for. The emulator runs both.
+const ARCHITECTURES: [u32; 2] = [75, 90];
 
 fn main() -> Result<ExitCode> {
     Ok(ExitCode::from(if compare_all()? == 0 {
@@ -62,18 +65,34 @@ fn compare_all() -> Result<usize> {
 ///
 /// A fault ends all work on a GPU. So one function runs there at a time, under the lock, and the first to fail is the cause.
 fn compare(group: &Group, tables: &Tables, gpu: Option<&(Device, Mutex<()>)>) -> Result<usize> {
-    let mut emulator = Runner::new(Device::emulator()?, group, tables)?;
+    let new_emulators = || -> Result<Vec<_>> {
+        let runners = ARCHITECTURES.map(|number| {
+            let device = Device::emulator_with(Config::default().architecture(number))?;
+            Runner::new(
+                format!("the emulator for sm_{number}"),
+                &device,
+                group,
+                tables,
+            )
+        });
+        runners.into_iter().collect()
+    };
+    let mut emulators = new_emulators()?;
     let mut gpu = match gpu {
-        Some((device, lock)) => Some((Runner::new(device.clone(), group, tables)?, lock)),
+        Some((device, lock)) => Some((
+            Runner::new(device.to_string(), device, group, tables)?,
+            lock,
+        )),
         None => None,
     };
     let mut differing = 0;
     for &(seed, on_host) in group.functions {
         let trial = Trial::new(seed, on_host, tables)?;
-        let mut findings = Vec::from_iter(emulator.run(&trial));
+        let mut findings =
+            Vec::from_iter(emulators.iter_mut().filter_map(|runner| runner.run(&trial)));
         if findings.iter().any(|finding| finding.found.is_err()) {
-            // A fault has ended this emulator, and would end the GPU too.
-            emulator = Runner::new(Device::emulator()?, group, tables)?;
+            // A fault has ended an emulator, and would end the GPU too.
+            emulators = new_emulators()?;
         } else if let Some((gpu, lock)) = &mut gpu {
             let _alone = lock.lock();
             gpu.check_health()?;

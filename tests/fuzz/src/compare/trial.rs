@@ -72,14 +72,14 @@ pub struct Finding {
 
 /// A device that is ready to run a group's functions.
 pub struct Runner<'a> {
-    device: Device,
+    name: String,
     stream: Stream,
     group: &'a Group,
     memory: Memory,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(device: Device, group: &'a Group, tables: &Tables) -> Result<Self> {
+    pub fn new(name: String, device: &Device, group: &'a Group, tables: &Tables) -> Result<Self> {
         let stream = device.stream()?;
         let mut memory = Memory {
             words: stream.upload(&tables.words)?,
@@ -89,7 +89,7 @@ impl<'a> Runner<'a> {
         };
         device.preload((group.call)(0, &[0; SCALARS.len()], &mut memory).kernel())?;
         Ok(Self {
-            device,
+            name,
             stream,
             group,
             memory,
@@ -111,7 +111,7 @@ impl<'a> Runner<'a> {
                 Err(error) => (thread_of(&error).unwrap_or(0) as usize, Err(error)),
             };
             Some(Finding {
-                device: self.device.to_string(),
+                device: self.name.clone(),
                 arguments: threads[thread],
                 expected: expected[thread],
                 found,
