@@ -46,6 +46,8 @@ macro_rules! with_subjects {
                 descend, ascend, negated_in_the_middle, negated_absolute, negated_halves,
                 negated_bytes, negated_unsigned, negated_wide, negated_through_memory,
                 negated_in_a_loop, halves_with_their_order, mixed_signedness;
+            absolutes:
+                absolute_negated_twice, absolute_of_an_absolute, absolute_in_checked_sums;
             lowering:
                 low_bit_of_a_float, overlapping_copy, atomics_in_a_copy, wide_statics,
                 byte_lanes, signed_flag_to_float;

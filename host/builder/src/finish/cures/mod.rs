@@ -1,5 +1,6 @@
 //! Steers around the known faults of LLVM's back end and of `ptxas`. docs/compilers.md lists them.
 
+mod absolutes;
 mod complements;
 mod indices;
 mod minmax;
@@ -25,15 +26,17 @@ enum Cure {
     NegatedMinMax,
     ComparedComplement,
     HighProduct,
+    AbsoluteValue,
 }
 
-const NAMES: [(&str, Cure); 6] = [
+const NAMES: [(&str, Cure); 7] = [
     ("strength-reduction", Cure::StrengthReduction),
     ("guarded-shift", Cure::GuardedShift),
     ("widening-multiply", Cure::WideningMultiply),
     ("negated-minmax", Cure::NegatedMinMax),
     ("compared-complement", Cure::ComparedComplement),
     ("high-product", Cure::HighProduct),
+    ("absolute-value", Cure::AbsoluteValue),
 ];
 
 /// The cures that a build applies.
@@ -85,6 +88,7 @@ impl Cures {
             ),
             (Cure::NegatedMinMax, minmax::mend),
             (Cure::HighProduct, products::mend),
+            (Cure::AbsoluteValue, absolutes::mend),
         ];
         for (_, mend) in rewrites.iter().filter(|(cure, _)| self.0.contains(cure)) {
             ptx = text::map_functions(&ptx, mend);
@@ -99,10 +103,10 @@ mod tests {
 
     #[test]
     fn only_the_named_cures_are_left_out() {
-        assert_eq!(Cures::without("").unwrap().0.len(), 6);
+        assert_eq!(Cures::without("").unwrap().0.len(), 7);
         let cures = Cures::without("guarded-shift, negated-minmax").unwrap();
         let left_out = [Cure::GuardedShift, Cure::NegatedMinMax];
-        assert!(cures.0.len() == 4 && cures.0.is_disjoint(&left_out.into()));
+        assert!(cures.0.len() == 5 && cures.0.is_disjoint(&left_out.into()));
     }
 
     #[test]
