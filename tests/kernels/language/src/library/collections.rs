@@ -1,9 +1,10 @@
 //! The collections of `alloc`.
 
 use alloc::collections::{BTreeMap, BTreeSet, BinaryHeap, LinkedList, VecDeque};
-use alloc::vec::Vec;
+use core::hash::Hash;
+use core::mem::take;
 
-use super::sequence::{changed, keys};
+use super::sequence::keys;
 use crate::log::{Input, Log, see};
 
 #[inline(never)]
@@ -20,43 +21,75 @@ fn heaps(keys: &[u16], log: &mut Log) {
     see!(log; heap.into_sorted_vec());
 }
 
-/// A node holds 11 keys, so 12 make a second level and at most 144 a third.
+/// The sum of the places at which each key stands. A node holds 11 keys, so 12 make a second level and at
+/// most 144 a third.
 #[inline(never)]
-fn trees(keys: &[u16], log: &mut Log) {
+fn tree(keys: &[u16]) -> BTreeMap<u16, usize> {
     let mut map = BTreeMap::new();
     for (at, &key) in keys.iter().enumerate() {
         *map.entry(key).or_insert(0) += at;
     }
-    let middle = keys.get(keys.len() / 2).map_or(0, |&key| key);
-    see!(log; &map, map.get(&middle), map.range(middle..).nth(1), map.range(..middle).next_back());
-    let mut upper = map.split_off(&middle);
-    see!(log; &upper, upper.pop_first(), map.pop_last());
-    map.append(&mut upper);
-    // Removal takes keys from neighbouring nodes, and merges nodes until the tree loses a level.
-    let removed = keys.iter().step_by(2).filter_map(|key| map.remove(key));
-    see!(log; removed.sum::<usize>(), &map);
-    map.retain(|key, _| key % 5 == 0);
-    see!(log; map.into_iter().next_back());
+    map
+}
 
-    let [mut all, mut few] = [BTreeSet::new(), BTreeSet::new()];
-    all.extend(keys);
-    few.extend(keys.iter().step_by(20).map(|key| key & !1));
-    see!(log; all.intersection(&few).count(), few.difference(&all).last(), all.union(&few).nth(9), few.is_subset(&all));
+/// Logs what a change returns, and the collection after it. Each change is a function of its own, since the
+/// driver is slow to compile one that holds them all.
+#[inline(never)]
+fn change<C: Hash, R: Hash>(
+    log: &mut Log,
+    text: &'static str,
+    collection: &mut C,
+    change: impl FnOnce(&mut C) -> R,
+) {
+    log.see(text, change(collection));
+    contents(log, text, collection);
 }
 
 #[inline(never)]
+fn contents(log: &mut Log, text: &'static str, collection: &impl Hash) {
+    log.see(text, collection);
+}
+
+macro_rules! changes {
+    ($log:ident, $name:ident = $collection:expr; $($change:expr),* $(,)?) => {
+        $(change($log, stringify!($change), $collection, |$name| $change);)*
+    };
+}
+
+fn trees(keys: &[u16], log: &mut Log) {
+    let (mut whole, mut upper) = (tree(keys), BTreeMap::new());
+    let middle = keys.get(keys.len() / 2).map_or(0, |&key| key);
+    changes!(log, map = &mut whole;
+        map.get(&middle).copied(), map.range(middle..).nth(1).map(|(key, _)| *key),
+        map.range(..middle).next_back().map(|(key, _)| *key), upper = map.split_off(&middle),
+        (upper.pop_first(), map.pop_last()), map.append(&mut upper),
+        // Removal takes keys from neighbouring nodes, and merges nodes until the tree loses a level.
+        keys.iter().step_by(2).filter_map(|key| map.remove(key)).sum::<usize>(),
+        map.retain(|key, _| key % 5 == 0), take(map).into_iter().next_back(),
+    );
+
+    let [mut all, mut few] = [BTreeSet::<u16>::new(), BTreeSet::new()];
+    changes!(log, set = &mut all; set.extend(keys));
+    changes!(log, set = &mut few;
+        set.extend(keys.iter().step_by(20).map(|key| key & !1)), all.intersection(set).count(),
+        set.difference(&all).last().copied(), all.union(set).nth(9).copied(), set.is_subset(&all),
+    );
+}
+
+/// A queue whose first `front` elements lie at the end of its buffer, which has room for `room` more.
+#[inline(never)]
+fn wrapped(keys: &[u16], front: usize, room: usize) -> VecDeque<u16> {
+    let mut queue = VecDeque::with_capacity(keys.len() + room);
+    queue.extend(&keys[front..]);
+    keys[..front]
+        .iter()
+        .rev()
+        .for_each(|&key| queue.push_front(key));
+    queue
+}
+
 fn queues(keys: &[u16], log: &mut Log) {
     let len = keys.len();
-    // A clone would start at its buffer's start, so each change gets a queue that wraps around afresh.
-    let wrapped = |front: usize, room: usize| {
-        let mut queue = VecDeque::with_capacity(len + room);
-        queue.extend(&keys[front..]);
-        keys[..front]
-            .iter()
-            .rev()
-            .for_each(|&key| queue.push_front(key));
-        queue
-    };
     // What is moved depends on which part is the shorter, and on whether either fits the free room.
     for (front, room) in [
         (len / 4, 0),
@@ -64,22 +97,15 @@ fn queues(keys: &[u16], log: &mut Log) {
         (len / 3, len / 2),
         (len - len / 3, len / 2),
     ] {
-        macro_rules! each {
-            ($queue:ident; $($change:expr),* $(,)?) => {$({
-                let mut $queue: VecDeque<u16> = wrapped(front, room);
-                let result = $change;
-                log.see(stringify!($change), (result, $queue.as_slices()));
-            })*};
-        }
-        each!(queue;
+        changes!(log, queue = &mut wrapped(keys, front, room);
             queue.make_contiguous().len(), queue.push_back(1), queue.insert(len / 2, 1), queue.remove(len / 3),
-            queue.rotate_left(len / 3), queue.rotate_right(len / 5), queue.drain(len / 5..len / 2).last(),
+            queue.rotate_left(len / 3), queue.rotate_right(len / 5), queue.drain(len / 5..len / 2).next_back(),
             queue.retain(|key| key % 2 == 0), (queue.truncate(len / 2), queue.shrink_to_fit()),
             (queue.pop_front(), queue.partition_point(|&key| key < 40), queue.contains(&7)),
         );
     }
-    let list = LinkedList::from_iter(keys.iter().take(20).copied());
-    changed!(log, list; Vec::from_iter(list.split_off(list.len() / 2)), (list.push_front(1), list.pop_back()));
+    let mut linked = LinkedList::from_iter(keys.iter().take(20).copied());
+    changes!(log, list = &mut linked; list.split_off(list.len() / 2), list.push_front(1), list.pop_back());
 }
 
 /// Heaps, trees, queues and lists.
