@@ -1,6 +1,7 @@
 //! Reserved multiprocessors, as kernels see them in `%smid`.
 
 use std::collections::BTreeSet;
+use std::thread;
 
 use anyhow::Result;
 use warpsmith::{Buffer, Call, Device, Error, Partition, Priority, Stream, Update};
@@ -20,6 +21,9 @@ cases! {
     recordings_of_two_partitions_do_not_mix,
     memory_is_ordered_between_partitions,
     work_outlives_its_partition,
+    a_stream_gives_a_signal_after_its_work,
+    events_of_two_partitions_are_timed_against_each_other,
+    threads_share_a_partition,
 }
 
 const BLOCK: u32 = 32;
@@ -273,4 +277,56 @@ fn work_outlives_its_partition(device: &Device) -> Result<()> {
     assert_eq!(value_of(&whole, &to)?, 7);
     assert_keeps_out(seen(&whole, &mut room)?, &barred);
     Ok(())
+}
+
+fn a_stream_gives_a_signal_after_its_work(device: &Device) -> Result<()> {
+    let stream = device.partition(8)?.0.stream()?;
+    let (from, mut to) = (holding(&stream, 7)?, holding(&stream, 0)?);
+    let (start, end) = (device.timed_signal("start")?, device.timed_signal("end")?);
+    let (mut taker, _) = device.record(|g| {
+        g.wait(&end)?;
+        g.launch(append(&mut to, 1))
+    })?;
+    let whole = device.stream()?;
+    for _ in 0..3 {
+        stream.signal(&start)?;
+        stream.launch(slow_copy(device, &from, &mut to))?;
+        stream.signal(&end)?;
+        whole.replay(&mut taker)?;
+        assert_eq!(value_of(&whole, &to)?, 71);
+        assert!(!end.since(&start)?.is_zero());
+    }
+    Ok(())
+}
+
+fn events_of_two_partitions_are_timed_against_each_other(device: &Device) -> Result<()> {
+    let (reserved, rest) = device.partition(8)?;
+    let streams = [reserved.stream()?, rest.stream()?, device.stream()?];
+    let (from, mut to) = (holding(&streams[0], 7)?, holding(&streams[0], 0)?);
+    for (first, second) in [(0, 1), (1, 2), (2, 0)] {
+        let start = streams[first].record_timed()?;
+        streams[second].wait(&start)?;
+        streams[second].launch(slow_copy(device, &from, &mut to))?;
+        assert!(!streams[second].record_timed()?.since(&start)?.is_zero());
+    }
+    Ok(())
+}
+
+fn threads_share_a_partition(device: &Device) -> Result<()> {
+    let (reserved, _) = device.partition(8)?;
+    let work = |digit| {
+        let stream = reserved.stream()?;
+        for _ in 0..20 {
+            let mut data = holding(&stream, 0)?;
+            let (mut graph, _) = reserved.record(|g| g.launch(append(&mut data, digit)))?;
+            stream.launch(append(&mut data, 9))?;
+            stream.replay(&mut graph)?;
+            assert_eq!(value_of(&stream, &data)?, 90 + digit);
+        }
+        Ok(())
+    };
+    thread::scope(|scope| {
+        let threads = [1, 2, 3, 4].map(|digit| scope.spawn(move || work(digit)));
+        (threads.into_iter()).try_for_each(|thread| thread.join().unwrap())
+    })
 }

@@ -42,7 +42,7 @@ fn a_drop_never_stalls_the_host() -> Result<()> {
         );
         assert!(
             calls(|| device.synchronize())
-                .ends_with("cuStreamSynchronize cuMemFreeHost cuModuleUnload")
+                .ends_with("cuStreamSynchronize cuMemFreeHost cuLibraryUnload")
         );
         drop(device.pinned::<u8>(1)?);
         assert_eq!(
@@ -77,7 +77,7 @@ fn a_graph_keeps_its_memory_module_events_and_callbacks() -> Result<()> {
 
         let released = dropping(graph);
         assert!(released.starts_with("cuGraphExecDestroy cuGraphDestroy"));
-        for later in ["Synchronize", "cuMemFreeHost", "cuModuleUnload"] {
+        for later in ["Synchronize", "cuMemFreeHost", "cuLibraryUnload"] {
             assert!(!released.contains(later), "{released}");
         }
         first.synchronize()?;

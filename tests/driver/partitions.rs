@@ -3,8 +3,9 @@
 use std::{env, thread};
 
 use anyhow::Result;
-use warpsmith::{Arg, Device, Error, Stream};
-use warpsmith_fixtures::mixing::{stir, total};
+use warpsmith::realtime::{FrameLoop, Layout};
+use warpsmith::{Arg, Device, Error, Partition, Stream};
+use warpsmith_fixtures::mixing::{mix, stir, total};
 use warpsmith_tests::assert_mentions;
 
 use crate::fake::{
@@ -81,22 +82,84 @@ fn a_replay_and_a_set_are_one_call_each_and_leave_no_green_context_current() -> 
     })
 }
 
+/// The stand-in ends the process if two calls use a green context at once.
 #[test]
 fn threads_take_turns_with_a_green_context() -> Result<()> {
     with_fake(&[], || {
         let [whole] = streams()?;
-        let (reserved, _) = whole.device().partition(8)?;
-        let work = || {
-            let mut x = reserved.stream()?.zeros(4)?;
-            let (mut graph, node) = reserved.record(|g| g.launch(stir(&mut x, 0, 0)))?;
-            (0..2000).try_for_each(|salt| graph.set(node, stir(&mut x, salt, 0)))
+        let (reserved, rest) = whole.device().partition(8)?;
+        let work = |[first, second]: [&Partition; 2]| {
+            let own = [first.stream()?, first.stream()?];
+            let (other, mut x) = (second.stream()?, own[0].zeros(4)?);
+            let (mut graph, node) = first.record(|g| g.launch(stir(&mut x, 0, 0)))?;
+            for salt in 0..100 {
+                graph.set(node, stir(&mut x, salt, 0))?;
+                own[0].replay(&mut graph)?;
+                other.launch(stir(&mut x, salt, 0))?;
+            }
+            FEATURES.iter().try_for_each(|(_, run)| run(&own))
         };
+        let sides = [[&reserved, &rest], [&rest, &reserved]];
         thread::scope(|scope| {
-            let threads = [(); 8].map(|()| scope.spawn(work));
+            let threads = [0, 1, 0, 1].map(|side| scope.spawn(move || work(sides[side])));
             threads
                 .into_iter()
                 .try_for_each(|thread| Ok(thread.join().unwrap()?))
         })
+    })
+}
+
+#[test]
+fn a_wait_blocks_in_the_driver_only_once_its_work_is_over() -> Result<()> {
+    with_fake(&[], || {
+        let [whole] = streams()?;
+        let [stream, _] = reserved_streams(whole.device())?;
+        stream.launch(stir(&mut whole.zeros(4)?, 0, 0))?;
+        let made = calls(|| stream.synchronize());
+        assert_mentions(&made, &["cuEventQuery cuEventQuery cuEventSynchronize"]);
+        assert_eq!(made.matches("Synchronize").count(), 1, "{made}");
+        Ok(())
+    })
+}
+
+/// The stand-in ends the process if a stream records another context's event.
+#[test]
+fn a_stream_records_only_events_of_its_own_context() -> Result<()> {
+    with_fake(&[], || {
+        let [whole] = streams()?;
+        let [stream, other] = reserved_streams(whole.device())?;
+        let (signal, mut x) = (whole.device().signal("ready")?, stream.zeros(4)?);
+        stream.launch(stir(&mut x, 0, 0))?;
+        stream.signal(&signal)?;
+        signal.event()?.synchronize()?;
+        assert!(
+            stream.record()?.is_done()?,
+            "the signal came before the work"
+        );
+
+        let ones = whole.upload(&[1; 4])?;
+        let mut frames = FrameLoop::replayed(
+            [stream, other],
+            Layout::new(4, 4).in_flight(2),
+            |g, slot| g.launch(mix(slot.output, &ones, 0, 0)),
+        )?;
+        (0..3).try_for_each(|_| frames.exchange(&[0_u32; 4]).map(drop))?;
+        Ok(())
+    })
+}
+
+#[test]
+fn a_gpu_without_green_contexts_has_no_partitions() -> Result<()> {
+    const NOT_SUPPORTED: u32 = 801;
+    with_fake(&[], || {
+        let [whole] = streams()?;
+        for (call, name) in [(0, "cuDeviceGetDevResource"), (3, "cuGreenCtxCreate")] {
+            fail_after(call, NOT_SUPPORTED);
+            let error = whole.device().partition(8).unwrap_err();
+            assert!(matches!(error, Error::Unsupported { .. }), "{error}");
+            assert_mentions(error, &["green contexts", name]);
+        }
+        Ok(whole.launch(stir(&mut whole.zeros(4)?, 0, 0))?)
     })
 }
 

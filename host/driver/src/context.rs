@@ -4,9 +4,10 @@ use std::ops::RangeInclusive;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
 
+use crate::green::lock_both;
 use crate::sys::{self, Handle};
 use crate::table::{Table, output};
-use crate::{Gpu, Result};
+use crate::{Gpu, GreenContext, Result};
 
 /// A handle that any thread may use, as all of the driver's are.
 #[derive(Clone, Copy, Debug)]
@@ -126,6 +127,8 @@ impl Drop for Context {
 /// has faulted or that the process is ending.
 pub(crate) struct Owned {
     pub context: Arc<Context>,
+    /// The green context that it belongs to. Each call with the handle holds that one's lock.
+    pub green: Option<Arc<GreenContext>>,
     handle: Shared,
     destroy: unsafe fn(&Table, Handle) -> Result<()>,
 }
@@ -142,9 +145,16 @@ impl Owned {
         let handle = context.with(|table| output(|handle| create(table, handle)))?;
         Ok(Self {
             context: Arc::clone(context),
+            green: None,
             handle: Shared(handle),
             destroy,
         })
+    }
+
+    /// Notes that the handle was made for a green context.
+    pub fn belonging_to(mut self, green: Option<&Arc<GreenContext>>) -> Self {
+        self.green = green.cloned();
+        self
     }
 
     #[inline]
@@ -154,10 +164,21 @@ impl Owned {
 
     #[inline(always)]
     pub fn with<T>(&self, calls: impl FnOnce(&Table, Handle) -> Result<T>) -> Result<T> {
+        let _lock = self.green.as_deref().map(GreenContext::lock);
         self.context.with(
             #[inline(always)]
             |table| calls(table, self.raw()),
         )
+    }
+
+    /// As [`with`](Self::with), for calls that also take another handle.
+    pub fn with_other<T>(
+        &self,
+        other: &Self,
+        calls: impl FnOnce(&Table, Handle) -> Result<T>,
+    ) -> Result<T> {
+        let _locks = lock_both([self, other].map(|owned| owned.green.as_deref()));
+        self.context.with(|table| calls(table, self.raw()))
     }
 
     /// Returns what a call writes through the pointer.

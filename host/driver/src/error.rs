@@ -18,6 +18,7 @@ impl Code {
     pub const INVALID_HANDLE: Self = Self(400);
     pub const NOT_READY: Self = Self(600);
     pub const CONTEXT_IS_DESTROYED: Self = Self(709);
+    pub const NOT_SUPPORTED: Self = Self(801);
     pub const INVALID_RESOURCE_CONFIGURATION: Self = Self(915);
 
     pub(crate) fn may_blame_the_context(self) -> bool {

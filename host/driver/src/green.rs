@@ -1,6 +1,7 @@
 //! Green contexts: a primary context, with only some of its multiprocessors.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::ptr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::context::{Owned, Shared};
 use crate::sys::{self, DevResource, Handle};
@@ -39,12 +40,12 @@ impl Context {
     }
 }
 
-/// A green context. Its streams and graphs keep it, and its work must be over when it is dropped.
+/// A green context. Its streams, events and graphs keep it, and its work must be over when it is dropped.
 pub struct GreenContext {
     pub(crate) owned: Owned,
     /// The same, as a `CUcontext`.
     converted: Shared,
-    /// Only one thread at a time may use it.
+    /// The driver has no lock for it, so each call that reaches it or its objects holds this one.
     in_use: Mutex<()>,
 }
 
@@ -73,23 +74,37 @@ impl GreenContext {
         }))
     }
 
-    /// Makes calls that have it to themselves.
-    pub(crate) fn alone<T>(&self, calls: impl FnOnce() -> T) -> T {
-        let _alone = self.in_use.lock().unwrap_or_else(PoisonError::into_inner);
-        calls()
+    /// Keeps other threads from using it. No call may wait for the device meanwhile.
+    #[inline(never)]
+    pub(crate) fn lock(&self) -> MutexGuard<'_, ()> {
+        self.in_use.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Makes calls with it current, and gives them its `CUcontext`. The primary context must be
     /// current, and is so again afterwards.
+    ///
+    /// # Safety
+    ///
+    /// The caller must hold its [`lock`](Self::lock).
     #[inline(never)]
-    pub(crate) fn within<T>(&self, calls: impl FnOnce(Handle) -> Result<T>) -> Result<T> {
+    pub(crate) unsafe fn within<T>(&self, calls: impl FnOnce(Handle) -> Result<T>) -> Result<T> {
         let primary = &self.owned.context;
         // SAFETY: both contexts are alive, and no other thread has this one current.
-        self.alone(|| unsafe {
+        unsafe {
             primary.gpu.table.cuCtxSetCurrent(self.converted.0)?;
             let result = calls(self.converted.0);
             _ = primary.gpu.table.cuCtxSetCurrent(primary.raw());
             result
-        })
+        }
     }
+}
+
+/// Locks up to two green contexts, in an order that is the same in every thread.
+pub(crate) fn lock_both(mut greens: [Option<&GreenContext>; 2]) -> [Option<MutexGuard<'_, ()>>; 2] {
+    let address = |green: &Option<&GreenContext>| green.map(ptr::from_ref);
+    greens.sort_unstable_by_key(address);
+    if address(&greens[0]) == address(&greens[1]) {
+        greens[0] = None;
+    }
+    greens.map(|green| green.map(GreenContext::lock))
 }

@@ -38,7 +38,7 @@ impl Stream {
         // its stream, or else is refused. The legacy stream has none, so a visit always asks.
         if LEFT_CURRENT.get() == self.current.0 && self.visited.get().is_none() {
             // SAFETY: passed on from the caller.
-            match unsafe { launch.submit(self.table, self.own.raw()) } {
+            match unsafe { launch.submit(self.table, launch.function.raw(), self.own.raw()) } {
                 Ok(()) => return Ok(()),
                 Err(error) if error.code().is_some_and(Code::may_blame_the_context) => {}
                 Err(error) => return Err(error),
@@ -71,8 +71,13 @@ impl Stream {
             shared_bytes,
             params,
         };
+        // A `CUfunction` is the primary context's, while a `CUkernel` takes its stream's context.
+        let code = match self.own.green {
+            None => function.raw(),
+            Some(_) => function.kernel(),
+        };
         // SAFETY: passed on from the caller.
-        let outcome = self.with(|table, stream| unsafe { launch.submit(table, stream) });
+        let outcome = self.with(|table, stream| unsafe { launch.submit(table, code, stream) });
         // SAFETY: the call only writes its output.
         let current = output(|context| unsafe { self.table.cuCtxGetCurrent(context) });
         LEFT_CURRENT.set(current.unwrap_or_default());
@@ -83,15 +88,15 @@ impl Stream {
 impl Launch<'_> {
     /// # Safety
     ///
-    /// As for [`Stream::launch`], and the stream must be alive.
+    /// As for [`Stream::launch`], and the stream must be alive. `code` is a handle of the function's.
     #[inline(always)]
-    unsafe fn submit(self, table: &Table, stream: Handle) -> Result<()> {
+    unsafe fn submit(self, table: &Table, code: Handle, stream: Handle) -> Result<()> {
         let ([gx, gy, gz], [bx, by, bz]) = (self.grid, self.block);
-        let (function, shared) = (self.function.raw(), self.shared_bytes);
+        let shared = self.shared_bytes;
         let mut packed = Packed::new(self.params);
         let (each, all) = (null_mut(), packed.extra());
         // SAFETY: the driver copies the parameters before it returns. The rest is the caller's promise.
-        unsafe { table.cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, each, all) }
+        unsafe { table.cuLaunchKernel(code, gx, gy, gz, bx, by, bz, shared, stream, each, all) }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::context::Owned;
-use crate::table::Table;
+use crate::table::{Table, output};
 use crate::{Context, Result, Stream, sys};
 
 /// A pool of device memory. If it is dropped, it lasts until its allocations are freed.
@@ -34,9 +34,11 @@ impl Pool {
 
     /// Allocates uninitialised memory, which is usable from this point of the stream on.
     pub fn alloc(&self, stream: &Stream, bytes: usize) -> Result<u64> {
-        // SAFETY: both handles are alive, and the call only writes its output.
-        self.0.get(|table, pool, address| unsafe {
-            table.cuMemAllocFromPoolAsync(address, bytes, pool, stream.raw())
+        output(|address| {
+            // SAFETY: both handles are alive, and the call only writes its output.
+            stream.with(|table, stream| unsafe {
+                table.cuMemAllocFromPoolAsync(address, bytes, self.0.raw(), stream)
+            })
         })
     }
 

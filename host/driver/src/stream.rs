@@ -1,6 +1,7 @@
 //! Streams.
 
 use std::ffi::c_void;
+use std::ptr;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use crate::context::{Owned, Shared};
@@ -16,13 +17,12 @@ pub type Callback = Box<dyn FnOnce(Result<()>) + Send>;
 pub struct Stream {
     pub(crate) own: Owned,
     /// Its context's functions, and the handle that must be current. They are kept here so that
-    /// a launch follows one pointer fewer.
+    /// a launch follows one pointer fewer. A green stream's handle is never current, as its launches
+    /// must take a lock.
     pub(crate) table: &'static Table,
     pub(crate) current: Shared,
     /// Another library's stream that takes its work, until it [leaves](Self::leave).
     pub(crate) visited: OnceLock<RwLock<Option<Shared>>>,
-    /// It must outlast the stream.
-    _green: Option<Arc<GreenContext>>,
 }
 
 impl Stream {
@@ -35,25 +35,25 @@ impl Stream {
         priority: i32,
     ) -> Result<Self> {
         let flags = sys::STREAM_NON_BLOCKING;
+        let _lock = green.map(|green| green.lock());
         // SAFETY: the call only writes its output.
         unsafe {
             Owned::new(
                 context,
                 |table, stream| match green {
                     None => table.cuStreamCreateWithPriority(stream, flags, priority),
-                    Some(green) => green.alone(|| {
+                    Some(green) => {
                         table.cuGreenCtxStreamCreate(stream, green.owned.raw(), flags, priority)
-                    }),
+                    }
                 },
                 Table::cuStreamDestroy,
             )
         }
         .map(|own| Self {
-            own,
+            own: own.belonging_to(green),
             table: context.gpu.table,
-            current: Shared(context.raw()),
+            current: Shared(green.map_or(context.raw(), |_| ptr::dangling_mut())),
             visited: OnceLock::new(),
-            _green: green.cloned(),
         })
     }
 
@@ -92,7 +92,7 @@ impl Stream {
         let Some(Shared(other)) = visited.take() else {
             return;
         };
-        let followed = Event::new(self.context(), false).and_then(|event| {
+        let followed = self.event(false).and_then(|event| {
             // SAFETY: all three handles are alive.
             self.own.with(|table, own| unsafe {
                 table.cuEventRecord(event.raw(), other)?;
@@ -110,10 +110,15 @@ impl Stream {
     /// Makes a call with the stream that takes its work. A visit does not end meanwhile.
     #[inline(always)]
     pub(crate) fn with(&self, call: impl FnOnce(&Table, Handle) -> Result<()>) -> Result<()> {
+        self.with_raw(|stream| self.own.with(|table, _| call(table, stream)))
+    }
+
+    #[inline(always)]
+    fn with_raw(&self, call: impl FnOnce(Handle) -> Result<()>) -> Result<()> {
         let visited = self.visited.get();
         let visited = visited.map(|lock| lock.read().unwrap_or_else(PoisonError::into_inner));
         let other = visited.as_deref().copied().flatten();
-        (self.own).with(|table, own| call(table, other.map_or(own, |stream| stream.0)))
+        call(other.map_or(self.own.raw(), |stream| stream.0))
     }
 
     /// Queues a copy between any two kinds of memory.
@@ -167,8 +172,13 @@ impl Stream {
         self.with(|table, stream| unsafe { table.cuStreamAddCallback(stream, enter, data, 0) })
     }
 
-    /// Has the event stand for the work queued so far. Waits that are already queued keep what it
-    /// stood for before.
+    /// An event that this stream can record.
+    pub fn event(&self, is_timed: bool) -> Result<Event> {
+        Event::new(self.context(), self.own.green.as_ref(), is_timed)
+    }
+
+    /// Has an event of its own context stand for the work queued so far. Waits that are already queued
+    /// keep what it stood for before.
     pub fn record(&self, event: &Event) -> Result<()> {
         // SAFETY: both handles are alive.
         self.with(|table, stream| unsafe { table.cuEventRecord(event.raw(), stream) })
@@ -176,8 +186,12 @@ impl Stream {
 
     /// Holds later work back until the event's work has finished.
     pub fn wait(&self, event: &Event) -> Result<()> {
-        // SAFETY: both handles are alive.
-        self.with(|table, stream| unsafe { table.cuStreamWaitEvent(stream, event.raw(), 0) })
+        self.with_raw(|stream| {
+            // SAFETY: both handles are alive.
+            self.own.with_other(&event.0, |table, _| unsafe {
+                table.cuStreamWaitEvent(stream, event.raw(), 0)
+            })
+        })
     }
 
     /// The context that it is in.
@@ -193,6 +207,14 @@ impl Stream {
 
     /// Blocks until all queued work has finished. No other thread can end a visit meanwhile.
     pub fn synchronize(&self) -> Result<()> {
+        // An event's wait leaves a green context to other threads. If there can be no event, the
+        // stream's own wait serves, so that only a fault fails this.
+        if self.own.green.is_some()
+            && let Ok(end) = self.event(false)
+            && self.record(&end).is_ok()
+        {
+            return end.synchronize();
+        }
         // SAFETY: the handle is alive.
         self.with(|table, stream| unsafe { table.cuStreamSynchronize(stream) })
     }

@@ -124,11 +124,18 @@ table! {
     fn cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
     fn cuEventDestroy(event: Handle);
 
-    fn cuModuleLoadDataEx(module: *mut Handle, image: *const c_char, count: u32, options: *mut u32, values: *mut usize);
-    fn cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
-    fn cuModuleUnload(module: Handle);
+    fn cuLibraryLoadData(
+        library: *mut Handle,
+        image: *const c_char,
+        jit_options: *mut u32, jit_values: *mut usize, jit_count: u32,
+        options: *mut u32, values: *mut usize, count: u32
+    );
+    fn cuLibraryGetModule(module: *mut Handle, library: Handle);
+    fn cuLibraryGetKernel(kernel: *mut Handle, library: Handle, name: *const c_char);
+    fn cuLibraryUnload(library: Handle);
+    fn cuKernelGetFunction(function: *mut Handle, kernel: Handle);
+    fn cuKernelSetAttribute(attribute: u32, value: i32, kernel: Handle, device: i32);
     fn cuFuncGetAttribute(value: *mut i32, attribute: u32, function: Handle);
-    fn cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);
     fn cuFuncGetParamInfo(function: Handle, index: usize, offset: *mut usize, size: *mut usize);
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut i32, function: Handle, threads: i32, shared_bytes: usize);
     fn cuLaunchKernel(

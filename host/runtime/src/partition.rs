@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use warpsmith_driver::Code;
+
 use crate::{Device, Error, Graph, Priority, Recording, Result, Stream, backend, confined, lock};
 
 /// Some of a device's multiprocessors (SMs). On a GPU it is a green context.
@@ -30,6 +32,16 @@ impl Device {
     ///
     /// A new split waits for running kernels.
     pub fn partition(&self, sms: u32) -> Result<(Partition, Partition)> {
+        self.split(sms).map_err(|error| match error {
+            Error::Driver(cause) if cause.code() == Some(Code::NOT_SUPPORTED) => Error::Unsupported {
+                device: self.info().id,
+                reason: format!("partitions need green contexts, which the driver does not offer here: {cause}"),
+            },
+            other => other,
+        })
+    }
+
+    fn split(&self, sms: u32) -> Result<(Partition, Partition)> {
         confined::check()?;
         let backend = self.backend();
         if !backend.has_partitions() {

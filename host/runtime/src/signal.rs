@@ -31,7 +31,7 @@ struct Inner {
     raw: Arc<backend::Event>,
     /// Whoever uses this or the raw event has a turn on the signal, so that they agree.
     state: Mutex<State>,
-    /// A stream that only waits for this signal.
+    /// A stream that only passes this signal on.
     relay: Mutex<Option<backend::Stream>>,
     device: Device,
 }
@@ -63,7 +63,16 @@ impl Stream {
         signal.check_device(self.device())?;
         let state = self.state()?;
         let _turn = take_turn([signal], Access::Write)?;
-        self.track.stream.record_into(signal.raw())?;
+        let stream = &self.track.stream;
+        match self.partition() {
+            None => stream.record_into(signal.raw())?,
+            // Only a stream that has the whole device may record the signal's event.
+            Some(_) => {
+                let point = stream.record(false)?;
+                signal.relay(&point, |relay| relay.record_into(signal.raw()))?;
+                stream.wait(signal.raw())?;
+            }
+        }
         signal.note_given(Point::new(
             &self.track,
             self.track.submitted(),
@@ -93,19 +102,27 @@ impl Signal {
     /// not change that event. It fails if there has been no such time.
     pub fn event(&self) -> Result<Event> {
         let _turn = take_turn([self], Access::Read)?;
-        let (point, device) = (self.last()?, &self.0.device);
+        Ok(Event {
+            point: self.last()?,
+            raw: Arc::new(self.relay(self.raw(), |relay| relay.record(false))?),
+            device: self.0.device.clone(),
+        })
+    }
+
+    /// Has `record` use a stream that has the whole device, and waits for nothing but `event`.
+    fn relay<T>(
+        &self,
+        event: &backend::Event,
+        record: impl FnOnce(&backend::Stream) -> Result<T>,
+    ) -> Result<T> {
         let relay = &mut *lock(&self.0.relay);
         // One that still waits for an earlier giving would hold this one back.
         let relay = match relay.take() {
             Some(old) if old.is_idle()? => relay.insert(old),
-            _ => relay.insert(device.backend().stream()?),
+            _ => relay.insert(self.0.device.backend().stream()?),
         };
-        relay.wait(self.raw())?;
-        Ok(Event {
-            raw: Arc::new(relay.record(false)?),
-            point,
-            device: device.clone(),
-        })
+        relay.wait(event)?;
+        record(relay)
     }
 
     pub(crate) fn check_device(&self, device: &Device) -> Result<()> {

@@ -38,12 +38,12 @@ pub struct Track {
 impl Track {
     pub fn new(device: &backend::Device, stream: backend::Stream) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
+            baton: Mutex::new(device.event_for(&stream)?),
             stream,
             submitted: AtomicU64::new(0),
             finished: AtomicU64::new(0),
             milestone: Mutex::default(),
             starts: Mutex::default(),
-            baton: Mutex::new(device.event(false)?),
             tenant: OnceLock::new(),
             spoiled: Mutex::default(),
         }))

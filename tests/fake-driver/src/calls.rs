@@ -7,7 +7,7 @@ use std::mem;
 use crate::graph::{Graph, Place, Work};
 use crate::green::MULTIPROCESSORS;
 use crate::state::{Clock, Object, State, live};
-use crate::{CAPTURE, CONTEXT, Words, architecture, module, put};
+use crate::{CAPTURE, CONTEXT, CURRENT, Words, architecture, module, put};
 
 impl State {
     pub unsafe fn call(&mut self, name: &str, words: Words) -> u32 {
@@ -93,8 +93,16 @@ impl State {
                 }
                 "cuStreamDestroy" => live!(self.objects.remove(&a), Object::Stream(_) => ()),
 
-                "cuEventCreate" => put(a, self.create(Object::Event(None))),
-                "cuEventRecord" => self.record(b, a),
+                "cuEventCreate" => {
+                    let event = self.create(Object::Event(None));
+                    self.place(event, CURRENT.get());
+                    put(a, event);
+                }
+                "cuEventRecord" => {
+                    let contexts = [a, b].map(|handle| self.context_of(handle));
+                    assert_eq!(contexts[0], contexts[1], "an event of another context");
+                    self.record(b, a);
+                }
                 "cuEventElapsedTime" => {
                     let points = [b, c].map(|event| self.recorded(event));
                     assert!(points.iter().all(|point| self.is_past(point)), "not done");
@@ -103,22 +111,28 @@ impl State {
                 // Only a graph's nodes count as uses of an event.
                 "cuEventDestroy" => live!(self.release(a, &Clock::new()), Object::Event(_) => ()),
 
-                "cuModuleLoadDataEx" => put(a, self.create(Object::Module(text(b).to_owned()))),
-                "cuModuleGetFunction" => {
+                "cuLibraryLoadData" => put(a, self.create(Object::Module(text(b).to_owned()))),
+                "cuLibraryGetModule" => put(a, live!(self.objects.get(&b), Object::Module(_) => b)),
+                "cuLibraryGetKernel" => {
                     let ptx = live!(self.objects.get(&b), Object::Module(ptx) => ptx);
-                    let function = Object::Function(b, module::layout(ptx, text(c)));
-                    put(a, self.create(function));
+                    let function = self.create(Object::Function(b, module::layout(ptx, text(c))));
+                    put(a, self.create(Object::Kernel(function)));
                 }
-                "cuModuleUnload" => {
+                "cuKernelGetFunction" => put(a, self.function_of(b)),
+                "cuLibraryUnload" => {
                     live!(self.release(a, &Clock::new()), Object::Module(_) => ());
                     let is_its = |object: &_| matches!(object, Object::Function(of, _) if *of == a);
-                    self.objects.retain(|_, object| !is_its(object));
+                    let gone = self.objects.extract_if(.., |_, object| is_its(object));
+                    let gone = Vec::from_iter(gone.map(|(function, _)| function));
+                    (self.objects).retain(
+                        |_, object| !matches!(object, Object::Kernel(of) if gone.contains(of)),
+                    );
                 }
                 "cuFuncGetAttribute" => {
                     self.params(c);
                     put(a, if b as u32 == 0 { 1024_u32 } else { 0 });
                 }
-                "cuFuncSetAttribute" => _ = self.params(a),
+                "cuKernelSetAttribute" => _ = self.function_of(c),
                 "cuFuncGetParamInfo" => {
                     put(c, self.params(a)[b].start);
                     put(d, self.params(a)[b].len());
@@ -129,6 +143,11 @@ impl State {
                 }
                 "cuLaunchKernel" => {
                     let [function, shape @ .., stream, _, extra] = words;
+                    // A `CUfunction` is the primary context's, and only a `CUkernel` takes its stream's.
+                    let function = match self.context_of(stream) {
+                        CONTEXT => function,
+                        _ => self.function_of(function),
+                    };
                     let work = self.kernel(function, shape.map(|word| word as u32), extra);
                     self.submit(stream, &self.used(&work));
                 }

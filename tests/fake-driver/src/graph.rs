@@ -84,6 +84,20 @@ impl Graph {
     }
 }
 
+/// The context that a call gives the node which it adds or sets.
+unsafe fn context_given(name: &str, params: usize) -> usize {
+    if !name.contains("Kernel") {
+        return CURRENT.get();
+    }
+    // SAFETY: these are the offsets of `func` and `ctx` in `CUDA_KERNEL_NODE_PARAMS`.
+    match unsafe { [get(params), get(params + 64)] } {
+        [0, 0] => CURRENT.get(),
+        [0, context] => context,
+        // `ctx` is ignored, and each `CUfunction` here is the primary context's.
+        _ => CONTEXT,
+    }
+}
+
 impl State {
     pub unsafe fn graph_call(&mut self, name: &str, words: Words) -> u32 {
         let [a, b, c, d, e, f, ..] = words;
@@ -105,7 +119,7 @@ impl State {
                 _ if name.starts_with("cuGraphAdd") => {
                     self.check_edges(b, c, d);
                     let work = self.work(name, e, f);
-                    put(a, self.add_node(b, work, CURRENT.get()));
+                    put(a, self.add_node(b, work, context_given(name, e)));
                 }
                 "cuGraphConditionalHandleCreate" => {
                     assert_eq!(c, CURRENT.get(), "the context of a condition");
@@ -140,7 +154,9 @@ impl State {
                         return INVALID_VALUE;
                     }
                     let nodes = nodes.map(|node| (node, (self.node(node), true))).collect();
-                    put(a, self.create(Object::Executable(Arc::new(nodes))));
+                    let executable = self.create(Object::Executable(Arc::new(nodes)));
+                    self.place(executable, CURRENT.get());
+                    put(a, executable);
                 }
                 "cuGraphExecDestroy" => {
                     live!(self.objects.remove(&a), Object::Executable(_) => ());
@@ -158,7 +174,7 @@ impl State {
                 "cuGraphLaunch" => self.launch(a, b),
                 _ => {
                     let work = self.work(name, c, d);
-                    return self.set(a, b, work);
+                    return self.set(a, b, work, context_given(name, c));
                 }
             }
         }
@@ -211,7 +227,11 @@ impl State {
         let work = unsafe {
             match name {
                 _ if name.contains("Kernel") => {
-                    self.kernel(get(params), get(params + 8), get(params + 48))
+                    let function = match get(params) {
+                        0 => self.function_of(get(params + 56)),
+                        function => function,
+                    };
+                    self.kernel(function, get(params + 8), get(params + 48))
                 }
                 _ if name.contains("Memcpy") => {
                     assert_eq!(context, CURRENT.get(), "the context of a copy");
@@ -270,8 +290,7 @@ impl State {
             work = Work::Child(copy);
         }
         let node = self.create(Object::Node(work));
-        self.contexts
-            .extend((context != CONTEXT).then_some((node, context)));
+        self.place(node, context);
         self.graph(graph).nodes.push(node);
         node
     }
@@ -285,11 +304,11 @@ impl State {
         }
     }
 
-    fn set(&mut self, executable: usize, node: usize, work: Work) -> u32 {
+    fn set(&mut self, executable: usize, node: usize, work: Work, context: usize) -> u32 {
         let old = self.instance(executable, node).0.clone();
         assert_eq!(discriminant(&old), discriminant(&work), "a node's type");
         self.check_waits(node, &work);
-        if old.runs_on_the_device() && self.context_of(node) != CURRENT.get() {
+        if old.runs_on_the_device() && self.context_of(node) != context {
             return INVALID_VALUE;
         }
         let (Work::Child(ours), Work::Child(theirs)) = (old, &work) else {

@@ -1,8 +1,9 @@
 //! A stand-in for libcuda that logs calls, counts handles and fails on demand. It runs no kernel.
 //!
 //! It ends the process at any misuse: a wrong context, a dead or foreign handle, a size of zero or
-//! out of bounds, a call from a callback or in a capture, or a release before the last use. Work
-//! finishes only when the host waits for it, so every release that could be early is.
+//! out of bounds, a call from a callback or in a capture, two threads in a green context, or a release
+//! before the last use. Work finishes only when the host waits for it, so every release that could be
+//! early is.
 //!
 //! The tests compile this crate to `libcuda.so.1`. These variables shape it:
 //!
@@ -90,8 +91,11 @@ unsafe fn enter(name: &'static str, words: Words) -> u32 {
         // SAFETY: this is its output.
         "cuCtxGetCurrent" => unsafe { put(words[0], CURRENT.get()) },
         "cuCtxSetCurrent" => make_current(words[0]),
-        // SAFETY: passed on from the caller.
-        _ => return unsafe { call(name, words) },
+        _ => {
+            let _using = green::Use::begin(name, words);
+            // SAFETY: passed on from the caller.
+            return unsafe { call(name, words) };
+        }
     }
     0
 }
@@ -111,7 +115,8 @@ unsafe fn call(name: &'static str, words: Words) -> u32 {
     let mut state = state();
     state.log.push(name);
     if !name.starts_with("cuDevice") {
-        let is_green = name.starts_with("cuGraph") && state.current_greens.contains(&CURRENT.get());
+        let is_green = (name.starts_with("cuGraph") || name == "cuEventCreate")
+            && state.current_greens.contains(&CURRENT.get());
         assert!(
             is_green || CURRENT.get() == CONTEXT,
             "the context of {name}"
@@ -135,7 +140,10 @@ unsafe fn call(name: &'static str, words: Words) -> u32 {
             true => state.stream(words[0]).clone(),
             false => state.recorded(words[0]),
         };
-        let is_reached = name.ends_with("Synchronize") || state.keeps_up || state.is_past(&point);
+        let is_reached = name.ends_with("Synchronize")
+            || state.keeps_up
+            || state.is_past(&point)
+            || state.is_awaited(words[0]);
         drop(state);
         // A real wait fails only after a fault, which ends all work.
         if is_reached {
@@ -184,7 +192,7 @@ macro_rules! functions {
                     unsafe { enter(stringify!($name), [a, b, c, d, e, f, 0, 0, 0, 0, 0]) }
                 }
             )*
-            // The only one whose arguments do not all lie in registers.
+            // The only one that needs more than the arguments in registers.
             unsafe extern "C" fn cuLaunchKernel(a: W, b: W, c: W, d: W, e: W, f: W, g: W, h: W, i: W, j: W, k: W) -> u32 {
                 // SAFETY: as above.
                 unsafe { enter("cuLaunchKernel", [a, b, c, d, e, f, g, h, i, j, k]) }
@@ -214,7 +222,8 @@ functions! {
     cuStreamAddCallback cuStreamBeginCapture cuStreamEndCapture
     cuStreamGetCtx cuStreamGetPriority cuStreamIsCapturing cuPointerGetAttributes
     cuEventCreate cuEventRecord cuEventQuery cuEventSynchronize cuEventElapsedTime cuEventDestroy
-    cuModuleLoadDataEx cuModuleGetFunction cuModuleUnload cuFuncGetAttribute cuFuncSetAttribute
+    cuLibraryLoadData cuLibraryGetModule cuLibraryGetKernel cuLibraryUnload cuKernelGetFunction
+    cuKernelSetAttribute cuFuncGetAttribute
     cuFuncGetParamInfo cuOccupancyMaxActiveBlocksPerMultiprocessor
     cuGraphCreate cuGraphAddEmptyNode cuGraphAddKernelNode cuGraphAddMemcpyNode cuGraphAddHostNode
     cuGraphAddEventRecordNode cuGraphAddEventWaitNode cuGraphAddChildGraphNode cuGraphAddNode

@@ -31,6 +31,11 @@ impl State {
         live!(self.objects.get(&function), Object::Function(_, params) => params)
     }
 
+    /// The `CUfunction` of a `CUkernel`.
+    pub fn function_of(&self, kernel: usize) -> usize {
+        live!(self.objects.get(&kernel), Object::Kernel(function) => *function)
+    }
+
     /// `shape` is the grid, the block and the bytes of shared memory.
     pub unsafe fn kernel(&self, function: usize, shape: [u32; 7], extra: usize) -> Work {
         let most = [i32::MAX as u32, 65_535, 65_535, 1024, 1024, 64];

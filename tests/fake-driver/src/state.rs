@@ -23,6 +23,8 @@ pub enum Object {
     /// With its point, once it is recorded.
     Event(Option<Clock>),
     Module(String),
+    /// A `CUkernel`, with its `CUfunction`.
+    Kernel(usize),
     /// With its module, and where its parameters lie.
     Function(usize, Vec<Range<usize>>),
     /// With its size, and the point from which it exists.
@@ -39,11 +41,15 @@ pub struct State {
     pub log: Vec<&'static str>,
     pub objects: BTreeMap<usize, Object>,
     pub retains: usize,
-    /// The green context of each stream and node that has had one.
+    /// The green context of each stream, event, node and executable that has had one.
     pub contexts: BTreeMap<usize, usize>,
     /// The nodes before programmatic edges, and those behind them.
     pub linked: [BTreeSet<usize>; 2],
     pub current_greens: BTreeSet<usize>,
+    /// The green contexts that a call is using.
+    pub busy_greens: BTreeSet<usize>,
+    /// How often each event of a green context has been found unfinished.
+    pub polls: BTreeMap<usize, u32>,
     /// The streams and memory that other libraries have made.
     pub foreign: BTreeMap<usize, Foreign>,
     /// The objects that some work used without following all their earlier uses.
@@ -81,6 +87,8 @@ impl State {
             contexts: BTreeMap::new(),
             linked: [BTreeSet::new(), BTreeSet::new()],
             current_greens: BTreeSet::new(),
+            busy_greens: BTreeSet::new(),
+            polls: BTreeMap::new(),
             foreign: BTreeMap::new(),
             unordered: BTreeSet::new(),
             stack_bytes: 1024,

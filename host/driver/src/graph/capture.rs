@@ -38,8 +38,8 @@ impl Graph {
         }
 
         let stream = Stream::new(context, green, 0)?;
-        // The foreign calls, too, need the context to be current.
-        context.with(|table| {
+        // The foreign calls, too, need the context to be current, and a green one to be locked.
+        stream.own.with(|table, _| {
             let mode = sys::STREAM_CAPTURE_MODE_THREAD_LOCAL;
             // SAFETY: the stream is alive, and no one else has it.
             unsafe { table.cuStreamBeginCapture(stream.raw(), mode)? };

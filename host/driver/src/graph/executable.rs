@@ -28,8 +28,7 @@ impl Graph {
             )?
         };
         let raw = Placed {
-            owned,
-            green: self.0.green.clone(),
+            owned: owned.belonging_to(self.0.owned.green.as_ref()),
             has_conditionals: self.0.has_conditionals,
         };
         Ok(Executable { raw, _source: self })
@@ -52,6 +51,7 @@ impl Executable {
                     Work::Empty => Ok(()),
                     Work::Kernel(launch) => with_kernel(
                         launch,
+                        self.raw.is_green().then_some(context),
                         #[inline(always)]
                         |params| table.cuGraphExecKernelNodeSetParams(graph, node, params),
                     ),

@@ -62,9 +62,11 @@ impl Graph {
         let node = self.0.get(|table, context, node| unsafe {
             match work {
                 Work::Empty => table.cuGraphAddEmptyNode(node, graph, after, count),
-                Work::Kernel(launch) => with_kernel(launch, |params| {
-                    table.cuGraphAddKernelNode(node, graph, after, count, params)
-                }),
+                Work::Kernel(launch) => {
+                    with_kernel(launch, self.0.is_green().then_some(context), |params| {
+                        table.cuGraphAddKernelNode(node, graph, after, count, params)
+                    })
+                }
                 Work::Copy { to, from, bytes } => {
                     let params = copy(to, from, bytes);
                     table.cuGraphAddMemcpyNode(node, graph, after, count, &params, context)

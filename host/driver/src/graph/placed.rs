@@ -1,4 +1,4 @@
-//! The context in which a graph's nodes run: the one that is current when each is added or changed.
+//! The context in which a graph's nodes run, which each is given when it is added or changed.
 
 use std::hint;
 use std::sync::Arc;
@@ -8,24 +8,27 @@ use crate::sys::Handle;
 use crate::table::{Table, output};
 use crate::{GreenContext, Result};
 
-/// A graph or an executable, with the green context that its nodes run in.
+/// A graph or an executable. Its nodes run in the green context that it belongs to, if any.
 pub(crate) struct Placed {
     pub owned: Owned,
-    pub green: Option<Arc<GreenContext>>,
     pub has_conditionals: bool,
 }
 
 impl Placed {
     pub fn new(owned: Owned, green: Option<&Arc<GreenContext>>) -> Self {
         Self {
-            owned,
-            green: green.cloned(),
+            owned: owned.belonging_to(green),
             has_conditionals: false,
         }
     }
 
-    /// Makes a call that launches or uploads it. Only a conditional node ties that to its context,
-    /// so other launches need not wait for their turn with a green one.
+    #[inline(always)]
+    pub fn is_green(&self) -> bool {
+        self.owned.green.is_some()
+    }
+
+    /// Makes a call that launches or uploads it, in a stream of its context. Only with a conditional
+    /// node must that context be current.
     #[inline(always)]
     pub fn submit(&self, call: impl FnOnce(&Table, Handle) -> Result<()>) -> Result<()> {
         match self.has_conditionals {
@@ -40,11 +43,12 @@ impl Placed {
     pub fn with<T>(&self, calls: impl FnOnce(&Table, Handle, Handle) -> Result<T>) -> Result<T> {
         self.owned.with(
             #[inline(always)]
-            |table, handle| match &self.green {
+            |table, handle| match &self.owned.green {
                 None => calls(table, handle, self.owned.context.raw()),
                 Some(green) => {
                     hint::cold_path();
-                    green.within(|context| calls(table, handle, context))
+                    // SAFETY: `Owned::with` holds the lock.
+                    unsafe { green.within(|context| calls(table, handle, context)) }
                 }
             },
         )

@@ -1,10 +1,11 @@
 //! What a node does, and the driver's structs for that.
 
 use std::ffi::c_void;
-use std::ptr::from_ref;
+use std::ptr::{from_ref, null_mut};
 
 use super::Graph;
 use crate::launch::Packed;
+use crate::sys::Handle;
 use crate::{Event, Launch, sys};
 
 /// What a host node calls, on a thread of the driver's. It must not call CUDA, or panic.
@@ -28,11 +29,23 @@ pub enum Work<'a> {
     Child(&'a mut Graph),
 }
 
+/// A node in a `green` context names its `CUkernel`, since the driver ignores the context of one
+/// that names a `CUfunction`.
 #[inline(always)]
-pub fn with_kernel<T>(launch: Launch<'_>, call: impl FnOnce(&sys::KernelNodeParams) -> T) -> T {
+pub fn with_kernel<T>(
+    launch: Launch<'_>,
+    green: Option<Handle>,
+    call: impl FnOnce(&sys::KernelNodeParams) -> T,
+) -> T {
     let mut packed = Packed::new(launch.params);
+    let (function, kernel, context) = match green {
+        None => (launch.function.raw(), null_mut(), null_mut()),
+        Some(context) => (null_mut(), launch.function.kernel(), context),
+    };
     call(&sys::KernelNodeParams {
-        function: launch.function.raw(),
+        function,
+        kernel,
+        context,
         grid: launch.grid,
         block: launch.block,
         shared_bytes: launch.shared_bytes,

@@ -85,13 +85,24 @@ impl Device {
         })
     }
 
-    /// An event that is not yet recorded.
+    /// An event that is not yet recorded, for graphs and for streams that have the whole device.
     pub fn event(&self, is_timed: bool) -> Result<Event> {
         confined::check()?;
         Ok(match self {
-            Self::Gpu { context, .. } => Event::Gpu(driver::Event::new(context, is_timed)?.into()),
+            Self::Gpu { context, .. } => {
+                Event::Gpu(driver::Event::new(context, None, is_timed)?.into())
+            }
             Self::Emulator(emulator) => Event::Emulator(emulator.event()),
         })
+    }
+
+    /// The same, for `stream` and the others of its partition.
+    pub fn event_for(&self, stream: &Stream) -> Result<Event> {
+        confined::check()?;
+        match stream {
+            Stream::Gpu(stream) => Ok(Event::Gpu(stream.event(false)?.into())),
+            Stream::Emulator(_) => self.event(false),
+        }
     }
 
     pub fn memory_in_use(&self) -> Result<u64> {

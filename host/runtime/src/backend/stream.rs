@@ -147,7 +147,7 @@ impl Stream {
     pub fn record(&self, is_timed: bool) -> Result<Event> {
         Ok(match self {
             Self::Gpu(stream) => {
-                let event = driver::Event::new(stream.context(), is_timed)?;
+                let event = stream.event(is_timed)?;
                 stream.record(&event)?;
                 Event::Gpu(event.into())
             }
@@ -155,6 +155,7 @@ impl Stream {
         })
     }
 
+    /// The event must be for this stream's partition, or for the whole device if the stream is.
     pub fn record_into(&self, event: &Event) -> Result<()> {
         match (self, event) {
             (Self::Gpu(stream), Event::Gpu(event)) => stream.record(event)?,

@@ -78,7 +78,7 @@ impl<I: Pod, O: Pod, S> FrameLoop<Replayed<I, O, S>> {
                 input,
                 output,
                 stream: index % streams.len(),
-                end: device.backend().event(false)?,
+                end: device.backend().event_for(&stream.track.stream)?,
                 ticket: 0,
             })
         });

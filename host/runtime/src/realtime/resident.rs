@@ -176,7 +176,7 @@ impl Kernel {
             mailbox,
             name,
             graph,
-            end: device.backend().event(false)?,
+            end: device.backend().event_for(&stream.track.stream)?,
             stream,
             watchdog: WATCHDOG,
             lifetime: WATCHDOG,
