@@ -6,6 +6,7 @@ mod outer;
 mod paths;
 mod rebuilds;
 mod refusals;
+mod resident;
 mod settings;
 mod sharing;
 mod signatures;

@@ -11,6 +11,7 @@ mod dialect;
 mod faults;
 mod foreign_ptx;
 mod graphs;
+mod heap;
 mod instructions;
 mod interop;
 mod language;
@@ -28,6 +29,7 @@ mod programs;
 mod raw_tier;
 mod realtime;
 mod routines;
+mod statics;
 mod stock;
 mod streams;
 mod support;
@@ -119,6 +121,8 @@ fn main() -> Result<ExitCode> {
         ordering::cases,
         streams::cases,
         graphs::cases,
+        statics::cases,
+        heap::cases,
         partitions::cases,
         realtime::cases,
         timeline::cases,

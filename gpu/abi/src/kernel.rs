@@ -31,6 +31,33 @@ pub fn ptx_extension(architecture: u32) -> impl fmt::Display {
     })
 }
 
+/// A mutable static that a kernel uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Static {
+    /// A digest of its symbol, which is the same for every kernel that uses it.
+    pub id: u64,
+    /// Whether the kernel may change it.
+    pub is_written: bool,
+}
+
+impl Static {
+    /// The words in which the builder passes it to `#[kernel]`, after the kernel's signature.
+    pub fn to_bytes(&self) -> impl Iterator<Item = u8> + use<> {
+        [self.id, self.is_written.into()]
+            .into_iter()
+            .flat_map(u64::to_le_bytes)
+    }
+
+    /// The inverse of [`to_bytes`](Self::to_bytes).
+    pub fn from_words(words: &[[u8; 8]; 2]) -> Self {
+        let [id, is_written] = words.map(u64::from_le_bytes);
+        Self {
+            id,
+            is_written: is_written != 0,
+        }
+    }
+}
+
 /// A compiled kernel: its name and its PTX. `#[kernel]` makes one `static` of this type.
 #[derive(Debug)]
 pub struct Kernel {
@@ -41,6 +68,7 @@ pub struct Kernel {
     is_plain: bool,
     param_bytes: usize,
     ptx: Option<[&'static str; ARCHITECTURES.len()]>,
+    statics: &'static [Static],
 }
 
 impl Kernel {
@@ -63,7 +91,24 @@ impl Kernel {
                 && !has_shared(params),
             param_bytes: packed_end(0, params),
             ptx,
+            statics: &[],
         }
+    }
+
+    #[doc(hidden)]
+    pub const fn with_statics(self, statics: &'static [Static]) -> Self {
+        Self {
+            is_plain: self.is_plain && statics.is_empty(),
+            statics,
+            ..self
+        }
+    }
+
+    /// The mutable statics that it uses.
+    #[doc(hidden)]
+    #[inline]
+    pub const fn statics(&self) -> &'static [Static] {
+        self.statics
     }
 
     /// The name of the function, which is also its name in the PTX.

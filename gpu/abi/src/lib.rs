@@ -14,6 +14,7 @@ mod config;
 pub mod facts;
 mod form;
 pub mod frames;
+pub mod heap;
 #[cfg(not(target_os = "cuda"))]
 mod kernel;
 #[cfg(not(target_os = "cuda"))]
@@ -38,7 +39,7 @@ pub use plan::{
 pub use {
     call::{Argument, BufferArg, Call, Elements, INLINE_BYTES, Launch, Shape, Unmet},
     config::{Dim3, LaunchConfig},
-    kernel::{ARCHITECTURES, DEPENDENT_LAUNCH, DEPENDENT_PROLOGUE, Kernel, ptx_extension},
+    kernel::{ARCHITECTURES, DEPENDENT_LAUNCH, DEPENDENT_PROLOGUE, Kernel, Static, ptx_extension},
     matrix::{MatrixView, MatrixViewMut},
     packer::Packer,
     region::{Readable, Region, Writable},

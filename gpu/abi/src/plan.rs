@@ -207,8 +207,9 @@ impl Bounds {
                 matches!(threads, 1..=MAX_BLOCK) && threads.is_multiple_of(WARP as u32),
                 "`max_block` is a multiple of 32, up to 1,024"
             );
-        } else if matches!(plan.work, Work::Rows | Work::Scan) {
-            // These hold many values, and are quickest with just the registers of the largest block.
+        } else if matches!(plan.work, Work::Rows | Work::Scan | Work::Frames) {
+            // Rows and scans hold many values, and are quickest with just the registers of the largest block.
+            // With room for any block, a team or a resident kernel also has the same one on every device.
             max_block = Some(MAX_BLOCK);
             if min_blocks.is_none() {
                 min_blocks = Some(1);

@@ -30,6 +30,12 @@ pub const SPILLS: &str = "__warpsmith_spills";
 pub const SPILL_ADDRESS: &str = "__warpsmith_spill_address";
 /// The symbol that [`spill_offset`] calls.
 pub const SPILL_OFFSET: &str = "__warpsmith_spill_offset";
+/// True only in the copy of a resident kernel that the builder checks for state, and never emits.
+pub const IS_SERVE_CHECKED: &str = "__warpsmith_is_serve_checked";
+/// In that copy, called where `serve` begins and where it ends.
+pub const EDGE_OF_SERVE: &str = "__warpsmith_edge_of_serve";
+/// In that copy, gives the memory of each frame, and then null.
+pub const NEXT_FRAME: &str = "__warpsmith_next_frame";
 /// The section of a static that belongs in shared memory.
 pub const SHARED_SECTION: &str = "warpsmith.shared";
 /// The section of a `static mut` that belongs in constant memory.
@@ -52,6 +58,9 @@ unsafe extern "C" {
     pub safe fn __warpsmith_static_shared(bytes: usize) -> u32;
     pub safe fn __warpsmith_dynamic_shared() -> u32;
     pub safe fn __warpsmith_dynamic_shared_pointer() -> *mut u8;
+    pub safe fn __warpsmith_is_serve_checked() -> bool;
+    pub safe fn __warpsmith_edge_of_serve();
+    pub safe fn __warpsmith_next_frame() -> *mut u8;
 }
 
 /// The architecture that this code is finished for, such as 90 for `sm_90`, or 0 on the host.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use syn::{Error, Result};
-use warpsmith_abi::{ARCHITECTURES, ptx_extension};
+use warpsmith_abi::{ARCHITECTURES, Static, ptx_extension};
 
 use crate::failure;
 use crate::signature::Kernel;
@@ -20,6 +20,7 @@ pub struct Embedded {
     pub origin: u64,
     /// The device build's digest of the signature.
     pub fingerprint: u64,
+    pub statics: Vec<Static>,
 }
 
 /// Where the build script has left its files.
@@ -38,13 +39,21 @@ pub fn find(kernel: &Kernel) -> Result<Option<Embedded>> {
         .unwrap_or_default()
         .as_chunks()
     {
-        (&[origin, fingerprint], []) if env::var_os("CARGO_BIN_NAME").is_none() => {
+        (&[origin, fingerprint, ref statics @ ..], [])
+            if env::var_os("CARGO_BIN_NAME").is_none() =>
+        {
             Ok(Some(Embedded {
                 ptx_paths: ARCHITECTURES.map(|architecture| {
                     format!("{}.{}", base.display(), ptx_extension(architecture))
                 }),
                 origin: u64::from_le_bytes(origin),
                 fingerprint: u64::from_le_bytes(fingerprint),
+                statics: statics
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(Static::from_words)
+                    .collect(),
             }))
         }
         _ => Err(Error::new_spanned(&kernel.function.sig.ident, NOT_COMPILED)),

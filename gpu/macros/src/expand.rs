@@ -8,7 +8,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Attribute, BinOp, Expr, Ident, ItemFn, Result};
-use warpsmith_abi::Form;
+use warpsmith_abi::{Form, Static};
 
 use crate::embedded::{self, Embedded, NOT_COMPILED};
 use crate::signature::{Kernel, Param, Pointee};
@@ -249,12 +249,17 @@ impl Expander<'_> {
         let checks =
             (self.kernel.options.conditions.iter()).map(|condition| check(condition, &packer));
 
+        let statics = embedded.iter().flat_map(|embedded| &embedded.statics);
+        let statics = Vec::from_iter(statics.map(|Static { id, is_written }| {
+            quote!(#glue::abi::Static { id: #id, is_written: #is_written })
+        }));
         let ptx = match embedded {
             None => quote!(::core::option::Option::None),
             Some(Embedded {
                 ptx_paths,
                 origin,
                 fingerprint,
+                ..
             }) => {
                 let message = format!(
                     "the parameters of kernel `{name}` have one layout on the host and another on the GPU"
@@ -291,7 +296,7 @@ impl Expander<'_> {
             #[allow(clippy::too_many_arguments, clippy::missing_safety_doc, clippy::unnecessary_cast, unused_mut, unused_parens)]
             #[inline(always)]
             #vis #signature {
-                static __KERNEL: #glue::abi::Kernel = #glue::abi::Kernel::new(#name, #layout, #bounds, #ptx);
+                static __KERNEL: #glue::abi::Kernel = #glue::abi::Kernel::new(#name, #layout, #bounds, #ptx).with_statics(&[#(#statics),*]);
                 let mut #packer = #glue::abi::Packer::<#count, { __KERNEL.param_bytes() }>::default();
                 #(#checks)*
                 #(#packing)*

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::SystemTime;
 use std::{env, process};
 
-use warpsmith_abi::ptx_extension;
+use warpsmith_abi::{Static, ptx_extension};
 
 use crate::error::io;
 use crate::failure::Failure;
@@ -102,7 +102,9 @@ fn compile(builder: &CudaBuilder, toolchain: &Toolchain, ptx_dir: &Path) -> Resu
             let file = |extension: &str| ptx_dir.join(format!("{kernel}.{extension}"));
             let extension = ptx_extension(module.arch.number()).to_string();
             write_watched(&file(&extension), module.ptx.as_bytes())?;
-            write_watched(&file("signature"), signature)?;
+            let mut signature = signature.to_vec();
+            signature.extend(module.statics[kernel].iter().flat_map(Static::to_bytes));
+            write_watched(&file("signature"), &signature)?;
         }
     }
     write_watched(&ptx_dir.join("gpu.crates"), inputs.crates.as_bytes())?;

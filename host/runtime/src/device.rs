@@ -1,7 +1,7 @@
 //! A device, and the resources that wait for it to go idle.
 
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, mem};
 
 use crate::builtin::Builtins;
@@ -9,6 +9,7 @@ use crate::confined::{self, Deferred};
 use crate::embedded::Embedded;
 use crate::partition::Splits;
 use crate::report::Journal;
+use crate::statics::Statics;
 use crate::track::Track;
 use crate::turns::Turns;
 use crate::{DeviceId, DeviceInfo, Error, Result, backend, lock};
@@ -21,11 +22,16 @@ const GARBAGE_LIMIT: usize = 256 << 20;
 /// Streams, buffers and modules keep their device open. When the last of them is dropped, that
 /// drop waits for the work that is still running, and prints any panic that no call has reported.
 #[derive(Clone)]
-pub struct Device(pub(crate) Arc<Deferred<Shared>>);
+pub struct Device(
+    pub(crate) Arc<Deferred<Shared>>,
+    pub(crate) Option<Arc<Statics>>,
+);
 
 pub(crate) struct Shared {
     pub embedded: Mutex<Embedded>,
     pub builtins: Builtins,
+    /// The handles own these, since each stand-in for a static keeps this struct.
+    statics: Weak<Statics>,
     /// Every stream that is open, or that may still have work.
     tracks: Mutex<Vec<Arc<Track>>>,
     reaper: Arc<Track>,
@@ -65,9 +71,11 @@ impl Device {
     ) -> Result<Self> {
         let reaper = Track::new(&backend, backend.stream()?)?;
         let tracks = Mutex::new(vec![Arc::clone(&reaper)]);
+        let statics = Arc::default();
         let shared = Shared {
             embedded: Mutex::default(),
             builtins: Builtins::default(),
+            statics: Arc::downgrade(&statics),
             tracks,
             reaper,
             supplier: Mutex::default(),
@@ -79,7 +87,13 @@ impl Device {
             info,
             architecture,
         };
-        Ok(Self(Arc::new(shared.into())))
+        Ok(Self(Arc::new(shared.into()), Some(statics)))
+    }
+
+    /// Another handle of a device, unless its last one is being dropped.
+    pub(crate) fn reopen(shared: Arc<Deferred<Shared>>) -> Option<Self> {
+        let statics = shared.statics.upgrade()?;
+        Some(Self(shared, Some(statics)))
     }
 
     /// What the device is.

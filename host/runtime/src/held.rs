@@ -37,13 +37,17 @@ impl Held {
 
     /// New memory for a node alone.
     pub fn workspace(device: &Device, bytes: usize) -> Result<Self> {
-        let allocation = Allocation::for_graph(device, bytes)?;
-        Ok(Self {
-            addresses: allocation.address()..allocation.address() + bytes as u64,
+        Allocation::for_graph(device, bytes).map(|new| Self::whole(new, Effect::Overwrites))
+    }
+
+    /// All of an allocation that the user has no handle of.
+    pub fn whole(allocation: Arc<Allocation>, effect: Effect) -> Self {
+        Self {
+            addresses: allocation.address()..allocation.address() + allocation.bytes as u64,
             allocation,
-            effect: Effect::Overwrites,
+            effect,
             argument: None,
-        })
+        }
     }
 
     pub fn operand(&self) -> Operand<'_> {

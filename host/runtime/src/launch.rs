@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use warpsmith_abi::BufferArg;
 
 use crate::embedded::KernelCache;
+use crate::held::Held;
 use crate::operand::{Ours, Parameter};
 use crate::report::{Notes, Source};
 use crate::stream::State;
@@ -22,6 +23,7 @@ impl Device {
     pub fn preload(&self, kernel: &'static Kernel) -> Result<()> {
         confined::check()?;
         self.fills()?;
+        self.statics_of(kernel)?;
         KernelCache::default().get(self, kernel).map(drop)
     }
 }
@@ -70,9 +72,14 @@ impl Stream {
         let entries = state.kernels.get(self.device(), kernel)?;
         let (form, config) = shape::choose(launch, entries)?;
         let entry = entries.get(form);
+        let statics = self.device().statics_of(kernel)?;
         let mut operation = self.begin(&mut state.clock);
-        for buffer in launch.buffers() {
-            operation.claim(buffer.into(), || name(kernel, buffer))?;
+        if statics.is_empty() {
+            for buffer in launch.buffers() {
+                operation.claim(buffer.into(), || name(kernel, buffer))?;
+            }
+        } else {
+            operation.claim_with_statics(self.device(), launch, &statics)?;
         }
         let workspace = (state.workspace).take(self, workspace::size(launch, entry, config))?;
         let Completed {
@@ -84,7 +91,8 @@ impl Stream {
             let operands = launch
                 .buffers()
                 .iter()
-                .map(|buffer| entries.operand(buffer));
+                .map(|buffer| entries.operand(buffer))
+                .chain(statics.iter().map(Held::operand));
             let mut handles = SmallVec::<[u64; 1]>::new();
             operation.note(Notes::of(operands, source), &mut handles)?;
             if let Some((at, handle)) = entry.handle_at.zip(handles.first()) {

@@ -48,6 +48,7 @@ mod select;
 mod shape;
 mod signal;
 mod stall;
+mod statics;
 mod stream;
 mod timeline;
 mod track;

@@ -59,7 +59,7 @@ impl Device {
         if let Some(device) = open
             .iter()
             .filter_map(Weak::upgrade)
-            .map(Self)
+            .filter_map(Self::reopen)
             .find(|device| device.info().id == id)
         {
             return Ok(device);

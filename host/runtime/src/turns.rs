@@ -5,6 +5,7 @@
 //! replay takes a turn on all its memory at once, and other work takes one on each allocation that
 //! a graph has held. Whoever has a turn of the first sort waits for no other, so none deadlocks.
 
+use std::cmp::Reverse;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
@@ -14,6 +15,12 @@ use crate::{Result, confined, lock};
 
 /// Allocations and signals, by their addresses: in order, and each once.
 pub type Wants = Arc<Vec<(usize, Access)>>;
+
+/// Puts a list in the form of [`Wants`]. Of two accesses to one address, a write stays.
+pub fn sort(wants: &mut Vec<(usize, Access)>) {
+    wants.sort_unstable_by_key(|&(key, access)| (key, Reverse(access)));
+    wants.dedup_by_key(|(key, _)| *key);
+}
 
 enum Hold {
     /// The caller has a borrow, which keeps it clear of every other hold of this sort.

@@ -8,7 +8,8 @@ use warpsmith::realtime::{FrameError, FrameLoop, Layout, Port};
 use warpsmith::{Device, Error, Fault};
 use warpsmith_abi::frames::BLANK;
 use warpsmith_fixtures::frames::{
-    echo_frames, gain_frames, hasty_frames, integrate_frames, mirror_frames, tag_frames,
+    echo_frames, gain_frames, hasty_frames, hungry_frames, integrate_frames, mirror_frames,
+    prepared_frames, tag_frames,
 };
 use warpsmith_fixtures::steps::add;
 use warpsmith_fixtures_panics::panics::look_up;
@@ -23,6 +24,8 @@ cases! {
     what_the_body_does_not_write_is_zero,
     no_output_is_sent_before_its_owner_has_written_it,
     state_outlasts_launches,
+    what_is_prepared_before_serve_is_there_in_every_launch,
+    the_block_and_so_a_sum_are_the_same_on_every_device,
     any_block_gives_the_same_frames,
     only_a_loop_launches_a_resident_kernel,
     a_return_ahead_of_a_barrier_is_reported: Needs::Emulator,
@@ -98,6 +101,45 @@ fn state_outlasts_launches(device: &Device) -> Result<()> {
         }
     }
     assert!(frames.launches() > 15, "{} launches", frames.launches());
+    Ok(())
+}
+
+fn what_is_prepared_before_serve_is_there_in_every_launch(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    let (table, mut count) = (stream.upload(&[100, 200, 300])?, stream.zeros(1)?);
+    let mut frames = FrameLoop::resident(device.stream()?, Layout::new(2, 2), (), |port| {
+        prepared_frames(port, &table, &mut count, 3, 1)
+    })?;
+    for number in 1..=12_u32 {
+        let expected = [300, 100].map(|entry| (entry + number).wrapping_sub(600));
+        assert_eq!(*frames.exchange(&[2, 0])?, expected);
+        if number % 3 == 0 {
+            assert_eq!(stream.download(&count)?, [number]);
+        }
+    }
+    assert!(frames.launches() >= 4, "{} launches", frames.launches());
+    Ok(())
+}
+
+fn the_block_and_so_a_sum_are_the_same_on_every_device(device: &Device) -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(2);
+    let input = Vec::from_iter((0..4096).map(|_| random.f32() - 0.5));
+    let results = |device: &Device| {
+        let layout = Layout::new(input.len(), 2);
+        let mut frames = FrameLoop::resident(device.stream()?, layout, (), hungry_frames)?;
+        anyhow::Ok(frames.exchange(&input)?.to_vec())
+    };
+    let found = results(device)?;
+    assert_eq!(
+        (found[0], &found),
+        (1024.0, &results(&Device::emulator()?)?)
+    );
+    // This is what keeps the driver from taking more registers than such a block has.
+    let ptx = hungry_frames(Port::NEW).kernel().ptx().unwrap();
+    assert_eq!(
+        ptx.matches(".maxntid 1024").count(),
+        ptx.matches(".entry ").count()
+    );
     Ok(())
 }
 

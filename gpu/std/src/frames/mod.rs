@@ -73,8 +73,10 @@ impl<I: Pod, O: Pod, P: Pod> Frames<'_, I, O, P> {
     /// ahead of a barrier or a shuffle that they still come to. On a GPU that hangs, and the emulator
     /// reports it.
     ///
-    /// Between any two frames this may return, and the kernel be launched anew. So what comes before
-    /// the call should only prepare, and state that outlasts a frame belongs in a `Global`.
+    /// Between any two frames this may return, and the kernel be launched anew. So state that outlasts
+    /// a frame belongs in a `Global` that only `body` uses. The code around the call may prepare values and
+    /// tables for `body` to read. The build fails if it writes a buffer or a static, prints, reads the
+    /// clock, or uses memory or a variable that `body` changes.
     #[inline(always)]
     #[cfg_attr(not(target_os = "cuda"), allow(unused_variables))]
     pub fn serve(self, body: impl Fn(&[I], P, Out<'_, O>)) {

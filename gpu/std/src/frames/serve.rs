@@ -66,6 +66,9 @@ pub unsafe fn run(
     if crate::model::is_on() {
         return body(dynamic_shared_mem(), dynamic_shared_mem());
     }
+    if reflect::__warpsmith_is_serve_checked() {
+        return outline(body);
+    }
     // SAFETY: every access is to the mailbox or to its room in shared memory. Each barrier has the
     // whole block at it, or else all leave, and they part each write from the reads of it.
     unsafe {
@@ -96,6 +99,20 @@ pub unsafe fn run(
             store(address + offset_of!(Status, steps) as u64, 2 * term.launch);
         }
     }
+}
+
+/// All that the builder needs of [`run`], to tell a frame's effects from those of the code around it.
+#[inline(always)]
+fn outline(body: impl Fn(*const u8, *mut u8)) {
+    reflect::__warpsmith_edge_of_serve();
+    loop {
+        let frame = reflect::__warpsmith_next_frame();
+        if frame.is_null() {
+            break;
+        }
+        body(frame, frame);
+    }
+    reflect::__warpsmith_edge_of_serve();
 }
 
 impl Server {

@@ -12,6 +12,7 @@ mod cures;
 mod dependents;
 mod floats;
 mod formatting;
+mod heap;
 mod limits;
 mod lines;
 mod names;
@@ -22,12 +23,14 @@ mod panics;
 mod parallel;
 mod recursion;
 mod reflect;
+mod resident;
 mod routines;
 mod sharing;
 mod signs;
 mod spaces;
 mod spills;
 mod split;
+mod statics;
 mod targets;
 mod text;
 mod undefined;
@@ -36,7 +39,7 @@ mod unread;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use warpsmith_abi::DEPENDENT_LAUNCH;
+use warpsmith_abi::{DEPENDENT_LAUNCH, Static};
 
 use self::cache::Cache;
 use self::cures::Cures;
@@ -91,6 +94,8 @@ struct Target<'a> {
 /// A PTX module with some of a program's kernels.
 pub struct Part {
     pub kernels: Vec<String>,
+    /// The mutable statics that each of them uses.
+    pub statics: BTreeMap<String, Vec<Static>>,
     pub arch: Arch,
     pub ptx: String,
 }
@@ -190,6 +195,7 @@ impl Program {
                 }),
                 None => Ok(Part {
                     kernels: kernels.clone(),
+                    statics: group.uses.clone(),
                     arch,
                     ptx: sources.resolve(&ptx, &group.tags),
                 }),
@@ -215,6 +221,8 @@ impl Target<'_> {
             "function(simplifycfg),globaldce,always-inline,function(simplifycfg)",
             None,
         )?;
+        heap::swap_names(&module);
+        resident::check(&module, self.arch, &findings)?;
         let entries = reflect::own_entries(&module);
         reflect::answer(&module, self.arch, &findings)?;
         module.run_passes(SIMPLIFY, None)?;
@@ -230,6 +238,7 @@ impl Target<'_> {
         names::mend(&module)?;
         module.run_passes("globaldce", None)?;
         limits::check_operations(&module)?;
+        heap::connect(&mut module)?;
         atomics::mend(&mut module)?;
         barriers::watch(&mut module)?;
         let stack = panics::connect(&mut module);

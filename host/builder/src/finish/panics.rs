@@ -5,10 +5,12 @@
 
 use std::collections::BTreeSet;
 
+use warpsmith_abi::heap::BLOCKS;
 use warpsmith_abi::report::{HANDLE, NO_HANDLE, STACK_NOTE};
 
 use super::calls::{CallGraph, POINTER};
 use super::formatting::FLOAT_FORMATTING;
+use super::heap;
 use crate::llvm::{Instruction, Linkage, Module};
 
 /// The device library's function that measures the stack. It must last until [`connect`].
@@ -57,14 +59,15 @@ pub fn connect(module: &mut Module) -> Stack {
     stack
 }
 
-/// To format a float, the driver would take all registers, and leave no room for a large block.
+/// To format a float or to use the heap, the driver would take so many registers that a large block has no room.
 fn limit_registers(module: &Module, graph: &CallGraph) {
     for kernel in module.kernels() {
         let is_bounded = ["nvvm.reqntid", "nvvm.maxntid", "nvvm.minctasm"]
             .iter()
             .any(|key| kernel.has_text_attribute(key));
         let reached = graph.reach(&kernel.name(), true);
-        if !is_bounded && reached.iter().any(|name| name.contains(FLOAT_FORMATTING)) {
+        let is_greedy = |name: &&str| name.contains(FLOAT_FORMATTING) || *name == BLOCKS;
+        if !is_bounded && reached.iter().any(is_greedy) {
             kernel.add_text_attribute("nvvm.maxnreg", "64");
         }
     }
@@ -89,21 +92,28 @@ fn recursion(graph: &CallGraph) -> (BTreeSet<String>, Stack) {
     (checked, Stack(bytes))
 }
 
-/// Gives each needy function the handle and, if any is checked, the depth. Returns the old calls.
+/// Gives each needy function the handle, the depth if any is checked, and the list of blocks on the
+/// heap if any asks for it. Returns the old calls.
 fn pass_down<'m>(
     module: &'m Module,
     needy: &BTreeSet<&str>,
     checked: &BTreeSet<String>,
     max_bytes: u64,
 ) -> Vec<Instruction<'m>> {
-    let count = if checked.is_empty() { 1 } else { 2 };
+    let has_list = module.function(BLOCKS).is_some();
+    let count = 1 + usize::from(!checked.is_empty()) + usize::from(has_list);
     let functions: Vec<_> = (module.functions())
         .filter(|function| function.is_defined() && needy.contains(function.name().as_str()))
         .collect();
     let functions = functions.into_iter().map(|function| {
         if function.is_kernel() {
             let handle = function.begin_with_assembly(&format!("{NO_HANDLE}$0, 0;"));
-            (function, [handle, module.word(0)][..count].to_vec())
+            let mut words = vec![module.word(0); count];
+            words[0] = handle;
+            if let Some(list) = heap::empty_list(function) {
+                words[count - 1] = function.begin_with_assembly(list);
+            }
+            (function, words)
         } else if function.is_exported() {
             // Other PTX calls it as it was declared, and has no handle to give.
             let (name, (inner, words)) = (function.name(), function.add_params(count));
@@ -124,12 +134,13 @@ fn pass_down<'m>(
             .function(CHECK_STACK)
             .filter(|_| checked.contains(&function.name()))
         {
-            let inputs = [words[1], module.word(max_bytes), words[0], words[1]];
+            let inputs = [&[words[1], module.word(max_bytes)], &*words].concat();
             words[1] = function.begin_with_call(check, &inputs);
         }
         for call in calls {
             match call.callee().map(|callee| callee.name()) {
                 Some(name) if name == HANDLE => call.replace_with_word(words[0]),
+                Some(name) if name == BLOCKS => call.replace_with_word(words[count - 1]),
                 Some(name) if needy.contains(name.as_str()) => call.add_arguments(&words),
                 None if call.is_indirect_call() && needy.contains(POINTER) => {
                     call.add_arguments(&words)

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_abi::reflect::{
-    ARCHITECTURE, BOUNDS, DYNAMIC_SHARED, DYNAMIC_SHARED_POINTER, HAS_PLAIN_LOOP, MARK_PLAIN_LOOP,
-    MAY_MISS_REDUCTION, SPILL_ADDRESS, SPILLS, STATIC_SHARED, UNROLL,
+    ARCHITECTURE, BOUNDS, DYNAMIC_SHARED, DYNAMIC_SHARED_POINTER, HAS_PLAIN_LOOP, IS_SERVE_CHECKED,
+    MARK_PLAIN_LOOP, MAY_MISS_REDUCTION, SPILL_ADDRESS, SPILLS, STATIC_SHARED, UNROLL,
 };
 use warpsmith_abi::{MAX_STATIC_SHARED, WIDE_ACCESS};
 
@@ -13,6 +13,9 @@ use super::sharing::Findings;
 use super::spaces::{self, SharedStatic};
 use crate::llvm::{Function, Instruction, Module};
 use crate::{Arch, Error, Result};
+
+/// The variable that stands for dynamic shared memory.
+pub const DYNAMIC_ARRAY: &str = "shared$dynamic";
 
 /// The entry points that `#[kernel]` made, which are those that state their bounds.
 pub fn own_entries(module: &Module) -> BTreeSet<String> {
@@ -46,6 +49,7 @@ pub fn answer(module: &Module, arch: Arch, findings: &Findings) -> Result<()> {
                 MAY_MISS_REDUCTION => {
                     call.replace_with_constant(findings.may_miss_reduction.into())
                 }
+                IS_SERVE_CHECKED => call.replace_with_constant(0),
                 UNROLL => call.unroll_loop(),
                 BOUNDS => set_bounds(function, &call.constant_inputs(), arch),
                 STATIC_SHARED => {
@@ -54,11 +58,10 @@ pub fn answer(module: &Module, arch: Arch, findings: &Findings) -> Result<()> {
                     call.replace_with_address(&module.add_shared(&name, bytes, WIDE_ACCESS));
                     function.inline_always();
                 }
-                DYNAMIC_SHARED | DYNAMIC_SHARED_POINTER => {
-                    call.replace_with_address(dynamic.get_or_insert_with(|| {
-                        module.add_shared("shared$dynamic", None, WIDE_ACCESS)
-                    }))
-                }
+                DYNAMIC_SHARED | DYNAMIC_SHARED_POINTER => call
+                    .replace_with_address(dynamic.get_or_insert_with(|| {
+                        module.add_shared(DYNAMIC_ARRAY, None, WIDE_ACCESS)
+                    })),
                 _ => {}
             }
         }
@@ -83,12 +86,13 @@ fn drop_effects(module: &Module) {
     }
 }
 
-const REQUESTS: [&str; 11] = [
+const REQUESTS: [&str; 12] = [
     ARCHITECTURE,
     BOUNDS,
     DYNAMIC_SHARED,
     DYNAMIC_SHARED_POINTER,
     HAS_PLAIN_LOOP,
+    IS_SERVE_CHECKED,
     MARK_PLAIN_LOOP,
     MAY_MISS_REDUCTION,
     SPILLS,

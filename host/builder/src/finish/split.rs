@@ -1,13 +1,14 @@
 //! Parts a program by kernel. The driver compiles a whole module when it loads one, so this spares
 //! a program the cost of kernels that it never launches.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use warpsmith_abi::Form;
+use warpsmith_abi::{Form, Static, heap};
 
 use super::barriers::WATCHFUL;
 use super::lines::{self, Tags};
 use super::panics::CHECK_STACK;
+use super::statics;
 use crate::Result;
 use crate::llvm::{Linkage, Module};
 
@@ -16,6 +17,7 @@ fn keep(mut part: Module, kernels: &[String]) -> Result<Module> {
     for global in part.globals() {
         let name = global.name();
         let is_kept = [CHECK_STACK, WATCHFUL].contains(&name.as_str())
+            || heap::DEFINITIONS.contains(&name.as_str())
             || kernels
                 .iter()
                 .any(|kernel| kernel == Form::kernel_of(&name));
@@ -32,12 +34,14 @@ pub struct Group {
     pub kernels: Vec<String>,
     pub bitcode: Vec<u8>,
     pub tags: Tags,
+    /// What each kernel does with the mutable statics.
+    pub uses: BTreeMap<String, Vec<Static>>,
     statics: BTreeSet<String>,
 }
 
 impl Group {
-    /// `module` holds just these kernels.
-    fn new(module: &Module, kernels: Vec<String>) -> Self {
+    /// `module` holds just the kernels of `uses`.
+    fn new(module: &Module, uses: BTreeMap<String, Vec<Static>>) -> Self {
         let mutable = module
             .variables()
             .filter(|variable| !variable.is_constant());
@@ -46,7 +50,8 @@ impl Group {
         module.forget_positions();
         let tags = lines::renumber(module);
         Self {
-            kernels,
+            kernels: uses.keys().cloned().collect(),
+            uses,
             tags,
             bitcode: module.bitcode(),
             statics,
@@ -59,7 +64,10 @@ fn singles(module: Module, kernels: &[String], groups: &mut Vec<Group>) -> Resul
     let module = keep(module, kernels)?;
     match kernels.len() {
         0 => {}
-        1 => groups.push(Group::new(&module, kernels.to_vec())),
+        1 => {
+            let uses = [(kernels[0].clone(), statics::used(&module)?)];
+            groups.push(Group::new(&module, uses.into()));
+        }
         len => {
             let (front, back) = kernels.split_at(len / 2);
             singles(module.clone(), front, groups)?;
@@ -79,12 +87,13 @@ pub fn parts(program: &Module) -> Result<Vec<Group>> {
     singles(program.clone(), &kernels, &mut alone)?;
     for alone in alone {
         let sharing = groups.extract_if(.., |group| !group.statics.is_disjoint(&alone.statics));
-        let others: Vec<_> = sharing.flat_map(|group| group.kernels).collect();
-        groups.push(if others.is_empty() {
+        let mut uses = BTreeMap::from_iter(sharing.flat_map(|group| group.uses));
+        groups.push(if uses.is_empty() {
             alone
         } else {
-            let kernels = [others, alone.kernels].concat();
-            Group::new(&keep(program.clone(), &kernels)?, kernels)
+            uses.extend(alone.uses);
+            let kernels = Vec::from_iter(uses.keys().cloned());
+            Group::new(&keep(program.clone(), &kernels)?, uses)
         });
     }
     Ok(groups)

@@ -233,6 +233,8 @@ api! {
     fn LLVMGetFastMathFlags(Ref) -> c_uint;
     fn LLVMSetFastMathFlags(Ref, c_uint);
     fn LLVMPrintModuleToString(Ref) -> *mut c_char;
+    fn LLVMGetValueKind(Ref) -> c_uint;
+    fn LLVMGetConstOpcode(Ref) -> c_uint;
 
     fn LLVMGetTargetFromTriple(Text, *mut Ref, *mut *mut c_char) -> Bool;
     fn LLVMCreateTargetMachine(Ref, Text, Text, Text, c_uint, c_uint, c_uint) -> Ref;

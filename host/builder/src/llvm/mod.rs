@@ -15,6 +15,7 @@ mod integer;
 mod lines;
 mod module;
 mod opcode;
+mod operand;
 mod rewrite;
 mod statics;
 mod value;
@@ -34,7 +35,8 @@ pub use instruction::{Instruction, Type};
 pub use integer::{Extension, Integer, IntegerOp};
 pub use module::Module;
 pub use opcode::Opcode;
-pub use value::{Function, Linkage};
+pub use operand::{Operand, Source};
+pub use value::{Function, Linkage, Variable};
 
 use crate::{Arch, Error, Result, TARGET};
 

@@ -1,6 +1,5 @@
 //! What a replay claims, waits for and tells the journal, worked out once for many replays.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 use std::{iter, mem};
 
@@ -11,7 +10,7 @@ use crate::Signal;
 use crate::held::Held;
 use crate::operand::{Access, Effect, Operand, hull};
 use crate::report::{Notes, Source};
-use crate::turns::Wants;
+use crate::turns::{self, Wants};
 
 pub struct Footprint {
     pub wants: Wants,
@@ -87,8 +86,7 @@ impl Footprint {
                 End::Graph => None,
             });
         }
-        wants.sort_unstable_by_key(|&(key, access)| (key, Reverse(access)));
-        wants.dedup_by_key(|(key, _)| *key);
+        turns::sort(wants);
         self.has_sources = (self.segments.iter()).any(|segment| segment.notes.has_sources());
     }
 }

@@ -223,7 +223,7 @@ impl Recorded {
     }
 }
 
-/// A launch's memory.
+/// A launch's buffers, and then its kernel's statics.
 pub fn hold_buffers<A: Array<Item = Held>>(
     device: &Device,
     entries: &Entries,
@@ -233,6 +233,9 @@ pub fn hold_buffers<A: Array<Item = Held>>(
     for buffer in launch.buffers() {
         let name = || launch::name(launch.kernel(), buffer);
         memory.push(Held::new(device, entries.operand(buffer), name)?);
+    }
+    if !launch.kernel().statics().is_empty() {
+        memory.extend(device.statics_of(launch.kernel())?);
     }
     Ok(memory)
 }

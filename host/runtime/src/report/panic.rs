@@ -159,10 +159,6 @@ impl Cause {
         matches!(self.error, Error::Panic(_))
     }
 
-    pub fn still_spoils(&self) -> bool {
-        self.is_lasting() || !self.is_reported()
-    }
-
     pub fn mark_reported(&self) {
         self.is_reported.store(true, Relaxed);
     }

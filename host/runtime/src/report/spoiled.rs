@@ -20,6 +20,8 @@ pub struct Touch {
     allocation: Weak<Allocation>,
     memory: SpoiledMemory,
     effect: Effect,
+    /// Nothing can overwrite a kernel's static or accept it, so it is spoiled only until the cause is reported.
+    is_static: bool,
 }
 
 impl Touch {
@@ -30,12 +32,13 @@ impl Touch {
             allocation: Arc::downgrade(allocation),
             memory: SpoiledMemory::of(&operand),
             effect: operand.effect,
+            is_static: allocation.is_static(),
         })
     }
 
-    /// The memory, unless it is only read.
+    /// The memory, unless it is only read or is a static's.
     pub fn written(&self) -> Option<&SpoiledMemory> {
-        (self.effect != Effect::Reads).then_some(&self.memory)
+        (self.effect != Effect::Reads && !self.is_static).then_some(&self.memory)
     }
 
     fn key(&self) -> usize {
@@ -47,8 +50,9 @@ impl Touch {
 #[derive(Clone)]
 pub struct Stain {
     pub cause: Arc<Cause>,
-    /// The last other memory that the cause came through, if any, and then the operation's own.
-    path: Arc<(Option<SpoiledMemory>, SpoiledMemory)>,
+    /// The last other memory that the cause came through, if any, and then the operation's own, unless
+    /// that is a static's.
+    path: Arc<(Option<SpoiledMemory>, Option<SpoiledMemory>)>,
 }
 
 impl PartialEq for Stain {
@@ -61,15 +65,17 @@ impl Eq for Stain {}
 
 impl Stain {
     /// For `memory`, which work wrote after reading `input`, if that was spoiled.
-    fn new(cause: &Arc<Cause>, input: Option<&Self>, memory: &SpoiledMemory) -> Self {
+    fn new(cause: &Arc<Cause>, input: Option<&Self>, memory: Option<&SpoiledMemory>) -> Self {
         let input = input.filter(|input| Arc::ptr_eq(&input.cause, cause));
         let through = input.and_then(|input| match &*input.path {
-            (before, last) if last.addresses == memory.addresses => before.clone(),
-            (_, last) => Some(last.clone()),
+            (_, Some(last)) if memory.is_none_or(|own| own.addresses != last.addresses) => {
+                Some(last.clone())
+            }
+            (before, _) => before.clone(),
         });
         Self {
             cause: Arc::clone(cause),
-            path: Arc::new((through, memory.clone())),
+            path: Arc::new((through, memory.cloned())),
         }
     }
 
@@ -77,7 +83,7 @@ impl Stain {
     pub fn report(&self) -> Error {
         let (mut error, (through, own)) = (self.cause.report(), &*self.path);
         if let Error::Panic(panic) = &mut error {
-            for memory in through.iter().chain([own]) {
+            for memory in through.iter().chain(own) {
                 panic.spoiled.retain(|known| known != memory);
                 panic.spoiled.push(memory.clone());
             }
@@ -122,15 +128,17 @@ impl Spoiled {
         if self.is_empty() {
             return None;
         }
-        let find_in = |layer: fn(&Stains) -> &RangeMap<u64, Stain>| {
+        let find_in = |layer: fn(&Stains) -> &RangeMap<u64, Stain>, is_lasting: bool| {
             let mut reads = touches.iter().filter(|touch| touch.effect.reads());
             reads.find_map(|touch| {
                 let stains = layer(self.allocations.get(&touch.key())?);
                 let mut found = stains.overlapping(&touch.memory.addresses);
-                found.find_map(|(_, stain)| stain.cause.still_spoils().then(|| stain.clone()))
+                found.find_map(|(_, stain)| {
+                    (is_lasting || !stain.cause.is_reported()).then(|| stain.clone())
+                })
             })
         };
-        find_in(|stains| &stains.lasting).or_else(|| find_in(|stains| &stains.passing))
+        find_in(|stains| &stains.lasting, true).or_else(|| find_in(|stains| &stains.passing, false))
     }
 
     /// Marks what these overwrite as sound. What they may write only in part stays as it is.
@@ -152,20 +160,18 @@ impl Spoiled {
 
     /// Marks all that these may write as spoiled. `input` is the stain on what they read.
     pub fn spoil(&mut self, touches: &[Touch], cause: &Arc<Cause>, input: Option<&Stain>) {
-        for touch in touches {
-            let Some(memory) = touch.written() else {
-                continue;
-            };
+        for touch in touches.iter().filter(|touch| touch.effect != Effect::Reads) {
             let stains = (self.allocations.entry(touch.key())).or_insert_with(|| Stains {
                 allocation: touch.allocation.clone(),
                 lasting: RangeMap::new(),
                 passing: RangeMap::new(),
             });
-            let layer = match cause.is_lasting() {
+            let layer = match cause.is_lasting() && !touch.is_static {
                 true => &mut stains.lasting,
                 false => &mut stains.passing,
             };
-            layer.insert(memory.addresses.clone(), Stain::new(cause, input, memory));
+            let stain = Stain::new(cause, input, touch.written());
+            layer.insert(touch.memory.addresses.clone(), stain);
         }
     }
 
@@ -179,7 +185,7 @@ impl Spoiled {
         let (mut pending, mut used) = (pending.map(Touch::key), None);
         self.allocations.retain(|key, stains| {
             let passing = std::mem::take(&mut stains.passing).into_iter();
-            stains.passing = (passing.filter(|(_, stain)| stain.cause.still_spoils())).collect();
+            stains.passing = (passing.filter(|(_, stain)| !stain.cause.is_reported())).collect();
             let mut is_used = || {
                 (used.get_or_insert_with(|| HashSet::<_>::from_iter(&mut pending))).contains(key)
             };

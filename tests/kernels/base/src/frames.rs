@@ -127,3 +127,54 @@ pub fn hasty_frames(frames: Frames<u32, u32>) {
         }
     });
 }
+
+/// Each output is its input's entry in `table`, less the table's sum, plus the number of frames so far.
+/// What it prepares before `serve`, in each kind of memory, no frame changes.
+#[kernel]
+pub fn prepared_frames(
+    frames: Frames<u32, u32>,
+    table: &[u32],
+    count: Global<u32>,
+    staged: Shared<u32>,
+    scratch: Shared<u32>,
+) {
+    let (rank, threads) = (thread::block_rank() as usize, thread::block_size() as usize);
+    let own = (rank..table.len()).step_by(threads);
+    own.clone().for_each(|i| staged.store(i, table[i]));
+    let sum: u32 = block::reduce(Sum, own.map(|i| table[i]).sum());
+    let (identity, ones) = (Vec::from_iter(0..table.len()), shared![u32; 1]);
+    if rank == 0 {
+        ones.store(0, 1);
+    }
+    thread::sync_threads();
+    frames.serve(|input, (), out| {
+        let one: u32 = block::reduce(Max, ones.load(0));
+        if rank == 0 {
+            count.store(0, count.load(0) + one);
+            scratch.store(0, count.load(0));
+        }
+        thread::sync_threads();
+        let entry = |i: usize| staged.load(identity[input[i] as usize]);
+        let value = |i| (entry(i) + scratch.load(0)).wrapping_sub(sum);
+        out.indices().map(value).store(out);
+    });
+}
+
+/// Gives the size of its block and a sum over the block, in code that would take many registers.
+#[kernel]
+pub fn hungry_frames(frames: Frames<f32, f32>) {
+    frames.serve(|input, (), out| {
+        let (rank, threads) = (thread::block_rank() as usize, thread::block_size() as usize);
+        let mut values = [0.0_f32; 96];
+        unroll(96, |i| {
+            values[i] = input[(rank + i * threads) % input.len()]
+        });
+        for _ in 0..input.len() / 2048 {
+            unroll(96, |i| values[i] += values[(i + 1) % 96]);
+        }
+        let mut own = 0.0;
+        unroll(96, |i| own += values[i]);
+        let results = [threads as f32, block::reduce(Sum, own)];
+        out.indices().map(|i| results[i % 2]).store(out);
+    });
+}

@@ -3,7 +3,9 @@
 #![no_std]
 
 pub mod atomics;
+pub mod heap;
 pub mod panics;
 pub mod patches;
 pub mod printing;
 pub mod recursion;
+pub mod statics;

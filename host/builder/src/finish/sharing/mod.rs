@@ -139,7 +139,7 @@ fn markers(module: &Module, marker: Marker) -> impl Iterator<Item = Function<'_>
 }
 
 /// Tells the device library whether this is the model.
-fn answer(module: &Module, is_model: bool) {
+pub fn answer(module: &Module, is_model: bool) {
     for question in markers(module, Marker::IsModel) {
         for call in question.call_sites() {
             call.replace_with_constant(is_model.into());

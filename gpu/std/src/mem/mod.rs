@@ -3,6 +3,9 @@
 //! `alloc` works in kernels, on the driver's `malloc`. That has 8 MiB for all threads, unless the
 //! context's limit is raised, and is slow beside the stack. A kernel that allocates nothing has
 //! none of it in its PTX.
+//!
+//! A thread that a panic ends gives back what it has allocated through `alloc`, but not what it has
+//! taken from `malloc` itself.
 
 #![allow(unsafe_code)]
 
@@ -34,6 +37,9 @@ sizes! {
 }
 
 #[cfg(target_os = "cuda")]
+mod blocks;
+
+#[cfg(target_os = "cuda")]
 pub use heap::{free, malloc};
 
 #[cfg(target_os = "cuda")]
@@ -46,6 +52,10 @@ mod heap {
         pub fn malloc(size: usize) -> *mut c_void;
         /// The driver's `free`.
         pub fn free(pointer: *mut c_void);
+
+        // The same, for blocks that a panic does not lose. The builder connects them.
+        fn __warpsmith_allocate(size: usize) -> *mut c_void;
+        fn __warpsmith_free(pointer: *mut c_void);
     }
 
     const ALIGN: usize = 16;
@@ -63,9 +73,9 @@ mod heap {
             // SAFETY: the gap is from 16 bytes to the alignment.
             unsafe {
                 if layout.align() <= ALIGN {
-                    return malloc(layout.size()).cast();
+                    return __warpsmith_allocate(layout.size()).cast();
                 }
-                let outer = malloc(layout.size() + layout.align());
+                let outer = __warpsmith_allocate(layout.size() + layout.align());
                 if outer.is_null() {
                     return outer.cast();
                 }
@@ -80,9 +90,9 @@ mod heap {
             // SAFETY: `alloc` gave the pointer, for this layout.
             unsafe {
                 if layout.align() <= ALIGN {
-                    free(pointer.cast());
+                    __warpsmith_free(pointer.cast());
                 } else {
-                    free(pointer.cast::<*mut c_void>().sub(1).read());
+                    __warpsmith_free(pointer.cast::<*mut c_void>().sub(1).read());
                 }
             }
         }
