@@ -58,15 +58,11 @@ fn conda_prefix(toolchain: &Toolchain) -> PathBuf {
 
 fn installer(toolchain: &Toolchain) -> Result<Command> {
     let version = toolchain.version();
-    let is_rustups = toolchain
-        .root
-        .parent()
-        .is_some_and(|dir| dir.ends_with("toolchains"));
     let may_install = var("RUSTUP_AUTO_INSTALL").is_none_or(|value| value != "0");
     if let Some(name) = toolchain
         .root
         .file_name()
-        .filter(|_| is_rustups && may_install && on_path("rustup"))
+        .filter(|_| toolchain.is_rustups() && may_install && on_path("rustup"))
     {
         let mut rustup = Command::new("rustup");
         rustup

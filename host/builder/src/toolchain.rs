@@ -90,7 +90,11 @@ impl Toolchain {
     /// Whether a `rust-toolchain.toml` that names [`verified_version`](Self::verified_version) would
     /// have rustup take another toolchain.
     pub fn yields_to_a_pin(&self) -> bool {
-        is_chosen_by_folder() && self.verified_version() != self.version()
+        self.is_rustups() && is_chosen_by_folder() && self.verified_version() != self.version()
+    }
+
+    pub(crate) fn is_rustups(&self) -> bool {
+        (self.root.parent()).is_some_and(|dir| dir.ends_with("toolchains"))
     }
 
     /// A warning, if the builder has not been verified with this release.

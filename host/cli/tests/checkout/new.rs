@@ -60,7 +60,7 @@ fn it_pins_the_release_in_use_or_else_a_verified_one() -> Result<()> {
     // With no such sysroot, any set-up would fail.
     let newer = r#"case "$1 $2" in
         "-vV ") rustc -vV | sed "s/^release: .*/release: 1.200.0/";;
-        "--print sysroot") echo /nowhere;;
+        "--print sysroot") echo /nowhere/toolchains/stable;;
         *) exec rustc "$@";;
     esac"#;
     script(&rustc, newer)?;
