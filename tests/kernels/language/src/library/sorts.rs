@@ -23,7 +23,7 @@ pub fn stable_sorts(input: Input, log: &mut Log) {
     }
     let (pairs, large) = (Record::<2>::all(&keys), Record::<10>::all(&keys));
     changed!(log, pairs; pairs.sort_by_key(Record::key), pairs.sort_by_cached_key(|pair| pair.key() % 100));
-    changed!(log, large; large.sort_by(|a, b| b.key().cmp(&a.key())));
+    changed!(log, large; large.sort_by(|a, b| (b.key() % 8).cmp(&(a.key() % 8)).then(a.key().cmp(&b.key()))));
     let mut cells = Vec::from_iter(keys.iter().map(|&key| Cell::new(key as i8)));
     cells.sort();
     see!(log; Vec::from_iter(cells.iter().map(Cell::get)));
