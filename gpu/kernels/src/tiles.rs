@@ -3,7 +3,8 @@
 use warpsmith_std::prelude::*;
 
 /// `out[col][row] = x[row][col]`.
-#[kernel(block = (32, 8), require(out.rows() == x.cols(), out.cols() == x.rows()))]
+// With `min_blocks`, ptxas spends the registers to have all of a tile's loads in flight together.
+#[kernel(block = (32, 8), min_blocks = 3, require(out.rows() == x.cols(), out.cols() == x.rows()))]
 pub fn transpose(x: Matrix<f32>, out: OutTiles<f32, 64, 128, 32>) {
     // One more than the tile's width, so that a column lies in different banks.
     const PITCH: usize = 65;

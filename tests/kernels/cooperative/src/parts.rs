@@ -124,7 +124,7 @@ pub fn tickets(seeded: Out<u64>, own: Out<u64>) {
     let mut next = thread::grid_rank() << 32;
     for slot in seeded {
         slot.set(next);
-        next += 1;
+        next = next.wrapping_add(1);
     }
     for (turn, slot) in own.own_part().enumerate() {
         slot.set((thread::grid_rank() << 32) + turn as u64);
@@ -136,7 +136,7 @@ pub fn tickets(seeded: Out<u64>, own: Out<u64>) {
 pub fn scratch_in_each_iteration(x: In<u32>, out: Out<u32>) {
     let squares: [u32; 10] = core::array::from_fn(|digit| (digit * digit) as u32);
     for (x, slot) in x.zip(out) {
-        let mut digits = vec![x % 10, x / 10 % 10, x / 100 % 10];
+        let mut digits = Vec::from_iter([1, 10, 100].map(|place| x / place % 10));
         digits.sort_unstable();
         slot.set(squares[digits[0] as usize]);
     }
