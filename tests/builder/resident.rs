@@ -8,6 +8,7 @@ use crate::{PRELUDE, Project};
 const BUFFER: &str = "writes to a buffer or a static outside";
 const READ: &str = "reads a buffer or a static outside";
 const SHARED: &str = "uses shared memory outside";
+const EARLIER: &str = "only an earlier frame can have written";
 const LOCAL: &str = "change a local variable";
 
 /// The code before `serve`, in its closure and after it. `own` is a word that the closure then sends.
@@ -71,6 +72,18 @@ const REFUSED: &[(Parts, &str)] = &[
     ),
     (
         [
+            "",
+            "if own == 0 { staged.store(0, 0) } own += staged.load(0); staged.store(0, own);",
+            "",
+        ],
+        EARLIER,
+    ),
+    (
+        ["", "own = array().atomic(0).fetch_add(1, Relaxed);", ""],
+        EARLIER,
+    ),
+    (
+        [
             "let n = Cell::new(0);",
             "n.set(n.get() + 1); own = n.get();",
             "",
@@ -120,6 +133,11 @@ const ACCEPTED: &[Parts] = &[
         "",
     ],
     ["let first = state.load(0);", "own -= first;", ""],
+    [
+        "",
+        "if thread::first() { staged.store(0, own) } thread::sync_threads(); own = staged.load(0);",
+        "",
+    ],
     [
         "staged.store(0, table[0]);",
         "array().store(0, staged.load(0)); own = array().load(0);",

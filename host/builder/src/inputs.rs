@@ -64,8 +64,7 @@ impl Inputs {
             } else if !is_own {
                 match cargo::beside(artifact, "d") {
                     Some(dep_info) => inputs.add_dep_info(package, &dep_info)?,
-                    // What it reads is unknown, so no build may be skipped.
-                    None => _ = inputs.files.insert(dir.join("unknown inputs")),
+                    None => inputs.add_unknown(artifact),
                 }
             }
             let is_ours =
@@ -106,15 +105,25 @@ impl Inputs {
         Ok(())
     }
 
+    /// Cargo does not say where a dependency's dependency file is. If it is not beside the crate, what that
+    /// reads is unknown, so no build may be skipped.
+    fn add_unknown(&mut self, artifact: &Artifact) {
+        (self.files).insert(cargo::package_dir(artifact).join("unknown inputs"));
+    }
+
     /// Adds a build script's source, and whatever would make cargo run it again.
     fn add_script(&mut self, package: &Package, script: &Artifact, watched: Watched) -> Result<()> {
         // Its program is renamed, and has a folder to itself.
+        let mut dep_infos = Vec::new();
         for dir in script.filenames.iter().filter_map(|file| file.parent()) {
-            for file in os::list(dir.as_ref())? {
-                if file.extension().is_some_and(|extension| extension == "d") {
-                    self.add_dep_info(package, &file)?;
-                }
-            }
+            dep_infos.extend(os::list(dir.as_ref())?);
+        }
+        dep_infos.retain(|file| file.extension().is_some_and(|extension| extension == "d"));
+        if dep_infos.is_empty() {
+            self.add_unknown(script);
+        }
+        for file in dep_infos {
+            self.add_dep_info(package, &file)?;
         }
         if watched.files.is_empty() && watched.variables.is_empty() {
             self.add_folder(package, cargo::package_dir(script))?;

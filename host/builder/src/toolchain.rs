@@ -11,8 +11,8 @@ use crate::{Error, Result, rust_src, sysroot};
 
 /// The releases whose unstable flags the builder is known to work with.
 const VERIFIED: [&str; 2] = ["1.95.0", "1.96.0"];
-/// The newest that every change is tested with.
-const RECOMMENDED: &str = "1.96.0";
+/// The one that the whole suite, with its checks for miscompiles, runs on.
+const RECOMMENDED: &str = "1.95.0";
 
 /// The Rust toolchain that compiles kernels: the one that `RUSTC` names, or else `rustc`.
 #[derive(Clone, Debug)]

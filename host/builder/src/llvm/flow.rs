@@ -1,7 +1,5 @@
 //! What an analysis reads of a function: its basic blocks, and what flows into each instruction.
 
-use std::iter::successors;
-
 use super::api::Ref;
 use super::opcode::{
     ALLOCA, COMPARE_EXCHANGE, ELEMENT_POINTER, FREEZE, LOAD, PHI, SELECT, STORE, UPDATE,
@@ -175,20 +173,5 @@ impl Instruction<'_> {
             || self
                 .callee()
                 .map_or_else(|| possible.all(declares), declares)
-    }
-
-    /// The line of its location, and then of each that it was inlined into.
-    pub fn lines(&self) -> Vec<u32> {
-        let api = self.module.api();
-        let present = |raw: Ref| Some(raw).filter(|raw| !raw.is_null());
-        // SAFETY: the value is a live instruction, and every location is tested first.
-        unsafe {
-            let innermost = present((api.LLVMInstructionGetDebugLoc)(self.raw));
-            successors(innermost, |&at| {
-                present((api.LLVMDILocationGetInlinedAt)(at))
-            })
-            .map(|at| (api.LLVMDILocationGetLine)(at))
-            .collect()
-        }
     }
 }

@@ -132,20 +132,37 @@ impl Function<'_> {
 }
 
 impl Instruction<'_> {
-    /// The source files of its place, and of those that it was inlined into.
-    pub fn files(&self) -> Vec<PathBuf> {
+    /// Its location, and then each that it was inlined into. None is null.
+    fn locations(&self) -> impl Iterator<Item = Ref> {
         let api = self.module.api();
         let present = |raw: Ref| Some(raw).filter(|raw| !raw.is_null());
-        // SAFETY: the value is a live instruction, and every location and file is tested first.
+        // SAFETY: the value is a live instruction, and every location is tested first.
         unsafe {
             let innermost = present((api.LLVMInstructionGetDebugLoc)(self.raw));
-            successors(innermost, |&at| {
+            successors(innermost, move |&at| {
                 present((api.LLVMDILocationGetInlinedAt)(at))
             })
-            .filter_map(|at| present((api.LLVMDIScopeGetFile)((api.LLVMDILocationGetScope)(at))))
-            .map(|file| self.module.path(file))
-            .collect()
         }
+    }
+
+    /// The source files of those.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let api = self.module.api();
+        // SAFETY: a location has a scope, and every file is tested first.
+        unsafe {
+            (self.locations())
+                .map(|at| (api.LLVMDIScopeGetFile)((api.LLVMDILocationGetScope)(at)))
+                .filter(|file| !file.is_null())
+                .map(|file| self.module.path(file))
+                .collect()
+        }
+    }
+
+    /// Their lines.
+    pub fn lines(&self) -> Vec<u32> {
+        // SAFETY: each is a live location.
+        let line = |at| unsafe { (self.module.api().LLVMDILocationGetLine)(at) };
+        self.locations().map(line).collect()
     }
 
     fn tag(&self, kind: u32) -> Option<u32> {

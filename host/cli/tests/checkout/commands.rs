@@ -75,7 +75,7 @@ fn doctor_warns_of_an_untested_release_with_the_command_for_a_tested_one() -> Re
     let rustc = dir.path().join("rustc");
     script(&rustc, "echo 'release: 1.200.0'")?;
     let (_, output) = run(&["doctor"], |tool| tool.env("RUSTC", &rustc))?;
-    for part in ["may not build with 1.200.0", "`rustup override set 1.96.0`"] {
+    for part in ["may not build with 1.200.0", "`rustup override set 1.95.0`"] {
         assert!(output.contains(part), "{output}");
     }
     Ok(())

@@ -70,14 +70,14 @@ fn it_pins_the_release_in_use_or_else_a_verified_one() -> Result<()> {
             .env("RUSTUP_TOOLCHAIN_SOURCE", "default")
     })?;
     assert!(
-        passed && output.contains("asks for Rust 1.96.0"),
+        passed && output.contains("asks for Rust 1.95.0"),
         "{output}"
     );
     made(dir.path(), &["same"])?;
 
     let (_, in_use) = crate::output(Command::new("rustc").arg("-V"))?;
     for (project, version) in [
-        ("newer", "1.96.0"),
+        ("newer", "1.95.0"),
         ("same", in_use.split(' ').nth(1).unwrap()),
     ] {
         let pin = fs::read_to_string(dir.path().join(project).join("rust-toolchain.toml"))?;

@@ -41,6 +41,11 @@ static LAUNCHED: AtomicU64 = AtomicU64::new(0);
 #[kernel]
 pub fn scattered_scratch(at: In<u32>, out: Out<u32>) {
     LAUNCHED.fetch_add(1, Relaxed);
+    // An integer in a static is no reason to think that a block can be reached from there.
+    LAUNCHED.swap(
+        at.as_slice().first().map_or(0, |&at| u64::from(at) * 3) + thread::grid_rank(),
+        Relaxed,
+    );
     for (i, slot) in at.zip(out) {
         let mut blocks = Vec::new();
         (0..6).for_each(|_| blocks.push(ones(WORDS / 8)));

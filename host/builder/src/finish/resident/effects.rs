@@ -90,7 +90,7 @@ pub struct Effects {
     pub reads_clock: bool,
     /// The memory whose address is stored, or passed to a function that was not inlined.
     escapes: HashSet<Memory>,
-    has_hidden_calls: bool,
+    pub has_hidden_calls: bool,
 }
 
 impl Effects {

@@ -12,7 +12,8 @@ use std::collections::{HashMap, HashSet};
 use warpsmith_abi::Form;
 use warpsmith_abi::reflect::{EDGE_OF_SERVE, IS_SERVE_CHECKED, NEXT_FRAME, STATIC_SHARED};
 
-use self::effects::{Effects, Memory, PRINT, memory_of};
+use self::effects::{Effects, PRINT};
+pub use self::effects::{Memory, memory_of};
 use super::calls::CallGraph;
 use super::reflect;
 use super::sharing::Findings;
@@ -136,6 +137,11 @@ fn problem(
             "uses shared memory outside the closure of `serve`, and writes it inside",
             KEEP_STATE,
         )
+    } else if read_first(kernel).iter().any(|memory| is_changed(&memory)) {
+        (
+            "reads shared memory in the closure of `serve` that only an earlier frame can have written",
+            KEEP_STATE,
+        )
     } else if !changed.is_empty() || carries_values(kernel) {
         (
             "lets the closure of `serve` change a local variable that it captures",
@@ -151,6 +157,52 @@ fn problem(
     } else {
         return None;
     })
+}
+
+/// The shared memory that a frame can read before it has stored to that memory or passed a barrier.
+fn read_first(kernel: Function<'_>) -> Vec<Memory> {
+    let is_shared =
+        |memory: &Memory| matches!(memory, Memory::Shared(_) | Memory::SharedParameter(_));
+    let (blocks, mut all) = (kernel.blocks(), Effects::default());
+    kernel
+        .instructions()
+        .for_each(|instruction| all.add(instruction));
+    let by_id = HashMap::<_, _>::from_iter(blocks.iter().map(|block| (block.id, block)));
+    let starts = blocks.iter().filter(|block| {
+        block
+            .instructions
+            .iter()
+            .any(|call| is_call_of(call, NEXT_FRAME))
+    });
+    let is_read_first = |memory: &Memory| {
+        let mut pending = Vec::from_iter(starts.clone().flat_map(|block| &block.successors));
+        let mut seen = HashSet::new();
+        while let Some(id) = pending.pop() {
+            // Whether the block's first instruction that matters reads the memory.
+            let first = by_id[id].instructions.iter().find_map(|&instruction| {
+                let (text, mut own) = (
+                    instruction.assembly().unwrap_or_default(),
+                    Effects::default(),
+                );
+                own.add(instruction);
+                let writes = own.writes.contains(memory);
+                let reads = own.reads.contains(memory) || (writes && text.starts_with("atom"));
+                let may_write = writes || own.has_hidden_calls || text.contains("bar");
+                (reads || may_write || is_call_of(&instruction, EDGE_OF_SERVE)).then_some(reads)
+            });
+            match first {
+                Some(true) => return true,
+                None if seen.insert(id) => pending.extend(&by_id[id].successors),
+                _ => {}
+            }
+        }
+        false
+    };
+    all.writes
+        .into_iter()
+        .filter(is_shared)
+        .filter(is_read_first)
+        .collect()
 }
 
 /// Whether a local that has become a value passes from one frame to the next. One that is undefined
