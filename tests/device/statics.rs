@@ -24,6 +24,7 @@ cases! {
     threads_take_turns_with_a_static: Needs::Quiet,
     a_resident_kernel_makes_way_for_a_writer: Needs::Quiet,
     a_panic_spoils_a_static_until_it_is_reported: Needs::Quiet,
+    work_that_was_submitted_before_the_report_stays_spoiled: Needs::Quiet,
 }
 
 /// A delay after which a GPU has long started any work that does not wait.
@@ -162,4 +163,18 @@ fn a_panic_spoils_a_static_until_it_is_reported(device: &Device) -> Result<()> {
     assert_eq!(gain()?, [2]);
     fails!(first.synchronize(), Error::Panic(_));
     Ok(())
+}
+
+fn work_that_was_submitted_before_the_report_stays_spoiled(device: &Device) -> Result<()> {
+    on_each_schedule(device, |device, [first, second, third]| {
+        let (gains, mut x, mut y) = (gains(&first)?, holding(&second, 1)?, holding(&third, 1)?);
+        first.launch(setting(0, &gains, 2))?;
+        first.launch(setting(0, &gains, 99))?;
+        second.launch(apply_gain(late(device), &mut x))?;
+        fails!(first.synchronize(), Error::Panic(_));
+        third.launch(apply_gain(0, &mut y))?;
+        assert_eq!(value_of(&third, &y)?, 2);
+        assert_mentions(fails!(second.download(&x), Error::Panic(_)), &["set_gain"]);
+        Ok(second.synchronize()?)
+    })
 }

@@ -14,6 +14,8 @@ use crate::{Needs, cases};
 cases! {
     the_turn_that_panics_is_the_last: Needs::Quiet,
     a_panic_ends_an_inner_loop_that_follows_it: Needs::Quiet,
+    a_panic_before_a_loop_ends_it_if_it_spoils_it: Needs::Quiet,
+    a_loop_watches_no_later_launch_through_a_slot_from_before_a_signal: Needs::Quiet,
     a_panic_ends_only_its_own_replay_and_loop: Needs::Quiet,
     any_of_a_great_many_launches_ends_the_loop: Needs::Quiet,
     a_kernel_that_is_put_in_later_ends_the_loop: Needs::Quiet,
@@ -110,6 +112,68 @@ fn a_panic_ends_an_inner_loop_that_follows_it(device: &Device) -> Result<()> {
     stream.accept_spoiled(&mut turns)?;
     assert_eq!(stream.download(&turns)?, [1]);
     Ok(())
+}
+
+fn a_panic_before_a_loop_ends_it_if_it_spoils_it(device: &Device) -> Result<()> {
+    let (stream, signal) = (device.stream()?, device.signal("set up")?);
+    let (bad, mut turns) = (stream.upload(&[9])?, stream.zeros(1)?);
+    let (mut first, mut left) = (stream.zeros(1)?, stream.zeros(2)?);
+    for between in 0..7 {
+        let mut g = device.recording();
+        let set_up = g.launch(look_up(&bad, &bad, &mut first))?;
+        g.copy(&mut left.view_mut(..1)?, &first)?;
+        match between {
+            0 => {}
+            1 => _ = g.signal(&signal)?,
+            2 => _ = g.fill(&mut first, 0)?,
+            3 => _ = g.fill(&mut left.view_mut(1..)?, 5)?,
+            4 => _ = g.if_then(&bad, recorded(device, |g| g.fill(&mut left, 5))?.0)?,
+            5 => _ = g.fill(&mut left, 5)?,
+            _ => {}
+        }
+        let (body, _) = recorded(device, |g| {
+            g.launch(add(&mut turns, 1))?;
+            g.launch(add(&mut left, u32::MAX))
+        })?;
+        g.while_loop(&left.view(..1)?, BOUND, body)?;
+        let mut graph = g.instantiate()?;
+        graph.enable(set_up, between != 6)?;
+        for _ in 0..2 {
+            stream.fill(&mut first, 5)?;
+            stream.fill(&mut left, 5)?;
+            stream.fill(&mut turns, 0)?;
+            stream.replay(&mut graph)?;
+            assert_eq!(stream.synchronize().is_ok(), between == 6);
+            if between < 5 {
+                panic_of(stream.download(&turns));
+                stream.accept_spoiled(&mut turns)?;
+            }
+            let expected = if between < 5 { 1 } else { 5 };
+            assert_eq!(stream.download(&turns)?, [expected], "case {between}");
+        }
+    }
+    Ok(())
+}
+
+fn a_loop_watches_no_later_launch_through_a_slot_from_before_a_signal(
+    device: &Device,
+) -> Result<()> {
+    on_each_schedule(device, |device, [stream, other, _]| {
+        let (signal, table) = (device.signal("set up")?, stream.upload(&[BOUND as u32])?);
+        let (zero, mut left, mut out) = (stream.zeros(1)?, stream.zeros(1)?, other.zeros(1)?);
+        let (body, _) = recorded(device, |g| g.launch(add(&mut left, u32::MAX)))?;
+        let (mut graph, _) = device.record(|g| {
+            g.launch(look_up(&table, &zero, &mut left))?;
+            g.signal(&signal)?;
+            g.while_loop(&left, BOUND, body)
+        })?;
+        stream.replay(&mut graph)?;
+        signal.event()?.synchronize()?;
+        other.launch(look_up(&table, &table, &mut out))?;
+        panic_of(other.synchronize());
+        assert_eq!(stream.download(&left)?, [0]);
+        Ok(())
+    })
 }
 
 fn a_panic_ends_only_its_own_replay_and_loop(device: &Device) -> Result<()> {

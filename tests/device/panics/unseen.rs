@@ -8,6 +8,7 @@ use warpsmith::realtime::{FrameLoop, Layout};
 use warpsmith::{Device, Launch};
 use warpsmith_fixtures::steps::add;
 use warpsmith_fixtures_panics::panics::{broadcast, fail_at, look_up};
+use warpsmith_tests::assert_mentions;
 
 use super::panic_of;
 use crate::graphs::recorded;
@@ -19,6 +20,7 @@ cases! {
     an_output_of_no_elements_is_none,
     a_download_reports_it_from_a_graph_a_child_or_a_body,
     a_crowd_of_other_panics_does_not_hide_it,
+    an_error_counts_the_other_panics_that_its_call_covers,
     each_of_many_frames_in_flight_reports_its_own,
     what_no_call_reported_is_printed_when_the_device_goes: Needs::Emulator,
 }
@@ -119,6 +121,40 @@ fn a_crowd_of_other_panics_does_not_hide_it(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn an_error_counts_the_other_panics_that_its_call_covers(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    let (bad, mut out) = (stream.upload(&[9])?, stream.zeros(1)?);
+    stream.launch(failing(1))?;
+    assert_eq!(panic_of(stream.download(&bad)).others, []);
+
+    let (mut graph, _) = device.record(|g| {
+        g.launch(failing(2))?;
+        g.launch(broadcast(&bad, 1, &mut out.view_mut(..0)?).grid(1))?;
+        g.launch(failing(3))
+    })?;
+    stream.launch(failing(1))?;
+    stream.replay(&mut graph)?;
+    let panic = panic_of(stream.download(&bad));
+    assert_eq!(panic.thread, [1, 0, 0]);
+    assert_eq!(panic.others, [("fail_at", 2), ("broadcast", 1)]);
+    assert_mentions(panic, &["2 of kernel `fail_at`, 1 of kernel `broadcast`"]);
+    stream.synchronize()?;
+
+    // A kernel is named even if its one panic is in the middle of more than are kept.
+    for launch in 0..300 {
+        match launch {
+            150 => stream.launch(broadcast(&bad, 1, &mut out).grid(1))?,
+            _ => stream.launch(look_up(&bad, &bad, &mut out))?,
+        }
+    }
+    assert!(
+        panic_of(stream.synchronize())
+            .others
+            .contains(&("broadcast", 1))
+    );
+    Ok(stream.synchronize()?)
+}
+
 fn each_of_many_frames_in_flight_reports_its_own(device: &Device) -> Result<()> {
     const FRAMES: usize = 200;
     let layout = Layout::new(1, 1).in_flight(FRAMES);
@@ -143,6 +179,7 @@ fn what_no_call_reported_is_printed_when_the_device_goes(_: &Device) -> Result<(
     if env::var_os(CHILD).is_some() {
         let stream = Device::emulator()?.stream()?;
         stream.launch(failing(1))?;
+        stream.call(|_| std::panic::resume_unwind(Box::new("passed over")))?;
         panic_of(stream.synchronize());
         stream.launch(failing(2))?;
         let bad = stream.upload(&[9])?;
@@ -153,8 +190,13 @@ fn what_no_call_reported_is_printed_when_the_device_goes(_: &Device) -> Result<(
     let output = command.args([name, "--exact"]).env(CHILD, "1").output()?;
     let text = String::from_utf8(output.stderr)?;
     ensure!(output.status.success(), "the child failed:\n{text}");
-    let times = ["thread [1, 0, 0]", "thread [2, 0, 0]", "the index is 9"]
-        .map(|part| text.matches(part).count());
-    assert_eq!(times, [0, 1, 1], "{text}");
+    let times = [
+        "thread [1, 0, 0]",
+        "thread [2, 0, 0]",
+        "the index is 9",
+        "passed over",
+    ]
+    .map(|part| text.matches(part).count());
+    assert_eq!(times, [0, 1, 1, 1], "{text}");
     Ok(())
 }

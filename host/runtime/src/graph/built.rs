@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::dependents;
 use super::kernel::Kernel;
 use super::recorded::{Kind, Recorded};
+use super::upstream::Upstream;
 use super::watch::Watch;
 use crate::backend::{Executable, Node, Scope, Work};
 use crate::builtin::Pattern;
@@ -58,11 +59,11 @@ impl Built {
         // Each node's condition and bodies.
         let mut insides: Vec<(u64, Vec<Scope>)> = Vec::with_capacity(nodes.len());
         let busy = bodies_with_work(nodes, device.backend().ends_empty_bodies());
-        // The last node that is inside no other, and how many nodes since then can panic.
+        // The last node that is inside no other, and how many nodes so far can panic.
         let (mut outermost, mut can_panic) = (0, 0);
         for (index, (node, &leads)) in nodes.iter_mut().zip(&leaders).enumerate() {
             if node.parent.is_none() {
-                (outermost, can_panic) = (index, 0);
+                outermost = index;
             }
             can_panic += usize::from(node.can_panic());
             let (mut condition, scope) = match node.parent {
@@ -166,18 +167,19 @@ impl Built {
     }
 
     /// Gives the end of a loop's body its handle for a replay, and those of the launches that it
-    /// watches. `earlier` has the place and handle of each node before it that reports, last first.
+    /// watches, which must have theirs.
     pub fn set_turn(
         &mut self,
         nodes: &[Recorded],
         (index, handle): (usize, u64),
-        earlier: impl Iterator<Item = (usize, u64)>,
+        upstream: &Upstream,
     ) -> Result<()> {
         let parts = &mut self.parts[index];
         let watch = parts.watch.as_mut().expect("each turn has one");
-        let first = watch.nodes.start;
-        let watched = (earlier.take_while(|&(place, _)| place >= first))
-            .filter_map(|(place, handle)| nodes[place].can_panic().then_some(handle));
+        let watched = (watch.nodes.clone().chain(upstream.of(watch.nodes.start)))
+            .map(|place| &nodes[place])
+            .filter(|node| node.is_enabled && node.can_panic())
+            .filter_map(|node| node.kernels.last()?.handle());
         watch.set((&nodes[index].kernels[0], handle), watched, |kernels| {
             (parts.nodes.iter().zip(kernels))
                 // SAFETY: the node is this executable's.

@@ -6,6 +6,7 @@ use std::{iter, mem};
 use smallvec::SmallVec;
 
 use super::recorded::{Kind, Recorded, family};
+use super::upstream::Upstream;
 use crate::Signal;
 use crate::held::Held;
 use crate::operand::{Access, Effect, Operand, hull};
@@ -16,6 +17,7 @@ pub struct Footprint {
     pub wants: Wants,
     pub segments: Vec<Segment>,
     pub has_sources: bool,
+    pub upstream: Upstream,
     is_released: bool,
 }
 
@@ -54,6 +56,7 @@ impl Footprint {
             wants: Wants::default(),
             segments: segments.collect(),
             has_sources: false,
+            upstream: Upstream::default(),
             is_released: false,
         };
         footprint.fill(nodes);
@@ -77,8 +80,15 @@ impl Footprint {
     fn fill(&mut self, nodes: &[Recorded]) {
         let (wants, mut steps) = (Arc::make_mut(&mut self.wants), steps(nodes));
         wants.clear();
-        for segment in &mut self.segments {
+        self.upstream.fill(nodes);
+        for (later, segment) in (0..self.segments.len()).rev().zip(&mut self.segments) {
             segment.fill((&mut steps).take_while(|(_, step)| step[0].signal().is_none()));
+            if let (Some(&first), Some(&last)) =
+                (segment.reporters.first(), segment.reporters.last())
+                && self.upstream.has_any(first..last + 1)
+            {
+                segment.notes_mut().watched_for = later as u64;
+            }
             wants.extend(segment.claims.iter().map(want));
             wants.extend(match &segment.end {
                 End::Signal(signal) => Some((signal.key(), Access::Write)),
@@ -92,7 +102,7 @@ impl Footprint {
 }
 
 /// Each node with its place, or a conditional one with all that is inside it.
-fn steps(nodes: &[Recorded]) -> impl Iterator<Item = (usize, &[Recorded])> {
+pub fn steps(nodes: &[Recorded]) -> impl Iterator<Item = (usize, &[Recorded])> {
     let mut next = 0;
     iter::from_fn(move || {
         let first = next;
@@ -151,7 +161,10 @@ impl Segment {
                 },
                 _ => operand,
             });
-        let notes = Arc::get_mut(&mut self.notes).expect("`fill` leaves them unshared");
-        notes.push(operands, sources);
+        self.notes_mut().push(operands, sources);
+    }
+
+    fn notes_mut(&mut self) -> &mut Notes {
+        Arc::get_mut(&mut self.notes).expect("`fill` leaves them unshared")
     }
 }

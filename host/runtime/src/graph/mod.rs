@@ -22,6 +22,7 @@ mod replay;
 mod retire;
 mod tree;
 mod update;
+mod upstream;
 mod waits;
 mod watch;
 

@@ -56,7 +56,7 @@ impl Recording {
     ///
     /// After `max_turns` the loop ends and the replay goes on. If the condition was still true,
     /// the host gets [`Error::TurnLimit`](crate::Error::TurnLimit). A turn in which a kernel
-    /// panics is the last.
+    /// panics is the last. So is the first, if the loop reads what an earlier node's panic spoiled.
     pub fn while_loop(
         &mut self,
         condition: &impl Readable<u32>,

@@ -86,13 +86,9 @@ impl Stream {
             if footprint.has_sources || operation.must_note() {
                 handles.clear();
                 operation.note(Arc::clone(&segment.notes), handles)?;
-                let reporters = |count| {
-                    let places = segment.reporters[..count].iter().copied();
-                    places.zip(handles[..count].iter().copied())
-                };
-                for (count, (index, handle)) in reporters(handles.len()).enumerate() {
+                for (&index, &handle) in segment.reporters.iter().zip(&*handles) {
                     if matches!(nodes[index].kind, Kind::Turn) {
-                        built.set_turn(nodes, (index, handle), reporters(count).rev())?;
+                        built.set_turn(nodes, (index, handle), &footprint.upstream)?;
                     } else if let Some(kernel) = nodes[index].kernels.last_mut() {
                         kernel.set_handle(handle, |work| built.set_kernel(index, work))?;
                     }

@@ -2,7 +2,9 @@
 //!
 //! The kernel at the end of the loop's body is given the handles of the launches that can panic, and
 //! looks at their flags. Those are all that come before it inside the outermost conditional node, since
-//! an inner loop may depend on any of them, and a panic in any spoils all that the loop writes.
+//! an inner loop may depend on any of them, and a panic in any spoils all that the loop writes. So does
+//! one [upstream](super::upstream) of that node. Which those are changes with the graph's memory, so there
+//! is room for every earlier launch.
 
 use std::mem;
 use std::ops::Range;
@@ -14,7 +16,7 @@ use crate::{Device, Result};
 
 /// What the device runs in the place of a [`Kind::Turn`](super::recorded::Kind::Turn)'s kernel.
 pub struct Watch {
-    /// The nodes among which it watches.
+    /// From the outermost conditional node to the end of the loop's body.
     pub nodes: Range<usize>,
     /// The last one decides. Any before it watch the launches that it has no room for.
     pub kernels: Vec<Kernel>,
@@ -23,7 +25,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    /// With room for `count` launches among `nodes`.
+    /// With room for `count` launches.
     pub fn new(device: &Device, turn: &Kernel, nodes: Range<usize>, count: usize) -> Result<Self> {
         let kernel = device.decide(Decision::of(&turn.params), count)?;
         Ok(Self {
@@ -34,7 +36,7 @@ impl Watch {
     }
 
     pub fn has_room(&self, nodes: &[Recorded]) -> bool {
-        let watched = nodes[self.nodes.clone()].iter();
+        let watched = nodes[..self.nodes.end].iter();
         let room = self.kernels.iter().map(room);
         watched.filter(|node| node.can_panic()).count() <= room.sum()
     }

@@ -1,17 +1,18 @@
 //! The failures that no call has reported yet.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use super::panic::{Cause, gravest};
-use crate::Result;
+use super::panic::{Cause, counts, gravest};
 use crate::track::Track;
+use crate::{Error, Result};
 
-/// A stream that fails on and on, and is never waited for, keeps only its first and last failures.
+/// A stream that fails on and on, and is never waited for, keeps only its first and last failures, and one of each kernel.
 /// Reading what the others spoiled still fails.
 const MOST_FAILURES: usize = 64;
 
-/// The same for the panics that spoil nothing. Only this list knows of them, so it has room for one in
+/// The same for the panics that spoil nothing. Only this list knows of them, so it has room for those of
 /// each frame that a loop can have in flight.
 const MOST_WITHOUT_OUTPUT: usize = 4096;
 
@@ -33,69 +34,112 @@ impl Failure {
     }
 }
 
-/// In the order of submission.
 #[derive(Default)]
-pub struct Failures(Vec<Failure>);
+pub struct Failures {
+    /// In the order of submission.
+    list: Vec<Failure>,
+    /// The first few panics of callbacks that a call covered, but whose error was another's.
+    passed_over: Vec<Arc<Cause>>,
+}
 
 impl Failures {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.list.is_empty()
     }
 
     pub fn push(&mut self, new: Failure) {
-        let is_alike = |old: &Failure| {
+        let alike = self.list.iter().enumerate().filter(|(_, old)| {
             Arc::ptr_eq(&old.track, &new.track) && old.has_no_output == new.has_no_output
-        };
-        let mut alike = (0..self.0.len()).filter(|&index| is_alike(&self.0[index]));
-        // Any call that covers the new one covers the last.
-        let is_repeat = alike.clone().next_back().is_some_and(|last| {
-            let last = &self.0[last];
-            Arc::ptr_eq(&last.cause, &new.cause) || (new.has_no_output && last.ticket == new.ticket)
         });
-        if is_repeat || new.cause.is_reported() {
+        // Any call that covers the new one covers the last.
+        let last = alike.clone().next_back();
+        if last.is_some_and(|(_, last)| Arc::ptr_eq(&last.cause, &new.cause))
+            || new.cause.is_reported()
+        {
             return;
         }
         let most = match new.has_no_output {
             true => MOST_WITHOUT_OUTPUT,
             false => MOST_FAILURES,
         };
-        if self.0.len() >= most
-            && alike.clone().count() >= most
-            && let Some(middle) = alike.nth(most / 2)
+        // Those of one replay that have no output count as one.
+        let mut ticket = None;
+        let counted = (alike.clone()).filter(|(_, old)| {
+            ticket.replace(old.ticket) != Some(old.ticket) || !old.has_no_output
+        });
+        let has_twin = |(index, old): &(usize, &Failure)| {
+            (alike.clone())
+                .any(|(at, twin)| at != *index && twin.cause.kernel() == old.cause.kernel())
+        };
+        if self.list.len() >= most
+            && counted.count() >= most
+            && let Some((middle, _)) = alike.clone().skip(most / 2).find(has_twin)
         {
-            self.0.remove(middle);
+            self.list.remove(middle);
         }
-        self.0.push(new);
+        self.list.push(new);
     }
 
     /// Fails with the first that a call covers, and counts all of those as reported.
-    pub fn report(&self, is_covered: impl Fn(&Failure) -> bool) -> Result<()> {
+    pub fn report(&mut self, is_covered: impl Fn(&Failure) -> bool) -> Result<()> {
         let outcome = self.peek(&is_covered);
-        (self.unreported(&is_covered)).for_each(|cause| cause.mark_reported());
+        if let Some(first) = gravest(self.unreported(&is_covered)) {
+            first.mark_reported();
+        }
+        for failure in &self.list {
+            if !failure.cause.is_reported() && is_covered(failure) {
+                failure.cause.mark_reported();
+                if matches!(failure.cause.error, Error::CallbackPanic { .. })
+                    && self.passed_over.len() <= MOST_PRINTED
+                {
+                    self.passed_over.push(Arc::clone(&failure.cause));
+                }
+            }
+        }
         outcome
     }
 
     /// What [`report`](Self::report) would say.
     pub fn peek(&self, is_covered: impl Fn(&Failure) -> bool) -> Result<()> {
-        gravest(self.unreported(is_covered)).map_or(Ok(()), |cause| Err(cause.error.clone()))
+        let Some(first) = gravest(self.unreported(&is_covered)) else {
+            return Ok(());
+        };
+        let mut error = first.error.clone();
+        if let Error::Panic(panic) = &mut error {
+            let others = self.unreported(&is_covered);
+            panic.others = by_kernel(others.filter(|cause| !Arc::ptr_eq(cause, &first)));
+        }
+        Err(error)
     }
 
     pub fn forget_reported(&mut self) {
-        self.0.retain(|failure| !failure.cause.is_reported());
+        self.list.retain(|failure| !failure.cause.is_reported());
     }
 
     /// Reports them all on standard error. Unlike `eprintln!`, it does not panic if that is closed.
     pub fn print(&self) {
         // A cause that spread to several streams is listed for each, and shown once.
-        let mut errors = self.unreported(|_| true).map(|cause| cause.report());
-        for error in errors.by_ref().take(MOST_PRINTED) {
+        let mut causes = self
+            .unreported(|_| true)
+            .chain(&self.passed_over)
+            .peekable();
+        for error in causes
+            .by_ref()
+            .take(MOST_PRINTED)
+            .map(|cause| cause.report())
+        {
             _ = writeln!(
                 io::stderr(),
                 "warpsmith: the device was closed, and no call had reported this: {error}"
             );
         }
-        if errors.next().is_some() {
-            _ = writeln!(io::stderr(), "warpsmith: further failures are not shown");
+        if causes.peek().is_some() {
+            let kernels = by_kernel(causes);
+            let kernels = counts(", among them these panics: ", &kernels);
+            _ = writeln!(
+                io::stderr(),
+                "warpsmith: further failures are not shown{kernels}"
+            );
         }
     }
 
@@ -103,8 +147,21 @@ impl Failures {
         &self,
         is_covered: impl Fn(&Failure) -> bool,
     ) -> impl Iterator<Item = &Arc<Cause>> {
-        (self.0.iter())
+        (self.list.iter())
             .filter(move |failure| !failure.cause.is_reported() && is_covered(failure))
             .map(|failure| &failure.cause)
     }
+}
+
+/// How many distinct panics each kernel has among these, in the order of each one's first.
+fn by_kernel<'a>(causes: impl Iterator<Item = &'a Arc<Cause>>) -> Vec<(&'static str, usize)> {
+    let (mut seen, mut kernels) = (HashSet::new(), Vec::new());
+    let distinct = causes.filter(|cause| seen.insert(Arc::as_ptr(cause)));
+    for kernel in distinct.filter_map(|cause| cause.kernel()) {
+        match kernels.iter_mut().find(|(known, _)| *known == kernel) {
+            Some((_, count)) => *count += 1,
+            None => kernels.push((kernel, 1)),
+        }
+    }
+    kernels
 }

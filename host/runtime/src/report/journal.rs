@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::failures::{Failure, Failures};
 use super::notes::{Notes, Source};
-use super::panic::{Cause, Panic, gravest};
+use super::panic::{Cause, Moment, Panic, gravest};
 use super::slots::{Lease, Lot, Slots};
 use super::spoiled::{Spoiled, Touch};
 use crate::operand::Operand;
@@ -45,9 +45,10 @@ struct State {
 struct Entry {
     track: Arc<Track>,
     ticket: u64,
+    submitted: Moment,
     follows: Clock,
     notes: Arc<Notes>,
-    /// In the order of the sources.
+    /// In the order of the sources, and then any that its loops watch.
     leases: Vec<Lease>,
     is_finished: bool,
 }
@@ -124,6 +125,7 @@ impl Journal {
         state.entries.push(Entry {
             track: Arc::clone(track),
             ticket,
+            submitted: Moment::now(),
             follows: clock,
             notes,
             leases,
@@ -151,7 +153,10 @@ impl Journal {
     /// their kernels that panicked and have no output, which no read would otherwise show.
     pub fn check_after(&self, read: Operand<'_>, waited: &[(Arc<Track>, u64)]) -> Result<()> {
         self.settled(|state| {
-            if let Some(stain) = state.spoiled.find(Touch::new(read).as_slice()) {
+            if let Some(stain) = state
+                .spoiled
+                .find(Touch::new(read).as_slice(), Moment::now())
+            {
                 return Err(stain.report());
             }
             state.failures.report(|failure| {
@@ -173,9 +178,8 @@ impl Journal {
             .find(|entry| Arc::ptr_eq(&entry.track, track) && entry.ticket == ticket)
         {
             // Nothing that it conflicts with can have been judged before it.
-            Some(entry) => {
-                (entry.notes.steps.iter()).find_map(|step| state.spoiled.find(&step.touches))
-            }
+            Some(entry) => (entry.notes.steps.iter())
+                .find_map(|step| state.spoiled.find(&step.touches, entry.submitted)),
             None => judged
                 .iter()
                 .find(|(launch, _)| *launch == ticket)
@@ -202,7 +206,7 @@ impl Journal {
         state.failures.print();
     }
 
-    fn settled(&self, ask: impl FnOnce(&State) -> Result<()>) -> Result<()> {
+    fn settled(&self, ask: impl FnOnce(&mut State) -> Result<()>) -> Result<()> {
         if !self.is_open() {
             return Ok(());
         }
@@ -227,9 +231,9 @@ impl State {
                 entry.follows.mark_finished();
             }
         }
-        let mut returned = 0;
+        let (mut returned, mut watched) = (0, Vec::new());
         for mut entry in self.entries.extract_if(.., |entry| entry.is_finished) {
-            returned += entry.leases.len();
+            let count = entry.leases.len();
             let records = entry.leases.drain(..);
             // SAFETY: the leases are from these slots, and their work has finished.
             let mut records = records.map(|lease| unsafe { self.slots.give_back(lease) });
@@ -252,7 +256,7 @@ impl State {
                     Some((Cause::new(error), has_no_output))
                 });
                 // A panic over spoiled input is only a symptom, so the input's cause comes first.
-                let input = self.spoiled.find(&step.touches);
+                let input = self.spoiled.find(&step.touches, entry.submitted);
                 if let (Some(stain), Some(_)) = (&input, entry.track.tenant.get()) {
                     lock(&entry.track.spoiled).push((entry.ticket, stain.clone()));
                 }
@@ -273,11 +277,30 @@ impl State {
             }
             // Work that was cancelled has leases, and no steps.
             records.for_each(drop);
+            // A slot that a running loop watches must not go to another launch, whose panic would end it.
+            let last = entry.ticket + entry.notes.watched_for;
+            if entry.track.has_finished(last) {
+                returned += count;
+            } else {
+                watched.push((entry.track, last, Vec::from_iter(self.slots.take(count))));
+            }
             entry.follows.clone_from(&Clock::default());
             self.spare.push((entry.follows, entry.leases));
         }
         self.slots.restack(returned);
+        for (track, last, leases) in watched {
+            let mut entries = self.entries.iter_mut();
+            let entry =
+                entries.find(|entry| Arc::ptr_eq(&entry.track, &track) && entry.ticket == last);
+            let entry = entry.expect("all of a replay is noted before any of it runs");
+            entry.leases.extend(leases);
+        }
+        let oldest = self
+            .entries
+            .first()
+            .map_or_else(Moment::now, |entry| entry.submitted);
         let steps = self.entries.iter().flat_map(|entry| &entry.notes.steps);
-        self.spoiled.tidy(steps.flat_map(|step| &step.touches));
+        self.spoiled
+            .tidy(steps.flat_map(|step| &step.touches), oldest);
     }
 }

@@ -74,6 +74,8 @@ pub struct Notes {
     pub(super) steps: SmallVec<[Step; 1]>,
     /// How many of the sources report through a slot.
     pub(super) slots: usize,
+    /// For how many more tickets of its stream a loop may look at these slots.
+    pub watched_for: u64,
     has_sources: bool,
     /// The emptied lists of earlier steps, with the first step's last.
     spare: Vec<Vec<Touch>>,
@@ -113,7 +115,7 @@ impl Notes {
             touches.clear();
             self.spare.push(touches);
         }
-        (self.slots, self.has_sources) = (0, false);
+        (self.slots, self.watched_for, self.has_sources) = (0, 0, false);
     }
 
     pub fn has_sources(&self) -> bool {

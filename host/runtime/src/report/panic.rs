@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use warpsmith_abi::report::Record;
@@ -16,11 +16,12 @@ const MOST_NAMED: usize = 6;
 
 /// What the first thread of a launch to panic had to say.
 ///
-/// Two are equal whatever memory they name, so a wait and a read give equal ones.
+/// Two are equal whatever memory and other panics they name, so a wait and a read give equal ones.
 #[derive(Clone, Debug, Eq, thiserror::Error)]
 #[error(
-    "kernel `{kernel}` panicked at {file}:{line}:{column}, in block {block:?}, thread {thread:?}: {message}{}",
-    list(spoiled)
+    "kernel `{kernel}` panicked at {file}:{line}:{column}, in block {block:?}, thread {thread:?}: {message}{}{}",
+    list(spoiled),
+    counts("\nOther launches panicked too: ", others)
 )]
 #[non_exhaustive]
 pub struct Panic {
@@ -41,6 +42,9 @@ pub struct Panic {
     /// The memory that the launch was given to write. If this error is from a read, the list ends with
     /// the memory that was read, after the input through which that was spoiled.
     pub spoiled: Vec<SpoiledMemory>,
+    /// The other panics that the same call covered, and that count as reported with this one: each
+    /// kernel's name, and how many of its launches panicked. Of a great many, not all are counted.
+    pub others: Vec<(&'static str, usize)>,
 }
 
 impl PartialEq for Panic {
@@ -107,6 +111,16 @@ fn list(spoiled: &[SpoiledMemory]) -> impl fmt::Display {
     })
 }
 
+/// The names of some kernels after a heading, each with a count. With no kernels it is empty.
+pub fn counts(heading: &str, kernels: &[(&str, usize)]) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        (kernels.iter().enumerate()).try_for_each(|(index, (kernel, count))| {
+            let before = if index == 0 { heading } else { ", " };
+            write!(f, "{before}{count} of kernel `{kernel}`")
+        })
+    })
+}
+
 impl Panic {
     pub(super) fn new(kernel: &'static str, record: &Record, spoiled: Vec<SpoiledMemory>) -> Self {
         // A cut may leave part of a character.
@@ -132,26 +146,55 @@ impl Panic {
             thread: record.thread,
             message,
             spoiled,
+            others: Vec::new(),
         }
+    }
+}
+
+/// A time, as the number of reports that the process had made by then. A device's own reports and
+/// notes are made under its journal's lock, which orders them.
+#[derive(Clone, Copy)]
+pub struct Moment(u64);
+
+static REPORTS: AtomicU64 = AtomicU64::new(0);
+const NEVER: u64 = u64::MAX;
+
+impl Moment {
+    pub fn now() -> Self {
+        Self(REPORTS.load(Relaxed))
     }
 }
 
 /// What went wrong in some work, shared by all that it spoiled.
 pub struct Cause {
     pub error: Error,
-    is_reported: AtomicBool,
+    /// The last [`Moment`] before it was reported.
+    reported: AtomicU64,
 }
 
 impl Cause {
     pub fn new(error: Error) -> Arc<Self> {
         Arc::new(Self {
             error,
-            is_reported: AtomicBool::new(false),
+            reported: AtomicU64::new(NEVER),
         })
     }
 
     pub fn is_reported(&self) -> bool {
-        self.is_reported.load(Relaxed)
+        self.reported.load(Relaxed) != NEVER
+    }
+
+    /// Whether memory that it spoils only until it is reported was spoiled for work submitted then.
+    pub fn bears_on(&self, submitted: Moment) -> bool {
+        !self.is_reported() || (self.is_lasting() && submitted.0 <= self.reported.load(Relaxed))
+    }
+
+    /// The kernel's name, if it is a kernel's panic.
+    pub fn kernel(&self) -> Option<&'static str> {
+        match &self.error {
+            Error::Panic(panic) => Some(panic.kernel),
+            _ => None,
+        }
     }
 
     /// Whether it spoils memory even once it is reported. A loop that was stopped leaves a result.
@@ -160,7 +203,9 @@ impl Cause {
     }
 
     pub fn mark_reported(&self) {
-        self.is_reported.store(true, Relaxed);
+        if !self.is_reported() {
+            self.reported.store(REPORTS.fetch_add(1, Relaxed), Relaxed);
+        }
     }
 
     /// The error for it. No wait gives it again.

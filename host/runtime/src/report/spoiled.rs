@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use rangemap::RangeMap;
 
-use super::panic::{Cause, SpoiledMemory};
+use super::panic::{Cause, Moment, SpoiledMemory};
 use crate::Error;
 use crate::allocation::Allocation;
 use crate::operand::{Effect, Operand};
@@ -20,7 +20,8 @@ pub struct Touch {
     allocation: Weak<Allocation>,
     memory: SpoiledMemory,
     effect: Effect,
-    /// Nothing can overwrite a kernel's static or accept it, so it is spoiled only until the cause is reported.
+    /// Nothing can overwrite a kernel's static or accept it, so it is spoiled only for work that is
+    /// submitted before the cause is reported.
     is_static: bool,
 }
 
@@ -123,22 +124,28 @@ impl Spoiled {
         self.allocations.is_empty()
     }
 
-    /// A stain on something which these read: a lasting one, if there is any.
-    pub fn find(&self, touches: &[Touch]) -> Option<Stain> {
+    /// A stain on something that work submitted then reads: a panic's, if there is any.
+    pub fn find(&self, touches: &[Touch], submitted: Moment) -> Option<Stain> {
         if self.is_empty() {
             return None;
         }
-        let find_in = |layer: fn(&Stains) -> &RangeMap<u64, Stain>, is_lasting: bool| {
-            let mut reads = touches.iter().filter(|touch| touch.effect.reads());
-            reads.find_map(|touch| {
-                let stains = layer(self.allocations.get(&touch.key())?);
-                let mut found = stains.overlapping(&touch.memory.addresses);
-                found.find_map(|(_, stain)| {
-                    (is_lasting || !stain.cause.is_reported()).then(|| stain.clone())
-                })
-            })
+        let found_in = |layer: fn(&Stains) -> &RangeMap<u64, Stain>| {
+            let reads = touches.iter().filter(|touch| touch.effect.reads());
+            let found = reads.filter_map(move |touch| {
+                Some(
+                    layer(self.allocations.get(&touch.key())?).overlapping(&touch.memory.addresses),
+                )
+            });
+            found.flatten().map(|(_, stain)| stain)
         };
-        find_in(|stains| &stains.lasting, true).or_else(|| find_in(|stains| &stains.passing, false))
+        let passing = || {
+            (found_in(|stains| &stains.passing).filter(|stain| stain.cause.bears_on(submitted)))
+                .min_by_key(|stain| !stain.cause.is_lasting())
+        };
+        found_in(|stains| &stains.lasting)
+            .next()
+            .or_else(passing)
+            .cloned()
     }
 
     /// Marks what these overwrite as sound. What they may write only in part stays as it is.
@@ -176,8 +183,8 @@ impl Spoiled {
     }
 
     /// Now and then forgets what no longer spoils, and the allocations that are gone, unless work
-    /// that is still to be judged uses them.
-    pub fn tidy<'a>(&mut self, pending: impl Iterator<Item = &'a Touch>) {
+    /// that is still to be judged uses them. None of that work was submitted before `oldest`.
+    pub fn tidy<'a>(&mut self, pending: impl Iterator<Item = &'a Touch>, oldest: Moment) {
         if self.until_sweep > 0 {
             self.until_sweep -= 1;
             return;
@@ -185,7 +192,7 @@ impl Spoiled {
         let (mut pending, mut used) = (pending.map(Touch::key), None);
         self.allocations.retain(|key, stains| {
             let passing = std::mem::take(&mut stains.passing).into_iter();
-            stains.passing = (passing.filter(|(_, stain)| !stain.cause.is_reported())).collect();
+            stains.passing = (passing.filter(|(_, stain)| stain.cause.bears_on(oldest))).collect();
             let mut is_used = || {
                 (used.get_or_insert_with(|| HashSet::<_>::from_iter(&mut pending))).contains(key)
             };
