@@ -7,6 +7,9 @@ use anyhow::Result;
 use warpsmith::{Buffer, Call, Device, Error, Partition, Priority, Stream, Update};
 use warpsmith_fixtures::steps::append;
 use warpsmith_fixtures::target::multiprocessor;
+use warpsmith_fixtures_panics::heap::{WORDS, scratch};
+use warpsmith_fixtures_panics::panics::look_up;
+use warpsmith_fixtures_panics::statics::{apply_gain, set_gain};
 use warpsmith_tests::assert_mentions;
 
 use crate::support::{fails, holding, slow_copy, value_of};
@@ -24,6 +27,9 @@ cases! {
     a_stream_gives_a_signal_after_its_work,
     events_of_two_partitions_are_timed_against_each_other,
     threads_share_a_partition,
+    a_static_is_the_same_in_every_partition: Needs::Quiet,
+    a_kernel_panics_in_a_partition: Needs::Quiet,
+    a_kernel_allocates_in_a_partition: Needs::Quiet,
 }
 
 const BLOCK: u32 = 32;
@@ -328,5 +334,71 @@ fn threads_share_a_partition(device: &Device) -> Result<()> {
     thread::scope(|scope| {
         let threads = [1, 2, 3, 4].map(|digit| scope.spawn(move || work(digit)));
         (threads.into_iter()).try_for_each(|thread| thread.join().unwrap())
+    })
+}
+
+/// Launches a call in a stream, or replays it there as a graph.
+fn submit(stream: &Stream, is_graph: bool, call: Call<'_>) -> Result<()> {
+    if !is_graph {
+        return Ok(stream.launch(call)?);
+    }
+    let mut recording = stream.recording();
+    recording.launch(call)?;
+    Ok(stream.replay(&mut recording.instantiate()?)?)
+}
+
+/// Runs a check for a stream of each partition and of the whole device, without and with a graph.
+fn in_each_place(
+    device: &Device,
+    mut check: impl FnMut(&Stream, bool) -> Result<()>,
+) -> Result<()> {
+    let (reserved, rest) = device.partition(8)?;
+    for stream in [reserved.stream()?, rest.stream()?, device.stream()?] {
+        check(&stream, false)?;
+        check(&stream, true)?;
+    }
+    Ok(())
+}
+
+fn a_static_is_the_same_in_every_partition(device: &Device) -> Result<()> {
+    let mut gain = 100;
+    in_each_place(device, |writer, is_graph| {
+        gain += 1;
+        let gains = holding(writer, gain)?;
+        submit(writer, is_graph, set_gain(0, &gains, 0).grid(1).block(1))?;
+        in_each_place(device, |reader, is_graph| {
+            let mut x = holding(reader, 1)?;
+            submit(reader, is_graph, apply_gain(0, &mut x))?;
+            assert_eq!(value_of(reader, &x)?, gain);
+            Ok(())
+        })
+    })
+}
+
+fn a_kernel_panics_in_a_partition(device: &Device) -> Result<()> {
+    in_each_place(device, |stream, is_graph| {
+        let (bad, mut out) = (holding(stream, 9)?, holding(stream, 0)?);
+        submit(stream, is_graph, look_up(&bad, &bad, &mut out))?;
+        assert_mentions(
+            fails!(stream.download(&out), Error::Panic(_)),
+            &["the index is 9"],
+        );
+        Ok(stream.synchronize()?)
+    })
+}
+
+fn a_kernel_allocates_in_a_partition(device: &Device) -> Result<()> {
+    in_each_place(device, |stream, is_graph| {
+        let (bad, good) = (stream.upload(&[WORDS as u32; 64])?, stream.zeros(64)?);
+        let mut out = stream.zeros(64)?;
+        submit(stream, is_graph, scratch(&bad, &mut out))?;
+        assert_mentions(
+            fails!(stream.synchronize(), Error::Panic(_)),
+            &["out of bounds"],
+        );
+        let mut out = stream.zeros(64)?;
+        submit(stream, is_graph, scratch(&good, &mut out))?;
+        assert_eq!(stream.download(&out)?, [1; 64]);
+        Ok(())
     })
 }

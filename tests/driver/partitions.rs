@@ -12,6 +12,7 @@ use crate::fake::{
     MEMSET_NODE, REPLAY, calls, dropping, fail_after, foreign_call, last_replay_sms, refused,
     settled_handles, stop_failing, streams, swap_context, with_fake,
 };
+use crate::foreign::work as foreign_work;
 use crate::tour::FEATURES;
 
 fn reserved_streams(device: &Device) -> warpsmith::Result<[Stream; 2]> {
@@ -96,6 +97,13 @@ fn threads_take_turns_with_a_green_context() -> Result<()> {
                 graph.set(node, stir(&mut x, salt, 0))?;
                 own[0].replay(&mut graph)?;
                 other.launch(stir(&mut x, salt, 0))?;
+                let address = x.address();
+                let calls = |raw| {
+                    foreign_work(raw, address);
+                    Ok::<_, Error>(())
+                };
+                // SAFETY: the work uses only this buffer.
+                unsafe { own[1].lend(&[Arg::pointer_mut(&mut x)], calls)? };
             }
             FEATURES.iter().try_for_each(|(_, run)| run(&own))
         };

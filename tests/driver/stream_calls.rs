@@ -6,7 +6,7 @@ use warpsmith_fixtures::mixing::{mix, stir};
 use warpsmith_fixtures_panics::{panics, recursion};
 use warpsmith_kernels as kernels;
 
-use crate::fake::{CROSSING, LAUNCH, calls, refused, streams, with_fake};
+use crate::fake::{CROSSING, LAUNCH, calls, fail_after, refused, streams, with_fake};
 
 #[test]
 fn only_a_real_crossing_adds_an_event() -> Result<()> {
@@ -97,6 +97,22 @@ fn the_stack_is_raised_only_for_a_kernel_that_needs_more() -> Result<()> {
         assert!(raises(recursion::small_frames(&mut out)));
         assert!(!raises(recursion::through_pointers(&mut out)));
         assert!(raises(recursion::large_frames(&mut out)));
+        Ok(())
+    })
+}
+
+#[test]
+fn the_buffer_for_printing_is_raised_before_the_load_unless_the_driver_refuses() -> Result<()> {
+    const INVALID_VALUE: u32 = 1;
+    const PRINTS: &str = ".version 7.0\n.target sm_75\n.address_size 64\n\
+        .extern .func (.param .b32 count) vprintf(.param .b64 format, .param .b64 values);\n";
+    const RAISES: &str = "cuCtxGetLimit cuCtxSetLimit cuLibraryLoadData";
+    with_fake(&[], || {
+        let device = Device::gpu(0)?;
+        fail_after(1, INVALID_VALUE);
+        assert!(calls(|| device.load(PRINTS)).starts_with("cuCtxGetLimit cuCtxSetLimit"));
+        assert!(calls(|| device.load(PRINTS)).starts_with(RAISES));
+        assert!(!calls(|| device.load(PRINTS)).contains("cuCtxSetLimit"));
         Ok(())
     })
 }

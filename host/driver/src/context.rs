@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use crate::green::lock_both;
 use crate::sys::{self, Handle};
 use crate::table::{Table, output};
-use crate::{Gpu, GreenContext, Result};
+use crate::{Code, Gpu, GreenContext, Result};
 
 /// A handle that any thread may use, as all of the driver's are.
 #[derive(Clone, Copy, Debug)]
@@ -66,13 +66,26 @@ impl Context {
     /// Gives each thread at least this much stack, in kernels whose need the compiler cannot bound.
     /// Raising it may wait for all running kernels.
     pub fn reserve_stack(&self, bytes: usize) -> Result<()> {
+        self.raise(sys::LIMIT_STACK_SIZE, bytes)
+    }
+
+    /// Makes room for at least this much printed text between two waits. Once any library's kernel
+    /// that prints has been launched, the driver refuses, and the room stays as it is.
+    pub fn reserve_printing(&self, bytes: usize) -> Result<()> {
+        match self.raise(sys::LIMIT_PRINTF_FIFO_SIZE, bytes) {
+            Err(error) if error.code() == Some(Code::INVALID_VALUE) => Ok(()),
+            other => other,
+        }
+    }
+
+    fn raise(&self, limit: u32, bytes: usize) -> Result<()> {
         // Two threads must not lower each other's setting.
         static RAISING: Mutex<()> = Mutex::new(());
         let _lock = RAISING.lock();
         // SAFETY: the first call only writes its output, and the second takes no pointer.
         self.with(|table| unsafe {
-            if output(|value| table.cuCtxGetLimit(value, sys::LIMIT_STACK_SIZE))? < bytes {
-                table.cuCtxSetLimit(sys::LIMIT_STACK_SIZE, bytes)?;
+            if output(|value| table.cuCtxGetLimit(value, limit))? < bytes {
+                table.cuCtxSetLimit(limit, bytes)?;
             }
             Ok(())
         })

@@ -11,6 +11,7 @@ pub struct Code(pub u32);
 #[allow(missing_docs, reason = "these are the driver's own names")]
 impl Code {
     pub const SUCCESS: Self = Self(0);
+    pub const INVALID_VALUE: Self = Self(1);
     pub const OUT_OF_MEMORY: Self = Self(2);
     pub const STUB_LIBRARY: Self = Self(34);
     pub const NO_DEVICE: Self = Self(100);

@@ -63,6 +63,11 @@ impl Stream {
         self.other().map_or(self.own.raw(), |stream| stream.0)
     }
 
+    /// Runs other libraries' code that uses it, with its context current and its green context locked.
+    pub fn enter<T>(&self, code: impl FnOnce() -> T) -> Result<T> {
+        self.own.with(|_, _| Ok(code()))
+    }
+
     /// Whether its work goes to another library's stream.
     pub fn is_visiting(&self) -> bool {
         self.other().is_some()

@@ -7,11 +7,13 @@ use anyhow::{Result, ensure};
 use warpsmith::Device;
 use warpsmith_fixtures_panics::printing;
 
-use crate::cases;
+use crate::{Needs, cases};
 
 cases! {
     lines_are_whole_and_shown_when_a_wait_returns,
     text_is_printed_as_it_is,
+    a_partition_prints_from_a_stream_and_a_graph,
+    far_more_than_a_megabyte_is_kept_between_two_waits: Needs::Gpu(1),
 }
 
 const CHILD: &str = "WARPSMITH_TEST_PRINTS";
@@ -89,5 +91,37 @@ fn text_is_printed_as_it_is(device: &Device) -> Result<()> {
             lines,
             [r"<one 2\0 three>", "", &format!("<{}>", ".".repeat(2500))]
         );
+    })
+}
+
+fn a_partition_prints_from_a_stream_and_a_graph(device: &Device) -> Result<()> {
+    let print = || {
+        let (reserved, _) = device.partition(8)?;
+        let (stream, call) = (reserved.stream()?, |len| {
+            printing::pieces(len).grid(1).block(1)
+        });
+        stream.launch(call(1))?;
+        stream.replay(&mut reserved.record(|g| g.launch(call(2)))?.0)?;
+        Ok(stream.synchronize()?)
+    };
+    let name = "a_partition_prints_from_a_stream_and_a_graph";
+    capture(device, name, print, |mut lines| {
+        lines.retain(|line| line.starts_with("<."));
+        assert_eq!(lines, ["<.>", "<..>"]);
+    })
+}
+
+fn far_more_than_a_megabyte_is_kept_between_two_waits(device: &Device) -> Result<()> {
+    const LINES: u32 = 100_000;
+    let print = || {
+        let stream = device.stream()?;
+        stream.launch(printing::trace(
+            &mut stream.upload(&Vec::from_iter(0..LINES))?,
+        ))?;
+        Ok(stream.synchronize()?)
+    };
+    let name = "far_more_than_a_megabyte_is_kept_between_two_waits";
+    capture(device, name, print, |lines| {
+        assert_eq!(lines.len(), LINES as usize)
     })
 }

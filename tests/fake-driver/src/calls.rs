@@ -40,8 +40,8 @@ impl State {
                     put(a, CONTEXT);
                 }
                 "cuDevicePrimaryCtxRelease" => self.retains = self.retains.strict_sub(1),
-                "cuCtxGetLimit" => put(a, self.stack_bytes),
-                "cuCtxSetLimit" => self.stack_bytes = b,
+                "cuCtxGetLimit" => put(a, self.limits[b as u32 as usize]),
+                "cuCtxSetLimit" => self.limits[a as u32 as usize] = b,
                 "cuCtxGetStreamPriorityRange" => {
                     put(a, 0_i32);
                     put(b, -2_i32);

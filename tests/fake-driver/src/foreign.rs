@@ -1,5 +1,6 @@
 //! Another library's streams, memory and work, and what the driver says of them.
 
+use crate::green::Use;
 use crate::state::{Clock, Object, State};
 use crate::{CAPTURE, CONTEXT, CURRENT, IS_IN_CALLBACK, Words, get, put, state};
 
@@ -102,6 +103,10 @@ pub extern "C" fn fake_foreign_release(handle: usize) {
 #[unsafe(no_mangle)]
 pub extern "C" fn fake_foreign_work(stream: usize, address: usize) {
     assert_eq!(CURRENT.get(), CONTEXT, "the context of foreign work");
+    let _using = Use::begin(
+        "cuMemsetD8Async",
+        [address, 0, 1, stream, 0, 0, 0, 0, 0, 0, 0],
+    );
     let mut state = state();
     state.log.push("work");
     let memory = state.owner(address, 1).expect("it is not device memory");

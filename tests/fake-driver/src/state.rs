@@ -54,7 +54,8 @@ pub struct State {
     pub foreign: BTreeMap<usize, Foreign>,
     /// The objects that some work used without following all their earlier uses.
     pub unordered: BTreeSet<usize>,
-    pub stack_bytes: usize,
+    /// The bytes of a stack, and of the buffer for printing.
+    pub limits: [usize; 2],
     /// The calls left before one fails, and its code.
     pub failure: Option<(u32, u32)>,
     pub keeps_up: bool,
@@ -91,7 +92,7 @@ impl State {
             polls: BTreeMap::new(),
             foreign: BTreeMap::new(),
             unordered: BTreeSet::new(),
-            stack_bytes: 1024,
+            limits: [1024, 1 << 20],
             failure: None,
             keeps_up: false,
             last_replay: None,

@@ -169,11 +169,14 @@ impl Device {
         };
         match self {
             Self::Gpu { context, .. } => {
-                output::note_module(ptx);
+                let prints = output::note_module(ptx);
                 // The driver refuses what is not ASCII, even in a comment or a file's name.
                 let ptx = CString::new(ptx.replace(|c: char| !c.is_ascii(), "?"))
                     .map_err(|error| invalid(&error))?;
                 let _stall = Stall::begin();
+                if prints {
+                    context.reserve_printing(output::BUFFER_BYTES)?;
+                }
                 driver::Module::load(context, &ptx)
                     .map(|module| Module::Gpu(Stalling::new(module, true)))
                     .map_err(|error| match error.into() {

@@ -26,6 +26,14 @@ impl Device {
 }
 
 impl Stream {
+    /// Runs code that uses a GPU's stream, with the context current and any green context locked.
+    pub fn enter<T>(&self, code: impl FnOnce() -> T) -> Result<T> {
+        match self {
+            Self::Gpu(stream) => Ok(stream.enter(code)?),
+            Self::Emulator(..) => Ok(code()),
+        }
+    }
+
     /// # Safety
     ///
     /// As for [`warpsmith_driver::Stream::visit`].

@@ -5,14 +5,20 @@ use std::ptr::null_mut;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+/// The driver keeps only the newest text between two waits, by default about a megabyte.
+pub const BUFFER_BYTES: usize = 64 << 20;
+
 static MAY_PRINT: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
     fn fflush(file: *mut c_void) -> c_int;
 }
 
-pub fn note_module(ptx: &str) {
-    MAY_PRINT.fetch_or(ptx.contains("vprintf"), Relaxed);
+/// Returns whether the module prints.
+pub fn note_module(ptx: &str) -> bool {
+    let prints = ptx.contains("vprintf");
+    MAY_PRINT.fetch_or(prints, Relaxed);
+    prints
 }
 
 /// Whether a GPU has loaded a kernel that prints.

@@ -18,6 +18,7 @@ impl Stream {
     /// work writes is spoiled too.
     ///
     /// Meanwhile this crate's own calls fail with [`Error::Confined`], and its drops are put off.
+    /// A partition is locked too, so `calls` must not wait for a thread that uses it.
     /// The emulator cannot do this.
     ///
     /// # Safety
@@ -51,7 +52,7 @@ impl Stream {
                 operation.claim(operand, || name(index))?;
             }
             let operands = operands.map(|(_, operand)| operand);
-            operation.submit_using(operands, |_| device.backend().enter(run))?;
+            operation.submit_using(operands, |stream| stream.enter(run))?;
         }
         let (outcome, dropped) = ran.expect("the calls ran, since nothing failed");
         drop(dropped);
