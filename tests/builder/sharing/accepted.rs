@@ -543,3 +543,46 @@ pub fn generator_for_each_thread(seed: u64, n: u32, out: Out<f32>) {
         s.set(a)
     }
 }
+
+#[kernel]
+pub fn generator_drawn_for_some(x: In<u32>, out: Out<u32>) {
+    let mut state = thread::index() + 1;
+    for (x, slot) in x.zip(out) {
+        if x > 3 {
+            state = state.wrapping_mul(1_664_525).wrapping_add(1);
+        }
+        slot.set(state >> 28);
+    }
+}
+
+#[kernel]
+pub fn branch_on_a_butterfly(x: InRows<u32>, out: OutRows<u32>) {
+    for (row, out) in x.zip(out) {
+        let mut sum: u32 = row.into_iter().sum();
+        for bits in [16, 8, 4, 2, 1] {
+            sum += warp::shuffle_xor(sum, bits);
+        }
+        if sum > 0 {
+            row.map(|x| x / sum).store(out);
+        }
+    }
+}
+
+#[kernel]
+pub fn sorts_before_and_inside(x: In<[u32; 40]>, taps: &[u32], out: Out<u32>) {
+    let mut taps = taps.to_vec();
+    taps.sort_unstable();
+    for (mut x, slot) in x.zip(out) {
+        x.sort_unstable();
+        slot.set(x[20] * taps[0]);
+    }
+}
+
+#[kernel]
+pub fn flag_by_count(x: In<u32>, flag: Tally<u32>, is_any: Total<u32>) {
+    let count = x.into_iter().filter(|&x| x == 0).count();
+    if count > 0 {
+        flag.atomic(0).store(1, Relaxed);
+    }
+    is_any.reduce(Max, u32::from(count > 0));
+}

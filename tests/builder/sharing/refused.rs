@@ -202,7 +202,92 @@ pub fn all_pairs(x: In<f32>, out: Out<f32>) {
 #[kernel]
 pub fn changes_by_cell(x: In<u32>, total: Total<u32>) {
     let last = Cell::new(0);
-    x.map(|x| u32::from(last.replace(x) != x)).reduce(Sum, total); // depends on other elements
+    x.map(|x| u32::from(last.replace(x) != x)).reduce(Sum, total); // elements
+}
+
+#[kernel]
+pub fn count_heavy_rows(x: InRows<u32>, count: Tally<u32>) {
+    for row in x {
+        if row.into_iter().sum::<u32>() > 380 && thread::is_leader() {
+            count.atomic(0).fetch_add(1, Relaxed); // team::reduce
+        }
+    }
+}
+
+#[kernel]
+pub fn mark_heavy_rows(x: InRows<u32>, marks: Global<u32>) {
+    for (i, row) in x.enumerate() {
+        if row.into_iter().sum::<u32>() > 300 {
+            marks.store(i, 1); // team::reduce
+        }
+    }
+}
+
+#[kernel]
+pub fn count_rows_with_a_zero(x: InRows<u32>, count: Tally<u32>) {
+    for row in x {
+        if row.into_iter().any(|x| x == 0) {
+            count.atomic(0).fetch_add(1, Relaxed); // team::reduce
+        }
+    }
+}
+
+#[kernel]
+pub fn total_rows_with_no_zero(x: InRows<u32>, total: Total<u32>) {
+    let mut count = 0;
+    for row in x {
+        count += u32::from(row.into_iter().all(|x| x != 0)); // team::reduce
+    }
+    total.reduce(Sum, count);
+}
+
+#[kernel]
+pub fn heaviest_row(x: InRows<f32>, total: Total<f32>) {
+    let mut most = 0.0_f32;
+    for row in x {
+        most = most.max(row.into_iter().sum());
+    }
+    total.reduce(Max, most); // team::reduce
+}
+
+#[kernel]
+pub fn longest_run(x: In<u32>, longest: Tally<u32>) {
+    let (mut run, mut most) = (0, 0);
+    for x in x {
+        run = if x > 0 { run + 1 } else { 0 };
+        most = run.max(most);
+    }
+    longest.atomic(0).fetch_max(most, Relaxed); // depends on other elements
+}
+
+#[kernel]
+pub fn count_rises(x: In<u32>, total: Total<u32>) {
+    let (mut previous, mut count) = (0, 0);
+    for x in x { // not the element before
+        count += u32::from(x > previous);
+        previous = x;
+    }
+    total.reduce(Sum, count);
+}
+
+#[kernel]
+pub fn row_offsets(x: InRows<u32>, offsets: Global<u32>) {
+    let mut offset = 0;
+    for (i, row) in x.enumerate() {
+        offset += row.sum();
+        if thread::is_leader() {
+            offsets.store(i, offset); // one team's share of the rows
+        }
+    }
+}
+
+#[kernel]
+pub fn compact_by_counter(x: In<u32>, out: Global<u32>) {
+    let mut len = 0;
+    for x in x.into_iter().filter(|&x| x > 0) {
+        out.store(len, x); // depends on other elements
+        len += 1;
+    }
 }
 
 // Loops that some threads skip.

@@ -14,8 +14,11 @@ crate::cases! {
     values_whose_room_was_used_again_are_an_error: crate::Needs::Quiet,
 }
 
-/// Rows, columns, and a block if not the runtime's own. From the fourth on, a team cannot hold a row.
-const SHAPES: [(usize, usize, Option<(u32, u32)>); 7] = [
+/// Rows, columns, and a block if not the runtime's own.
+type Shape = (usize, usize, Option<(u32, u32)>);
+
+/// From the fourth on, a team cannot hold a row.
+const SHAPES: [Shape; 7] = [
     (5, 64, None),
     (3, 1001, None),
     (2, 2048, None),

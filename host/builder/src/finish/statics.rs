@@ -118,7 +118,7 @@ pub fn may_hold_addresses(module: &Module) -> bool {
         })
     };
     lasting(module).any(|variable| {
-        variable.size() >= ADDRESS_BYTES.into()
+        variable.alignment() >= ADDRESS_BYTES
             && !is_only_accessed(&variable, |access| {
                 is_load(access) || writes_a_number(access)
             })

@@ -39,8 +39,9 @@ pub enum Flow {
     Move,
     /// A truncation or a zero extension.
     Resize,
-    /// An addition, or a bitwise or.
+    /// An addition of integers or floats.
     Add,
+    Or,
     /// A multiplication, or a shift to the left.
     Multiply,
     Equal,
@@ -110,7 +111,8 @@ impl Instruction<'_> {
                 ELEMENT_POINTER => Flow::Offset,
                 39..=41 | 53 | 54 | 60 | FREEZE => Flow::Move,
                 30 | 31 => Flow::Resize,
-                8 | 24 => Flow::Add,
+                8 | 9 => Flow::Add,
+                24 => Flow::Or,
                 12 | 20 => Flow::Multiply,
                 42 => match (api.LLVMGetICmpPredicate)(self.raw) {
                     32 => Flow::Equal,

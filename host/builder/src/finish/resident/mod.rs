@@ -22,7 +22,8 @@ use crate::{Arch, Error, Result};
 
 /// Turns locals into values, and moves nothing into the loop or out of it.
 const CLARIFY: &str = "always-inline,globaldce,\
-    function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg,sroa,early-cse,adce)";
+    function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,simplifycfg,\
+    loop(loop-unroll-full),sroa,early-cse,simplifycfg,adce)";
 
 const KEEP_STATE: &str = "Keep what outlasts a frame in a `Global`, use it only inside the closure, and give \
     it its first value before the loop starts, with `stream.upload` or another kernel";
@@ -56,6 +57,10 @@ pub fn check(module: &Module, arch: Arch, findings: &Findings) -> Result<()> {
         if returns && !name.contains(PRINT) && !graph.recurses(&name, false) {
             function.inline_always();
         }
+    }
+    // A store's own short loop is unrolled, so that no path seems to skip it. The frames' loop must stay one.
+    if let Some(next_frame) = copy.function(NEXT_FRAME) {
+        next_frame.add_attribute(copy.attribute("noduplicate"));
     }
     copy.run_passes(CLARIFY, None)?;
     copy.kernels().try_for_each(|kernel| match problem(&copy, kernel, &scratch) {

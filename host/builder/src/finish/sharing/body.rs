@@ -153,6 +153,10 @@ impl Node<'_> {
             .then(|| Group::ALL[self.constant(1)])
     }
 
+    pub fn is_truth(&self) -> bool {
+        self.instruction.result_type() == Type::Integer(1)
+    }
+
     pub fn may_be_pointer(&self) -> bool {
         self.instruction.result_type() == Type::Other
     }
@@ -338,7 +342,7 @@ impl<'m> Body<'m> {
         match node.action {
             Action::ThreadIndex { .. } | Action::BlockIndex | Action::Extent => true,
             Action::Plain(Flow::Multiply) => node.inputs().all(is_part),
-            Action::Plain(Flow::Add | Flow::Resize) => {
+            Action::Plain(Flow::Add | Flow::Or | Flow::Resize) => {
                 node.operands.iter().all(|at| at.is_some_and(is_part))
             }
             _ => false,

@@ -204,7 +204,7 @@ impl Analysis<'_, '_> {
                 .find(|walk| walk.blocks.contains(&body.nodes[store].block));
             let is_same_pass = |at: usize| {
                 pass.is_some_and(|pass| {
-                    pass.is_regular && pass.blocks.contains(&body.nodes[at].block)
+                    at < store && pass.is_regular && pass.blocks.contains(&body.nodes[at].block)
                 })
             };
             (body.nodes[store].action == Action::Call && is_kept(store))

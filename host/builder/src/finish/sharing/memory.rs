@@ -69,6 +69,8 @@ impl Memory {
         let all = || Set::from_iter(node.inputs().flat_map(|at| &self.targets[at]).copied());
         let [mut result, mut reads, mut writes, mut stored] = [const { Set::new() }; 4];
         match node.action {
+            // LLVM gives all empty variables one address.
+            _ if node.instruction.local_bytes() == Some(0) => {}
             Action::Plain(Flow::Alloca)
             | Action::Marker(Marker::Output | Marker::Element | Marker::Keep) => {
                 result.insert(at);

@@ -12,6 +12,7 @@ mod control;
 mod dependence;
 mod facts;
 mod memory;
+mod parts;
 mod refusal;
 mod rules;
 mod walks;

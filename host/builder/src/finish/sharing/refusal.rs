@@ -9,6 +9,8 @@ use crate::Error;
 pub enum Problem {
     /// A loop keeps a position of its own.
     Counts,
+    /// A loop uses the element that it had before.
+    Previous,
     /// A loop is left early.
     Leaves,
     /// What one thread made of its part is taken for the whole.
@@ -99,6 +101,9 @@ impl Problem {
         match self {
             Self::Counts => format!(
                 "{covers}, in no stated order. So a counter, a `Cell`, or an adapter of `Iterator` such as `zip`, `enumerate`, `skip` or `take` does not follow the {item}s' positions. Work from the index instead: {by_index}.{own}"
+            ),
+            Self::Previous => format!(
+                "{covers}, in no stated order, so what it had last is not the {item} before. Read that by index, from `as_slice()`.{own}"
             ),
             Self::Leaves => format!(
                 "{covers}, so a `break`, a `return` or an adapter that ends it early stops no other thread. Use `continue` for each {item} that is to be left out.{own}"

@@ -10,7 +10,7 @@ use super::refusal::{Problem, Refusal};
 use super::walks::Walk;
 use crate::llvm::Flow;
 
-type Outcome = Result<(), Refusal>;
+pub(super) type Outcome = Result<(), Refusal>;
 
 pub struct Analysis<'b, 'm> {
     pub(super) body: &'b Body<'m>,
@@ -22,11 +22,13 @@ pub struct Analysis<'b, 'm> {
     /// What may differ between any two threads of the launch.
     varying: Set,
     /// What is computed from the index of the thread or the block.
-    named: Set,
+    pub(super) named: Set,
+    /// What depends on a shuffle, and so may be the same across a warp though its inputs are not.
+    shuffled: Set,
 }
 
 /// Refuses the first of these nodes, if there is one.
-fn refuse(
+pub(super) fn refuse(
     mut nodes: impl Iterator<Item = usize>,
     problem: Problem,
     walk: Option<&Walk>,
@@ -38,7 +40,7 @@ fn refuse(
 }
 
 /// Whether it gives all threads of a warp, a team or a block one result.
-fn is_combining(node: &Node<'_>) -> bool {
+pub(super) fn is_combining(node: &Node<'_>) -> bool {
     matches!(
         node.action,
         Action::Marker(Marker::Combine) | Action::Vote | Action::Barrier
@@ -50,7 +52,7 @@ impl<'b, 'm> Analysis<'b, 'm> {
         let memory = Memory::of(body);
         let graph = Dependence::of(body, &memory);
         let walks = Walk::all(body, &memory, &graph);
-        let [divergent, varying, named] = [const { Set::new() }; 3];
+        let [divergent, varying, named, shuffled] = [const { Set::new() }; 4];
         let mut this = Self {
             body,
             memory,
@@ -59,6 +61,7 @@ impl<'b, 'm> Analysis<'b, 'm> {
             divergent,
             varying,
             named,
+            shuffled,
         };
 
         let threads = || body.find(|node| matches!(node.action, Action::ThreadIndex { .. }));
@@ -89,6 +92,8 @@ impl<'b, 'm> Analysis<'b, 'm> {
         this.named = this
             .graph
             .spread(threads().chain(blocks()), By::Data, |_| false);
+        let shuffles = body.find(|node| node.action == Action::Shuffle);
+        this.shuffled = this.graph.spread(shuffles, By::Data, |_| false);
         this.divergent = divergent;
         this
     }
@@ -151,7 +156,7 @@ impl<'b, 'm> Analysis<'b, 'm> {
         }) || (self.memory.writes.get(at)).is_some_and(|objects| objects.iter().any(is_output))
     }
 
-    fn is_global_store(&self, at: usize) -> bool {
+    pub(super) fn is_global_store(&self, at: usize) -> bool {
         self.is(at, |node| {
             node.action == Action::CooperativeStore { is_shared: false }
         })
@@ -160,126 +165,6 @@ impl<'b, 'm> Analysis<'b, 'm> {
     fn collective_around(&self, at: usize) -> Option<&Walk> {
         let block = self.body.nodes[at].block;
         (self.walks.iter()).find(|walk| walk.is_collective() && walk.blocks.contains(&block))
-    }
-
-    /// The carried variables, without those that go their own way from a thread's index, as a generator
-    /// of random numbers does. Whoever wrote those knew of the threads.
-    fn state<'a>(&'a self, walk: &'a Walk) -> impl Iterator<Item = usize> + 'a {
-        (walk.carried.iter().copied())
-            .filter(|at| walk.by_element.contains(at) || !self.named.contains(at))
-    }
-
-    /// A `break` ends only one thread's part. That is harmless only in a search that changes nothing.
-    fn check_exits(&self, walk: &Walk) -> Outcome {
-        let has_effect =
-            |at| self.is_result(at) || self.is_global_store(at) || self.atomic(at) == Some(false);
-        let matters = self.state(walk).next().is_some() || walk.nodes(self.body).any(has_effect);
-        // `Iterator::zip` and `take` leave by a counter, which is the better thing to name.
-        if walk
-            .early_exits
-            .iter()
-            .all(|at| !walk.by_element.contains(at))
-        {
-            self.check_counters(walk)?;
-        }
-        refuse(
-            walk.steps
-                .iter()
-                .copied()
-                .filter(|_| matters && !walk.early_exits.is_empty()),
-            Problem::Leaves,
-            Some(walk),
-        )
-    }
-
-    /// State that no element feeds, and that nothing reads after the loop, can only stand for a position.
-    fn check_counters(&self, walk: &Walk) -> Outcome {
-        let is_counter = |&counter: &usize| {
-            let alone = self
-                .graph
-                .spread([counter], By::Data, |at| walk.by_element.contains(&at));
-            let is_read_later =
-                |&at: &usize| self.is(at, |node| !walk.blocks.contains(&node.block));
-            let is_effect =
-                |&at: &usize| self.is_result(at) || self.is(at, |node| node.action.is_changing());
-            !walk.by_element.contains(&counter)
-                && !alone.iter().any(is_read_later)
-                && (self
-                    .graph
-                    .spread([counter], By::DataAndControl, |_| false)
-                    .iter())
-                .any(is_effect)
-        };
-        refuse(
-            self.state(walk).filter(is_counter).map(|_| walk.steps[0]),
-            Problem::Counts,
-            Some(walk),
-        )
-    }
-
-    /// What depends on which other elements this thread has, until threads combine it.
-    pub(super) fn partial_values(&self, walk: &Walk, by: By) -> Set {
-        let picked = walk
-            .steps
-            .iter()
-            .chain(&walk.indices)
-            .filter(|_| !walk.is_regular);
-        let sources = self
-            .state(walk)
-            .chain(walk.early_exits.iter().chain(picked).copied());
-        // A team's threads all have the same rows, so combining theirs makes nothing whole.
-        let makes_whole = |node: &Node<'_>| {
-            is_combining(node) && !(walk.is_collective() && node.group() == Some(Group::Team))
-        };
-        self.graph
-            .spread(sources, by, |at| self.is(at, makes_whole))
-    }
-
-    fn check_partial_values(&self, walk: &Walk) -> Outcome {
-        let partial = self.partial_values(walk, By::DataAndControl);
-        // Its author combines them with shuffles of their own, which this cannot follow.
-        if partial
-            .iter()
-            .any(|&at| self.is(at, |node| node.action == Action::Shuffle))
-        {
-            return Ok(());
-        }
-        refuse(
-            partial.iter().copied().filter(|&at| self.is_result(at)),
-            Problem::Partial,
-            Some(walk),
-        )?;
-
-        // Each thread may add its part to a `Global`, or store it in a place of its own.
-        let is_one_for_all = |&at: &usize| {
-            let node = &self.body.nodes[at];
-            let is_chosen = |branch: usize| {
-                let is_named = |at: usize| {
-                    self.named.contains(&at)
-                        && self.divergent.contains(&at)
-                        && !partial.contains(&at)
-                };
-                self.body.condition(branch).is_some_and(|at| {
-                    is_named(at) && self.is(at, |test| test.action == Action::Plain(Flow::Equal))
-                })
-            };
-            let address = node.operands.last().copied().flatten();
-            if self.is_global_store(at) {
-                !address.is_some_and(|at| self.divergent.contains(&at))
-            } else {
-                self.body
-                    .control
-                    .all_controllers(node.block)
-                    .into_iter()
-                    .any(is_chosen)
-            }
-        };
-        let values = self
-            .partial_values(walk, By::Data)
-            .into_iter()
-            .filter(|_| !walk.is_collective());
-        let shared = values.filter(|&at| self.is_global_store(at) || self.atomic(at).is_some());
-        refuse(shared.filter(is_one_for_all), Problem::Partial, Some(walk))
     }
 
     /// Whether a branch that differs among `threads` lets some of them miss this block, and all like it.
@@ -317,6 +202,7 @@ impl<'b, 'm> Analysis<'b, 'm> {
         };
         let is_exempt = |branch: usize| {
             walk.blocks.contains(&branch)
+                || self.shuffled.contains(&self.body.terminator(branch))
                 || self.body.condition(branch).is_some_and(is_own_step)
                 || (walk.level == Level::Elements && self.body.past_the_end(branch).is_some())
         };
