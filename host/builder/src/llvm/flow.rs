@@ -45,6 +45,7 @@ pub enum Flow {
     /// A multiplication, or a shift to the left.
     Multiply,
     Equal,
+    Unequal,
     /// An unsigned comparison that holds if the operand at this position is much the greater.
     Greater(usize),
     Other,
@@ -116,6 +117,7 @@ impl Instruction<'_> {
                 12 | 20 => Flow::Multiply,
                 42 => match (api.LLVMGetICmpPredicate)(self.raw) {
                     32 => Flow::Equal,
+                    33 => Flow::Unequal,
                     34 | 35 => Flow::Greater(0),
                     36 | 37 => Flow::Greater(1),
                     _ => Flow::Other,

@@ -234,7 +234,7 @@ impl Analysis<'_, '_> {
         let is_threshold = |&at: &usize| {
             self.is(at, |node| {
                 node.is_truth()
-                    && !(node.action == Action::Plain(Flow::Equal)
+                    && !(matches!(node.action, Action::Plain(Flow::Equal | Flow::Unequal))
                         && node.operand(1).is_none()
                         && node.constant(1) == 0)
             })
