@@ -377,11 +377,11 @@ fn a_static_is_the_same_in_every_partition(device: &Device) -> Result<()> {
 
 fn a_kernel_panics_in_a_partition(device: &Device) -> Result<()> {
     in_each_place(device, |stream, is_graph| {
-        let (bad, mut out) = (holding(stream, 9)?, holding(stream, 0)?);
+        let (bad, mut out) = (holding(stream, 99)?, holding(stream, 0)?);
         submit(stream, is_graph, look_up(&bad, &bad, &mut out))?;
         assert_mentions(
             fails!(stream.download(&out), Error::Panic(_)),
-            &["the index is 9"],
+            &["the index is 99"],
         );
         Ok(stream.synchronize()?)
     })

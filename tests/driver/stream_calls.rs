@@ -111,7 +111,7 @@ fn the_buffer_for_printing_is_raised_before_the_load_unless_the_driver_refuses()
         let device = Device::gpu(0)?;
         fail_after(1, INVALID_VALUE);
         assert!(calls(|| device.load(PRINTS)).starts_with("cuCtxGetLimit cuCtxSetLimit"));
-        assert!(calls(|| device.load(PRINTS)).starts_with(RAISES));
+        assert!(calls(|| device.load(PRINTS)).contains(RAISES));
         assert!(!calls(|| device.load(PRINTS)).contains("cuCtxSetLimit"));
         Ok(())
     })

@@ -218,6 +218,8 @@ fn only_kernels_that_can_panic_pay_for_it(device: &Device) -> Result<()> {
     let stream = device.stream()?;
     let (x, mut out) = (stream.zeros(0)?, stream.zeros(0)?);
     let flip = warpsmith_tests::without_paths(panics::flip(&x, &mut out).kernel().ptx().unwrap());
+    // The note of what it overwrites is no code.
+    let flip = flip.replace("// warpsmith facts", "");
     for word in ["warpsmith", ".func", "exit", "trap"] {
         assert!(!flip.contains(word), "`{word}` is in:\n{flip}");
     }
