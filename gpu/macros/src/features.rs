@@ -20,6 +20,7 @@ struct Crate<'a> {
     features: Vec<&'a str>,
     /// Its folder, unless it is a download.
     dir: Option<PathBuf>,
+    is_from_git: bool,
 }
 
 impl<'a> Crate<'a> {
@@ -31,6 +32,7 @@ impl<'a> Crate<'a> {
             version: fields.next()?,
             features: fields.next()?.split(',').collect(),
             dir: folder(fields.next()?),
+            is_from_git: false,
         })
     }
 
@@ -44,6 +46,7 @@ impl<'a> Crate<'a> {
             version,
             features: features.split_terminator(',').collect(),
             dir: source.strip_suffix(')').and_then(folder),
+            is_from_git: source.contains("://") && source.contains('#'),
         })
     }
 
@@ -80,7 +83,11 @@ fn warnings() -> Option<Vec<String>> {
     let (mut warnings, mut extra) = (Vec::new(), BTreeSet::new());
     for gpu in gpu.lines().filter_map(Crate::of_gpu) {
         let mut namesakes = host.iter().filter(|host| host.name == gpu.name);
-        let is_same = |host: &&Crate<'_>| host.version == gpu.version && host.dir == gpu.dir;
+        // A kernel crate from git is built in cargo's checkout, where its siblings are folders.
+        let is_same = |host: &&Crate<'_>| {
+            host.version == gpu.version
+                && (host.dir == gpu.dir || (host.is_from_git && gpu.dir.is_some()))
+        };
         if let Some(same) = namesakes.clone().find(is_same) {
             let is_extra =
                 |feature: &&&str| **feature != "default" && !gpu.features.contains(feature);
