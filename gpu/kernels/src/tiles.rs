@@ -55,7 +55,8 @@ pub fn tiled_matmul(a: Matrix<f32>, b: Matrix<f32>, c: OutTiles<f32, TILE, TILE>
             });
             thread::sync_threads();
             unroll(DEPTH, |k| {
-                let (a, b) = (own_part(a_lines, k, y), own_part(b_lines, k, x));
+                // In the other order, ptxas 13.0 gives the sums registers whose banks conflict more.
+                let (b, a) = (own_part(b_lines, k, x), own_part(a_lines, k, y));
                 for i in 0..PATCH {
                     for j in 0..PATCH {
                         sums[i][j] = a[i].mul_add(b[j], sums[i][j]);
