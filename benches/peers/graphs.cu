@@ -1,4 +1,4 @@
-// Graphs. Where the host's work is timed, the chain is of warpsmith's own `increment`.
+// Graphs. Where the host's work is timed, the chain is of warpsmith's own `increment` or `look_up`.
 
 #include <cstdint>
 
@@ -8,7 +8,8 @@
 
 namespace {
 
-CUfunction increment;
+// The kernel that `load` loaded last.
+CUfunction loaded;
 // The last graph that was made, which its nodes' handles need, and its executable.
 CUgraph graph;
 CUgraphExec executable;
@@ -20,7 +21,7 @@ struct Step {
     uint64_t len;
     float offset;
     void *args[3] = {&data, &len, &offset};
-    CUDA_KERNEL_NODE_PARAMS params = {increment, unsigned(blocks_for(len, 4 * 256)), 1, 1, 256, 1, 1, 0, args};
+    CUDA_KERNEL_NODE_PARAMS params = {loaded, unsigned(blocks_for(len, 4 * 256)), 1, 1, 256, 1, 1, 0, args};
 };
 
 int begin_graph() {
@@ -52,7 +53,7 @@ template <bool IS_DEPENDENT> __global__ void add_one(float4 *data, int packets) 
 PEER load(CUstream, const char *ptx, const char *name) {
     CUmodule module;
     TRY(cuModuleLoadData(&module, ptx));
-    return cuModuleGetFunction(&increment, module, name);
+    return cuModuleGetFunction(&loaded, module, name);
 }
 
 // Each node adds 1.
@@ -68,7 +69,21 @@ PEER make_chain(CUstream, float *data, int len, int nodes, int to_set) {
     return cuGraphInstantiate(&executable, graph, 0);
 }
 
-// The same in C++ throughout. `len` is a multiple of 4.
+// Each node looks up the last one's results in a table of `len` entries. They go from `even` to `odd` and back.
+PEER make_look_ups(CUstream, const unsigned *table, unsigned *even, unsigned *odd, int len, int nodes) {
+    TRY(begin_graph());
+    uint64_t length = len;
+    CUgraphNode last = nullptr;
+    for (int i = 0; i < nodes; ++i) {
+        void *args[] = {&table, &length, i % 2 ? &odd : &even, &length, i % 2 ? &even : &odd, &length};
+        CUDA_KERNEL_NODE_PARAMS params = {loaded, unsigned(blocks_for(len, 4 * 256)), 1, 1, 256, 1, 1, 0, args};
+        CUgraphNode before = last;
+        TRY(cuGraphAddKernelNode(&last, graph, i ? &before : nullptr, i ? 1 : 0, &params));
+    }
+    return cuGraphInstantiate(&executable, graph, 0);
+}
+
+// The chain that adds 1, in C++ throughout. `len` is a multiple of 4.
 PEER capture_chain(CUstream stream, float4 *data, int len, int nodes, int is_dependent) {
     TRY(begin_graph());
     cudaLaunchAttribute overlap = {cudaLaunchAttributeProgrammaticStreamSerialization};
@@ -107,7 +122,7 @@ PEER update(CUstream stream, float *data, int len, int nodes, int times) {
         TRY(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
         CUresult launched = CUDA_SUCCESS;
         for (int node = 0; node < nodes && !launched; ++node) {
-            launched = cuLaunchKernel(increment, step.params.gridDimX, 1, 1, 256, 1, 1, 0, stream, step.args, nullptr);
+            launched = cuLaunchKernel(loaded, step.params.gridDimX, 1, 1, 256, 1, 1, 0, stream, step.args, nullptr);
         }
         // Also after an error, since the other cases use this stream.
         CUgraph captured;

@@ -59,6 +59,15 @@ def add_rms_norm(x: Tensor, residual: Tensor, weight: Tensor) -> Outputs:
     return total, *rms_norm(total, weight)
 
 
+SEQUENCE, HEADS = 4096, 32
+
+
+def strided_add(x: Tensor, bias: Tensor) -> Outputs:
+    """Each row of `x` is a token's heads. The result is dense, with heads before tokens."""
+    tokens = x.view(-1, min(x.shape[0], SEQUENCE), HEADS, x.shape[1] // HEADS)
+    return ((tokens.permute(0, 2, 1, 3) + bias.view(HEADS, 1, -1)).contiguous(),)
+
+
 # The camera's calibration, as `Sensor::new` has it. Gains and weights have 10 bits of fraction.
 BLACK = 64
 BALANCE = ((1.9, 1.0), (1.0, 1.6))
@@ -184,6 +193,7 @@ CASES = {
     "rms_norm": Case(rms_norm, has_weight=True),
     "rms_norm_bf16": Case(rms_norm, has_weight=True, dtype=torch.bfloat16, bounds=(2**-6, 1e-10)),
     "add_rms_norm": Case(add_rms_norm, matrices=2, has_weight=True),
+    "strided_add": Case(strided_add, has_weight=True, dtype=torch.bfloat16, bounds=(2**-7, 1e-10)),
 }
 
 

@@ -1,4 +1,5 @@
-//! The benchmarks, each beside its peer in the same run. Arguments choose cases by parts of their names.
+//! The benchmarks, each beside its peer in the same run. Arguments choose cases by parts of their names,
+//! or by their group: `drafts`.
 
 mod cases;
 mod data;
@@ -34,7 +35,7 @@ fn main() -> Result<()> {
         println!("There is no GPU, so the cases are only checked, at a small size.");
         cases.push(cases::checks::case());
     }
-    cases.retain(|case| names.is_empty() || names.iter().any(|name| case.name.contains(name)));
+    cases.retain(|case| names.is_empty() || names.iter().any(|name| case.answers_to(name)));
     ensure!(!cases.is_empty(), "no case's name has any of {names:?}");
     // The peers get ready in the background. PyTorch takes longest, and the host's clock needs a quiet host.
     cases.sort_by_key(|case| (case.needs_quiet_host, case.peer.is_torch()));

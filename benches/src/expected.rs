@@ -76,6 +76,10 @@ impl<'a, T: Element> Expected<'a, T> {
         self
     }
 
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     pub fn of_peer(&self) -> &Self {
         self.of_peer.as_deref().unwrap_or(self)
     }

@@ -24,6 +24,11 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Our time over the peer's, if both were measured.
+    pub fn ratio(&self) -> Option<f64> {
+        Some(self.ours_us? / self.peer.as_ref()?.1)
+    }
+
     /// Takes note of a peer's failure, so that our side can still be timed.
     pub fn note<T>(&mut self, of_peer: Result<T>) -> Option<T> {
         of_peer

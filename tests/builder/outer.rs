@@ -25,7 +25,8 @@ fn a_kernel_crate_elsewhere_follows_its_users_lock_file_and_configuration() -> R
     user.write(
         ".cargo/config.toml",
         &format!(
-            "patch.crates-io.only-patched-in.path = {:?}",
+            "patch.crates-io.only-patched-in.path = {:?}
+            env.WARPSMITH_PROJECT_DIR = {{ value = '.', relative = true }}",
             patch.0.path()
         ),
     )?;

@@ -6,7 +6,7 @@ use std::fs;
 use anyhow::Result;
 use warpsmith_tests::assert_mentions;
 
-use crate::{PRELUDE, Project};
+use crate::{PRELUDE, Project, output, plain};
 
 #[test]
 fn the_ptx_follows_sources_and_features_and_nothing_else_rebuilds_it() -> Result<()> {
@@ -67,8 +67,7 @@ fn an_edit_compiles_again_just_the_kernels_that_it_changes() -> Result<()> {
         builds.push(files.map(|file| file.path()).collect::<Vec<_>>());
     }
     let kept = builds[0].iter().filter(|file| builds[1].contains(file));
-    // Each kernel has a module for each of two architectures.
-    assert_eq!((builds[1].len(), kept.count()), (2 * 3, 2 * 2));
+    assert_eq!((builds[1].len(), kept.count()), (3, 2));
     Ok(())
 }
 
@@ -89,5 +88,48 @@ fn a_damaged_file_is_made_again() -> Result<()> {
         }
         assert_eq!(project.ptx(&[])?, whole);
     }
+    Ok(())
+}
+
+#[test]
+fn a_moved_target_folder_settles_after_one_build() -> Result<()> {
+    let generating = plain("generating")?;
+    generating.write(
+        "build.rs",
+        r#"fn main() {
+        println!("cargo:rerun-if-changed=build.rs");
+        std::fs::write(std::env::var("OUT_DIR").unwrap() + "/key", "7").unwrap();
+    }"#,
+    )?;
+    generating.write(
+        "src/lib.rs",
+        r#"#![no_std] pub const KEY: u32 = include!(concat!(env!("OUT_DIR"), "/key"));"#,
+    )?;
+    let project = Project::new(
+        "moved",
+        "#[kernel] pub fn k(x: InOut<u32>) { x.update(|x| x ^ generating::KEY) }",
+    )?;
+    project.configure(&format!(
+        "dependencies.generating.path = {:?}",
+        generating.0.path()
+    ))?;
+    let compiles = |folder: &str| {
+        let (passed, output) = output(
+            project
+                .command("check")
+                .env("CARGO_TARGET_DIR", project.0.path().join(folder)),
+        )?;
+        assert!(passed, "{output}");
+        anyhow::Ok(output.contains("Compiling"))
+    };
+    assert!(compiles("target")?);
+    fs::rename(
+        project.0.path().join("target"),
+        project.0.path().join("moved"),
+    )?;
+    project.configure("# An edit, for which the GPU's build runs again.")?;
+    assert!(compiles("moved")?);
+    generating.write("notes.txt", "no input of the build")?;
+    assert!(!compiles("moved")?);
     Ok(())
 }

@@ -34,9 +34,9 @@ fn a_wrong_parameter_or_a_use_of_std_is_one_error_with_its_remedy() -> Result<()
     let project = Project::new("one_error", "")?;
     let mistakes = [
         (
-            "#[kernel] pub fn k(_: bool) {}",
+            "#[kernel] pub fn k(_: core::cmp::Ordering) {}",
             "src/lib.rs:2:23",
-            "pass an integer",
+            "derive(KernelParam)",
         ),
         (
             "#[kernel] pub fn k(_: Out<bool>) {}",
@@ -187,6 +187,43 @@ fn a_closure_cannot_cross_to_the_device() -> Result<()> {
 }
 
 #[test]
+fn what_a_launch_cannot_do_without_is_not_optional() -> Result<()> {
+    let project = Project::new("optional", "")?;
+    let source = |params: &str| format!("{PRELUDE}#[kernel] pub fn k({params}) {{}}");
+    for (params, error) in [
+        (
+            "_: In<f32>, _: Option<Total<f32>>",
+            "an `Option` cannot hold a `Total`",
+        ),
+        (
+            "_: Option<InRows<f32>>, _: OutPerRow<f32>",
+            "that is not an `Option`",
+        ),
+    ] {
+        project.write("src/lib.rs", &source(params))?;
+        assert_mentions(project.failure()?, &[error]);
+    }
+    let params = "_: InRows<f32>, _: Option<OutPerRow<f32>>";
+    project.write("src/lib.rs", &source(params))?;
+    project.ptx(&[]).map(drop)
+}
+
+#[test]
+fn an_enum_with_other_variants_on_the_gpu_is_refused() -> Result<()> {
+    let source = |attribute| {
+        format!(
+            "#[derive(KernelParam)] pub enum Mode {{ {attribute} First, Second }}
+             #[kernel] pub fn k(_: Mode) {{}}"
+        )
+    };
+    assert_mentions(
+        Project::new("two_enums", &source("#[cfg(target_os = \"cuda\")]"))?.failure()?,
+        &["kernel `k` have one layout on the host and another"],
+    );
+    Project::new("one_enum", &source(""))?.ptx(&[]).map(drop)
+}
+
+#[test]
 fn a_type_with_two_layouts_is_refused() -> Result<()> {
     let source = |device| {
         format!(
@@ -268,5 +305,48 @@ fn a_kernel_cannot_take_the_name_of_an_import() -> Result<()> {
     let output = Project::new("imports", &source)?.failure()?;
     let refusals = output.matches("this name is reserved on the GPU").count();
     assert_eq!(refusals, names.len() + 1, "{output}");
+    Ok(())
+}
+
+#[test]
+fn a_target_must_be_known_and_the_same_for_kernels_that_share_a_static() -> Result<()> {
+    let source = |options: &str| {
+        format!(
+            "{PRELUDE}use core::sync::atomic::{{AtomicU32, Ordering::Relaxed}};
+            static SEEN: AtomicU32 = AtomicU32::new(0);
+            #[kernel(target = \"sm_80\")] pub fn k(x: In<u32>) {{ for x in x {{ SEEN.fetch_or(x, Relaxed); }} }}
+            #[kernel({options})] pub fn other(x: In<u32>) {{ for x in x {{ SEEN.fetch_or(!x, Relaxed); }} }}"
+        )
+    };
+    let project = Project::new("targeted", "")?;
+    for (options, cause) in [
+        (
+            "target = \"sm_86\"",
+            "a target is one of \"sm_75\", \"sm_80\", \"sm_90\", \"sm_90a\"",
+        ),
+        (
+            "",
+            "`other` shares a mutable static with `k`, so both must name the same `target`",
+        ),
+    ] {
+        project.write("src/lib.rs", &source(options))?;
+        assert_mentions(project.failure()?, &[cause]);
+    }
+    project.write("src/lib.rs", &source("target = \"sm_80\""))?;
+    assert_mentions(project.ptx(&[])?, &["\n.target sm_80\n"]);
+    Ok(())
+}
+
+#[test]
+fn items_per_thread_is_a_power_of_two_in_a_kernel_of_elements() -> Result<()> {
+    let project = Project::new("items", "")?;
+    for (items, param, words) in [
+        (3, "In<f32>", "a power of two, up to 64"),
+        (4, "InRows<f32>", "a kernel that shares out elements"),
+    ] {
+        let kernel = format!("#[kernel(items_per_thread = {items})] pub fn k(_: {param}) {{}}");
+        project.write("src/lib.rs", &format!("{PRELUDE}{kernel}"))?;
+        assert_mentions(project.failure()?, &[words, "src/lib.rs:2:"]);
+    }
     Ok(())
 }

@@ -8,7 +8,6 @@ use crate::{PRELUDE, Project};
 const BUFFER: &str = "writes to a buffer or a static outside";
 const READ: &str = "reads a buffer or a static outside";
 const SHARED: &str = "uses shared memory outside";
-const EARLIER: &str = "only an earlier frame can have written";
 const LOCAL: &str = "change a local variable";
 
 /// The code before `serve`, in its closure and after it. `own` is a word that the closure then sends.
@@ -72,18 +71,6 @@ const REFUSED: &[(Parts, &str)] = &[
     ),
     (
         [
-            "",
-            "if own == 0 { staged.store(0, 0) } own += staged.load(0); staged.store(0, own);",
-            "",
-        ],
-        EARLIER,
-    ),
-    (
-        ["", "own = array().atomic(0).fetch_add(1, Relaxed);", ""],
-        EARLIER,
-    ),
-    (
-        [
             "let n = Cell::new(0);",
             "n.set(n.get() + 1); own = n.get();",
             "",
@@ -125,7 +112,7 @@ const REFUSED: &[(Parts, &str)] = &[
     (["", "", "println!(\"done\");"], "prints outside"),
 ];
 
-/// Their nearest kin that keep no state outside a buffer or a static.
+/// Their nearest kin that keep their state where it lasts.
 const ACCEPTED: &[Parts] = &[
     [
         "",
@@ -133,6 +120,7 @@ const ACCEPTED: &[Parts] = &[
         "",
     ],
     ["let first = state.load(0);", "own -= first;", ""],
+    ["", "own = array().atomic(0).fetch_add(1, Relaxed);", ""],
     [
         "",
         "if thread::first() { staged.store(0, own) } thread::sync_threads(); own = staged.load(0);",

@@ -14,7 +14,7 @@ fn each_option_for_floats_changes_its_own_instructions() -> Result<()> {
         "floats",
         "#[kernel] pub unsafe fn k(x: *mut [f32; 8]) {
             let [a, b, c, tiny, d, e, f, g] = *x;
-            *x = [a * b + c, tiny * 0.5, d / e, GpuFloat::sqrt(f), glam::vec2(g, g).length(), 0.0, 0.0, 0.0];
+            *x = [a * b + c, tiny * 0.5, d / e, GpuFloat::sqrt(f), glam::vec2(f, g).length(), 0.0, 0.0, 0.0];
         }
         #[kernel] pub unsafe fn methods(x: *mut [f32; 3]) {
             let [a, b, c] = *x;
@@ -44,7 +44,7 @@ fn each_option_for_floats_changes_its_own_instructions() -> Result<()> {
     let plain = ["add.rn.f32", "mul.rn.f32", "div.rn.f32", "sqrt.rn.f32"];
     let all = [
         "fma.rn.ftz.f32",
-        "mul.ftz.f32",
+        "mul.rn.ftz.f32",
         "div.full.ftz.f32",
         "sqrt.approx.ftz.f32",
     ];
@@ -99,7 +99,7 @@ fn each_option_for_floats_changes_its_own_instructions() -> Result<()> {
         methods.push(body(&ptx, "methods").to_owned());
     }
     assert_mentions(&methods[0], &["mul.rn.f32", "add.rn.f32", "div.rn.f32"]);
-    assert_eq!([&methods[1], &methods[3]], [&methods[0]; 2]);
+    assert!(methods.iter().all(|each| *each == methods[0]));
     Ok(())
 }
 
@@ -199,5 +199,29 @@ fn an_architecture_sets_the_target_and_the_features() -> Result<()> {
         assert_eq!(run(&ptx, &[9_u8; 6])?, features, "{arch:?}");
     }
     assert_eq!("sm_90a".parse::<Arch>()?, NvvmArch::Compute90a.into());
+    Ok(())
+}
+
+#[test]
+fn a_kernel_that_names_a_newer_target_needs_that_architecture() -> Result<()> {
+    let source = r#"#[kernel(target = "sm_80")] pub unsafe fn k(x: *mut u32) { *x = 1 }"#;
+    let project = Project::new("newer", source)?;
+    assert_mentions(
+        project.ptx(|b| b).unwrap_err(),
+        &["`k` needs sm_80, and the PTX is for sm_75"],
+    );
+    let ptx = project.ptx(|b| b.arch(NvvmArch::Compute86))?;
+    assert_eq!(run(&ptx, &[0_u32])?, [1]);
+    Ok(())
+}
+
+#[test]
+fn an_offline_build_that_lacks_a_crate_says_how_to_fetch_it() -> Result<()> {
+    let missing = format!("{}\nwarpsmith-no-such-crate = \"1\"", crate::library());
+    let project = Project::with("unfetched", &missing, "")?;
+    assert_mentions(
+        project.ptx(|b| b.build_args(&["--offline"])).unwrap_err(),
+        &["warpsmith-no-such-crate", "run `cargo fetch`"],
+    );
     Ok(())
 }

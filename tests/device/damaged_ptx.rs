@@ -5,8 +5,9 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{RngSeed, TestRunner};
 use warpsmith::Device;
-use warpsmith_emulator::{Config, Emulator, signatures};
+use warpsmith_emulator::{Config, Emulator};
 use warpsmith_kernels as kernels;
+use warpsmith_ptx::outline;
 
 use crate::{Needs, cases, nvcc};
 
@@ -90,7 +91,7 @@ fn it_loads_or_is_refused_with_a_position(device: &Device) -> Result<()> {
                 }
                 let bytes = pieces.concat();
                 let text = String::from_utf8_lossy(&bytes);
-                for error in [signatures(&text).err(), emulator.load(&text).err()]
+                for error in [outline(&text).err(), emulator.load(&text).err()]
                     .into_iter()
                     .flatten()
                 {

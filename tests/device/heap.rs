@@ -3,8 +3,8 @@
 use anyhow::Result;
 use warpsmith::{Buffer, Call, Device, Error, LaunchConfig};
 use warpsmith_fixtures_panics::heap::{
-    WORDS, keep_and_panic, scattered_scratch, scratch, scratch_at_a_barrier, take_kept,
-    trade_blocks,
+    WORDS, keep_and_panic, logged_scratch, scattered_scratch, scratch, scratch_at_a_barrier,
+    summed_scratch, take_kept, trade_blocks,
 };
 use warpsmith_tests::assert_mentions;
 
@@ -16,6 +16,8 @@ cases! {
     blocks_are_freed_from_any_depth_and_after_any_history: Needs::Quiet,
     threads_that_a_barrier_ends_free_theirs: Needs::Quiet,
     a_block_that_a_static_holds_outlives_a_panic: Needs::Quiet,
+    a_number_in_a_static_keeps_no_block_alive: Needs::Quiet,
+    a_panic_frees_what_was_not_handed_to_a_static: Needs::Quiet,
     a_block_that_another_thread_frees_is_used_again: Needs::Quiet,
 }
 
@@ -63,6 +65,14 @@ fn a_block_that_a_static_holds_outlives_a_panic(device: &Device) -> Result<()> {
     stream.launch(unsafe { take_kept(LaunchConfig::new(1, 1), &mut out) })?;
     assert_eq!(stream.download(&out)?, [77]);
     Ok(())
+}
+
+fn a_number_in_a_static_keeps_no_block_alive(device: &Device) -> Result<()> {
+    outlasts_panics(device, "out of bounds", |at, out| summed_scratch(at, out))
+}
+
+fn a_panic_frees_what_was_not_handed_to_a_static(device: &Device) -> Result<()> {
+    outlasts_panics(device, "out of bounds", |at, out| logged_scratch(at, out))
 }
 
 fn a_block_that_another_thread_frees_is_used_again(device: &Device) -> Result<()> {

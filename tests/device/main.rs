@@ -4,7 +4,9 @@
 #![allow(unsafe_code)]
 
 mod arithmetic;
+mod attributes;
 mod bugs;
+mod complex;
 mod cooperative;
 mod damaged_ptx;
 mod dialect;
@@ -24,8 +26,10 @@ mod older_barriers;
 mod ordering;
 mod owned_tier;
 mod panics;
+mod parameters;
 mod partitions;
 mod programs;
+mod queue;
 mod raw_tier;
 mod realtime;
 mod routines;
@@ -33,6 +37,8 @@ mod statics;
 mod stock;
 mod streams;
 mod support;
+mod targets;
+mod tensors;
 mod timeline;
 
 use std::env;
@@ -113,9 +119,12 @@ fn main() -> Result<ExitCode> {
 
     let modules = [
         owned_tier::cases,
+        parameters::cases,
         raw_tier::cases,
         routines::cases,
         launches::cases,
+        attributes::cases,
+        queue::cases,
         foreign_ptx::cases,
         memory::cases,
         ordering::cases,
@@ -125,10 +134,12 @@ fn main() -> Result<ExitCode> {
         heap::cases,
         partitions::cases,
         realtime::cases,
+        targets::cases,
         timeline::cases,
         damaged_ptx::cases,
         faults::cases,
         bugs::cases,
+        complex::cases,
         cooperative::cases,
         dialect::cases,
         instructions::cases,
@@ -141,6 +152,7 @@ fn main() -> Result<ExitCode> {
         panics::cases,
         programs::cases,
         stock::cases,
+        tensors::cases,
     ];
     let mut trials = Vec::new();
     for Case { name, needs, run } in modules.iter().flat_map(|cases| cases()) {

@@ -11,7 +11,7 @@ use crate::cases;
 
 cases! {
     update_with_rounds_twice_as_the_host_does,
-    a_plain_loop_visits_every_element,
+    a_for_loop_visits_every_element,
     elements_of_different_widths_line_up,
     elements_may_have_any_size,
     an_element_has_one_owner_in_every_loop_and_grid,
@@ -37,7 +37,7 @@ fn update_with_rounds_twice_as_the_host_does(device: &Device) -> Result<()> {
     )
 }
 
-fn a_plain_loop_visits_every_element(device: &Device) -> Result<()> {
+fn a_for_loop_visits_every_element(device: &Device) -> Result<()> {
     Runner::on(device).check(
         (elements(values::<f32>()), layouts()),
         |case, (data, layout)| {

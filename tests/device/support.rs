@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use warpsmith::{Arg, Buffer, Call, Device, Function, Readable, Stream, Writable, emulator};
 use warpsmith_fixtures::owned;
 
@@ -113,6 +113,7 @@ fn resident_bytes() -> Result<u64> {
 /// Runs `step` that often on a GPU, after a tenth as many to warm up, and returns how often in all.
 ///
 /// The emulator shares its process with other tests, so there only the device's memory counts.
+/// Queues keep the room of their longest backlog, so `step` must keep the backlog short.
 pub fn assert_flat(
     device: &Device,
     times: u32,
@@ -124,22 +125,14 @@ pub fn assert_flat(
         device.synchronize()?;
         anyhow::Ok([resident_bytes()?, device.memory_in_use()?])
     };
-    let mut before = run(times / 10)?;
-    // The queues keep the room of their longest backlog, which any run may be the first to reach.
-    // A leak grows in every run.
-    for runs in 1..=3 {
-        let after = run(times)?;
-        eprintln!(
-            "{times} times on {device}: host and device bytes went from {before:?} to {after:?}"
-        );
-        let is_flat = match device.is_gpu() {
-            true => after[0] <= before[0] + (2 << 20) && after[1] <= before[1],
-            false => after[1] <= before[1] + (16 << 10),
-        };
-        if is_flat {
-            return Ok(runs * times + times / 10);
-        }
-        before = after;
-    }
-    bail!("memory grew in every run")
+    let (before, after) = (run(times / 10)?, run(times)?);
+    let allowed = match device.is_gpu() {
+        true => [before[0] + (2 << 20), before[1]],
+        false => [u64::MAX, before[1] + (16 << 10)],
+    };
+    ensure!(
+        after[0] <= allowed[0] && after[1] <= allowed[1],
+        "in {times} steps on {device}, host and device bytes grew from {before:?} to {after:?}"
+    );
+    Ok(times + times / 10)
 }

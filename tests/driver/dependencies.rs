@@ -1,5 +1,6 @@
 //! Our crates leave the choice of CUDA's bindings, and of its version, to their users.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -42,8 +43,20 @@ fn no_public_crate_brings_cust_cudarc_or_a_cuda_version() -> Result<()> {
             dir.display()
         );
     }
-    // The driver's own tests have one, so such a crate is seen.
-    let in_tests = cuda_crates(&root.join("host/driver"), "dev")?.concat();
-    warpsmith_tests::assert_mentions(in_tests, &["cudarc", "cuda-12080"]);
+    Ok(())
+}
+
+#[test]
+fn such_a_crate_would_be_seen() -> Result<()> {
+    let dir = tempfile::tempdir()?;
+    fs::write(dir.path().join("lib.rs"), "")?;
+    fs::write(
+        dir.path().join("Cargo.toml"),
+        "package = { name = 'cudarc', edition = '2024' }
+        lib.path = 'lib.rs'
+        features.cuda-12080 = []
+        [workspace]",
+    )?;
+    assert_eq!(cuda_crates(dir.path(), "normal")?, ["cudarc cuda-12080"]);
     Ok(())
 }

@@ -131,6 +131,11 @@ pub fn last_replay() -> String {
     text("fake_last_replay")
 }
 
+/// The attributes of the last `cuLaunchKernelEx`.
+pub fn last_attributes() -> String {
+    text("fake_last_attributes")
+}
+
 /// Each number of SMs that a node of the last replay runs on.
 pub fn last_replay_sms() -> String {
     text("fake_last_replay_sms")

@@ -294,12 +294,16 @@ fn watching_for_panics_costs_a_loop_no_kernel_and_no_call() -> Result<()> {
         }
         let (mut graph, _) = stream.device().record(|g| g.while_loop(&flag, 9, body))?;
         stream.replay(&mut graph)?;
-        // The three, and one on each side of the body.
-        assert_eq!(last_replay().matches("Kernel").count(), 5);
+        // The three, one on each side of the body, and the one that begins any graph that can fail.
+        assert_eq!(last_replay().matches("Kernel").count(), 6);
         stream.synchronize()?;
         assert_eq!(calls(|| stream.replay(&mut graph)), REPLAY);
-        // A queued replay has other slots: those of the three, and the loop's own.
-        assert_eq!(calls(|| stream.replay(&mut graph)).matches(SET).count(), 4);
+        // The first replay to be queued behind another takes a larger ring of records.
+        stream.replay(&mut graph)?;
+        stream.synchronize()?;
+        for _ in 0..2 {
+            assert_eq!(calls(|| stream.replay(&mut graph)), REPLAY);
+        }
         Ok(())
     })
 }

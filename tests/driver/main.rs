@@ -14,6 +14,7 @@ mod frames;
 mod graph_calls;
 mod installations;
 mod interop;
+mod launches;
 mod lifetimes;
 mod partitions;
 mod refusals;

@@ -79,7 +79,7 @@ fn a_launch_that_can_panic_is_one_call_and_a_rare_event() -> Result<()> {
         let others = Vec::from_iter(many.split(' ').filter(|call| *call != LAUNCH));
         assert_eq!(others, ["cuEventCreate", "cuEventRecord", "cuEventQuery"]);
 
-        // Once the host has waited, other launches are no longer noted.
+        // Once the host has waited, other launches are no longer tracked.
         stream.synchronize()?;
         let many = calls(|| (0..256).try_for_each(|_| stream.launch(panics::flip(&x, &mut out))));
         assert_eq!(many, [LAUNCH; 256].join(" "));

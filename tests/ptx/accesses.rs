@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use warpsmith::{Device, Kernel};
-use warpsmith_abi::Form;
+use warpsmith_abi::{Form, Work};
 use warpsmith_fixtures::owned;
-use warpsmith_fixtures_cooperative::{fusion, generics};
+use warpsmith_fixtures_cooperative::{fusion, generics, strided};
 use warpsmith_kernels as kernels;
 use warpsmith_tests::{assert_mentions, body};
 
@@ -32,14 +32,16 @@ fn assert_one_wide_pass(kernel: &Kernel, loads: usize, stores: usize) {
         let Some(plan) = form.plan(kernel.plan()) else {
             continue;
         };
-        let (name, packets) = (
+        let (name, vectors) = (
             format!("{}{}", kernel.name(), form.suffix()),
-            plan.slots / plan.lanes,
+            plan.items_per_thread / plan.vector_width,
         );
+        // The strided form moves one element at a time.
+        let vectors = if form == Form::Strided { 0 } else { vectors };
         for body in bodies(kernel, &name) {
             assert_eq!(
                 (wide(body, "ld"), wide(body, "st")),
-                (loads * packets, stores * packets),
+                (loads * vectors, stores * vectors),
                 "16-byte accesses of {name}:{body}"
             );
             assert_eq!(
@@ -96,7 +98,7 @@ fn a_long_chain_is_one_wide_pass() -> Result<()> {
 
 #[test]
 fn reductions_and_rows_load_each_element_once_and_wide() -> Result<()> {
-    // The 16-byte loads and stores of one thread's turn.
+    // The 16-byte loads and stores of one thread's chunk.
     let expected = [
         (kernels::sum(empty!(), empty!()).kernel(), 4, 0),
         (
@@ -153,7 +155,15 @@ fn reductions_and_rows_load_each_element_once_and_wide() -> Result<()> {
     for (kernel, loads, stores) in expected {
         let name = kernel.name();
         for ptx in modules(kernel) {
-            let body = body(ptx, &format!("{name}$flat"));
+            if kernel.plan().work == Work::Rows {
+                let body = body(ptx, &format!("{name}$aligned_strided"));
+                assert_eq!(
+                    (wide(body, "ld"), wide(body, "st")),
+                    (loads, stores),
+                    "{body}"
+                );
+            }
+            let body = body(ptx, &format!("{name}$aligned"));
             assert_eq!(
                 (wide(body, "ld"), wide(body, "st")),
                 (loads, stores),
@@ -166,7 +176,7 @@ fn reductions_and_rows_load_each_element_once_and_wide() -> Result<()> {
         }
     }
 
-    for scan in bodies(kernels::scan(empty!(), empty!()).kernel(), "scan$flat") {
+    for scan in bodies(kernels::scan(empty!(), empty!()).kernel(), "scan$aligned") {
         assert_eq!((wide(scan, "ld"), wide(scan, "st")), (8, 8));
         assert!(!scan.contains(".local"), "{scan}");
     }
@@ -186,13 +196,13 @@ fn only_long_launches_on_sm_90_pay_for_cache_hints() -> Result<()> {
         })
     };
     let add = kernels::vector_add(empty!(), empty!(), empty!()).kernel();
-    assert_eq!(hints(add, Form::Flat), [[0; 3]; 2]);
-    assert_eq!(hints(add, Form::Bulk), [[0; 3], [2, 0, 2]]);
+    assert_eq!(hints(add, Form::Aligned), [[0; 3]; 2]);
+    assert_eq!(hints(add, Form::Streaming), [[0; 3], [2, 0, 2]]);
     let softmax = kernels::softmax(matrix!(), matrix!(mut)).kernel();
-    assert_eq!(hints(softmax, Form::Bulk), [[0; 3], [0, 1, 1]]);
+    assert_eq!(hints(softmax, Form::Streaming), [[0; 3], [0, 1, 1]]);
     // It mostly reads.
     let matvec = kernels::matvec(matrix!(), empty!(), empty!()).kernel();
-    assert_eq!(hints(matvec, Form::Bulk), [[0; 3]; 2]);
+    assert_eq!(hints(matvec, Form::Streaming), [[0; 3]; 2]);
     Ok(())
 }
 
@@ -205,7 +215,7 @@ fn a_resident_kernel_reads_its_frame_without_generic_addresses() -> Result<()> {
         kernel = Some(call.kernel());
         call
     })?;
-    for body in bodies(kernel.unwrap(), "gain_frames$flat") {
+    for body in bodies(kernel.unwrap(), "gain_frames$aligned") {
         assert_eq!(count(body, &["ld.b", "ld.v", "st.b", "st.v"]), 0, "{body}");
     }
     Ok(())
@@ -219,8 +229,39 @@ fn tiles_need_no_bounds_checks_and_no_local_memory() -> Result<()> {
     ] {
         for ptx in modules(kernel) {
             assert_eq!(count(ptx, &["call", "trap"]), 0, "{}", kernel.name());
-            assert_eq!(count(ptx, &["bar"]), 2, "{}", kernel.name());
+            for suffix in ["", "$strided"] {
+                let name = format!("{}{suffix}", kernel.name());
+                assert_eq!(count(body(ptx, &name), &["bar"]), 2, "{name}");
+            }
             assert!(!ptx.contains(".local"), "{}", kernel.name());
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn no_index_of_a_view_or_a_box_costs_a_division_or_local_memory() -> Result<()> {
+    for kernel in [
+        kernels::vector_add(empty!(), empty!(), empty!()).kernel(),
+        kernels::softmax(matrix!(), matrix!(mut)).kernel(),
+        strided::bump(empty!(), empty!(), empty!()).kernel(),
+        strided::mark_box([0; 3], empty!()).kernel(),
+        strided::reverse_axes(
+            Device::emulator()?.stream()?.zeros(0)?.tensor([0; 3])?,
+            empty!().tensor_mut([0; 3])?,
+        )
+        .kernel(),
+    ] {
+        for ptx in modules(kernel) {
+            for suffix in ["", "$strided", "$aligned_strided"] {
+                let body = body(ptx, &format!("{}{suffix}", kernel.name()));
+                assert_eq!(
+                    count(body, &["div.u64", "div.s64", "rem.u64", "rem.s64"]),
+                    0,
+                    "{body}"
+                );
+                assert!(!body.contains(".local"), "{body}");
+            }
         }
     }
     Ok(())
@@ -233,9 +274,9 @@ fn libm_keeps_nothing_in_local_memory_for_its_flags() -> Result<()> {
 }
 
 #[test]
-fn a_plain_loop_prefetches_and_coalesces() -> Result<()> {
+fn a_for_loop_prefetches_and_coalesces() -> Result<()> {
     let kernel = owned::add_in_a_loop(empty!(), empty!(), empty!()).kernel();
-    for body in bodies(kernel, "add_in_a_loop$flat") {
+    for body in bodies(kernel, "add_in_a_loop$aligned") {
         assert_eq!(count(body, &["prefetch"]), 2, "{body}");
         // The elements of one thread lie a warp apart.
         assert!(body.contains(", 128;") || body.contains("+128]"), "{body}");
@@ -264,4 +305,11 @@ fn rust_cudas_dialect_reaches_each_space_directly() {
     assert_mentions(kernel("sum"), &scopes);
     assert_eq!(count(kernel("sum"), &["isspacep"]), 0, "{}", kernel("sum"));
     assert_mentions(kernel("orbit"), &["sqrt.rn.f32"]);
+}
+
+#[test]
+fn buffers_inside_structs_and_options_get_global_and_wide_accesses() -> Result<()> {
+    use warpsmith_fixtures::parameters::{PairArgs, flip_pair};
+    assert_one_wide_pass(flip_pair(PairArgs(empty!(), empty!())).kernel(), 1, 1);
+    Ok(())
 }

@@ -23,7 +23,9 @@ macro_rules! matrix {
 }
 
 mod accesses;
+mod drafts;
 mod instructions;
+mod low_precision;
 mod modules;
 
 /// A kernel's module for each architecture, less its paths.

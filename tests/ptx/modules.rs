@@ -32,23 +32,20 @@ fn a_module_holds_one_kernel_unless_they_share_a_static() -> Result<()> {
         names.sort();
         Ok(names)
     };
+    let forms = |name| {
+        ["", "$aligned", "$aligned_strided", "$streaming", "$strided"]
+            .map(|suffix| format!("{name}{suffix}"))
+    };
     assert_eq!(
         entries(kernels::increment(empty!(), 0.0).kernel())?,
-        ["increment", "increment$bulk", "increment$flat"]
+        forms("increment")
     );
     // SAFETY: the call is never launched.
     let raw = unsafe { raw::raw_places(LaunchConfig::new(1, 1), empty!()).kernel() };
     assert_eq!(entries(raw)?, ["raw_places"]);
     assert_eq!(
         entries(owned::read_total(empty!()).kernel())?,
-        [
-            "add_to_total",
-            "add_to_total$bulk",
-            "add_to_total$flat",
-            "read_total",
-            "read_total$bulk",
-            "read_total$flat"
-        ]
+        ["add_to_total", "read_total"].map(forms).concat()
     );
     Ok(())
 }
@@ -57,7 +54,7 @@ fn a_module_holds_one_kernel_unless_they_share_a_static() -> Result<()> {
 fn a_gpu_gets_the_newest_module_that_it_can_run() -> Result<()> {
     let kernel = target::architecture(empty!()).kernel();
     assert_eq!(kernel.ptx(), kernel.ptx_for(75));
-    for (architecture, best) in [(75, 75), (80, 75), (89, 75), (90, 90), (120, 90)] {
+    for (architecture, best) in [(75, 75), (80, 80), (89, 80), (90, 90), (120, 90)] {
         let ptx = kernel.ptx_for(architecture).unwrap();
         assert_mentions(ptx, &[&format!("\n.target sm_{best}\n")]);
 
@@ -72,12 +69,44 @@ fn a_gpu_gets_the_newest_module_that_it_can_run() -> Result<()> {
 }
 
 #[test]
+fn a_kernel_has_ptx_only_for_the_targets_that_it_needs_or_can_tell_apart() -> Result<()> {
+    let targets = |kernel: &Kernel| {
+        let names = kernel.compiled().images.iter().map(|image| {
+            assert_mentions(image.ptx, &[&format!("\n.target {}\n", image.target)]);
+            image.target.to_string()
+        });
+        Vec::from_iter(names).join(" ")
+    };
+    let config = LaunchConfig::new(1, 32);
+    for (kernel, expected) in [
+        // It asks nothing, so the second has only the wait for a dependent launch more.
+        (target::multiprocessor(empty!()).kernel(), "sm_75 sm_90"),
+        // It asks only whether it is on Hopper, for its cache hints.
+        (
+            kernels::vector_add(empty!(), empty!(), empty!()).kernel(),
+            "sm_75 sm_90",
+        ),
+        (target::architecture(empty!()).kernel(), "sm_75 sm_80 sm_90"),
+        (target::is_specific(empty!()).kernel(), "sm_75 sm_90 sm_90a"),
+        (target::hopper_alone(empty!()).kernel(), "sm_90a"),
+        (
+            // SAFETY: the call is never launched.
+            unsafe { target::sum_of_lanes(config, empty!()).kernel() },
+            "sm_80 sm_90",
+        ),
+    ] {
+        assert_eq!(targets(kernel), expected, "{}", kernel.name());
+    }
+    Ok(())
+}
+
+#[test]
 fn on_sm_90_every_entry_point_waits_before_all_else() -> Result<()> {
     let kernels = [
         kernels::vector_add(empty!(), empty!(), empty!()).kernel(),
         // It prefetches.
         owned::add_in_a_loop(empty!(), empty!(), empty!()).kernel(),
-        // It has static shared memory, and its flat entry point is empty.
+        // It has static shared memory, and its aligned entry point is empty.
         kernels::transpose(matrix!(), matrix!(mut)).kernel(),
         // Its module has two kernels.
         owned::read_total(empty!()).kernel(),

@@ -78,6 +78,8 @@ mod manual {
     struct Kernels;
     #[doc = include_str!("../../docs/runtime.md")]
     struct Runtime;
+    #[doc = include_str!("../../docs/tensors.md")]
+    struct Tensors;
     #[doc = include_str!("../../docs/streams.md")]
     struct Streams;
     #[doc = include_str!("../../docs/graphs.md")]
@@ -104,6 +106,8 @@ mod manual {
     struct Math;
     #[doc = include_str!("../../docs/builder.md")]
     struct Builder;
+    #[doc = include_str!("../../docs/emulator.md")]
+    struct Emulator;
     #[doc = include_str!("../../docs/testing.md")]
     struct Testing;
     #[doc = include_str!("../../docs/rust-cuda.md")]

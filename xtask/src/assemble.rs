@@ -1,5 +1,6 @@
 //! `cargo xtask assemble`: NVIDIA's assembler judges our PTX, with no GPU.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,9 +8,10 @@ use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::{BuildScript, Message};
+use warpsmith_abi::{FeatureSet, Form, Target};
 
 use crate::shell::{build, files_in, root, step};
-use crate::{KERNEL_CRATES, barriers, ptx};
+use crate::{KERNEL_CRATES, barriers, drafts, ptx};
 
 pub fn run() -> Result<()> {
     Command::new("ptxas")
@@ -30,14 +32,14 @@ pub fn run() -> Result<()> {
         }
     }
     step("Assembling the kernels with no barriers to count", || {
-        for_each_module(&files, &[75, 90], |file, arch| {
+        for_each_module(&files, &[75, 80, 90], |file, arch| {
             ptxas(file, arch, &[]).map(drop)
         })
     })?;
     step("Assembling the others, and counting their barriers", || {
         for_each_module(&with_barriers, &barriers::ARCHITECTURES, |file, arch| {
             barriers::check(&ptxas(file, arch, &["-v"])?)
-                .with_context(|| format!("in {} for sm_{arch}", file.display()))
+                .with_context(|| format!("in {} for {arch}", file.display()))
         })
     })?;
     println!(
@@ -46,6 +48,7 @@ pub fn run() -> Result<()> {
         with_barriers.len(),
         barriers::ARCHITECTURES.len()
     );
+    check_drafts(&scripts)?;
     check_stock_kernels()
 }
 
@@ -53,14 +56,26 @@ pub fn run() -> Result<()> {
 fn for_each_module(
     files: &[PathBuf],
     architectures: &[u32],
-    check: impl Fn(&Path, u32) -> Result<()> + Sync,
+    check: impl Fn(&Path, Target) -> Result<()> + Sync,
 ) -> Result<()> {
     let check_all = |arch: u32| {
-        let is_loaded = |file: &&PathBuf| match arch {
-            ..90 => !file.to_string_lossy().ends_with(".sm_90.ptx"),
-            _ => !file.with_extension("sm_90.ptx").exists(),
-        };
-        (files.iter().filter(is_loaded)).try_for_each(|file| check(file, arch))
+        // A kernel's files share a folder, and their names up to the first dot.
+        let mut best = BTreeMap::new();
+        for file in files {
+            let target = target_of(file)?;
+            let name = file.file_prefix().unwrap_or_default();
+            if target.runs_on(arch) {
+                let chosen = best
+                    .entry(file.with_file_name(name))
+                    .or_insert((target, file));
+                *chosen = (target, file).max(*chosen);
+            }
+        }
+        best.into_values()
+            .try_for_each(|(target, file)| match target.features {
+                FeatureSet::Baseline => check(file, Target::baseline(arch)),
+                _ => check(file, target),
+            })
     };
     thread::scope(|scope| {
         let jobs = architectures
@@ -69,6 +84,13 @@ fn for_each_module(
         (Vec::from_iter(jobs).into_iter())
             .try_for_each(|job| job.join().expect("it only runs a program"))
     })
+}
+
+fn target_of(file: &Path) -> Result<Target> {
+    let ptx = fs::read_to_string(file)?;
+    let name = ptx.lines().find_map(|line| line.strip_prefix(".target "));
+    (name.and_then(Target::embedded))
+        .with_context(|| format!("{} names no known target", file.display()))
 }
 
 /// Builds the workspace, and returns what its build scripts said.
@@ -84,15 +106,15 @@ fn scripts() -> Result<Vec<BuildScript>> {
 
 /// The PTX of the project in rust-cuda's dialect, whose kernel crate embeds none.
 fn dialect(scripts: &[BuildScript]) -> Result<PathBuf> {
-    let script = (scripts.iter())
-        .find(|script| {
-            script
-                .package_id
-                .repr
-                .contains("#warpsmith-fixtures-dialect@")
-        })
-        .context("found no PTX of tests/dialect")?;
+    let script = script_of(scripts, "warpsmith-fixtures-dialect")?;
     Ok(script.out_dir.join("kernels.ptx").into())
+}
+
+fn script_of<'a>(scripts: &'a [BuildScript], package: &str) -> Result<&'a BuildScript> {
+    let id = format!("#{package}@");
+    (scripts.iter())
+        .find(|script| script.package_id.repr.contains(&id))
+        .with_context(|| format!("found no PTX of `{package}`"))
 }
 
 /// The folders of the PTX that the kernel crates embed.
@@ -110,36 +132,56 @@ fn embedded(scripts: &[BuildScript]) -> Result<Vec<PathBuf>> {
     Ok(dirs)
 }
 
-/// What `cargo xtask ptx` gives must assemble too, and the entry points for aligned memory must keep
+fn check_drafts(scripts: &[BuildScript]) -> Result<()> {
+    let dir = script_of(scripts, "warpsmith-drafts")?.out_dir.join("ptx");
+    for (entry, most) in drafts::REGISTERS {
+        let file = dir.join(format!("{}.sm_90.ptx", Form::kernel_of(entry)));
+        let report = ptxas(
+            file.as_ref(),
+            Target::baseline(90),
+            &["-v", "--entry", entry],
+        )?;
+        drafts::check(&report, entry, most)?;
+    }
+    println!(
+        "The {} first drafts keep to their registers, and use no local memory",
+        drafts::REGISTERS.len()
+    );
+    Ok(())
+}
+
+/// What `cargo xtask ptx` gives must assemble too, and the entry points for dense, aligned memory must keep
 /// everything in registers.
 fn check_stock_kernels() -> Result<()> {
-    let ptx = ptx::stock()?;
+    let (ptx, hopper) = (ptx::stock()?, Target::baseline(90));
     let file = tempfile::NamedTempFile::with_suffix(".ptx")?;
     fs::write(&file, &ptx)?;
-    ptxas(file.path(), 90, &[])?;
+    ptxas(file.path(), hopper, &[])?;
 
     let names = ptx
         .split(".entry ")
         .skip(1)
         .filter_map(|entry| entry.split('(').next());
-    let flat: Vec<_> = names.filter(|name| name.contains('$')).collect();
+    let aligned: Vec<_> = names
+        .filter(|name| name.ends_with("$aligned") || name.ends_with("$streaming"))
+        .collect();
     ptxas(
         file.path(),
-        90,
-        &["--warn-on-spills", "--entry", &flat.join(",")],
+        hopper,
+        &["--warn-on-spills", "--entry", &aligned.join(",")],
     )?;
     println!(
-        "The {} flat and bulk entry points of the stock kernels spill no register",
-        flat.len()
+        "The {} aligned and streaming entry points of the stock kernels spill no register",
+        aligned.len()
     );
     Ok(())
 }
 
 /// Returns what `ptxas` printed.
-fn ptxas(file: &Path, arch: u32, options: &[&str]) -> Result<String> {
+fn ptxas(file: &Path, arch: Target, options: &[&str]) -> Result<String> {
     let mut ptxas = Command::new("ptxas");
     ptxas.args([
-        &format!("-arch=sm_{arch}"),
+        &format!("-arch={arch}"),
         "--warning-as-error",
         "-o",
         "/dev/null",
@@ -148,8 +190,45 @@ fn ptxas(file: &Path, arch: u32, options: &[&str]) -> Result<String> {
     let report = String::from_utf8_lossy(&output.stderr).into_owned();
     ensure!(
         output.status.success(),
-        "ptxas refused {} for sm_{arch}:\n{report}",
+        "ptxas refused {} for {arch}:\n{report}",
         file.display()
     );
     Ok(report)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+
+    #[test]
+    fn each_architecture_assembles_the_module_that_its_gpus_would_load() -> Result<()> {
+        let dir = tempfile::tempdir()?;
+        let modules = [
+            ("a.ptx", "sm_75"),
+            ("a.sm_90.ptx", "sm_90"),
+            ("b.ptx", "sm_80"),
+            ("b.sm_90a.ptx", "sm_90a"),
+        ];
+        for (name, target) in modules {
+            fs::write(dir.path().join(name), format!(".target {target}\n"))?;
+        }
+        let files = modules.map(|(name, _)| dir.path().join(name));
+        for (arch, expected) in [
+            (75, "a.ptx sm_75;"),
+            (86, "a.ptx sm_86;b.ptx sm_86;"),
+            (90, "a.sm_90.ptx sm_90;b.sm_90a.ptx sm_90a;"),
+            (120, "a.sm_90.ptx sm_120;b.ptx sm_120;"),
+        ] {
+            let seen = Mutex::new(String::new());
+            for_each_module(&files, &[arch], |file, target| {
+                *seen.lock().unwrap() +=
+                    &format!("{} {target};", file.strip_prefix(&dir)?.display());
+                Ok(())
+            })?;
+            assert_eq!(seen.into_inner()?, expected);
+        }
+        Ok(())
+    }
 }

@@ -54,7 +54,7 @@ mod tests {
 
     fn report(barriers: u32) -> String {
         format!(
-            "ptxas info    : Compiling entry function 'sum$flat' for 'sm_86'\n\
+            "ptxas info    : Compiling entry function 'sum$aligned' for 'sm_86'\n\
              ptxas info    : Used 20 registers, used 1 barriers, 128 bytes smem\n\
              ptxas info    : Compiling entry function 'sum' for 'sm_86'\n\
              ptxas info    : Used 24 registers, used {barriers} barriers, 128 bytes smem\n"

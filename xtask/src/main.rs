@@ -3,8 +3,10 @@
 mod assemble;
 mod barriers;
 mod bench;
+mod bindings;
 mod bundle;
 mod demo;
+mod drafts;
 mod figures;
 mod fuzz;
 mod interop;
@@ -22,14 +24,16 @@ use std::process::ExitCode;
 use clap::Parser;
 
 /// The crates with kernels, from the root. The first holds the stock ones.
-const KERNEL_CRATES: [&str; 12] = [
+const KERNEL_CRATES: [&str; 14] = [
     "gpu/kernels",
+    "benches/drafts",
     "host/runtime/examples/kernels",
     "pipelines/camera/kernels",
     "pipelines/optics/kernels",
     "tests/fuzz",
     "tests/kernels/base",
     "tests/kernels/bugs",
+    "tests/kernels/complex",
     "tests/kernels/cooperative",
     "tests/kernels/language",
     "tests/kernels/math",
@@ -61,6 +65,9 @@ enum Task {
     },
     /// Run every test and example, on the GPU as well if there is one
     Test {
+        /// Leave out the examples, the doctests and the tests that build other crates
+        #[arg(long)]
+        quick: bool,
         /// Passed to `cargo test`, such as part of a test's name
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
@@ -88,6 +95,8 @@ enum Task {
     },
     /// Have ptxas, from the PATH, assemble all of this repository's PTX
     Assemble,
+    /// Generate the driver's constants and structs, with bindgen from the PATH
+    Bindings(bindings::Options),
     /// Lint and build the checks with cust, cuBLAS and PyTorch, which need CUDA's libraries
     Interop {
         /// A folder to gather them in, for a GPU machine
@@ -113,7 +122,8 @@ fn main() -> ExitCode {
     let task = Task::parse();
     let result = setup::run().and_then(|()| match task {
         Task::Demo { len } => demo::run(len),
-        Task::Test { args } => test::run(&args),
+        Task::Test { quick: true, args } => test::quick(&args),
+        Task::Test { args, .. } => test::run(&args),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Lint => lint::run(),
         Task::Ptx => ptx::run(),
@@ -121,6 +131,7 @@ fn main() -> ExitCode {
         Task::Figures { json } => figures::run(json),
         Task::Bundle { dir } => bundle::run(&dir),
         Task::Assemble => assemble::run(),
+        Task::Bindings(options) => bindings::run(&options),
         Task::Interop { dir } => interop::run(dir.as_deref()),
         Task::Package { args } => package::run(&args),
         Task::Outside { rust } => outside::run(rust),

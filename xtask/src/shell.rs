@@ -40,15 +40,19 @@ pub fn build(words: &str) -> Result<Vec<Message>> {
 
 /// The same, with these environment variables.
 fn build_with(words: &str, variables: &[(&str, &str)]) -> Result<Vec<Message>> {
-    let mut build = cargo("build --workspace --message-format=json-render-diagnostics");
-    let output = build
-        .args(words.split(' '))
-        .envs(variables.iter().copied())
+    let mut build = cargo("build --workspace");
+    messages(build.args(words.split(' ')).envs(variables.iter().copied()))
+}
+
+/// Runs a cargo command that builds, and returns what cargo says that it made.
+pub fn messages(cargo: &mut Command) -> Result<Vec<Message>> {
+    let output = cargo
+        .arg("--message-format=json-render-diagnostics")
         .stderr(Stdio::inherit())
         .output()?;
     ensure!(
         output.status.success(),
-        "`cargo build` ended with {}",
+        "the build ended with {}",
         output.status
     );
     Ok(Message::parse_stream(output.stdout.as_slice())

@@ -4,12 +4,50 @@ use std::env;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use cargo_metadata::Message;
 
 use crate::EXAMPLES;
 use crate::shell::{self, Programs, cargo};
 
 const DEVICE: &str = "WARPSMITH_DEVICE";
+
+/// The test programs that build other crates, which is where most of a full run's time goes.
+const SLOW: [&str; 4] = ["builder", "checkout", "compile_fail", "cuda_builder"];
+/// The one test elsewhere that builds a crate.
+const SLOW_TEST: &str = "a_rust_kernel_runs_from_a_pipe";
+
+/// Runs every other test program. Cargo cannot leave out a target by name, so it only builds them.
+pub fn quick(args: &[String]) -> Result<()> {
+    let mut failed = Vec::new();
+    for message in shell::messages(&mut cargo("test --workspace --no-run"))? {
+        let Message::CompilerArtifact(artifact) = message else {
+            continue;
+        };
+        let name = artifact.target.name;
+        let Some(program) = artifact.executable else {
+            continue;
+        };
+        if !artifact.profile.test || SLOW.contains(&name.as_str()) {
+            continue;
+        }
+        let package = artifact.manifest_path.parent();
+        let package = package.context("a manifest has no folder")?;
+        println!("Running {name}, in {package}");
+        let mut test = Command::new(program);
+        test.current_dir(package).env("CARGO_MANIFEST_DIR", package);
+        if !test
+            .args(["--skip", SLOW_TEST])
+            .args(args)
+            .status()?
+            .success()
+        {
+            failed.push(name);
+        }
+    }
+    ensure!(failed.is_empty(), "tests failed in: {}", failed.join(", "));
+    Ok(())
+}
 
 pub fn run(args: &[String]) -> Result<()> {
     let tests = shell::run(cargo("test --workspace --no-fail-fast").args(args));

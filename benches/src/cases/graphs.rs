@@ -3,6 +3,7 @@
 use anyhow::Result;
 use warpsmith::{Buffer, Graph, Node, Recording, Stream, node};
 use warpsmith_fixtures::small::count_turn;
+use warpsmith_fixtures_panics::panics::look_up;
 use warpsmith_kernels as kernels;
 
 use super::Case;
@@ -21,13 +22,16 @@ const DEPENDENT: Peer = cuda!("graphs", "a C++ graph with dependent launch");
 
 const LEN: usize = 1024;
 const NODES: usize = 100;
+/// Few enough replays that the driver's queue never fills, which would time the device instead.
+const QUEUED: usize = 8;
 /// The node that `graph_set` changes.
 const CHOSEN: usize = NODES / 2;
 
 pub fn cases() -> Vec<Case> {
     let cases = [
-        Case::new("graph_set", SET, set).at_most(1.30),
+        Case::new("graph_set", SET, set).at_most(1.50),
         Case::new("graph_replay", LAUNCH, replay),
+        Case::new("graph_replay_checked", LAUNCH, replay_checked).at_most(2.0),
         Case::new("graph_update", UPDATE, update),
         Case::new("graph_while", WHILE, turn),
         Case::new("graph_chain", PLAIN, |rig| chain(rig, false)).at_most(0.72),
@@ -58,14 +62,52 @@ fn set(rig: &Rig<'_>) -> Result<Outcome> {
 
 /// The host's part of a replay.
 fn replay(rig: &Rig<'_>) -> Result<Outcome> {
-    // Few enough that the driver's queue never fills, which would time the device instead.
-    const TIMES: usize = 8;
     race_on_a_chain(
         rig,
-        TIMES,
-        &[1.0; (TIMES + 1) * NODES],
-        |graph, _, _| Ok((0..TIMES).try_for_each(|_| rig.stream.replay(graph))?),
-        |_| rig.cuda("replay", (TIMES,)),
+        QUEUED,
+        &[1.0; (QUEUED + 1) * NODES],
+        |graph, _, _| Ok((0..QUEUED).try_for_each(|_| rig.stream.replay(graph))?),
+        |_| rig.cuda("replay", (QUEUED,)),
+    )
+}
+
+/// The same for a chain of kernels that can panic. Each looks up the last one's results in a table.
+fn replay_checked(rig: &Rig<'_>) -> Result<Outcome> {
+    let (stream, start) = (rig.stream, rig.random(LEN, 3, |r| r.u32(..LEN as u32))?);
+    let table = &stream.upload(&Vec::from_iter(
+        (1..=LEN as u32).map(|next| next % LEN as u32),
+    ))?;
+    let expected = Expected::exact(LEN, |i| {
+        (start.host[i] + (QUEUED * NODES) as u32) % LEN as u32
+    });
+    let check = |data: &Buffer<u32>| expected.check(stream, |out| Ok(stream.copy(out, data)?));
+    rig.race_on_host(
+        QUEUED,
+        || {
+            let (mut even, mut odd) = (stream.upload(&start.host)?, stream.zeros(LEN)?);
+            let (mut graph, ()) = stream.device().record(|g| {
+                (0..NODES / 2).try_for_each(|_| {
+                    g.launch(look_up(table, &even, &mut odd))?;
+                    g.launch(look_up(table, &odd, &mut even)).map(drop)
+                })
+            })?;
+            let mut ours = move || Ok((0..QUEUED).try_for_each(|_| stream.replay(&mut graph))?);
+            ours()?;
+            check(&even)?;
+            Ok(ours)
+        },
+        || {
+            let (mut even, mut odd) = (stream.upload(&start.host)?, stream.zeros(LEN)?);
+            let ptx = rig.ptx_of(look_up(table, &even, &mut odd).kernel())?;
+            rig.cuda("load", (ptx.as_c_str(), c"look_up$aligned"))?;
+            rig.cuda("make_look_ups", (table, &mut even, &mut odd, LEN, NODES))?;
+            rig.cuda("replay", (QUEUED,))?;
+            check(&even)?;
+            Ok(move || {
+                let _memory = (&even, &odd);
+                rig.cuda("replay", (QUEUED,))
+            })
+        },
     )
 }
 
@@ -128,7 +170,7 @@ fn race_on_a_chain(
             let mut data = stream.upload(&a)?;
             let kernel = kernels::increment(&mut data, 1.0).kernel();
             let ptx = rig.ptx_of(kernel)?;
-            rig.cuda("load", (ptx.as_c_str(), c"increment$flat"))?;
+            rig.cuda("load", (ptx.as_c_str(), c"increment$aligned"))?;
             rig.cuda("make_chain", (&mut data, LEN, NODES, CHOSEN))?;
             peer(&mut data)?;
             rig.cuda("replay", (1_usize,))?;

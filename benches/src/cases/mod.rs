@@ -2,6 +2,7 @@
 
 mod camera;
 pub mod checks;
+mod drafts;
 mod elementwise;
 pub mod frames;
 mod fused;
@@ -12,6 +13,7 @@ mod matrices;
 mod optics;
 mod primitives;
 mod recording;
+mod strided;
 mod transfers;
 
 use anyhow::Result;
@@ -56,6 +58,8 @@ pub struct Case {
     pub peer: Peer,
     /// The most that our time may be, as a multiple of the peer's.
     pub target: Option<f64>,
+    /// A name that chooses this case together with others.
+    pub group: Option<&'static str>,
     pub needs_quiet_host: bool,
     pub run: Box<Run>,
 }
@@ -70,6 +74,7 @@ impl Case {
             name: name.into(),
             peer,
             target: None,
+            group: None,
             needs_quiet_host: false,
             run: Box::new(run),
         }
@@ -78,6 +83,16 @@ impl Case {
     pub fn at_most(mut self, ratio: f64) -> Self {
         self.target = Some(ratio);
         self
+    }
+
+    pub fn in_group(mut self, group: &'static str) -> Self {
+        self.group = Some(group);
+        self
+    }
+
+    /// Whether an argument of the program chooses this case.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.name.contains(name) || self.group == Some(name)
     }
 
     /// For a case that is timed by the host's clock: it runs once no peer is compiling.
@@ -94,6 +109,8 @@ pub fn all() -> Vec<Case> {
         matrices::cases,
         math::cases,
         fused::cases,
+        strided::cases,
+        drafts::cases,
         camera::cases,
         launch::cases,
         transfers::cases,

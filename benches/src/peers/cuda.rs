@@ -29,6 +29,7 @@ pub struct Build {
 }
 
 impl Build {
+    /// A line of `source` that begins `// nvcc: ` has more options for the compiler.
     pub fn start(
         dir: &Path,
         file: &str,
@@ -42,6 +43,9 @@ impl Build {
         );
         fs::write(&code, source)?;
         let nvcc = find_nvcc().map(|program| {
+            let options = source
+                .lines()
+                .filter_map(|line| line.strip_prefix("// nvcc: "));
             let mut nvcc = Command::new(&program);
             nvcc.args([
                 "-O3",
@@ -50,6 +54,7 @@ impl Build {
                 "-Xcompiler=-fPIC,-fvisibility=hidden",
             ])
             .arg(format!("-arch=sm_{major}{minor}"))
+            .args(options.flat_map(str::split_whitespace))
             .args([&code, Path::new("-o"), &path])
             .args(source.contains("<cuda.h>").then_some("-lcuda"));
             let needs_cublas = source.contains("<cublas_v2.h>");
@@ -189,6 +194,7 @@ arg! {
     for usize as i32, |count| count.try_into()?;
     for f32 as f32, |number| number;
     for &Stream as *mut c_void, |stream| stream.raw().context("the peers need a GPU")?;
+    for &[f32] as *const f32, |on_host| on_host.as_ptr();
     for &CStr as *const c_char, |text| text.as_ptr();
     <T> for &Buffer<T> as u64, |memory| memory.address();
     <T> for &mut Buffer<T> as u64, |memory| memory.address();

@@ -46,6 +46,23 @@ impl Rig<'_> {
         Ok(outcome.timed(&medians, &[self.case.peer.label()]))
     }
 
+    /// As [`race`](Self::race), against a peer that needs only the driver and has another kind of output.
+    pub fn race_unlike<T: Element, U: Element>(
+        &self,
+        bytes: usize,
+        expected: Expected<'_, T>,
+        ours: impl Work<T>,
+        of_peer: Expected<'_, U>,
+        mut peer: impl Work<U>,
+    ) -> Result<Outcome> {
+        let mut peers_out = of_peer.check(self.stream, &mut peer).context("the peer")?;
+        // The peer keeps to its own output, and ignores the one that the race gives it.
+        let untouched = Expected::rows(1, 1, |_, _| Ok(()));
+        self.race(bytes, expected.but_of_the_peer(untouched), ours, |_| {
+            peer(&mut peers_out)
+        })
+    }
+
     /// As [`race`](Self::race), against each form of the case's PyTorch function.
     pub fn race_torch<T: Element>(
         &self,
@@ -99,7 +116,7 @@ impl Rig<'_> {
     }
 
     /// Returns whether the peer is installed.
-    fn check_peer<T: Element>(
+    pub fn check_peer<T: Element>(
         &self,
         expected: &Expected<'_, T>,
         peer: impl Work<T>,

@@ -2,16 +2,16 @@
 
 #![allow(unsafe_code)]
 
+use alloc::boxed::Box;
 use core::any::Any;
 
 use smallvec::SmallVec;
 
-use crate::kernel::place_of;
-use crate::{Dim3, Kernel, LaunchConfig, Param, ParamKind};
+use crate::views::{Striding, Views};
+use crate::{Access, Dim3, Kernel, LaunchConfig, Layout, Param, ViewError};
 
 /// A call with up to this many bytes of parameters, and eight buffers, allocates nothing.
-#[doc(hidden)]
-pub const INLINE_BYTES: usize = 256;
+const INLINE_BYTES: usize = 256;
 
 /// A call of a safe kernel, to be handed to a stream.
 ///
@@ -58,28 +58,6 @@ impl<'a> From<Call<'a>> for Launch<'a> {
     }
 }
 
-/// As much of a [`LaunchConfig`] as the caller chose. The runtime picks the rest.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Shape {
-    /// Blocks in the grid.
-    pub grid: Option<Dim3>,
-    /// Threads in each block.
-    pub block: Option<Dim3>,
-    /// Bytes of dynamic shared memory for each block.
-    pub shared_bytes: u32,
-}
-
-impl From<LaunchConfig> for Shape {
-    #[inline]
-    fn from(config: LaunchConfig) -> Self {
-        Self {
-            grid: Some(config.grid),
-            block: Some(config.block),
-            shared_bytes: config.shared_bytes,
-        }
-    }
-}
-
 /// Memory that was passed for a parameter.
 // It has no padding, which the compiler would copy a byte at a time.
 #[derive(Clone, Copy, Debug)]
@@ -88,12 +66,12 @@ pub struct BufferArg<'a> {
     pub owner: &'a (dyn Any + Send + Sync),
     /// The device address of its first byte.
     pub address: u64,
-    /// Its size.
+    /// Its size, with any gaps.
     pub bytes: usize,
     /// The parameter's position in [`Kernel::params`].
     pub param: u32,
-    /// The parameter's kind.
-    pub kind: ParamKind,
+    /// What the kernel may do there.
+    pub access: Access,
 }
 
 /// What a call's elementwise buffers have in common.
@@ -101,8 +79,6 @@ pub struct BufferArg<'a> {
 pub struct Elements {
     /// The length of the first.
     pub len: usize,
-    /// Whether all have that length.
-    pub is_even: bool,
     /// Whether all are aligned for wide accesses.
     pub is_aligned: bool,
 }
@@ -122,9 +98,7 @@ pub struct Unmet {
 pub struct Argument {
     /// Its parameter.
     pub param: &'static Param,
-    /// Where its first word lies in [`Launch::bytes`].
-    pub offset: usize,
-    /// Its words, as its kind describes them, and then zeros.
+    /// The first words of its record, and then zeros.
     pub words: [u64; 3],
 }
 
@@ -135,9 +109,10 @@ pub struct Argument {
 #[must_use = "a call does nothing until a stream launches it"]
 pub struct Launch<'a> {
     pub(crate) kernel: &'static Kernel,
-    pub(crate) shape: Shape,
+    pub(crate) shape: LaunchConfig<Option<Dim3>>,
     pub(crate) elements: Option<Elements>,
     pub(crate) unmet: Option<Unmet>,
+    pub(crate) views: Option<Box<Views>>,
     pub(crate) bytes: SmallVec<[u8; INLINE_BYTES]>,
     pub(crate) buffers: SmallVec<[BufferArg<'a>; 8]>,
 }
@@ -167,23 +142,44 @@ impl<'a> Launch<'a> {
         self.unmet.as_ref()
     }
 
-    /// The arguments that are not values.
+    /// Why the kernel cannot take these views.
     #[doc(hidden)]
+    #[inline]
+    pub fn view_error(&self) -> Option<&ViewError> {
+        self.views.as_ref()?.error.as_ref()
+    }
+
+    /// How its views can be moved.
+    #[doc(hidden)]
+    #[inline]
+    pub fn striding(&self) -> Striding {
+        (self.views.as_ref()).map_or(Striding::Dense, |views| views.striding)
+    }
+
+    /// Where the elements of one of its buffers lie, unless they are dense.
+    #[doc(hidden)]
+    #[inline]
+    pub fn layout(&self, buffer: &BufferArg<'_>) -> Option<&Layout> {
+        let mut layouts = self.views.as_ref()?.layouts.iter();
+        layouts.find_map(|(param, layout)| (*param == buffer.param).then_some(layout))
+    }
+
+    /// The arguments that are not values, and not `None`.
+    #[doc(hidden)]
+    #[inline]
     pub fn arguments(&self) -> impl Iterator<Item = Argument> + Clone {
-        let places = self.kernel.params().iter().scan(0, |end, param| {
-            let place = place_of(*end, param);
-            *end = place.end;
-            Some((param, place))
-        });
-        (places.filter(|(param, _)| param.kind.words() > 0)).map(|(param, place)| {
-            let (offset, mut words) = (place.start, [0; 3]);
-            bytemuck::bytes_of_mut(&mut words)[..place.len()].copy_from_slice(&self.bytes[place]);
-            Argument {
-                param,
-                offset,
-                words,
-            }
-        })
+        let params = self.kernel.params().iter();
+        let is_given = |param: &Param| param.given_at.is_none_or(|at| self.bytes[at] != 0);
+        params
+            .filter(move |param| !param.is_value() && is_given(param))
+            .map(|param| {
+                let (words, _) = self.bytes[param.offset..][..param.record_size].as_chunks();
+                let word = |at: usize| words.get(at).copied().map_or(0, u64::from_le_bytes);
+                Argument {
+                    param,
+                    words: [word(0), word(1), word(2)],
+                }
+            })
     }
 
     /// Gives a resident kernel its mailbox. Until then the address is zero, and no launch is allowed.
@@ -194,7 +190,7 @@ impl<'a> Launch<'a> {
     /// That must outlast the kernel, and be used by nothing but it and the host's atomics.
     #[doc(hidden)]
     pub unsafe fn connect(&mut self, frames: Argument, words: [u64; 3]) {
-        self.bytes[frames.offset..][..size_of_val(&words)]
+        self.bytes[frames.param.offset..][..size_of_val(&words)]
             .copy_from_slice(bytemuck::bytes_of(&words));
     }
 
@@ -207,12 +203,12 @@ impl<'a> Launch<'a> {
     /// What the caller chose of the grid and block.
     #[doc(hidden)]
     #[inline]
-    pub fn shape(&self) -> Shape {
-        self.shape
+    pub fn shape(&self) -> &LaunchConfig<Option<Dim3>> {
+        &self.shape
     }
 
-    /// The PTX parameters, each at its natural alignment. A workspace's address and an offset into
-    /// shared memory are zero, for the runtime to fill in.
+    /// The parameters' records, and then any strides. A workspace's address and an offset into shared
+    /// memory are zero, for the runtime to fill in.
     #[doc(hidden)]
     #[inline]
     pub fn bytes(&self) -> &[u8] {

@@ -5,43 +5,61 @@ use crate::{Plan, WIDE_ACCESS, Work};
 /// The input, in bytes, from which none of it is likely to be in the cache already.
 pub const LONG_INPUT: usize = 256 << 20;
 
-/// The bytes of elements that a thread loads in the bulk form. Fewer do not repay its start.
-pub const BULK_LOAD: usize = 2 * WIDE_ACCESS;
+/// The bytes of elements that a thread loads in the streaming form. Fewer do not repay its start.
+pub const STREAMING_LOAD: usize = 2 * WIDE_ACCESS;
 
-/// The packets that a thread holds of a row, in that form.
-const BULK_PACKETS: usize = 4;
+/// The vectors that a thread holds of a row, in that form.
+const STREAMING_VECTORS: usize = 4;
 
-/// An entry point of a safe kernel. Each knows more of its launch than the one before.
+/// The elements that a thread takes at a time in the strided form. Each has an address to work out.
+const STRIDED_ITEMS: usize = 2;
+
+/// An entry point of a safe kernel. The first three take only dense arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
-    /// It has the kernel's own name, and takes any launch.
+    /// It has the kernel's own name, and takes any grid and any alignment.
     General,
-    /// It has no loop and few checks. The buffers that are shared out agree in shape, they and their
-    /// rows are aligned for wide accesses, and the grid is 1-D. Beyond that:
+    /// It has no loop and few checks. Each argument has [its natural alignment](crate::Param::natural_align),
+    /// which is all that a kernel with no work to share out takes for granted. In any other, the grid is 1-D.
+    /// Elements and rows agree in shape, and are aligned for wide accesses. Beyond that:
     ///
+    /// - for tiles, there is a block for each, of [the shape that it takes](Plan::aligned_block);
     /// - for elements, the block is 1-D and of whole warps, and unless the work is
-    ///   [strided](Work::Strided) there is a thread for every [`Plan::slots`] elements, rounded up to a
+    ///   [grid-stride](Work::GridStride) there is a thread for every [`Plan::items_per_thread`] elements, rounded up to a
     ///   whole warp;
-    /// - for rows, there is a team for every row, with a thread for every [`Plan::slots`] columns. It may
+    /// - for rows, there is a team for every row, with a thread for every [`Plan::items_per_thread`] columns. It may
     ///   be a half or a quarter of a warp;
     /// - for frames, as for elements, and there is a thread for every wide access of the longer message,
     ///   counting the request's seal.
-    Flat,
-    /// A flat launch of one of two kinds. Elements have a [long input](LONG_INPUT), and get cache hints.
-    /// Rows have teams of whole warps. The slots that count are those of [its own plan](Self::plan).
-    Bulk,
+    Aligned,
+    /// An aligned launch of one of two kinds. Elements have a [long input](LONG_INPUT), and get cache hints.
+    /// Rows have teams of whole warps. The items that count are those of [its own plan](Self::plan).
+    Streaming,
+    /// As [`General`](Self::General), with [`Strides`](crate::Strides) after the parameters.
+    Strided,
+    /// As [`Aligned`](Self::Aligned), with strides. Rows are whole vectors, and are [wide](crate::Strides::is_wide).
+    /// Elements are shared out in [`Slots`](crate::Slots), with a thread for each unless the work is grid-stride.
+    AlignedStrided,
 }
 
 impl Form {
     /// Each of them, in order.
-    pub const ALL: [Self; 3] = [Self::General, Self::Flat, Self::Bulk];
+    pub const ALL: [Self; 5] = [
+        Self::General,
+        Self::Aligned,
+        Self::Streaming,
+        Self::Strided,
+        Self::AlignedStrided,
+    ];
 
     /// What follows the kernel's name. `$` cannot be part of a Rust name.
     pub const fn suffix(self) -> &'static str {
         match self {
             Self::General => "",
-            Self::Flat => "$flat",
-            Self::Bulk => "$bulk",
+            Self::Aligned => "$aligned",
+            Self::Streaming => "$streaming",
+            Self::Strided => "$strided",
+            Self::AlignedStrided => "$aligned_strided",
         }
     }
 
@@ -51,29 +69,48 @@ impl Form {
         (names.find_map(|form| entry.strip_suffix(form.suffix()))).unwrap_or(entry)
     }
 
-    /// Whether all that holds of a flat launch does.
-    pub const fn is_flat(self) -> bool {
-        !matches!(self, Self::General)
+    /// Whether all that holds of an aligned launch does.
+    pub const fn is_aligned(self) -> bool {
+        !matches!(self, Self::General | Self::Strided)
+    }
+
+    /// Whether it takes strides.
+    pub const fn is_strided(self) -> bool {
+        matches!(self, Self::Strided | Self::AlignedStrided)
+    }
+
+    /// The form that takes the same arguments in any grid.
+    pub const fn general(self) -> Self {
+        if self.is_strided() {
+            Self::Strided
+        } else {
+            Self::General
+        }
     }
 
     /// How this entry point shares out a kernel's work. With none, no launch takes it, and it is empty.
     pub const fn plan(self, mut plan: Plan) -> Option<Plan> {
-        match (self, plan.work) {
-            (Self::Flat, Work::Unknown | Work::Tiles) => None,
-            (Self::General | Self::Flat, _) => Some(plan),
-            (Self::Bulk, Work::Elements) if plan.read > 0 && plan.written > 0 => {
-                if plan.slots * plan.read < BULK_LOAD {
-                    plan.slots *= 2;
-                }
-                Some(plan)
-            }
-            (Self::Bulk, Work::Rows) => {
-                if plan.slots > BULK_PACKETS * plan.lanes {
-                    plan.slots = BULK_PACKETS * plan.lanes;
-                }
-                Some(plan)
-            }
-            (Self::Bulk, _) => None,
+        if !self.is_strided() {
+            plan.strides = 0;
+        } else if plan.strides == 0 {
+            return None;
         }
+        let (items, vector_width) = (plan.items_per_thread, plan.vector_width);
+        let most_of_row = STREAMING_VECTORS * vector_width;
+        plan.items_per_thread = match (self, plan.work) {
+            (Self::Aligned, Work::Unknown) if !plan.gains_by_alignment => return None,
+            (Self::AlignedStrided, Work::Unknown | Work::Tiles) => return None,
+            (Self::Strided, Work::Elements | Work::GridStride) => STRIDED_ITEMS,
+            (Self::AlignedStrided, Work::Elements | Work::GridStride) => vector_width,
+            (Self::General | Self::Aligned | Self::Strided | Self::AlignedStrided, _) => items,
+            (Self::Streaming, Work::Elements) if plan.read == 0 || plan.written == 0 => {
+                return None;
+            }
+            (Self::Streaming, Work::Elements) if items * plan.read < STREAMING_LOAD => 2 * items,
+            (Self::Streaming, Work::Rows) if items > most_of_row => most_of_row,
+            (Self::Streaming, Work::Elements | Work::Rows) => items,
+            (Self::Streaming, _) => return None,
+        };
+        Some(plan)
     }
 }

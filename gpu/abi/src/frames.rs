@@ -9,10 +9,12 @@
 //!
 //! The host always seals, with a [`Seal`]. The device seals only a reply that is empty or has such
 //! data, with the number of frames so far.
+//!
+//! After the ring is room in which one launch leaves its shared memory for the next.
 
 use core::marker::PhantomData;
 
-use crate::WIDE_ACCESS;
+use crate::{MAX_STATIC_SHARED, WIDE_ACCESS};
 
 /// A word that has not arrived. As one `f64` or two `f32`, it is NaNs that no arithmetic makes.
 pub const BLANK: u64 = 0xfff7_a5c3_ffb1_b4d2;
@@ -137,9 +139,16 @@ impl Mailbox {
         self.request(frame) + sealed(self.request_bytes())
     }
 
-    /// The size of the mailbox.
-    pub const fn bytes(self) -> usize {
+    /// Where shared memory lies between two launches: each static array, rounded up to a wide access, and
+    /// then dynamic shared memory.
+    #[inline(always)]
+    pub const fn kept_at(self) -> usize {
         LINE + self.slots * self.slot_bytes()
+    }
+
+    /// The size of the mailbox, for a kernel with at most this much dynamic shared memory.
+    pub const fn bytes(self, dynamic_shared: usize) -> usize {
+        self.kept_at() + MAX_STATIC_SHARED + dynamic_shared
     }
 
     /// What the kernel takes at the end of dynamic shared memory: the data of both messages, and

@@ -8,7 +8,8 @@
 pub const BLOCKS: &str = "__warpsmith_blocks";
 /// Called before a panic ends a thread. It frees the thread's blocks.
 pub const ABANDON: &str = "__warpsmith_abandon_blocks";
-/// Called before a thread returns from its kernel. Its blocks then last until they are freed.
+/// Called before a thread returns from its kernel, and wherever it may hand a block to other threads. The
+/// blocks that it has at that time then last until they are freed.
 pub const DISOWN: &str = "__warpsmith_disown_blocks";
 
 /// For allocating and for freeing: the undefined function that the allocator calls, the device library's

@@ -101,7 +101,7 @@ markers! {
     Position = position(walk: u32, is_own: bool);
     /// The length of the buffers that are shared out by element.
     Length = length() -> usize;
-    /// Gives back the address of an [owned output](crate::ParamKind::is_owned_output). Each is marked
+    /// Gives back the address of an [owned output](crate::Param::is_owned_output). Each is marked
     /// once, in the order of the parameters.
     Output = output(buffer: *mut u8) -> *mut u8;
     /// Gives back the address of one element of a result, which is about to be written.
@@ -109,8 +109,8 @@ markers! {
     /// Every thread of the launch must get here, and they then write all of this output.
     Everyone = everyone(buffer: *mut u8);
     /// Combines a value from each thread of a group, and gives the address of the result. With
-    /// `counts_repeats`, a value that is combined twice may change it.
-    Combine = combine(value: *const u8, group: Group, counts_repeats: bool) -> *const u8;
+    /// `counts_repeats`, a value that is combined twice may change it. With `is_sum`, they are added.
+    Combine = combine(value: *const u8, group: Group, counts_repeats: bool, is_sum: bool) -> *const u8;
     /// Gives the address of room for all values of a kept row.
     Keep = keep() -> *mut u8;
     /// Shows the chain whose values go there, with all that its closures borrow.

@@ -1,7 +1,7 @@
 //! How a kernel's work is shared out. The entry point and the runtime each derive it from the
 //! parameters.
 
-use crate::{Param, ParamKind};
+use crate::{Access, Param, Sharing, Slots, Space, Strides, param_bytes};
 
 /// The bytes in the widest load or store of one thread.
 pub const WIDE_ACCESS: usize = 16;
@@ -12,16 +12,28 @@ pub const WARP: usize = 32;
 /// The most threads in a block.
 pub const MAX_BLOCK: u32 = 1024;
 
+/// The most bytes of parameters that an entry point may have.
+const MAX_PARAM_BYTES: usize = 4096;
+
 /// The most static shared memory that a kernel may have, in bytes.
 pub const MAX_STATIC_SHARED: usize = 48 << 10;
 
 /// The most elements that a thread holds in registers, of a row or of a scan.
 pub const MAX_HELD: usize = 32;
 
+/// The most elements that a kernel may have a thread take at a time.
+const MAX_ITEMS: u32 = 64;
+
 /// The most rows or columns in a tile.
 pub const MAX_TILE: usize = 1 << 16;
 
-/// The fewest threads that share a row, in a [flat](crate::Form::Flat) launch. Any other takes whole warps.
+/// The block of a kernel that shares out tiles, unless it or its caller names another.
+pub const TILE_BLOCK: [u32; 3] = [32, 8, 1];
+
+/// The most elements in a tile whose loops are unrolled for that block.
+const MAX_UNROLLED_TILE: usize = 4096;
+
+/// The fewest threads that share a row, in an [aligned](crate::Form::Aligned) launch. Any other takes whole warps.
 pub const MIN_TEAM: u32 = 8;
 
 /// What a kernel's grid follows from.
@@ -32,7 +44,7 @@ pub enum Work {
     /// Elements, a few for each thread.
     Elements,
     /// Elements, many for each thread, since each block has a result to merge with the others'.
-    Strided,
+    GridStride,
     /// Elements, of which each block takes one run, in order.
     Scan,
     /// Rows, each for a *team*: the threads of a block that differ only along x.
@@ -49,15 +61,21 @@ pub enum Work {
 pub struct Plan {
     /// What the grid follows from.
     pub work: Work,
-    /// The adjacent elements that make a *packet*. It is one power of two for the whole kernel, so
+    /// The adjacent elements that make a *vector*. It is one power of two for the whole kernel, so
     /// that an index has one owner in every buffer.
-    pub lanes: usize,
-    /// The elements that a thread takes at a time: a power of two, and whole packets.
-    pub slots: usize,
+    pub vector_width: usize,
+    /// The elements that a thread takes at a time: a power of two, and whole vectors.
+    pub items_per_thread: usize,
     /// The bytes that it reads for each index, from the buffers or matrices that are shared out.
     pub read: usize,
     /// The bytes that it writes to them.
     pub written: usize,
+    /// How many [`Strides`] follow the parameters. With none, the launch takes only dense views.
+    pub strides: usize,
+    /// Whether any parameter has a [natural alignment](Param::natural_align).
+    pub gains_by_alignment: bool,
+    /// The elements in its largest tile.
+    tile: usize,
 }
 
 impl Plan {
@@ -65,36 +83,39 @@ impl Plan {
     ///
     /// If the parameters ask for work of two kinds. In a constant, that stops the build.
     pub const fn of(mut params: &[Param]) -> Self {
-        let (mut lanes, mut largest) = (1, 1);
-        let (mut read, mut written) = (0, 0);
+        let (mut vector_width, mut largest) = (1, 1);
+        let (mut read, mut written, mut tile) = (0, 0, 0);
         let [mut elements, mut merges, mut scans] = [false; 3];
         let [mut rows, mut columns, mut tiles] = [false; 3];
-        let (mut frames, mut is_once) = (0, false);
-        while let [Param { kind, size, .. }, rest @ ..] = params {
-            let is_frames = matches!(kind, ParamKind::Frames);
+        let [mut given_rows, mut given_columns, mut gains_by_alignment] = [false; 3];
+        let (mut frames, mut is_once, mut strided) = (0, false, 0);
+        let end = param_bytes(params);
+        while let [param @ Param { sharing, size, .. }, rest @ ..] = params {
+            let is_frames = matches!(param.space, Space::Mailbox);
             frames += is_frames as usize;
-            is_once |= kind.writes() && !matches!(kind, ParamKind::Global);
-            if kind.is_elementwise() || kind.is_columnwise() || is_frames {
-                lanes = most(lanes, lanes_of(*size));
+            is_once |= param.writes() && !matches!(param.access, Access::Atomic);
+            if param.is_elementwise() || param.is_columnwise() || is_frames {
+                vector_width = most(vector_width, vector_width_of(*size));
                 largest = most(largest, *size);
             }
-            if kind.is_swept() {
+            if param.is_swept() {
                 read += *size;
             }
-            if kind.writes()
-                && (kind.is_elementwise() || (kind.is_rowwise() && kind.is_columnwise()))
-            {
+            if param.writes() && (param.is_elementwise() || matches!(sharing, Sharing::Rows)) {
                 written += *size;
             }
-            elements |= kind.is_elementwise();
-            merges |= matches!(
-                kind,
-                ParamKind::Total | ParamKind::Global | ParamKind::Tally
-            );
-            scans |= matches!(kind, ParamKind::Scan);
-            rows |= kind.is_rowwise();
-            columns |= kind.is_columnwise();
-            tiles |= matches!(kind, ParamKind::OutTiles);
+            elements |= param.is_elementwise();
+            merges |= param.is_atomic() || matches!(sharing, Sharing::Total);
+            scans |= matches!(sharing, Sharing::Scan);
+            rows |= param.is_rowwise();
+            columns |= param.is_columnwise();
+            given_rows |= param.is_rowwise() && param.given_at.is_none();
+            given_columns |= param.is_columnwise() && param.given_at.is_none();
+            if let Sharing::Tiles([rows, cols]) = sharing {
+                (tiles, tile) = (true, most(tile, rows.saturating_mul(*cols)));
+            }
+            gains_by_alignment |= param.natural_align().is_some();
+            strided += param.has_strides as usize;
             params = rest;
         }
         assert!(
@@ -102,8 +123,8 @@ impl Plan {
             "a kernel shares out elements, rows or tiles, and only one of those. Beside rows, take `InPerColumn`, `InPerRow`, `OutPerRow` or `InOutPerRow`. Take any other input as `&[T]` or `Matrix<T>`"
         );
         assert!(
-            rows == columns,
-            "a kernel with an element for each row or column needs an `InRows`, `OutRows` or `InOutRows`"
+            !(rows || columns) || (given_rows && given_columns),
+            "a kernel with an element for each row or column needs an `InRows`, `OutRows` or `InOutRows` that is not an `Option`"
         );
         assert!(
             frames == 0 || (frames == 1 && !(is_once || rows)),
@@ -111,22 +132,84 @@ impl Plan {
         );
 
         // Thirty-two registers' worth.
-        let held = most(lanes, 4 * MAX_HELD / most(largest, 4).next_power_of_two());
-        let (work, slots) = match () {
-            () if frames == 1 => (Work::Frames, lanes),
+        let held = most(
+            vector_width,
+            4 * MAX_HELD / most(largest, 4).next_power_of_two(),
+        );
+        let (work, items_per_thread) = match () {
+            () if frames == 1 => (Work::Frames, vector_width),
             () if scans => (Work::Scan, held),
-            () if elements && merges => (Work::Strided, 4 * lanes),
-            () if elements => (Work::Elements, lanes),
+            () if elements && merges => (Work::GridStride, 4 * vector_width),
+            () if elements => (Work::Elements, vector_width),
             () if rows => (Work::Rows, held),
-            () if tiles => (Work::Tiles, lanes),
-            () => (Work::Unknown, lanes),
+            () if tiles => (Work::Tiles, vector_width),
+            () => (Work::Unknown, vector_width),
         };
-        Self {
+        let mut plan = Self {
+            strides: strided,
             work,
-            lanes,
-            slots,
+            vector_width,
+            items_per_thread,
             read,
             written,
+            gains_by_alignment,
+            tile,
+        };
+        // The runtime may add two words of its own.
+        let has_room = plan.end_of_strides(end) + 16 <= MAX_PARAM_BYTES;
+        if !has_room || matches!(work, Work::Scan | Work::Frames) {
+            plan.strides = 0;
+        }
+        plan
+    }
+
+    /// The only block that an [aligned](crate::Form::Aligned) launch may have, if there is just one.
+    #[inline(always)]
+    pub const fn aligned_block(self, bounds: Bounds) -> Option<[u32; 3]> {
+        match (bounds.block, self.work) {
+            (None, Work::Tiles) if self.tile <= MAX_UNROLLED_TILE => Some(TILE_BLOCK),
+            (block, _) => block,
+        }
+    }
+
+    /// Whether it shares out elements, and a thread may take any number at a time.
+    pub const fn is_elementwise(self) -> bool {
+        matches!(self.work, Work::Elements | Work::GridStride)
+    }
+
+    /// The elements that a thread takes at a time in every form, if the kernel's author or its cost sets that.
+    #[inline(always)]
+    pub const fn fixed_items(self, bounds: Bounds, is_heavy: bool) -> Option<usize> {
+        match bounds.items_per_thread {
+            Some(items) => Some(items as usize),
+            None if self.is_elementwise() && is_heavy => Some(1),
+            None => None,
+        }
+    }
+
+    /// The same with this many items for a thread. Fewer than a vector go one at a time.
+    #[inline(always)]
+    #[must_use]
+    pub const fn with_items(mut self, items: usize) -> Self {
+        if items < self.vector_width {
+            self.vector_width = 1;
+        }
+        self.items_per_thread = items;
+        self
+    }
+
+    /// Whether [`Slots`] follow the strides.
+    pub const fn has_slots(self) -> bool {
+        self.strides > 0 && self.is_elementwise()
+    }
+
+    /// Where the strides and slots end, after parameters that end at `end`.
+    pub const fn end_of_strides(self, end: usize) -> usize {
+        match self.strides {
+            0 => end,
+            strides => {
+                Strides::offset(end, strides) + self.has_slots() as usize * size_of::<Slots>()
+            }
         }
     }
 
@@ -143,7 +226,7 @@ impl Plan {
 
 /// The fewest elements of `size` bytes that fill whole wide accesses: a power of two up to 16.
 /// Larger elements go one at a time, to spare registers.
-pub const fn lanes_of(size: usize) -> usize {
+pub const fn vector_width_of(size: usize) -> usize {
     if size == 0 || size >= WIDE_ACCESS {
         1
     } else {
@@ -158,13 +241,13 @@ pub const fn most(a: usize, b: usize) -> usize {
 
 /// The bytes of workspace that a parameter needs, in a grid of this many blocks.
 pub const fn workspace_bytes(param: &Param, blocks: usize) -> usize {
-    match param.kind {
+    match param.sharing {
         // A counter, then each block's result.
-        ParamKind::Total => blocks
+        Sharing::Total => blocks
             .saturating_mul(param.size)
             .saturating_add(most(param.align, WIDE_ACCESS)),
         // A tree of totals, in which every 4 bytes lie beside a flag.
-        ParamKind::Scan => blocks.saturating_mul(2 * 8 * param.size.div_ceil(4)),
+        Sharing::Scan => blocks.saturating_mul(2 * 8 * param.size.div_ceil(4)),
         _ => 0,
     }
 }
@@ -179,6 +262,8 @@ pub struct Bounds {
     pub max_block: Option<u32>,
     /// The fewest blocks that a multiprocessor should have registers for.
     pub min_blocks: Option<u32>,
+    /// The elements that a thread takes at a time.
+    pub items_per_thread: Option<u32>,
 }
 
 impl Bounds {
@@ -190,7 +275,18 @@ impl Bounds {
         block: Option<[u32; 3]>,
         mut max_block: Option<u32>,
         mut min_blocks: Option<u32>,
+        items_per_thread: Option<u32>,
     ) -> Self {
+        if let Some(items) = items_per_thread {
+            assert!(
+                plan.is_elementwise(),
+                "`items_per_thread` is for a kernel that shares out elements, and is no scan and not resident"
+            );
+            assert!(
+                items.is_power_of_two() && items <= MAX_ITEMS,
+                "`items_per_thread` is a power of two, up to 64"
+            );
+        }
         if let Some([x, y, z]) = block {
             let threads = x.saturating_mul(y).saturating_mul(z);
             assert!(
@@ -225,6 +321,7 @@ impl Bounds {
             block,
             max_block,
             min_blocks,
+            items_per_thread,
         }
     }
 }
@@ -234,33 +331,40 @@ mod tests {
     use super::*;
 
     #[test]
-    fn lanes_are_the_fewest_that_fill_wide_accesses() {
+    fn a_vector_is_the_fewest_elements_that_fill_wide_accesses() {
         for size in 1..=WIDE_ACCESS {
             let fewest = (1..).find(|n| (n * size).is_multiple_of(WIDE_ACCESS));
-            assert_eq!(Some(lanes_of(size)), fewest, "elements of {size} bytes");
+            assert_eq!(
+                Some(vector_width_of(size)),
+                fewest,
+                "elements of {size} bytes"
+            );
         }
-        assert_eq!(lanes_of(20), 1);
+        assert_eq!(vector_width_of(20), 1);
     }
 
     #[test]
-    fn only_what_is_shared_out_sets_the_lanes() {
+    fn only_what_is_shared_out_sets_the_vector_width() {
         let params = [
-            Param::of::<f64>("a", ParamKind::In),
-            Param::of::<u16>("b", ParamKind::Out),
-            Param::of::<u8>("table", ParamKind::Slice),
-            Param::of::<u8>("flag", ParamKind::Value),
+            Param::of::<f64>(1, Access::Read, Sharing::Elements),
+            Param::of::<u16>(1, Access::Write, Sharing::Elements),
+            Param::of::<u8>(1, Access::Read, Sharing::None),
+            Param::value::<u8>(),
         ];
-        assert_eq!(Plan::of(&params).lanes, 8);
+        assert_eq!(Plan::of(&params).vector_width, 8);
     }
 
     #[test]
-    fn a_thread_holds_whole_packets_that_fit_its_registers() {
-        let slots = |params: &[Param]| Plan::of(params).slots;
-        let bytes = Param::of::<u8>("bytes", ParamKind::InRows);
-        let large = Param::of::<[u8; 300]>("large", ParamKind::OutRows);
-        assert_eq!(slots(&[bytes]), MAX_HELD);
-        assert_eq!(slots(&[Param::of::<f64>("x", ParamKind::Scan)]), 16);
-        assert_eq!(slots(&[large]), 1);
-        assert_eq!(slots(&[bytes, large]), 16);
+    fn a_thread_holds_whole_vectors_that_fit_its_registers() {
+        let items_per_thread = |params: &[Param]| Plan::of(params).items_per_thread;
+        let bytes = Param::of::<u8>(2, Access::Read, Sharing::Rows);
+        let large = Param::of::<[u8; 300]>(2, Access::Write, Sharing::Rows);
+        assert_eq!(items_per_thread(&[bytes]), MAX_HELD);
+        assert_eq!(
+            items_per_thread(&[Param::of::<f64>(1, Access::Write, Sharing::Scan)]),
+            16
+        );
+        assert_eq!(items_per_thread(&[large]), 1);
+        assert_eq!(items_per_thread(&[bytes, large]), 16);
     }
 }

@@ -4,12 +4,6 @@
 
 #![allow(unsafe_code)]
 
-/// The symbol that [`architecture`] calls.
-pub const ARCHITECTURE: &str = "__warpsmith_architecture";
-/// The symbol that [`mark_plain_loop`] calls.
-pub const MARK_PLAIN_LOOP: &str = "__warpsmith_mark_plain_loop";
-/// The symbol that [`has_plain_loop`] calls.
-pub const HAS_PLAIN_LOOP: &str = "__warpsmith_has_plain_loop";
 /// Called last in the body of a loop that is to be unrolled in full.
 pub const UNROLL: &str = "__warpsmith_unroll";
 /// Called by an entry point, with the constants of its [`Bounds`](crate::Bounds): the block's three
@@ -22,114 +16,118 @@ pub const STATIC_SHARED: &str = "__warpsmith_static_shared";
 pub const DYNAMIC_SHARED: &str = "__warpsmith_dynamic_shared";
 /// Gives a pointer to it.
 pub const DYNAMIC_SHARED_POINTER: &str = "__warpsmith_dynamic_shared_pointer";
-/// The symbol that [`may_miss_reduction`] calls.
-pub const MAY_MISS_REDUCTION: &str = "__warpsmith_may_miss_reduction";
-/// The symbol that [`spills`] calls.
-pub const SPILLS: &str = "__warpsmith_spills";
-/// The symbol that [`spill_address`] calls.
-pub const SPILL_ADDRESS: &str = "__warpsmith_spill_address";
-/// The symbol that [`spill_offset`] calls.
-pub const SPILL_OFFSET: &str = "__warpsmith_spill_offset";
+/// Gives a pointer to an address in global memory, which LLVM then knows the space of.
+pub const GLOBAL_POINTER: &str = "__warpsmith_global_pointer";
+/// Tells LLVM that a pointer is a multiple of a constant power of two.
+pub const ASSUME_ALIGNED: &str = "__warpsmith_assume_aligned";
 /// True only in the copy of a resident kernel that the builder checks for state, and never emits.
 pub const IS_SERVE_CHECKED: &str = "__warpsmith_is_serve_checked";
 /// In that copy, called where `serve` begins and where it ends.
 pub const EDGE_OF_SERVE: &str = "__warpsmith_edge_of_serve";
 /// In that copy, gives the memory of each frame, and then null.
 pub const NEXT_FRAME: &str = "__warpsmith_next_frame";
+/// Called by a resident kernel with a function and its first argument. If the kernel's frames write shared
+/// memory, it calls the function with the address and size of each static array there, and gives true.
+pub const EACH_KEPT_ARRAY: &str = "__warpsmith_each_kept_array";
 /// The section of a static that belongs in shared memory.
 pub const SHARED_SECTION: &str = "warpsmith.shared";
 /// The section of a `static mut` that belongs in constant memory.
 pub const CONSTANT_SECTION: &str = "warpsmith.constant";
 /// The same for any other static, which must then have no interior mutability.
 pub const FROZEN_SECTION: &str = "warpsmith.frozen";
+/// `#[kernel]` exports the names of its options for floats under this prefix and the kernel's name.
+pub const FAST_MATH_SYMBOL: &str = "__warpsmith_fast_math_";
+/// A function that is exported under this prefix and another function's path takes that one's place.
+pub const STAND_IN: &str = crate::stand_in!();
+
+/// [`STAND_IN`] as a literal, for an `export_name`.
+#[macro_export]
+macro_rules! stand_in {
+    () => {
+        "__warpsmith_stand_in_for "
+    };
+}
 
 #[cfg(target_os = "cuda")]
 #[allow(missing_docs, reason = "the constants above describe them")]
 unsafe extern "C" {
-    safe fn __warpsmith_architecture() -> u32;
-    safe fn __warpsmith_mark_plain_loop();
-    safe fn __warpsmith_has_plain_loop() -> bool;
-    safe fn __warpsmith_may_miss_reduction() -> bool;
-    safe fn __warpsmith_spills() -> bool;
-    safe fn __warpsmith_spill_address() -> usize;
-    safe fn __warpsmith_spill_offset(bytes: usize) -> usize;
     pub safe fn __warpsmith_unroll();
     pub safe fn __warpsmith_bounds(x: u32, y: u32, z: u32, max_threads: u32, min_blocks: u32);
     pub safe fn __warpsmith_static_shared(bytes: usize) -> u32;
     pub safe fn __warpsmith_dynamic_shared() -> u32;
     pub safe fn __warpsmith_dynamic_shared_pointer() -> *mut u8;
+    pub safe fn __warpsmith_global_pointer(address: u64) -> *mut u8;
+    pub unsafe fn __warpsmith_assume_aligned(pointer: *const u8, align: usize);
     pub safe fn __warpsmith_is_serve_checked() -> bool;
     pub safe fn __warpsmith_edge_of_serve();
     pub safe fn __warpsmith_next_frame() -> *mut u8;
+    pub unsafe fn __warpsmith_each_kept_array(
+        visit: unsafe extern "C" fn(*mut u8, *mut u8, usize),
+        first: *mut u8,
+    ) -> bool;
 }
 
-/// The architecture that this code is finished for, such as 90 for `sm_90`, or 0 on the host.
-///
-/// It compiles to a constant, so a branch on it may hold assembly that older GPUs lack. `cfg` cannot
-/// tell, since rustc runs once for all architectures.
-#[inline(always)]
-pub fn architecture() -> u32 {
-    cfg_select! {
-        target_os = "cuda" => __warpsmith_architecture(),
-        _ => 0,
-    }
+/// Requests that code for the host may make too. Each is a function, and a constant with its symbol.
+macro_rules! requests {
+    ($($(#[$doc:meta])* $symbol:ident = $name:ident($($param:ident: $ty:ty)?) $(-> $result:ty)?, on the host $host:expr;)*) => {$(
+        #[doc = concat!("The symbol that [`", stringify!($name), "`] calls.")]
+        pub const $symbol: &str = concat!("__warpsmith_", stringify!($name));
+
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name($($param: $ty)?) $(-> $result)? {
+            cfg_select! {
+                target_os = "cuda" => {
+                    unsafe extern "C" {
+                        #[link_name = concat!("__warpsmith_", stringify!($name))]
+                        safe fn request($($param: $ty)?) $(-> $result)?;
+                    }
+                    request($($param)?)
+                }
+                _ => $host,
+            }
+        }
+    )*};
 }
 
-/// Notes that a plain loop starts here. It compiles to nothing.
-///
-/// Such a loop moves one element at a time, which is quick only if a warp's elements are
-/// interleaved. All loops of a kernel must agree on who owns what, so its entry point has to know.
-#[inline(always)]
-pub fn mark_plain_loop() {
-    #[cfg(target_os = "cuda")]
-    __warpsmith_mark_plain_loop();
-}
+requests! {
+    /// The architecture that this code is compiled for, such as 90 for `sm_90`, or 0 on the host.
+    ///
+    /// It compiles to a constant, so a branch on it may hold assembly that older GPUs lack. `cfg` cannot
+    /// tell, since rustc runs once for all architectures.
+    #[doc(alias = "__CUDA_ARCH__")]
+    ARCHITECTURE = architecture() -> u32, on the host 0;
 
-/// Whether the calling function can reach [`mark_plain_loop`] by direct calls. It compiles to a
-/// constant, which may steer speed but never who owns an element within one launch.
-#[inline(always)]
-pub fn has_plain_loop() -> bool {
-    cfg_select! {
-        target_os = "cuda" => __warpsmith_has_plain_loop(),
-        _ => false,
-    }
-}
+    /// Whether this code is compiled for a target such as `sm_90a`, which has instructions that later GPUs
+    /// lack. Like [`architecture`], it compiles to a constant.
+    #[doc(alias = "__CUDA_ARCH_SPECIFIC__")]
+    IS_ARCHITECTURE_SPECIFIC = is_architecture_specific() -> bool, on the host false;
 
-/// Whether some threads could branch round a reduction of their warp or block, in any kernel of this
-/// module. It compiles to a constant.
-#[inline(always)]
-pub fn may_miss_reduction() -> bool {
-    cfg_select! {
-        target_os = "cuda" => __warpsmith_may_miss_reduction(),
-        _ => false,
-    }
-}
+    /// Notes that a `for` loop starts here. It compiles to nothing.
+    ///
+    /// Such a loop moves one element at a time, which is quick only if a warp's elements are
+    /// interleaved. All loops of a kernel must agree on who owns what, so its entry point has to know.
+    MARK_FOR_LOOP = mark_for_loop(), on the host ();
 
-/// Whether the kernel keeps a row whose values could differ if they were computed again. What a team's
-/// registers do not hold of it must then *spill* to a workspace. It compiles to a constant.
-#[inline(always)]
-pub fn spills() -> bool {
-    cfg_select! {
-        target_os = "cuda" => __warpsmith_spills(),
-        _ => false,
-    }
-}
+    /// Whether the calling function can reach [`mark_for_loop`] by direct calls. It compiles to a
+    /// constant, which may steer speed but never who owns an element within one launch.
+    HAS_FOR_LOOP = has_for_loop() -> bool, on the host false;
 
-/// The address of that workspace, or 0 if the host gave none. Only an entry point may ask.
-#[inline(always)]
-pub fn spill_address() -> usize {
-    cfg_select! {
-        target_os = "cuda" => __warpsmith_spill_address(),
-        _ => 0,
-    }
-}
+    /// The kernel's [`Facts::is_heavy`](crate::facts::Facts::is_heavy). Only an entry point may ask. It compiles to a constant.
+    IS_HEAVY = is_heavy() -> bool, on the host false;
 
-/// Reserves a constant number of bytes for each value that spills, and gives the bytes that other
-/// copies of this call have reserved before it.
-#[inline(always)]
-pub fn spill_offset(bytes: usize) -> usize {
-    cfg_select! {
-        target_os = "cuda" => __warpsmith_spill_offset(bytes),
-        _ => bytes,
-    }
+    /// Whether some threads could branch round a reduction of their warp or block, in any kernel of this
+    /// module. It compiles to a constant.
+    MAY_MISS_REDUCTION = may_miss_reduction() -> bool, on the host false;
+
+    /// Whether the kernel keeps a row whose values could differ if they were computed again. What a team's
+    /// registers do not hold of it must then *spill* to a workspace. It compiles to a constant.
+    SPILLS = spills() -> bool, on the host false;
+
+    /// The address of that workspace, or 0 if the host gave none. Only an entry point may ask.
+    SPILL_ADDRESS = spill_address() -> usize, on the host 0;
+
+    /// Reserves a constant number of bytes for each value that spills, and gives the bytes that other
+    /// copies of this call have reserved before it.
+    SPILL_OFFSET = spill_offset(bytes: usize) -> usize, on the host bytes;
 }

@@ -17,8 +17,8 @@ pub fn histogram(bytes: In<u8>, counts: Tally<u64>) {
     let bins = shared![u32; BINS * LANES];
     let (rank, lane) = (thread::block_rank() as usize, warp::lane_id() as usize);
     let quads = bins.cast::<[u32; 4]>();
-    for turn in 0..quads.len() / BLOCK {
-        quads.store(turn * BLOCK + rank, [0; 4]);
+    for iteration in 0..quads.len() / BLOCK {
+        quads.store(iteration * BLOCK + rank, [0; 4]);
     }
     thread::sync_threads();
 

@@ -3,59 +3,51 @@
 use std::path::PathBuf;
 use std::{env, fs};
 
-use syn::{Error, Result};
-use warpsmith_abi::{ARCHITECTURES, Static, ptx_extension};
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::Result;
 
-use crate::failure;
+use crate::expand::glue;
 use crate::signature::Kernel;
+use crate::{failure, refuse};
 
 /// Also said of a kernel that only shares its name with one that was compiled.
-pub const NOT_COMPILED: &str = "this kernel was not compiled for the GPU: a kernel belongs in the package's library, \
-                                outside `#[cfg(test)]`";
-
-pub struct Embedded {
-    /// One for each of [`ARCHITECTURES`].
-    pub ptx_paths: [String; ARCHITECTURES.len()],
-    /// The device build's digest of where the kernel is defined.
-    pub origin: u64,
-    /// The device build's digest of the signature.
-    pub fingerprint: u64,
-    pub statics: Vec<Static>,
-}
+const NOT_COMPILED: &str = "this kernel was not compiled for the GPU: a kernel belongs in the package's library, \
+                            outside `#[cfg(test)]`";
 
 /// Where the build script has left its files.
 pub fn dir() -> Option<PathBuf> {
     env::var_os("WARPSMITH_PTX_DIR").map(PathBuf::from)
 }
 
-/// Returns `None` where nothing is embedded: in the device build itself, in a crate whose PTX is
-/// built from outside, and in an editor while the device build fails.
-pub fn find(kernel: &Kernel) -> Result<Option<Embedded>> {
+/// An expression for the kernel's [`Compiled`](warpsmith_abi::compiled::Compiled), given those for its
+/// parameters and its bounds. It is empty in the device build itself, in a crate whose PTX is built from
+/// outside, and in an editor while the device build fails.
+pub fn compiled(
+    kernel: &Kernel,
+    layout: &TokenStream,
+    bounds: &TokenStream,
+) -> Result<TokenStream> {
+    let (glue, name) = (glue(Span::call_site()), &kernel.name);
     let Some(dir) = dir().filter(|_| !failure::has_failed()) else {
-        return Ok(None);
+        return Ok(quote!(#glue::abi::compiled::Compiled::NOTHING));
     };
-    let base = dir.join(&kernel.name);
-    match fs::read(base.with_extension("signature"))
-        .unwrap_or_default()
-        .as_chunks()
-    {
-        (&[origin, fingerprint, ref statics @ ..], [])
-            if env::var_os("CARGO_BIN_NAME").is_none() =>
-        {
-            Ok(Some(Embedded {
-                ptx_paths: ARCHITECTURES.map(|architecture| {
-                    format!("{}.{}", base.display(), ptx_extension(architecture))
-                }),
-                origin: u64::from_le_bytes(origin),
-                fingerprint: u64::from_le_bytes(fingerprint),
-                statics: statics
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(Static::from_words)
-                    .collect(),
-            }))
+    let base = dir.join(name);
+    // The device build's digests of where the kernel is defined, and of its signature.
+    let digests = fs::read(base.with_extension("signature")).unwrap_or_default();
+    let [origin, fingerprint] = match digests.as_chunks() {
+        (&[origin, fingerprint], []) if env::var_os("CARGO_BIN_NAME").is_none() => {
+            [origin, fingerprint].map(u64::from_le_bytes)
         }
-        _ => Err(Error::new_spanned(&kernel.function.sig.ident, NOT_COMPILED)),
-    }
+        _ => return refuse(&kernel.function.sig.ident, NOT_COMPILED),
+    };
+    let file = format!("{}.rs", base.display());
+    let message = format!(
+        "the parameters of kernel `{name}` have one layout on the host and another on the GPU"
+    );
+    Ok(quote!({
+        ::core::assert!(#glue::origin!() == #origin, #NOT_COMPILED);
+        ::core::assert!(#glue::abi::fingerprint(#layout, #bounds) == #fingerprint, #message);
+        { use #glue::abi::compiled::*; ::core::include!(#file) }
+    }))
 }

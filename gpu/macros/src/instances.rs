@@ -4,35 +4,32 @@ use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::Parse;
 use syn::visit_mut::VisitMut;
-use syn::{Error, GenericParam, Ident, ItemFn, Result, Visibility, parse_quote};
+use syn::{GenericParam, Ident, ItemFn, Result, Visibility, parse_quote};
 
 use crate::associated::Aliases;
 use crate::expand::{import_printing, without_docs};
 use crate::options::{Instance, Options};
+use crate::refuse;
 use crate::signature::{Kernel, Param};
 
 /// Returns the generic function, under a name of its own, and the kernels that call it.
 pub fn instantiate(options: &Options, function: &ItemFn) -> Result<(TokenStream, Vec<Kernel>)> {
     let generics = &function.sig.generics;
     let Some(first) = options.instances.first() else {
-        return Err(Error::new_spanned(
+        return refuse(
             generics,
             "a generic kernel lists its instances, as in `#[kernel(instances(scale_f32 = <f32>, scale_f64 = <f64>))]`",
-        ));
+        );
     };
     if generics.params.is_empty() {
-        return Err(Error::new_spanned(
-            &first.ident,
-            "only a generic kernel has instances",
-        ));
+        return refuse(&first.ident, "only a generic kernel has instances");
     }
     let names = generics.params.iter().map(|param| match param {
         GenericParam::Type(param) => Ok(&param.ident),
         GenericParam::Const(param) => Ok(&param.ident),
-        GenericParam::Lifetime(_) => Err(Error::new_spanned(
-            param,
-            "a kernel has no lifetime parameters: leave them out",
-        )),
+        GenericParam::Lifetime(_) => {
+            refuse(param, "a kernel has no lifetime parameters: leave them out")
+        }
     });
     let names = names.collect::<Result<Vec<_>>>()?;
 
@@ -72,7 +69,7 @@ fn kernel(
 ) -> Result<Kernel> {
     if arguments.args.len() != names.len() {
         let message = format!("the kernel has {} generic parameters", names.len());
-        return Err(Error::new_spanned(arguments, message));
+        return refuse(arguments, message);
     }
     let values = arguments.args.iter().map(ToTokens::to_token_stream);
     let bindings = Bindings(names.iter().copied().zip(values).collect());

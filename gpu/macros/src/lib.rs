@@ -3,6 +3,8 @@
 //! This crate is internal: its macros are promised only through `warpsmith-std`.
 
 mod associated;
+mod carrier;
+mod derive;
 mod embedded;
 mod expand;
 mod failure;
@@ -29,15 +31,23 @@ use crate::signature::Kernel;
 /// | `In<T>`, `InPerColumn<T>`, `InPerRow<T>`, `&[T]` | `&` of a buffer or view |
 /// | `Out<T>`, `InOut<T>`, `OutPerRow<T>`, `InOutPerRow<T>`, `Total<T>`, `Scan<T>`, `Global<T>`, `Tally<T>` | `&mut` of one |
 /// | `InRows<T>`, `Matrix<T>` | `buffer.matrix(rows, cols)?` |
-/// | `OutRows<T>`, `InOutRows<T>`, `OutTiles<T, ROWS, COLS>` | `buffer.matrix_mut(rows, cols)?` |
+/// | `OutRows<T>`, `InOutRows<T>`, `OutTiles<T, ROWS, COLS>`, `InOutTiles<T, ROWS, COLS>` | `buffer.matrix_mut(rows, cols)?` |
+/// | `Tensor<T, N>`, `OutTensor<T, N>` | `buffer.tensor(shape)?`, `buffer.tensor_mut(shape)?` |
+/// | `IndexRange`, `IndexBox<N>` | `start..end`, `[usize; N]` |
 /// | `Shared<T>` | its number of elements |
-/// | plain data (`bytemuck::Pod`) | the value |
+/// | plain data (`bytemuck::Pod`), `bool` | the value |
+/// | `Option` of a parameter | `None`, or `Some` of its argument |
+/// | an enum or a struct that derives [`KernelParam`] | as described there |
 ///
 /// | Option | Means |
 /// |---|---|
 /// | `block = 256`, `block = (32, 8)` | The kernel's only block, which the compiler then knows |
 /// | `max_block = 512` | The most threads in a block |
 /// | `min_blocks = 2` | Use so few registers that this many blocks fit a multiprocessor |
+/// | `target = "sm_80"` | The oldest target with all the kernel's instructions: `sm_80`, `sm_90` or `sm_90a`. A launch on a GPU that lacks it is an error |
+/// | `fma_contraction` | `a * b + c` may round once, here and in all that the kernel calls but the float methods |
+/// | `ftz`, `fast_div`, `fast_sqrt` | Likewise for `f32`: subnormals count as zero, a division may be out by 2 ULP, and a square root by 2^-23 of itself |
+/// | `fast_math` | All four of those |
 /// | `require(a.cols() == b.rows(), ..)` | Conditions on the host's arguments. A launch that fails one is an error |
 /// | `instances(scale_f32 = <f32>, ..)` | A name and the generic arguments for each kernel to make of a generic function |
 ///
@@ -46,6 +56,16 @@ use crate::signature::Kernel;
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     or_error(try_kernel(options, item))
+}
+
+/// Lets an enum with no fields, or a struct of parameters, be a parameter of a safe kernel.
+///
+/// The host passes an enum as it is, and so too a struct of values. A struct `Name<'a>` that holds
+/// buffers has one lifetime, and the host passes a `NameArgs`: this macro defines that beside it, with
+/// the argument for each field under the field's name.
+#[proc_macro_derive(KernelParam)]
+pub fn kernel_param(item: TokenStream) -> TokenStream {
+    or_error(syn::parse(item).and_then(|input| derive::kernel_param(&input)))
 }
 
 /// Puts a static in `shared`, `constant` or `global` memory. On the host it does nothing.
@@ -68,6 +88,11 @@ pub fn gpu_only(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn externally_visible(options: TokenStream, item: TokenStream) -> TokenStream {
     or_error(raw::externally_visible(options.into(), item.into()))
+}
+
+/// Fails with an error that points at this syntax.
+fn refuse<T>(syntax: impl quote::ToTokens, message: impl std::fmt::Display) -> syn::Result<T> {
+    Err(syn::Error::new_spanned(syntax, message))
 }
 
 fn or_error(tokens: syn::Result<proc_macro2::TokenStream>) -> TokenStream {

@@ -4,7 +4,12 @@ use proc_macro2::TokenStream;
 use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::punctuated::Punctuated;
-use syn::{AngleBracketedGenericArguments, Error, Expr, Ident, Result, Token, parenthesized};
+use syn::{
+    AngleBracketedGenericArguments, Error, Expr, Ident, LitStr, Result, Token, parenthesized,
+};
+use warpsmith_abi::Target;
+
+use crate::refuse;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -12,6 +17,10 @@ pub struct Options {
     pub block: Option<Vec<Expr>>,
     pub max_block: Option<Expr>,
     pub min_blocks: Option<Expr>,
+    pub items_per_thread: Option<Expr>,
+    pub target: Option<Target>,
+    /// The names of the options for floats, which are `CudaBuilder`'s.
+    pub fast_math: Vec<String>,
     pub conditions: Vec<Expr>,
     pub instances: Vec<Instance>,
 }
@@ -40,6 +49,7 @@ impl Options {
         (self.block.iter_mut().flatten())
             .chain(&mut self.max_block)
             .chain(&mut self.min_blocks)
+            .chain(&mut self.items_per_thread)
             .chain(&mut self.conditions)
     }
 
@@ -51,26 +61,49 @@ impl Options {
 
     fn add(&mut self, meta: &ParseNestedMeta<'_>) -> Result<()> {
         let name = meta.path.get_ident().map(Ident::to_string);
-        let is_repeated = match name.as_deref().unwrap_or_default() {
-            "block" => self
-                .block
-                .replace(extents(meta.value()?.parse()?)?)
-                .is_some(),
-            "max_block" => self.max_block.replace(meta.value()?.parse()?).is_some(),
-            "min_blocks" => self.min_blocks.replace(meta.value()?.parse()?).is_some(),
-            "require" => return list(meta).map(|more| self.conditions.extend(more)),
-            "instances" => return list(meta).map(|more| self.instances.extend(more)),
-            _ => {
-                return Err(meta.error(
-                    "`#[kernel]` takes `block = ..`, `max_block = ..`, `min_blocks = ..`, `require(..)` and `instances(..)`",
-                ));
+        match name.as_deref().unwrap_or_default() {
+            "block" => once(meta, &mut self.block, extents),
+            "max_block" => once(meta, &mut self.max_block, Ok),
+            "min_blocks" => once(meta, &mut self.min_blocks, Ok),
+            "items_per_thread" => once(meta, &mut self.items_per_thread, Ok),
+            "target" => once(meta, &mut self.target, |name| target(&name)),
+            name @ ("fma_contraction" | "ftz" | "fast_div" | "fast_sqrt" | "fast_math") => {
+                flag(meta, &mut self.fast_math, name)
             }
-        };
-        if is_repeated {
-            return Err(meta.error("this option is given twice"));
+            "require" => list(meta).map(|more| self.conditions.extend(more)),
+            "instances" => list(meta).map(|more| self.instances.extend(more)),
+            _ => Err(meta.error(
+                "`#[kernel]` takes `block = ..`, `max_block = ..`, `min_blocks = ..`, `items_per_thread = ..`, `target = ..`, `require(..)` and `instances(..)`, \
+                and for floats `fma_contraction`, `ftz`, `fast_div`, `fast_sqrt` and `fast_math`",
+            )),
         }
-        Ok(())
     }
+}
+
+/// Sets an option from the syntax after its `=`.
+fn once<S: Parse, T>(
+    meta: &ParseNestedMeta<'_>,
+    option: &mut Option<T>,
+    read: fn(S) -> Result<T>,
+) -> Result<()> {
+    match option.replace(read(meta.value()?.parse()?)?) {
+        Some(_) => Err(meta.error("this option is given twice")),
+        None => Ok(()),
+    }
+}
+
+/// Adds an option that is only a name.
+fn flag(meta: &ParseNestedMeta<'_>, given: &mut Vec<String>, name: &str) -> Result<()> {
+    if !meta.input.is_empty() && !meta.input.peek(Token![,]) {
+        return Err(meta.error(format!(
+            "`{name}` takes no value: write `#[kernel({name})]`, or leave it out"
+        )));
+    }
+    if given.iter().any(|other| other == name) {
+        return Err(meta.error("this option is given twice"));
+    }
+    given.push(name.to_owned());
+    Ok(())
 }
 
 fn list<T: Parse>(meta: &ParseNestedMeta<'_>) -> Result<Punctuated<T, Token![,]>> {
@@ -79,15 +112,19 @@ fn list<T: Parse>(meta: &ParseNestedMeta<'_>) -> Result<Punctuated<T, Token![,]>
     Punctuated::parse_terminated(&items)
 }
 
+fn target(name: &LitStr) -> Result<Target> {
+    Target::embedded(&name.value()).ok_or_else(|| {
+        let known = Target::EMBEDDED.map(|target| format!("\"{target}\""));
+        Error::new_spanned(name, format!("a target is one of {}", known.join(", ")))
+    })
+}
+
 fn extents(block: Expr) -> Result<Vec<Expr>> {
     match block {
         Expr::Tuple(tuple) if (1..=3).contains(&tuple.elems.len()) => {
             Ok(tuple.elems.into_iter().collect())
         }
-        Expr::Tuple(tuple) => Err(Error::new_spanned(
-            tuple,
-            "a block has one, two or three extents",
-        )),
+        Expr::Tuple(tuple) => refuse(tuple, "a block has one, two or three extents"),
         x => Ok(vec![x]),
     }
 }

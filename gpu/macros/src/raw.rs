@@ -2,14 +2,16 @@
 
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{Attribute, Error, Ident, ItemFn, ItemStatic, Meta, Result, StaticMutability};
+use syn::{Attribute, Ident, ItemFn, ItemStatic, Meta, Result, StaticMutability};
 use warpsmith_abi::reflect::{CONSTANT_SECTION, FROZEN_SECTION, SHARED_SECTION};
+
+use crate::refuse;
 
 /// Names the space in the static's section, where the builder finds it.
 pub fn address_space(space: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let (space, item): (Ident, ItemStatic) = (syn::parse2(space)?, syn::parse2(item)?);
     let is_mutable = matches!(item.mutability, StaticMutability::Mut(_));
-    let refuse = |message| Err(Error::new_spanned(&space, message));
+    let refuse = |message| refuse(&space, message);
     let section = match (space.to_string().as_str(), is_mutable) {
         // Every other static is there already.
         ("global", _) => return Ok(item.into_token_stream()),
@@ -50,17 +52,17 @@ pub fn gpu_only(options: TokenStream, item: TokenStream) -> Result<TokenStream> 
 pub fn externally_visible(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let function = plain_function(options, item)?;
     if !function.attrs.iter().any(is_export) {
-        return Err(Error::new_spanned(
+        return refuse(
             &function.sig.ident,
             "other PTX needs a name to call it by: add `#[unsafe(no_mangle)]` below this attribute",
-        ));
+        );
     }
     Ok(function.into_token_stream())
 }
 
 fn plain_function(options: TokenStream, item: TokenStream) -> Result<ItemFn> {
     if !options.is_empty() {
-        return Err(Error::new_spanned(options, "this attribute has no options"));
+        return refuse(options, "this attribute has no options");
     }
     syn::parse2(item)
 }

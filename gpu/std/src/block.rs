@@ -44,6 +44,7 @@ pub(crate) fn among_warps<T: Pod>(op: impl Op<T>, value: T, work: impl FnOnce(T)
 }
 
 /// Combines all threads' values, and gives the result to each.
+#[doc(alias = "BlockReduce")]
 #[inline(always)]
 pub fn reduce<T: Pod>(op: impl Op<T>, value: T) -> T {
     if model::is_on() {
@@ -57,12 +58,14 @@ pub fn reduce<T: Pod>(op: impl Op<T>, value: T) -> T {
 }
 
 /// Combines the values of this thread and all before it, in order.
+#[doc(alias = "BlockScan")]
 #[inline(always)]
 pub fn inclusive_scan<T: Pod>(op: impl Op<T>, value: T) -> T {
     op.combine(exclusive_scan(op, value), value)
 }
 
 /// Combines the values of all threads before this one, in order.
+#[doc(alias = "BlockScan")]
 #[inline(always)]
 pub fn exclusive_scan<T: Pod>(op: impl Op<T>, value: T) -> T {
     let (in_warp, total) = warp::scan(op, value);
@@ -71,18 +74,21 @@ pub fn exclusive_scan<T: Pod>(op: impl Op<T>, value: T) -> T {
 }
 
 /// The number of threads in which the predicate holds. It is also a barrier.
+#[doc(alias = "__syncthreads_count")]
 #[inline(always)]
 pub fn count(predicate: bool) -> u32 {
     thread::sync_threads_count(predicate.into())
 }
 
 /// Whether the predicate holds in any thread. It is also a barrier.
+#[doc(alias = "__syncthreads_or")]
 #[inline(always)]
 pub fn any(predicate: bool) -> bool {
     count(predicate) != 0
 }
 
 /// Whether the predicate holds in every thread. It is also a barrier.
+#[doc(alias = "__syncthreads_and")]
 #[inline(always)]
 pub fn all(predicate: bool) -> bool {
     !any(!predicate)

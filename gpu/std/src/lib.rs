@@ -11,7 +11,7 @@
 //!
 //! | Tier | Parameters and tools | Promise |
 //! |---|---|---|
-//! | Owned | [`In`], [`Out`], [`InOut`], [`InRows`], [`OutRows`], [`OutTiles`], [`Total`], [`Scan`], `&[T]`, [`Matrix`], plain values; [`Chain`] | No data race is possible |
+//! | Owned | [`In`], [`Out`], [`InOut`], [`InRows`], [`OutRows`], [`OutTiles`], [`Total`], [`Scan`], `&[T]`, [`Matrix`], [`Tensor`], [`IndexRange`], values; [`Chain`] | No data race is possible |
 //! | Cooperative | [`Shared`], [`Global`], [`Tally`], [`Atomic`]; [`warp`], [`team`], [`block`] | No undefined behaviour. A race gives wrong numbers |
 //! | Raw | `unsafe fn` with slices and pointers; [`thread`], [`warp`], [`atomic`], [`macro@address_space`], under rust-cuda's names | The author's word |
 //!
@@ -24,6 +24,8 @@
         allow_internal_unstable,
         asm_experimental_arch,
         core_float_math,
+        core_intrinsics,
+        f16,
         link_llvm_intrinsics,
         repr_simd,
         stdarch_nvptx
@@ -33,25 +35,29 @@
 
 extern crate alloc;
 
+#[macro_use]
+mod asm_or;
+
 #[doc(hidden)]
 #[path = "glue/mod.rs"]
 pub mod __glue;
 #[doc(hidden)]
 #[path = "report/mod.rs"]
 pub mod __report;
-pub mod atomic;
 pub mod block;
+mod compat;
 mod cooperative;
 mod frames;
 mod hint;
+mod layout;
 pub mod math;
 pub mod mem;
-pub mod misc;
 mod model;
 pub mod op;
 mod owned;
-pub mod shared;
+mod sealed;
 pub mod team;
+mod tensor;
 pub mod thread;
 mod unroll;
 pub mod warp;
@@ -60,23 +66,26 @@ mod words;
 pub use core::{assert_eq, assert_ne};
 
 pub use bytemuck;
+pub use compat::{atomic, float, misc, shared};
 pub use cooperative::{Atomic, AtomicValue, Global, Scope, Shared, Tally};
 pub use frames::Frames;
 pub use glam;
 pub use half::{self, bf16, f16};
+pub use layout::{Grid, Row, Rows};
 pub use math::{FloatExt, GpuFloat};
+#[cfg(feature = "num-complex")]
+pub use num_complex;
 pub use owned::{
-    Chain, Elements, Grid, In, InOut, InOutPerRow, InOutRows, InPerColumn, InPerRow, InRows,
-    Indices, Kept, Map, Matrix, Out, OutPerRow, OutRows, OutTiles, Reduction, Row, RowChain, Rows,
-    Scan, ScanChain, Slot, Tile, Total, Values, Zip,
+    Chain, Elements, Indices, IntoChain, Kept, Map, Reduction, RowChain, Scan, ScanChain, Sliced,
+    Total, Zip,
+};
+pub use tensor::{
+    In, InOut, InOutPerRow, InOutRows, InOutTiles, InPerColumn, InPerRow, InRows, IndexBox,
+    IndexRange, Matrix, Out, OutPerRow, OutRows, OutTensor, OutTiles, Slot, Tensor, Tile, Values,
 };
 pub use unroll::unroll;
-pub use warpsmith_macros::{address_space, externally_visible, gpu_only, kernel};
-
-/// Where rust-cuda keeps [`GpuFloat`].
-pub mod float {
-    pub use crate::GpuFloat;
-}
+pub use warpsmith_abi::{e4m3, e5m2};
+pub use warpsmith_macros::{KernelParam, address_space, externally_visible, gpu_only, kernel};
 
 /// What nearly every kernel crate imports.
 pub mod prelude {
@@ -89,11 +98,13 @@ pub mod prelude {
     pub use core::{assert_eq, assert_ne};
 
     pub use crate::op::{ArgMax, ArgMin, Fold, Found, Max, Min, Product, Sum};
+    #[doc(hidden)]
+    pub use crate::owned::advice::{NotARow as _, NotAnIterator as _};
     pub use crate::{
-        Chain, FloatExt, Frames, Global, GpuFloat, In, InOut, InOutPerRow, InOutRows, InPerColumn,
-        InPerRow, InRows, Matrix, Out, OutPerRow, OutRows, OutTiles, Row, RowChain, Scan,
-        ScanChain, Shared, Tally, Total, bf16, block, f16, kernel, shared, team, thread, unroll,
-        warp,
+        Chain, FloatExt, Frames, Global, GpuFloat, In, InOut, InOutPerRow, InOutRows, InOutTiles,
+        InPerColumn, InPerRow, InRows, IndexBox, IndexRange, KernelParam, Matrix, Out, OutPerRow,
+        OutRows, OutTensor, OutTiles, Row, RowChain, Scan, ScanChain, Shared, Tally, Tensor, Total,
+        bf16, block, e4m3, e5m2, f16, kernel, shared, team, thread, unroll, warp,
     };
     // On the host they would clash with `std`'s. There, `#[kernel]` imports them for its own body.
     #[cfg(target_os = "cuda")]

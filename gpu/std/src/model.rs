@@ -104,7 +104,12 @@ pub fn result<T: Pod>(value: T, level: Level) {
 /// Stands for a reduction over a group of threads. Only the model may call it.
 #[inline(always)]
 pub fn combine<T: Pod, O: Op<T>>(group: Group, _: O, value: T) -> T {
-    let result = marker::combine((&raw const value).cast(), group, !O::IS_IDEMPOTENT);
+    let result = marker::combine(
+        (&raw const value).cast(),
+        group,
+        !O::IS_IDEMPOTENT,
+        O::IS_SUM,
+    );
     // SAFETY: a model is never run.
     unsafe { result.cast::<T>().read() }
 }

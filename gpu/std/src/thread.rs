@@ -46,6 +46,7 @@ special_registers! {
 }
 
 /// The thread's number among the threads of its block, x fastest.
+#[doc(alias = "thread_rank")]
 #[inline(always)]
 pub fn block_rank() -> u32 {
     (thread_idx_z() * block_dim_y() + thread_idx_y()) * block_dim_x() + thread_idx_x()
@@ -133,44 +134,36 @@ pub const fn warp_size() -> u32 {
 ///
 /// It is the unaligned `barrier.sync`, so threads of one warp may arrive by different paths. If a
 /// thread of the block has panicked, the others end here.
+#[doc(alias = "__syncthreads")]
 #[inline(always)]
 pub fn sync_threads() {
     #[cfg(target_os = "cuda")]
     // SAFETY: the instruction only waits. Without `nomem`, no access is moved across it.
     unsafe {
-        core::arch::asm!(warpsmith_abi::barrier_assembly!(plain), options(nostack));
+        core::arch::asm!(warpsmith_abi::barrier_assembly!(sync), options(nostack));
     }
 }
 
 /// [`sync_threads`], which also counts the threads whose predicate is not 0.
+#[doc(alias = "__syncthreads_count")]
 #[inline(always)]
 pub fn sync_threads_count(predicate: u32) -> u32 {
-    cfg_select! {
-        target_os = "cuda" => {
-            let count;
-            // SAFETY: the instruction only waits and counts. It has a barrier of its own, since a
-            // plain one must never meet it.
-            unsafe {
-                core::arch::asm!(
-                    warpsmith_abi::barrier_assembly!(counting),
-                    out(reg32) count,
-                    in(reg32) predicate,
-                    options(nostack),
-                );
-            }
-            count
-        }
-        _ => u32::from(predicate != 0),
+    // SAFETY: the instruction only waits and counts. It has a barrier of its own, since a
+    // `barrier.sync` must never meet it.
+    unsafe {
+        asm_or!(u32::from(predicate != 0), warpsmith_abi::barrier_assembly!(counting), out(reg32), in(reg32) predicate, options(nostack))
     }
 }
 
 /// [`sync_threads`], which also gives 1 if no thread's predicate is 0, and otherwise 0.
+#[doc(alias = "__syncthreads_and")]
 #[inline(always)]
 pub fn sync_threads_and(predicate: u32) -> u32 {
     u32::from(sync_threads_count(u32::from(predicate == 0)) == 0)
 }
 
 /// [`sync_threads`], which also gives 0 if every thread's predicate is 0, and otherwise 1.
+#[doc(alias = "__syncthreads_or")]
 #[inline(always)]
 pub fn sync_threads_or(predicate: u32) -> u32 {
     u32::from(sync_threads_count(predicate) != 0)
@@ -185,12 +178,14 @@ pub fn grid_fence() {
 
 /// Orders this thread's accesses as the whole GPU sees them, like `__threadfence`. It waits for no
 /// other thread.
+#[doc(alias = "__threadfence")]
 #[inline(always)]
 pub fn device_fence() {
     Scope::Device.fence(SeqCst);
 }
 
 /// The same for the host and all GPUs, like `__threadfence_system`.
+#[doc(alias = "__threadfence_system")]
 #[inline(always)]
 pub fn system_fence() {
     Scope::System.fence(SeqCst);
@@ -198,6 +193,7 @@ pub fn system_fence() {
 
 /// Sleeps for anything from no time to twice `nanos`, and for 1 ms at most. On the host it does
 /// not sleep.
+#[doc(alias = "__nanosleep")]
 #[inline(always)]
 #[cfg_attr(not(target_os = "cuda"), allow(unused_variables))]
 pub fn nanosleep(nanos: u32) {

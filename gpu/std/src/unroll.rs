@@ -4,17 +4,18 @@
 
 use core::mem::MaybeUninit;
 
-/// Calls `body` with each of `0..turns`, as straight code if `turns` is known when compiling: CUDA's
+/// Calls `body` with each of `0..iterations`, as straight code if `iterations` is known when compiling: CUDA's
 /// `#pragma unroll`.
 ///
 /// An array stays in registers only if every index into it is a constant. LLVM unrolls short loops
 /// by itself, but not one with a long body.
+#[doc(alias = "pragma unroll")]
 #[inline(always)]
-pub fn unroll(turns: usize, mut body: impl FnMut(usize)) {
-    let mut turn = 0;
-    while turn < turns {
-        body(turn);
-        turn += 1;
+pub fn unroll(iterations: usize, mut body: impl FnMut(usize)) {
+    let mut iteration = 0;
+    while iteration < iterations {
+        body(iteration);
+        iteration += 1;
         #[cfg(target_os = "cuda")]
         warpsmith_abi::reflect::__warpsmith_unroll();
     }

@@ -12,10 +12,11 @@ use crate::diagnosis::NO_PANIC_HANDLER;
 use crate::directives::Directives;
 use crate::error::io;
 use crate::failure::Failure;
+use crate::finish::KEEP_CALLS;
 use crate::inputs::Inputs;
 use crate::os::lock;
 use crate::package::Package;
-use crate::{CudaBuilder, Result, Toolchain, cargo};
+use crate::{CudaBuilder, Result, Toolchain, cargo, script};
 
 /// A kernel crate and all that it uses, as rustc has linked them.
 pub struct Bitcode {
@@ -36,11 +37,17 @@ impl Bitcode {
             Self::run(builder.cargo(toolchain, package, "rustc")?, package, flags)
         };
         let (mut package, mut result) = (package.clone(), attempt(package, &[]));
-        if let Err(failure) = &result
-            && let Some(unlocked) = package.unlocked(&failure.error)
+        if result.as_ref().is_err_and(|failure| failure.is_unresolved)
+            && let Some(unlocked) = package.unlocked()
         {
-            result = attempt(&unlocked, &[]);
-            package = unlocked;
+            let again = attempt(&unlocked, &[]);
+            if !again.as_ref().is_err_and(|failure| failure.is_unresolved) {
+                script::warn(&format!(
+                    "the versions in {} have not all been downloaded, so the GPU's build takes others that have",
+                    package.lock_file.display()
+                ));
+                (package, result) = (unlocked, again);
+            }
         }
         // rustc links only the crates that the source names, and one with no kernel yet names none.
         if let (Err(failure), Some(library)) = (&result, &package.device_library)
@@ -73,6 +80,7 @@ impl Bitcode {
             .args(["-Zavoid-dev-deps", "-Zlockfile-path"])
             // A workspace on resolver 1 would give the GPU's build the features of the host's.
             .arg("-Zfeatures=all")
+            .args(KEEP_CALLS)
             .arg(format!(
                 "--config=resolver.lockfile-path={}",
                 cargo::toml_string(&copy)
@@ -104,7 +112,8 @@ impl Bitcode {
         directives.note(&messages)?;
         fs::remove_file(&log).map_err(io("remove", &log))?;
         if !output.status.success() {
-            return Err(Failure::of_cargo(package, &messages, &output.stderr));
+            let (stderr, is_offline) = (&output.stderr, cargo::is_offline(cargo.get_args()));
+            return Err(Failure::of_cargo(package, &messages, stderr, is_offline));
         }
 
         // A file outside the workspace keeps the name of its package's folder.
@@ -163,6 +172,11 @@ fn emit(kind: &str, path: &Path) -> OsString {
 
 /// The folder with the source of the float methods, if the crate has them.
 fn float_methods(artifact: &Artifact) -> Option<PathBuf> {
-    let has_them = ["libm", "warpsmith_std"].contains(&artifact.target.name.as_str());
-    has_them.then(|| artifact.target.src_path.with_file_name("math").into())
+    let root = &artifact.target.src_path;
+    match artifact.target.name.as_str() {
+        "libm" | "warpsmith_std" => Some(root.with_file_name("math").into()),
+        // It divides and sums in `f32`.
+        "half" => Some(root.parent()?.into()),
+        _ => None,
+    }
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 use crate::bitcode::Bitcode;
 use crate::error::io;
 use crate::failure::Failure;
-use crate::finish::{Liberties, Program, Settings};
+use crate::finish::{FastMathOptions, Program, Settings};
 use crate::inputs::Inputs;
 use crate::outputs::Outputs;
 use crate::package::Package;
@@ -47,7 +47,7 @@ pub struct CudaBuilder {
     pub(crate) arch: Arch,
     pub(crate) is_release: bool,
     pub(crate) has_lines: bool,
-    pub(crate) liberties: Liberties,
+    pub(crate) fast_math: FastMathOptions,
     pub(crate) outputs: Outputs,
     /// Whether every crate gets rust-cuda's `no_std` and target features. If this is not set, they
     /// do unless the kernel crate embeds its own PTX.
@@ -67,7 +67,7 @@ impl CudaBuilder {
             arch: Arch::SM_75,
             is_release: true,
             has_lines: true,
-            liberties: Liberties::default(),
+            fast_math: FastMathOptions::default(),
             outputs: Outputs::default(),
             is_dialect: None,
             outer_target_dir: None,
@@ -119,7 +119,7 @@ impl CudaBuilder {
                 false => Vec::new(),
             },
             has_lines: self.has_lines,
-            liberties: self.liberties,
+            fast_math: self.fast_math,
         };
         let program = Program::new(&llvm, &bitcode.bytes, &routines, &settings)?;
         Ok((program, inputs))
@@ -148,11 +148,10 @@ impl CudaBuilder {
         package.select(&mut cargo);
         // The user's checks would otherwise make every kernel one that can panic.
         let unchecked = ["overflow-checks", "debug-assertions"];
-        cargo.args(
-            unchecked.map(|check| {
-                format!("--config=profile.release.package.warpsmith-std.{check}=false")
-            }),
-        );
+        for library in ["warpsmith-std", "warpsmith-abi"] {
+            let off = |check| format!("--config=profile.release.package.{library}.{check}=false");
+            cargo.args(unchecked.map(off));
+        }
         if !self.is_release {
             for check in unchecked {
                 cargo.arg(format!("--config=profile.release.{check}=true"));

@@ -81,6 +81,11 @@ pub fn command(
     cargo
 }
 
+/// Whether these arguments keep cargo from the network.
+pub fn is_offline(mut args: impl Iterator<Item: AsRef<OsStr>>) -> bool {
+    args.any(|arg| arg.as_ref() == "--offline" || arg.as_ref() == "--frozen")
+}
+
 /// What cargo has printed under `--message-format=json`.
 pub fn messages(stdout: &[u8]) -> Vec<Message> {
     let text = String::from_utf8_lossy(stdout);

@@ -7,7 +7,7 @@ const NO_STD: &str = "can't find crate for `std`";
 pub const NO_PANIC_HANDLER: &str = "`#[panic_handler]` function required";
 
 /// Signs of mistakes that rustc's message does not explain, and their remedies.
-const HINTS: [(&[&str], &str); 6] = [
+const HINTS: [(&[&str], &str); 5] = [
     (
         &["nvvm_internal"],
         "A dependency uses rust-cuda's own `cuda_std`. In its manifest too, write \
@@ -37,14 +37,14 @@ const HINTS: [(&[&str], &str); 6] = [
          Mark what only the host needs with #[cfg(not(target_os = \"cuda\"))].",
     ),
     (
-        &["--offline"],
-        "A build script downloads nothing. Run `cargo fetch` in your project's folder.",
-    ),
-    (
         &["multiply defined"],
         "A raw kernel's name must differ from all in the crates that depend on it.",
     ),
 ];
+
+/// The remedy where cargo may not use the network, and gives up before it compiles anything.
+pub const FETCH: &str = "A build script downloads nothing. If a crate is missing, run `cargo fetch` in your project's folder. \
+                         If the target folder lies outside that, also set WARPSMITH_PROJECT_DIR to it.";
 
 pub fn is_error(diagnostic: &Diagnostic) -> bool {
     matches!(

@@ -70,7 +70,13 @@ impl Directives {
 
     fn file(&self, script: &Artifact) -> PathBuf {
         let mut hash = DefaultHasher::new();
-        script.filenames.hash(&mut hash);
+        // The key must survive a move of the target folder, as the script's own output does.
+        let target_dir = self.0.parent().unwrap_or(&self.0);
+        for file in &script.filenames {
+            file.strip_prefix(target_dir)
+                .unwrap_or(file)
+                .hash(&mut hash);
+        }
         self.0.join(format!("{:016x}", hash.finish()))
     }
 }

@@ -6,18 +6,18 @@ use std::path::Path;
 use std::time::SystemTime;
 use std::{env, process};
 
-use warpsmith_abi::{Static, ptx_extension};
+use warpsmith_abi::Target;
 
 use crate::error::io;
 use crate::failure::Failure;
 use crate::os::{self, fresh_dir, var};
-use crate::{Arch, CudaBuilder, Error, Result, Toolchain, cargo, script};
+use crate::{CudaBuilder, Error, Result, Toolchain, cargo, compiled, script};
 
 /// Compiles the calling crate's library to PTX, for `#[kernel]` to embed. Call it from `build.rs`.
 ///
-/// There is PTX for `sm_75`, which runs on every later GPU too, and for `sm_90`. In both, each kernel
-/// gets a module of its own, so a program loads only what it launches; kernels that use the same
-/// mutable `static` share one.
+/// A kernel gets PTX for `sm_75`, which runs on every later GPU too, and for each of `sm_80`, `sm_90` and
+/// `sm_90a` where that differs. Each kernel has a module of its own, so a program loads only what it
+/// launches; kernels that use the same mutable `static` share one.
 ///
 /// A mistake in the source fails the library's own build, as an ordinary diagnostic. After any other
 /// failure, this prints why and ends the process.
@@ -82,29 +82,28 @@ fn try_embed() -> Result<()> {
 fn compile(builder: &CudaBuilder, toolchain: &Toolchain, ptx_dir: &Path) -> Result<(), Failure> {
     let (program, inputs) = builder.program(toolchain)?;
     let cache = ptx_dir.with_file_name("cache");
-    let modules = match program.split(&Arch::embedded(), Some(cache)) {
-        Ok(modules) => modules,
-        Err(error) => {
-            return Err(Failure::of_program(
-                &builder.package(toolchain)?,
-                &program,
-                error,
-            ));
-        }
-    };
+    let modules = program
+        .split(&Target::EMBEDDED, Some(cache))
+        .or_else(|error| {
+            let package = builder.package(toolchain)?;
+            Err(Failure::of_program(&package, &program, error))
+        })?;
     for module in modules {
-        // An entry point that `#[kernel]` did not make has no signature, and no launcher to serve.
-        for (kernel, signature) in module
-            .kernels
-            .iter()
-            .filter_map(|name| Some((name, program.signature(name)?)))
-        {
+        for kernel in module.kernels.keys() {
+            // An entry point that `#[kernel]` did not make has no signature, and no launcher to serve.
+            let Some(signature) = program.signature(kernel) else {
+                continue;
+            };
+            for image in &module.images {
+                let file = compiled::ptx_file(kernel, &module, image);
+                write_watched(&ptx_dir.join(file), image.ptx.as_bytes())?;
+            }
             let file = |extension: &str| ptx_dir.join(format!("{kernel}.{extension}"));
-            let extension = ptx_extension(module.arch.number()).to_string();
-            write_watched(&file(&extension), module.ptx.as_bytes())?;
-            let mut signature = signature.to_vec();
-            signature.extend(module.statics[kernel].iter().flat_map(Static::to_bytes));
-            write_watched(&file("signature"), &signature)?;
+            write_watched(
+                &file("rs"),
+                compiled::expression(kernel, &module).as_bytes(),
+            )?;
+            write_watched(&file("signature"), signature)?;
         }
     }
     write_watched(&ptx_dir.join("gpu.crates"), inputs.crates.as_bytes())?;

@@ -89,6 +89,18 @@ pub enum Error {
     },
 }
 
+impl Error {
+    pub(crate) fn llvm(action: &'static str, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self::Llvm { action, message }
+    }
+
+    pub(crate) fn unsupported(function: &str, problem: impl Into<String>) -> Self {
+        let (function, problem) = (function.to_owned(), problem.into());
+        Self::Unsupported { function, problem }
+    }
+}
+
 /// For `map_err`: says what was being done to which file.
 pub(crate) fn io(action: &'static str, path: impl AsRef<Path>) -> impl FnOnce(io::Error) -> Error {
     move |cause| Error::Io {

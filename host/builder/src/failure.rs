@@ -14,12 +14,17 @@ pub struct Failure {
     pub error: Error,
     /// The same for an editor. There are none unless the cause is in the source.
     pub diagnostics: Vec<Value>,
+    /// Whether cargo gave up before it began to compile, as when it lacks a dependency.
+    pub is_unresolved: bool,
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let diagnostics = Vec::new();
-        Self { error, diagnostics }
+        Self {
+            error,
+            diagnostics: Vec::new(),
+            is_unresolved: false,
+        }
     }
 }
 
@@ -30,15 +35,25 @@ impl From<Failure> for Error {
 }
 
 impl Failure {
-    /// From all that a cargo which failed has printed.
-    pub fn of_cargo(package: &Package, messages: &[Message], stderr: &[u8]) -> Self {
+    /// From all that a cargo which failed has printed. `is_offline` says that it was kept from the network.
+    pub fn of_cargo(
+        package: &Package,
+        messages: &[Message],
+        stderr: &[u8],
+        is_offline: bool,
+    ) -> Self {
         let causes = diagnosis::causes(messages);
         let text = diagnosis::explain(&causes, stderr);
-        let hint = diagnosis::hint(&text);
+        // Cargo ends every build that it begins with this message.
+        let is_unresolved =
+            !(messages.iter()).any(|message| matches!(message, Message::BuildFinished(_)));
+        let fetch = (is_unresolved && is_offline).then_some(diagnosis::FETCH);
+        let hint = diagnosis::hint(&text).or(fetch);
         let mut failure = Self::from(Error::Compile {
             package: package.name.clone(),
             messages: Vec::from_iter([text.as_str()].into_iter().chain(hint)).join("\n\n"),
         });
+        failure.is_unresolved = is_unresolved;
         if causes.iter().any(|cause| diagnosis::is_error(cause)) {
             failure.diagnostics = causes.iter().map(|cause| json!(cause)).collect();
             hint.inspect(|hint| failure.advise(hint));
@@ -69,7 +84,10 @@ impl Failure {
             .iter()
             .map(|text| diagnostic(text, &package.workspace));
         let diagnostics = diagnostics.collect();
-        Self { error, diagnostics }
+        Self {
+            diagnostics,
+            ..error.into()
+        }
     }
 
     /// Adds a line of help to the last error.

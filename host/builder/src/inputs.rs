@@ -12,7 +12,8 @@ use crate::package::Package;
 use crate::{Result, cargo, crates, os};
 
 /// The variables that change any build: those of the user's release profile, and the builder's own.
-const SETTINGS: [&str; 3] = [
+const SETTINGS: [&str; 4] = [
+    crate::outer::PROJECT_DIR,
     crate::finish::WITHOUT_CURES,
     "CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS",
     "CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS",
@@ -98,8 +99,9 @@ impl Inputs {
                     self.variables.insert(name.to_owned());
                 }
             } else if let Some(file) = line.strip_suffix(':') {
-                self.files
-                    .insert(package.workspace.join(file.replace("\\ ", " ")));
+                // Once the target folder has moved, the old paths of generated files name nothing.
+                let file = package.workspace.join(file.replace("\\ ", " "));
+                self.files.extend(file.exists().then_some(file));
             }
         }
         Ok(())

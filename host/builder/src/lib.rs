@@ -16,6 +16,7 @@ mod arch;
 mod bitcode;
 mod builder;
 mod cargo;
+mod compiled;
 mod crates;
 mod diagnosis;
 mod directives;

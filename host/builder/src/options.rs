@@ -23,29 +23,30 @@ impl CudaBuilder {
         self
     }
 
-    /// Lets `a * b + c` become one instruction that rounds once. It is off by default, and never
-    /// reaches into the float methods.
+    /// Lets `a * b + c` become one instruction that rounds once. It is off by default.
+    ///
+    /// Like the three options that follow, it never reaches into the float methods, and a single kernel
+    /// can ask for it by name: `#[kernel(fma_contraction)]`.
     pub fn fma_contraction(mut self, contract: bool) -> Self {
-        self.liberties.contraction = contract;
+        self.fast_math.contraction = contract;
         self
     }
 
-    /// Has `f32` arithmetic treat subnormals as zero. It is off by default.
+    /// Has `f32` arithmetic and comparisons treat subnormals as zero. It is off by default.
     pub fn ftz(mut self, flush: bool) -> Self {
-        self.liberties.flush = flush;
+        self.fast_math.flush_to_zero = flush;
         self
     }
 
-    /// Lets an `f32` division be out by 2 ULP. It is off by default, and never reaches into the
-    /// float methods.
+    /// Lets an `f32` division be out by 2 ULP. It is off by default.
     pub fn fast_div(mut self, fast: bool) -> Self {
-        self.liberties.division = fast;
+        self.fast_math.approximate_division = fast;
         self
     }
 
     /// Lets an `f32` square root have a relative error of 2^-23. It is off by default.
     pub fn fast_sqrt(mut self, fast: bool) -> Self {
-        self.liberties.root = fast;
+        self.fast_math.approximate_sqrt = fast;
         self
     }
 

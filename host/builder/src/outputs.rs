@@ -1,10 +1,9 @@
 //! The files that [`CudaBuilder`] writes.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use crate::finish::Program;
-use crate::os::write;
+use crate::os::{digest, write};
 use crate::{CudaBuilder, Result, Toolchain, script};
 
 /// The files that are asked for.
@@ -50,7 +49,7 @@ impl CudaBuilder {
                 "{asked} is older than warpsmith supports, so the PTX is for {arch} and later"
             ));
         }
-        let ptx = program.ptx(arch, outputs.final_module.as_deref())?;
+        let ptx = program.ptx(arch.0, outputs.final_module.as_deref())?;
         let file = |extension| {
             self.own_file(toolchain)
                 .map(|path| path.with_extension(extension))
@@ -70,21 +69,10 @@ impl CudaBuilder {
     /// A path for the PTX that no other crate or choice of options has.
     pub(crate) fn own_file(&self, toolchain: &Toolchain) -> Result<PathBuf> {
         let package = self.package(toolchain)?;
-        let mut hash = DefaultHasher::new();
-        let options = (
-            self.target(),
-            self.is_release,
-            self.has_lines,
-            self.liberties,
-        );
-        (
-            &package.manifest,
-            &toolchain.identity,
-            options,
-            &self.cargo_args,
-        )
-            .hash(&mut hash);
+        let options = (self.is_release, self.has_lines, self.fast_math);
+        let subject = (&package.manifest, &toolchain.identity, self.target());
+        let hash = digest((subject, options, &self.cargo_args));
         let dir = script::out_dir().unwrap_or_else(|| package.target_dir.join("ptx"));
-        Ok(dir.join(format!("{}-{:016x}.ptx", package.library, hash.finish())))
+        Ok(dir.join(format!("{}-{hash}.ptx", package.library)))
     }
 }

@@ -29,8 +29,8 @@ pub struct Package {
     /// The features, each as `CRATE/FEATURE`, that its manifest says the GPU's build does without.
     pub host_only_features: Vec<String>,
     pub lock_file: PathBuf,
-    /// Whether the host's build may have ignored that file.
-    is_lock_in_doubt: bool,
+    /// Whether the host's build compiles it too, and so has downloaded what it depends on.
+    is_in_outer_build: bool,
     /// Where cargo starts, which decides the configuration files that it reads.
     pub start_dir: PathBuf,
     patches: Vec<String>,
@@ -89,7 +89,6 @@ impl Package {
         // A download lies outside the project, whose configuration may say where crates come from.
         let project = outer_lock_file.as_deref().and_then(Path::parent);
         let start_dir = project.filter(|project| !own_dir.starts_with(project));
-        // Only then has the outer cargo downloaded what the crate depends on.
         let is_in_outer_build =
             outer_target_dir.is_some() && var("CARGO_MANIFEST_DIR").is_some_and(|own| own == dir);
         let device_library = package.dependencies.iter().find(|dependency| {
@@ -117,8 +116,7 @@ impl Package {
             host_only_features: (host_only.into_iter().flatten())
                 .filter_map(|feature| Some(feature.as_str()?.to_owned()))
                 .collect(),
-            is_lock_in_doubt: is_in_outer_build
-                && (outer_lock_file.is_none() || outer::is_install()),
+            is_in_outer_build,
             start_dir: start_dir.unwrap_or(&own_dir).to_owned(),
             lock_file: outer_lock_file.unwrap_or_else(|| workspace.join("Cargo.lock")),
             patches: packaged::unpublished(&own_dir),
@@ -146,12 +144,10 @@ impl Package {
             .args(&self.patches);
     }
 
-    /// The package with no lock file, if `error` shows that the host's build followed none: the
-    /// versions in this one have not been downloaded. Cargo then chooses among those that have.
-    pub fn unlocked(&self, error: &Error) -> Option<Self> {
-        let is_missing =
-            matches!(error, Error::Compile { messages, .. } if messages.contains("--offline"));
-        (self.is_lock_in_doubt && is_missing).then(|| Self {
+    /// The package with no lock file, if the host's build may have followed none, as `cargo install` by
+    /// default does not. Cargo then chooses among the versions that have been downloaded.
+    pub fn unlocked(&self) -> Option<Self> {
+        self.is_in_outer_build.then(|| Self {
             lock_file: PathBuf::new(),
             ..self.clone()
         })

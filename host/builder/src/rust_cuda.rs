@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use crate::failure::Failure;
 use crate::os::{var, write};
 use crate::{CudaBuilder, Error, Result, cargo, script};
 
@@ -44,14 +43,10 @@ impl CudaBuilder {
 
         // The host's build fetches the kernel crate's dependencies only if it depends on that crate.
         // Its own `--offline` cannot be seen from here, so the network comes second.
-        let is_choice = |arg: &String| ["--offline", "--frozen"].contains(&arg.as_str());
-        let (program, inputs) = match self.cargo_args.iter().any(is_choice) {
+        let (program, inputs) = match cargo::is_offline(self.cargo_args.iter()) {
             true => self.program(&toolchain)?,
             false => match self.clone().build_args(&["--offline"]).program(&toolchain) {
-                Err(Failure {
-                    error: Error::Compile { messages, .. },
-                    ..
-                }) if messages.contains("offline") => self.program(&toolchain)?,
+                Err(failure) if failure.is_unresolved => self.program(&toolchain)?,
                 result => result?,
             },
         };

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use crate::error::io;
-use crate::os::{lock, run, shell_words, var};
+use crate::os::{list, lock, run, shell_words, var};
 use crate::{Error, Result, Toolchain};
 
 const LIBRARY: &str = "lib/rustlib/src/rust/library";
@@ -17,16 +17,9 @@ pub fn find(toolchain: &Toolchain) -> Result<PathBuf> {
     }
     // micromamba writes a package's record last, so an interrupted install has none.
     let prefix = conda_prefix(toolchain);
-    let mut records = fs::read_dir(prefix.join("conda-meta"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    if records.any(|record| {
-        record
-            .file_name()
-            .to_string_lossy()
-            .starts_with("rust-src-")
-    }) {
+    let records = list(&prefix.join("conda-meta")).unwrap_or_default();
+    let mut names = records.iter().filter_map(|record| record.file_name());
+    if names.any(|name| name.to_string_lossy().starts_with("rust-src-")) {
         return Ok(prefix.join(LIBRARY));
     }
     let command = shell_words(&installer(toolchain)?);

@@ -1,11 +1,10 @@
 //! Builds `core` and `alloc` for the GPU, once for each user and compiler.
 
 use std::fs;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use crate::error::io;
-use crate::os::{fresh_dir, lock, run};
+use crate::os::{digest, fresh_dir, lock, run};
 use crate::{Error, Result, TARGET, Toolchain, cargo};
 
 /// The runtime routines (`memcmp` and the like) as bitcode. rustc leaves them out of LTO.
@@ -35,21 +34,9 @@ const LIBRARY: &str = "#![feature(no_core)] #![no_core]";
 
 /// A folder whose name changes with anything that would change its contents.
 pub fn location(toolchain: &Toolchain, source: &Path) -> PathBuf {
-    let mut recipe = DefaultHasher::new();
-    (
-        &toolchain.identity,
-        source,
-        MANIFEST,
-        flags(toolchain, source),
-        cargo::RUSTFLAGS,
-        cargo::PROFILE,
-    )
-        .hash(&mut recipe);
-    toolchain.cache.join(format!(
-        "sysroot-{}-{:016x}",
-        toolchain.version(),
-        recipe.finish()
-    ))
+    let settings = (flags(toolchain, source), cargo::RUSTFLAGS, cargo::PROFILE);
+    let recipe = digest((&toolchain.identity, source, MANIFEST, settings));
+    (toolchain.cache).join(format!("sysroot-{}-{recipe}", toolchain.version()))
 }
 
 pub fn ensure(toolchain: &Toolchain) -> Result<PathBuf> {

@@ -1,5 +1,6 @@
 //! A GPU's primary context.
 
+use std::hint;
 use std::ops::RangeInclusive;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex};
@@ -7,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use crate::green::lock_both;
 use crate::sys::{self, Handle};
 use crate::table::{Table, output};
-use crate::{Code, Gpu, GreenContext, Result};
+use crate::{Code, Gpu, GreenContext, Result, unless};
 
 /// A handle that any thread may use, as all of the driver's are.
 #[derive(Clone, Copy, Debug)]
@@ -66,16 +67,14 @@ impl Context {
     /// Gives each thread at least this much stack, in kernels whose need the compiler cannot bound.
     /// Raising it may wait for all running kernels.
     pub fn reserve_stack(&self, bytes: usize) -> Result<()> {
-        self.raise(sys::LIMIT_STACK_SIZE, bytes)
+        self.raise(sys::CU_LIMIT_STACK_SIZE, bytes)
     }
 
     /// Makes room for at least this much printed text between two waits. Once any library's kernel
     /// that prints has been launched, the driver refuses, and the room stays as it is.
     pub fn reserve_printing(&self, bytes: usize) -> Result<()> {
-        match self.raise(sys::LIMIT_PRINTF_FIFO_SIZE, bytes) {
-            Err(error) if error.code() == Some(Code::INVALID_VALUE) => Ok(()),
-            other => other,
-        }
+        let raised = self.raise(sys::CU_LIMIT_PRINTF_FIFO_SIZE, bytes);
+        unless(Code::INVALID_VALUE, raised).map(drop)
     }
 
     fn raise(&self, limit: u32, bytes: usize) -> Result<()> {
@@ -147,27 +146,24 @@ pub(crate) struct Owned {
 }
 
 impl Owned {
+    /// `create` runs with the context current. This takes no lock of the green one.
+    ///
     /// # Safety
     ///
     /// `destroy` must suit the handle that `create` writes.
     pub unsafe fn new(
         context: &Arc<Context>,
+        green: Option<&Arc<GreenContext>>,
         create: impl FnOnce(&Table, *mut Handle) -> Result<()>,
         destroy: unsafe fn(&Table, Handle) -> Result<()>,
     ) -> Result<Self> {
         let handle = context.with(|table| output(|handle| create(table, handle)))?;
         Ok(Self {
             context: Arc::clone(context),
-            green: None,
+            green: green.cloned(),
             handle: Shared(handle),
             destroy,
         })
-    }
-
-    /// Notes that the handle was made for a green context.
-    pub fn belonging_to(mut self, green: Option<&Arc<GreenContext>>) -> Self {
-        self.green = green.cloned();
-        self
     }
 
     #[inline]
@@ -194,12 +190,21 @@ impl Owned {
         self.context.with(|table| calls(table, self.raw()))
     }
 
-    /// Returns what a call writes through the pointer.
-    pub fn get<T: Default>(
-        &self,
-        call: impl FnOnce(&Table, Handle, *mut T) -> Result<()>,
-    ) -> Result<T> {
-        self.with(|table, handle| output(|value| call(table, handle, value)))
+    /// Makes calls that place a graph's nodes: in its green context, or else the primary one. That is
+    /// current meanwhile, and they are given it after the handle.
+    #[inline(always)]
+    pub fn placing<T>(&self, calls: impl FnOnce(&Table, Handle, Handle) -> Result<T>) -> Result<T> {
+        self.with(
+            #[inline(always)]
+            |table, handle| match &self.green {
+                None => calls(table, handle, self.context.raw()),
+                Some(green) => {
+                    hint::cold_path();
+                    // SAFETY: `with` holds the lock.
+                    unsafe { green.within(|context| calls(table, handle, context)) }
+                }
+            },
+        )
     }
 }
 

@@ -1,5 +1,7 @@
 //! The driver's result codes, and why a call failed.
 
+use crate::sys;
+
 /// The result of a driver call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -10,17 +12,18 @@ pub struct Code(pub u32);
 
 #[allow(missing_docs, reason = "these are the driver's own names")]
 impl Code {
-    pub const SUCCESS: Self = Self(0);
-    pub const INVALID_VALUE: Self = Self(1);
-    pub const OUT_OF_MEMORY: Self = Self(2);
-    pub const STUB_LIBRARY: Self = Self(34);
-    pub const NO_DEVICE: Self = Self(100);
-    pub const INVALID_CONTEXT: Self = Self(201);
-    pub const INVALID_HANDLE: Self = Self(400);
-    pub const NOT_READY: Self = Self(600);
-    pub const CONTEXT_IS_DESTROYED: Self = Self(709);
-    pub const NOT_SUPPORTED: Self = Self(801);
-    pub const INVALID_RESOURCE_CONFIGURATION: Self = Self(915);
+    pub const SUCCESS: Self = Self(sys::CUDA_SUCCESS);
+    pub const INVALID_VALUE: Self = Self(sys::CUDA_ERROR_INVALID_VALUE);
+    pub const OUT_OF_MEMORY: Self = Self(sys::CUDA_ERROR_OUT_OF_MEMORY);
+    pub const STUB_LIBRARY: Self = Self(sys::CUDA_ERROR_STUB_LIBRARY);
+    pub const NO_DEVICE: Self = Self(sys::CUDA_ERROR_NO_DEVICE);
+    pub const INVALID_CONTEXT: Self = Self(sys::CUDA_ERROR_INVALID_CONTEXT);
+    pub const INVALID_HANDLE: Self = Self(sys::CUDA_ERROR_INVALID_HANDLE);
+    pub const NOT_READY: Self = Self(sys::CUDA_ERROR_NOT_READY);
+    pub const CONTEXT_IS_DESTROYED: Self = Self(sys::CUDA_ERROR_CONTEXT_IS_DESTROYED);
+    pub const NOT_SUPPORTED: Self = Self(sys::CUDA_ERROR_NOT_SUPPORTED);
+    pub const INVALID_RESOURCE_CONFIGURATION: Self =
+        Self(sys::CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION);
 
     pub(crate) fn may_blame_the_context(self) -> bool {
         [
@@ -33,7 +36,22 @@ impl Code {
 
     /// Whether a kernel has faulted, after which every call in the process fails.
     pub fn is_sticky(self) -> bool {
-        matches!(self.0, 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911)
+        matches!(
+            self.0,
+            sys::CUDA_ERROR_CONTAINED
+                | sys::CUDA_ERROR_ILLEGAL_ADDRESS
+                | sys::CUDA_ERROR_LAUNCH_TIMEOUT
+                | sys::CUDA_ERROR_ASSERT
+                | sys::CUDA_ERROR_HARDWARE_STACK_ERROR
+                | sys::CUDA_ERROR_ILLEGAL_INSTRUCTION
+                | sys::CUDA_ERROR_MISALIGNED_ADDRESS
+                | sys::CUDA_ERROR_INVALID_ADDRESS_SPACE
+                | sys::CUDA_ERROR_INVALID_PC
+                | sys::CUDA_ERROR_LAUNCH_FAILED
+                | sys::CUDA_ERROR_TENSOR_MEMORY_LEAK
+                | sys::CUDA_ERROR_MPS_CLIENT_TERMINATED
+                | sys::CUDA_ERROR_EXTERNAL_DEVICE
+        )
     }
 }
 
@@ -76,10 +94,10 @@ impl Error {
     }
 }
 
-/// What a query says.
-pub(crate) fn readiness(query: Result<()>) -> Result<bool> {
-    match query {
-        Err(error) if error.code() == Some(Code::NOT_READY) => Ok(false),
-        other => other.map(|()| true),
+/// A call's result, or `None` if it failed with a code that the caller expects.
+pub fn unless<T>(expected: Code, result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.code() == Some(expected) => Ok(None),
+        other => other.map(Some),
     }
 }

@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::thread;
 
 use crate::context::Owned;
-use crate::error::readiness;
 use crate::sys::{self, Handle};
 use crate::table::{Table, output};
-use crate::{Context, GreenContext, Result};
+use crate::{Code, Context, GreenContext, Result, unless};
 
 /// An event. Until it is recorded it stands for no work, and so looks finished.
 pub struct Event(pub(crate) Owned);
@@ -23,21 +22,17 @@ impl Event {
         let flags = if is_timed {
             0
         } else {
-            sys::EVENT_DISABLE_TIMING
+            sys::CU_EVENT_DISABLE_TIMING
         };
         let _lock = green.map(|green| green.lock());
         // SAFETY: the call only writes its output, and the green context is locked.
         unsafe {
-            Owned::new(
-                context,
-                |table, event| match green {
-                    None => table.cuEventCreate(event, flags),
-                    Some(green) => green.within(|_| table.cuEventCreate(event, flags)),
-                },
-                Table::cuEventDestroy,
-            )
+            let create = |table: &Table, event| match green {
+                None => table.cuEventCreate(event, flags),
+                Some(green) => green.within(|_| table.cuEventCreate(event, flags)),
+            };
+            Owned::new(context, green, create, Table::cuEventDestroy).map(Self)
         }
-        .map(|owned| Self(owned.belonging_to(green)))
     }
 
     pub(crate) fn raw(&self) -> Handle {
@@ -47,10 +42,8 @@ impl Event {
     /// Whether its work has finished.
     pub fn is_done(&self) -> Result<bool> {
         // SAFETY: the handle is alive.
-        readiness(
-            self.0
-                .with(|table, event| unsafe { table.cuEventQuery(event) }),
-        )
+        let query = (self.0).with(|table, event| unsafe { table.cuEventQuery(event) });
+        Ok(unless(Code::NOT_READY, query)?.is_some())
     }
 
     /// Blocks until its work has finished.

@@ -1,7 +1,7 @@
 //! What the driver knows of other libraries' memory and streams.
 
 use std::ops::Range;
-use std::ptr::null_mut;
+use std::ptr::{from_mut, null_mut};
 
 use crate::sys::{self, Handle};
 use crate::table::output;
@@ -37,15 +37,15 @@ impl Context {
     pub fn memory_at(&self, address: u64) -> Result<Option<ForeignMemory>> {
         let mut context: Handle = null_mut();
         let (mut kind, mut gpu, mut start, mut bytes) = (0_u32, 0_i32, 0_u64, 0_usize);
-        let questions: [(u32, Handle); 5] = [
-            (sys::POINTER_ATTRIBUTE_CONTEXT, (&raw mut context).cast()),
-            (sys::POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut kind).cast()),
-            (sys::POINTER_ATTRIBUTE_DEVICE_ORDINAL, (&raw mut gpu).cast()),
+        let questions = [
+            (sys::CU_POINTER_ATTRIBUTE_CONTEXT, place(&mut context)),
+            (sys::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, place(&mut kind)),
+            (sys::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, place(&mut gpu)),
             (
-                sys::POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                (&raw mut start).cast(),
+                sys::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                place(&mut start),
             ),
-            (sys::POINTER_ATTRIBUTE_RANGE_SIZE, (&raw mut bytes).cast()),
+            (sys::CU_POINTER_ATTRIBUTE_RANGE_SIZE, place(&mut bytes)),
         ];
         let (attributes, values) = (questions.map(|pair| pair.0), questions.map(|pair| pair.1));
         // SAFETY: each value has its attribute's type, and the call takes any address.
@@ -53,7 +53,7 @@ impl Context {
             let count = questions.len() as u32;
             table.cuPointerGetAttributes(count, attributes.as_ptr(), values.as_ptr(), address)
         })?;
-        Ok((kind == sys::MEMORYTYPE_DEVICE).then(|| ForeignMemory {
+        Ok((kind == sys::CU_MEMORYTYPE_DEVICE).then(|| ForeignMemory {
             gpu,
             is_in_another_context: !context.is_null() && context != self.raw(),
             addresses: start..start.saturating_add(bytes as u64),
@@ -70,7 +70,7 @@ impl Context {
         self.with(|table| unsafe {
             // First, since other questions could spoil a capture.
             let status = output(|status| table.cuStreamIsCapturing(stream, status))?;
-            Ok(if status != sys::STREAM_CAPTURE_STATUS_NONE {
+            Ok(if status != sys::CU_STREAM_CAPTURE_STATUS_NONE {
                 ForeignStream::Capturing
             } else if output(|context| table.cuStreamGetCtx(stream, context))? != self.raw() {
                 ForeignStream::InAnotherContext
@@ -79,4 +79,9 @@ impl Context {
             })
         })
     }
+}
+
+/// Where the driver is to write an answer.
+fn place<T>(answer: &mut T) -> Handle {
+    from_mut(answer).cast()
 }

@@ -4,17 +4,18 @@ use std::ptr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::context::{Owned, Shared};
-use crate::sys::{self, DevResource, Handle};
+use crate::sys::{self, CUdevResource, Handle};
 use crate::table::{Table, output};
-use crate::{Code, Context, Result};
+use crate::{Code, Context, Result, unless};
 
 /// Some of a GPU's multiprocessors.
-pub struct Multiprocessors(DevResource);
+pub struct Multiprocessors(CUdevResource);
 
 impl Multiprocessors {
     /// How many they are.
     pub fn count(&self) -> u32 {
-        self.0.sm_count
+        // SAFETY: the resource is from a split of multiprocessors, for which the driver fills this in.
+        unsafe { self.0.__bindgen_anon_1.sm.smCount }
     }
 }
 
@@ -30,13 +31,11 @@ impl Context {
         let ([mut all, mut group, mut rest], mut groups) = (Default::default(), 1);
         // SAFETY: the calls only write their outputs, and there is room for the one group.
         let outcome = self.with(|table| unsafe {
-            table.cuDeviceGetDevResource(self.gpu.id, &mut all, sys::DEV_RESOURCE_TYPE_SM)?;
+            table.cuDeviceGetDevResource(self.gpu.id, &mut all, sys::CU_DEV_RESOURCE_TYPE_SM)?;
             table.cuDevSmResourceSplitByCount(&mut group, &mut groups, &all, &mut rest, 0, count)
         });
-        match outcome {
-            Err(error) if error.code() == Some(Code::INVALID_RESOURCE_CONFIGURATION) => Ok(None),
-            other => other.map(|()| (groups == 1).then(|| [group, rest].map(Multiprocessors))),
-        }
+        let is_split = unless(Code::INVALID_RESOURCE_CONFIGURATION, outcome)?.is_some();
+        Ok((is_split && groups == 1).then(|| [group, rest].map(Multiprocessors)))
     }
 }
 
@@ -55,18 +54,18 @@ impl GreenContext {
         context: &Arc<Context>,
         Multiprocessors(sms): &Multiprocessors,
     ) -> Result<Arc<Self>> {
-        let (mut sms, flags) = (sms.clone(), sys::GREEN_CTX_DEFAULT_STREAM);
+        let (mut sms, flags) = (*sms, sys::CU_GREEN_CTX_DEFAULT_STREAM);
         // SAFETY: each call only writes its output. A description has no function that destroys it.
         let owned = unsafe {
             let create = |table: &Table, green| {
                 let description = output(|to| table.cuDevResourceGenerateDesc(to, &mut sms, 1))?;
                 table.cuGreenCtxCreate(green, description, context.gpu.id, flags)
             };
-            Owned::new(context, create, Table::cuGreenCtxDestroy)?
+            Owned::new(context, None, create, Table::cuGreenCtxDestroy)?
         };
         // SAFETY: the handle is alive, and the call only writes its output.
-        let converted =
-            owned.get(|table, green, to| unsafe { table.cuCtxFromGreenCtx(to, green) })?;
+        let converted = owned
+            .with(|table, green| output(|to| unsafe { table.cuCtxFromGreenCtx(to, green) }))?;
         Ok(Arc::new(Self {
             owned,
             converted: Shared(converted),

@@ -1,8 +1,11 @@
 //! Launches of kernels.
 
 use std::cell::Cell;
+use std::ffi::c_void;
 use std::hint;
 use std::ptr::null_mut;
+
+use warpsmith_abi::{Dim3, LaunchConfig};
 
 use crate::sys::{self, Handle};
 use crate::table::{Table, output};
@@ -13,14 +16,12 @@ thread_local! {
     static LEFT_CURRENT: Cell<Handle> = const { Cell::new(null_mut()) };
 }
 
-/// A kernel with its shape and its parameters.
+/// A kernel with its configuration and its parameters.
 #[derive(Clone, Copy)]
-#[allow(missing_docs, reason = "these are `cuLaunchKernel`'s arguments")]
+#[allow(missing_docs, reason = "these are `cuLaunchKernelEx`'s arguments")]
 pub struct Launch<'a> {
     pub function: &'a Function,
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared_bytes: u32,
+    pub config: &'a LaunchConfig,
     /// Each at its offset.
     pub params: &'a [u8],
 }
@@ -35,8 +36,8 @@ impl Stream {
     #[inline(always)]
     pub unsafe fn launch(&self, launch: Launch<'_>) -> Result<()> {
         // Asking for the current context would add 3%. This call, unlike others, takes its context from
-        // its stream, or else is refused. The legacy stream has none, so a visit always asks.
-        if LEFT_CURRENT.get() == self.current.0 && self.visited.get().is_none() {
+        // its stream, or else is refused. The legacy stream has none, so a redirected stream always asks.
+        if LEFT_CURRENT.get() == self.current.0 && self.target.get().is_none() {
             // SAFETY: passed on from the caller.
             match unsafe { launch.submit(self.table, launch.function.raw(), self.own.raw()) } {
                 Ok(()) => return Ok(()),
@@ -44,37 +45,19 @@ impl Stream {
                 Err(error) => return Err(error),
             }
         }
-        let ([gx, gy, gz], [bx, by, bz]) = (launch.grid, launch.block);
-        let shape = [gx, gy, gz, bx, by, bz, launch.shared_bytes];
         // SAFETY: passed on from the caller.
-        unsafe { self.launch_in_context(launch.function, shape, launch.params) }
+        unsafe { self.launch_in_context(launch) }
     }
 
-    /// It takes a launch in pieces, so that the quick way need not put one in memory.
-    ///
     /// # Safety
     ///
     /// As for [`launch`](Self::launch).
     #[cold]
-    unsafe fn launch_in_context(
-        &self,
-        function: &Function,
-        shape: [u32; 7],
-        params: &[u8],
-    ) -> Result<()> {
-        let [gx, gy, gz, bx, by, bz, shared_bytes] = shape;
-        let (grid, block) = ([gx, gy, gz], [bx, by, bz]);
-        let launch = Launch {
-            function,
-            grid,
-            block,
-            shared_bytes,
-            params,
-        };
+    unsafe fn launch_in_context(&self, launch: Launch<'_>) -> Result<()> {
         // A `CUfunction` is the primary context's, while a `CUkernel` takes its stream's context.
         let code = match self.own.green {
-            None => function.raw(),
-            Some(_) => function.kernel(),
+            None => launch.function.raw(),
+            Some(_) => launch.function.kernel(),
         };
         // SAFETY: passed on from the caller.
         let outcome = self.with(|table, stream| unsafe { launch.submit(table, code, stream) });
@@ -91,39 +74,99 @@ impl Launch<'_> {
     /// As for [`Stream::launch`], and the stream must be alive. `code` is a handle of the function's.
     #[inline(always)]
     unsafe fn submit(self, table: &Table, code: Handle, stream: Handle) -> Result<()> {
-        let ([gx, gy, gz], [bx, by, bz]) = (self.grid, self.block);
-        let shared = self.shared_bytes;
-        let mut packed = Packed::new(self.params);
-        let (each, all) = (null_mut(), packed.extra());
-        // SAFETY: the driver copies the parameters before it returns. The rest is the caller's promise.
-        unsafe { table.cuLaunchKernel(code, gx, gy, gz, bx, by, bz, shared, stream, each, all) }
+        let ([gx, gy, gz], [bx, by, bz]) = (self.config.grid.into(), self.config.block.into());
+        let shared = self.config.shared_bytes;
+        if !self.config.has_attributes() {
+            let mut packed = Packed::new(self.params);
+            let (each, all) = (null_mut(), packed.extra());
+            // SAFETY: the driver copies the parameters before it returns. The rest is the caller's promise.
+            return unsafe {
+                table.cuLaunchKernel(code, gx, gy, gz, bx, by, bz, shared, stream, each, all)
+            };
+        }
+        let (mut list, mut count) = ([sys::CUlaunchAttribute::default(); 2], 0);
+        for attribute in attributes(self.config) {
+            list[count] = attribute;
+            count += 1;
+        }
+        let config = sys::CUlaunchConfig {
+            gridDimX: gx,
+            gridDimY: gy,
+            gridDimZ: gz,
+            blockDimX: bx,
+            blockDimY: by,
+            blockDimZ: bz,
+            sharedMemBytes: shared,
+            hStream: stream.cast(),
+            attrs: list.as_mut_ptr(),
+            numAttrs: count as u32,
+        };
+        // SAFETY: the driver copies the attributes and parameters before it returns. The rest is the caller's promise.
+        self.with_params(|each, all| unsafe { table.cuLaunchKernelEx(&config, code, each, all) })
+    }
+
+    /// Gives a call the driver's `kernelParams` and `extra`, of which one holds the parameters. A cooperative
+    /// kernel must have the first.
+    #[inline(always)]
+    pub(crate) fn with_params(
+        self,
+        call: impl FnOnce(*mut *mut c_void, *mut usize) -> Result<()>,
+    ) -> Result<()> {
+        let (mut addresses, mut packed);
+        let (each, all) = if self.config.is_cooperative && !self.params.is_empty() {
+            addresses = self.function.addresses(self.params)?;
+            (addresses.as_mut_ptr().cast(), null_mut())
+        } else {
+            packed = Packed::new(self.params);
+            (null_mut(), packed.extra())
+        };
+        call(each, all)
     }
 }
 
+/// A configuration's attributes, as both a launch and a kernel node take them.
+pub(crate) fn attributes(config: &LaunchConfig) -> impl Iterator<Item = sys::CUlaunchAttribute> {
+    let zeroed = |id| sys::CUlaunchAttribute {
+        id,
+        ..Default::default()
+    };
+    let cluster = config.cluster.map(|Dim3 { x, y, z }| {
+        let mut attribute = zeroed(sys::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+        attribute.value.clusterDim = sys::CUlaunchAttributeValue_union__bindgen_ty_1 { x, y, z };
+        attribute
+    });
+    let cooperative = config.is_cooperative.then(|| {
+        let mut attribute = zeroed(sys::CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+        attribute.value.cooperative = 1;
+        attribute
+    });
+    cluster.into_iter().chain(cooperative)
+}
+
 /// Parameters in one buffer, which is a little quicker than a pointer to each.
-pub(crate) struct Packed {
+struct Packed {
     size: usize,
     extra: [usize; 5],
 }
 
 impl Packed {
     #[inline]
-    pub fn new(params: &[u8]) -> Self {
+    fn new(params: &[u8]) -> Self {
         Self {
             size: params.len(),
             extra: [
-                sys::LAUNCH_PARAM_BUFFER_POINTER,
+                sys::CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT as usize,
                 params.as_ptr().expose_provenance(),
-                sys::LAUNCH_PARAM_BUFFER_SIZE,
+                sys::CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT as usize,
                 0,
-                sys::LAUNCH_PARAM_END,
+                sys::CU_LAUNCH_PARAM_END_AS_INT as usize,
             ],
         }
     }
 
     /// The driver's `extra`, which is valid until this moves.
     #[inline]
-    pub fn extra(&mut self) -> *mut usize {
+    fn extra(&mut self) -> *mut usize {
         if self.size == 0 {
             hint::cold_path();
             return null_mut();

@@ -23,13 +23,13 @@ pub mod sys;
 mod table;
 
 pub use context::Context;
-pub use error::{Code, Error, Result};
+pub use error::{Code, Error, Result, unless};
 pub use event::Event;
 pub use foreign::{ForeignMemory, ForeignStream};
 pub use graph::{Executable, Graph, HostFn, Node, Scope, Work};
 pub use green::{GreenContext, Multiprocessors};
 pub use launch::Launch;
-pub use loader::{Driver, Gpu};
+pub use loader::{Gpu, gpus};
 pub use memory::{HostMemory, Pool};
 pub use module::{Function, Module};
 pub use stream::{Callback, Stream};

@@ -12,21 +12,20 @@ pub struct Pool(Owned);
 impl Pool {
     /// A pool that keeps up to `keep` freed bytes for reuse.
     pub fn new(context: &Arc<Context>, mut keep: u64) -> Result<Self> {
-        let props = sys::MemPoolProps {
-            alloc_type: sys::MEM_ALLOCATION_TYPE_PINNED,
-            location_type: sys::MEM_LOCATION_TYPE_DEVICE,
-            location_id: context.gpu.id,
+        let props = sys::CUmemPoolProps {
+            allocType: sys::CU_MEM_ALLOCATION_TYPE_PINNED,
+            location: sys::CUmemLocation {
+                type_: sys::CU_MEM_LOCATION_TYPE_DEVICE,
+                id: context.gpu.id,
+            },
             ..Default::default()
         };
         // SAFETY: the pointers outlive the calls, and this attribute is a `u64`.
         unsafe {
-            let pool = Owned::new(
-                context,
-                |table, pool| table.cuMemPoolCreate(pool, &props),
-                Table::cuMemPoolDestroy,
-            )?;
+            let create = |table: &Table, pool| table.cuMemPoolCreate(pool, &props);
+            let pool = Owned::new(context, None, create, Table::cuMemPoolDestroy)?;
             pool.with(|table, pool| {
-                table.cuMemPoolSetAttribute(pool, sys::MEMPOOL_ATTR_RELEASE_THRESHOLD, &mut keep)
+                table.cuMemPoolSetAttribute(pool, sys::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &mut keep)
             })?;
             Ok(Self(pool))
         }
@@ -58,16 +57,12 @@ pub struct HostMemory(Owned);
 impl HostMemory {
     /// Allocates and pins `bytes`.
     pub fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
-        let flags = sys::MEMHOSTALLOC_PORTABLE | sys::MEMHOSTALLOC_DEVICEMAP;
+        let flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
         // SAFETY: the call only writes its output.
         unsafe {
-            Owned::new(
-                context,
-                |table, pointer| table.cuMemHostAlloc(pointer, bytes, flags),
-                Table::cuMemFreeHost,
-            )
+            let create = |table: &Table, pointer| table.cuMemHostAlloc(pointer, bytes, flags);
+            Owned::new(context, None, create, Table::cuMemFreeHost).map(Self)
         }
-        .map(Self)
     }
 
     /// The first byte.

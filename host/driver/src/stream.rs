@@ -5,10 +5,9 @@ use std::ptr;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use crate::context::{Owned, Shared};
-use crate::error::readiness;
 use crate::sys::{self, Handle};
 use crate::table::{Table, check};
-use crate::{Code, Context, Event, GreenContext, Result};
+use crate::{Code, Context, Event, GreenContext, Result, unless};
 
 /// What a stream calls in its turn, with any fault that came before.
 pub type Callback = Box<dyn FnOnce(Result<()>) + Send>;
@@ -21,8 +20,8 @@ pub struct Stream {
     /// must take a lock.
     pub(crate) table: &'static Table,
     pub(crate) current: Shared,
-    /// Another library's stream that takes its work, until it [leaves](Self::leave).
-    pub(crate) visited: OnceLock<RwLock<Option<Shared>>>,
+    /// Another library's stream that takes its work, until [`end_redirect`](Self::end_redirect).
+    pub(crate) target: OnceLock<RwLock<Option<Shared>>>,
 }
 
 impl Stream {
@@ -34,33 +33,30 @@ impl Stream {
         green: Option<&Arc<GreenContext>>,
         priority: i32,
     ) -> Result<Self> {
-        let flags = sys::STREAM_NON_BLOCKING;
+        let flags = sys::CU_STREAM_NON_BLOCKING;
         let _lock = green.map(|green| green.lock());
         // SAFETY: the call only writes its output.
-        unsafe {
-            Owned::new(
-                context,
-                |table, stream| match green {
-                    None => table.cuStreamCreateWithPriority(stream, flags, priority),
-                    Some(green) => {
-                        table.cuGreenCtxStreamCreate(stream, green.owned.raw(), flags, priority)
-                    }
-                },
-                Table::cuStreamDestroy,
-            )
-        }
-        .map(|own| Self {
-            own: own.belonging_to(green),
+        let own = unsafe {
+            let create = |table: &Table, stream| match green {
+                None => table.cuStreamCreateWithPriority(stream, flags, priority),
+                Some(green) => {
+                    table.cuGreenCtxStreamCreate(stream, green.owned.raw(), flags, priority)
+                }
+            };
+            Owned::new(context, green, create, Table::cuStreamDestroy)?
+        };
+        Ok(Self {
+            own,
             table: context.gpu.table,
             current: Shared(green.map_or(context.raw(), |_| ptr::dangling_mut())),
-            visited: OnceLock::new(),
+            target: OnceLock::new(),
         })
     }
 
     /// The `CUstream`.
     #[inline]
     pub fn raw(&self) -> Handle {
-        self.other().map_or(self.own.raw(), |stream| stream.0)
+        self.with_raw(|stream| stream)
     }
 
     /// Runs other libraries' code that uses it, with its context current and its green context locked.
@@ -69,32 +65,28 @@ impl Stream {
     }
 
     /// Whether its work goes to another library's stream.
-    pub fn is_visiting(&self) -> bool {
-        self.other().is_some()
+    pub fn is_redirected(&self) -> bool {
+        self.raw() != self.own.raw()
     }
 
-    #[inline]
-    fn other(&self) -> Option<Shared> {
-        *(self.visited.get()?.read()).unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Has its work go to another library's stream, until it [leaves](Self::leave). Only a stream's
-    /// first visit has any effect.
+    /// Sends this stream's work to another library's stream, until
+    /// [`end_redirect`](Self::end_redirect). Only a stream's first redirect has any effect.
     ///
     /// # Safety
     ///
     /// This stream must have had no work. The other must be of its context, and valid until then.
-    pub unsafe fn visit(&self, other: Handle) {
-        _ = self.visited.set(RwLock::new(Some(Shared(other))));
+    pub unsafe fn redirect(&self, other: Handle) {
+        _ = self.target.set(RwLock::new(Some(Shared(other))));
     }
 
-    /// Ends a visit. Later work follows all that the other stream has now, and no call uses that again.
-    pub fn leave(&self) {
-        let Some(visited) = self.visited.get() else {
+    /// Ends a redirect. Later work follows all that the other stream has now, and that stream is
+    /// not used again.
+    pub fn end_redirect(&self) {
+        let Some(target) = self.target.get() else {
             return;
         };
-        let mut visited = visited.write().unwrap_or_else(PoisonError::into_inner);
-        let Some(Shared(other)) = visited.take() else {
+        let mut target = target.write().unwrap_or_else(PoisonError::into_inner);
+        let Some(Shared(other)) = target.take() else {
             return;
         };
         let followed = self.event(false).and_then(|event| {
@@ -112,17 +104,17 @@ impl Stream {
         }
     }
 
-    /// Makes a call with the stream that takes its work. A visit does not end meanwhile.
+    /// Makes a call with the stream that takes its work. A redirect does not end meanwhile.
     #[inline(always)]
     pub(crate) fn with(&self, call: impl FnOnce(&Table, Handle) -> Result<()>) -> Result<()> {
         self.with_raw(|stream| self.own.with(|table, _| call(table, stream)))
     }
 
     #[inline(always)]
-    fn with_raw(&self, call: impl FnOnce(Handle) -> Result<()>) -> Result<()> {
-        let visited = self.visited.get();
-        let visited = visited.map(|lock| lock.read().unwrap_or_else(PoisonError::into_inner));
-        let other = visited.as_deref().copied().flatten();
+    fn with_raw<T>(&self, call: impl FnOnce(Handle) -> T) -> T {
+        let target = self.target.get();
+        let target = target.map(|lock| lock.read().unwrap_or_else(PoisonError::into_inner));
+        let other = target.as_deref().copied().flatten();
         call(other.map_or(self.own.raw(), |stream| stream.0))
     }
 
@@ -179,7 +171,7 @@ impl Stream {
 
     /// An event that this stream can record.
     pub fn event(&self, is_timed: bool) -> Result<Event> {
-        Event::new(self.context(), self.own.green.as_ref(), is_timed)
+        Event::new(&self.own.context, self.own.green.as_ref(), is_timed)
     }
 
     /// Has an event of its own context stand for the work queued so far. Waits that are already queued
@@ -199,18 +191,14 @@ impl Stream {
         })
     }
 
-    /// The context that it is in.
-    pub fn context(&self) -> &Arc<Context> {
-        &self.own.context
-    }
-
     /// Whether all queued work has finished.
     pub fn is_idle(&self) -> Result<bool> {
         // SAFETY: the handle is alive.
-        readiness(self.with(|table, stream| unsafe { table.cuStreamQuery(stream) }))
+        let query = self.with(|table, stream| unsafe { table.cuStreamQuery(stream) });
+        Ok(unless(Code::NOT_READY, query)?.is_some())
     }
 
-    /// Blocks until all queued work has finished. No other thread can end a visit meanwhile.
+    /// Blocks until all queued work has finished. No other thread can end a redirect meanwhile.
     pub fn synchronize(&self) -> Result<()> {
         // An event's wait leaves a green context to other threads. If there can be no event, the
         // stream's own wait serves, so that only a fault fails this.

@@ -7,8 +7,8 @@ use std::hint;
 use std::ptr::null;
 
 use crate::sys::{
-    ConditionalNodeParams, DevResource, EdgeData, Handle, HostNodeParams, KernelNodeParams,
-    MemPoolProps, Memcpy3d,
+    CUDA_HOST_NODE_PARAMS, CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY3D, CUdevResource, CUgraphEdgeData,
+    CUgraphNodeParams, CUlaunchAttributeValue, CUlaunchConfig, CUmemPoolProps, Handle,
 };
 use crate::{Code, Error, Result};
 
@@ -84,16 +84,16 @@ table! {
     fn cuCtxSetLimit(limit: u32, value: usize);
     fn cuCtxGetStreamPriorityRange(lowest: *mut i32, highest: *mut i32);
 
-    fn cuDeviceGetDevResource(device: i32, resource: *mut DevResource, kind: u32);
-    fn cuDevSmResourceSplitByCount(groups: *mut DevResource, count: *mut u32, all: *const DevResource, rest: *mut DevResource, flags: u32, least: u32);
-    fn cuDevResourceGenerateDesc(description: *mut Handle, resources: *mut DevResource, count: u32);
+    fn cuDeviceGetDevResource(device: i32, resource: *mut CUdevResource, kind: u32);
+    fn cuDevSmResourceSplitByCount(groups: *mut CUdevResource, count: *mut u32, all: *const CUdevResource, rest: *mut CUdevResource, flags: u32, least: u32);
+    fn cuDevResourceGenerateDesc(description: *mut Handle, resources: *mut CUdevResource, count: u32);
     fn cuGreenCtxCreate(green: *mut Handle, description: Handle, device: i32, flags: u32);
     fn cuCtxFromGreenCtx(context: *mut Handle, green: Handle);
     fn cuGreenCtxStreamCreate(stream: *mut Handle, green: Handle, flags: u32, priority: i32);
     fn cuGreenCtxDestroy(green: Handle);
 
     fn cuMemGetInfo(free: *mut usize, total: *mut usize);
-    fn cuMemPoolCreate(pool: *mut Handle, props: *const MemPoolProps);
+    fn cuMemPoolCreate(pool: *mut Handle, props: *const CUmemPoolProps);
     fn cuMemPoolSetAttribute(pool: Handle, attribute: u32, value: *mut u64);
     fn cuMemPoolTrimTo(pool: Handle, keep: usize);
     fn cuMemPoolDestroy(pool: Handle);
@@ -138,6 +138,7 @@ table! {
     fn cuFuncGetAttribute(value: *mut i32, attribute: u32, function: Handle);
     fn cuFuncGetParamInfo(function: Handle, index: usize, offset: *mut usize, size: *mut usize);
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut i32, function: Handle, threads: i32, shared_bytes: usize);
+    fn cuLaunchKernelEx(config: *const CUlaunchConfig, function: Handle, params: *mut *mut c_void, extra: *mut usize);
     fn cuLaunchKernel(
         function: Handle,
         grid_x: u32, grid_y: u32, grid_z: u32,
@@ -150,14 +151,15 @@ table! {
 
     fn cuGraphCreate(graph: *mut Handle, flags: u32);
     fn cuGraphAddEmptyNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize);
-    fn cuGraphAddKernelNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, params: *const KernelNodeParams);
-    fn cuGraphAddMemcpyNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, params: *const Memcpy3d, context: Handle);
-    fn cuGraphAddHostNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, params: *const HostNodeParams);
+    fn cuGraphAddKernelNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, params: *const CUDA_KERNEL_NODE_PARAMS);
+    fn cuGraphKernelNodeSetAttribute(node: Handle, attribute: u32, value: *const CUlaunchAttributeValue);
+    fn cuGraphAddMemcpyNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, params: *const CUDA_MEMCPY3D, context: Handle);
+    fn cuGraphAddHostNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, params: *const CUDA_HOST_NODE_PARAMS);
     fn cuGraphAddEventRecordNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, event: Handle);
     fn cuGraphAddEventWaitNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, event: Handle);
     fn cuGraphAddChildGraphNode(node: *mut Handle, graph: Handle, after: *const Handle, count: usize, child: Handle);
-    fn cuGraphAddNode(node: *mut Handle, graph: Handle, after: *const Handle, edges: *const c_void, count: usize, params: *mut ConditionalNodeParams);
-    fn cuGraphAddDependencies(graph: Handle, from: *const Handle, to: *const Handle, edges: *const EdgeData, count: usize);
+    fn cuGraphAddNode(node: *mut Handle, graph: Handle, after: *const Handle, edges: *const c_void, count: usize, params: *mut CUgraphNodeParams);
+    fn cuGraphAddDependencies(graph: Handle, from: *const Handle, to: *const Handle, edges: *const CUgraphEdgeData, count: usize);
     fn cuGraphConditionalHandleCreate(condition: *mut u64, graph: Handle, context: Handle, default: u32, flags: u32);
     fn cuGraphChildGraphNodeGetGraph(node: Handle, child: *mut Handle);
     fn cuGraphGetNodes(graph: Handle, nodes: *mut Handle, count: *mut usize);
@@ -165,9 +167,9 @@ table! {
     fn cuGraphDestroy(graph: Handle);
 
     fn cuGraphInstantiateWithFlags(executable: *mut Handle, graph: Handle, flags: u64);
-    fn cuGraphExecKernelNodeSetParams(executable: Handle, node: Handle, params: *const KernelNodeParams);
-    fn cuGraphExecMemcpyNodeSetParams(executable: Handle, node: Handle, params: *const Memcpy3d, context: Handle);
-    fn cuGraphExecHostNodeSetParams(executable: Handle, node: Handle, params: *const HostNodeParams);
+    fn cuGraphExecKernelNodeSetParams(executable: Handle, node: Handle, params: *const CUDA_KERNEL_NODE_PARAMS);
+    fn cuGraphExecMemcpyNodeSetParams(executable: Handle, node: Handle, params: *const CUDA_MEMCPY3D, context: Handle);
+    fn cuGraphExecHostNodeSetParams(executable: Handle, node: Handle, params: *const CUDA_HOST_NODE_PARAMS);
     fn cuGraphExecEventRecordNodeSetEvent(executable: Handle, node: Handle, event: Handle);
     fn cuGraphExecEventWaitNodeSetEvent(executable: Handle, node: Handle, event: Handle);
     fn cuGraphExecChildGraphNodeSetParams(executable: Handle, node: Handle, child: Handle);

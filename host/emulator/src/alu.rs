@@ -3,8 +3,10 @@
 //! A register's bits above its type's width are unspecified. Whatever reads them masks them off,
 //! so the commonest operations never need to know their width.
 
+use warpsmith_ptx::Type;
+
 use crate::softfloat::{Format, Rounding};
-use crate::syntax::Type;
+use crate::values::Values;
 
 pub const WARP: usize = 32;
 

@@ -1,17 +1,4 @@
-//! Errors of calls that leave the emulator usable.
-
-/// PTX that is malformed, or that uses something which is not emulated.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("PTX line {line}, column {column}: {cause}")]
-#[non_exhaustive]
-pub struct LoadError {
-    /// The line, from 1.
-    pub line: u32,
-    /// The column in bytes, from 1.
-    pub column: u32,
-    /// What is wrong there.
-    pub cause: String,
-}
+//! The error of an allocation, which leaves the emulator usable.
 
 /// An allocation that neither [`Config::memory`](field@crate::Config::memory) nor the host has room for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use warpsmith_ptx::Space;
+
 /// A mistake in a kernel, a copy or a launch.
 ///
 /// All but [`FaultKind::InvalidLaunch`] are sticky, as on a GPU: queued work is dropped, and every
@@ -241,22 +243,6 @@ pub enum AccessKind {
     Write,
     /// `atom` or `red`.
     Atomic,
-}
-
-/// A PTX state space.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Space {
-    /// Allocations and `.global` variables.
-    Global,
-    /// A block's shared memory.
-    Shared,
-    /// A thread's stack.
-    Local,
-    /// `.const` variables.
-    Const,
-    /// A kernel's parameters.
-    Param,
 }
 
 /// A range of addresses.

@@ -1,16 +1,15 @@
 //! Graphs: work with dependencies, described once and launched many times.
 
-use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
 use crate::worker::Worker;
-use crate::{Allocation, Event, Fault, Function, Launch, OutOfMemory};
+use crate::{Allocation, Event, Fault, Function, LaunchConfig, OutOfMemory};
 
 /// A graph, which can be launched as it is. A change reaches later launches only.
 ///
 /// Two launches of it are ordered only by their streams. Its methods panic if they are given
-/// another graph's [`Scope`], [`Node`] or condition.
+/// another graph's scope, node or condition.
 pub struct Graph {
     worker: Arc<Worker>,
     pub(crate) shape: Arc<Shape>,
@@ -19,28 +18,26 @@ pub struct Graph {
 }
 
 /// Where nodes go: the graph itself, a child graph, or a conditional node's body.
-#[derive(Clone, Copy, Debug)]
-pub struct Scope(pub(crate) usize);
+type Scope = usize;
 
-/// A node of a [`Graph`].
-#[derive(Clone, Copy, Debug)]
-pub struct Node(usize);
+/// A node of a [`Graph`], by its place among them.
+type Node = usize;
 
-/// What a node does.
+/// What a node does. In a launch of the graph, `E` is the point that an event stands for.
 #[allow(missing_docs, reason = "each is as in a stream")]
-pub enum Task {
+pub enum Task<E = Event> {
     Empty,
-    Launch(Function, Launch, Vec<u8>),
+    Launch(Function, LaunchConfig, Vec<u8>),
     Copy {
-        dst: u64,
-        src: u64,
+        to: u64,
+        from: u64,
         bytes: usize,
     },
     Call(Arc<dyn Fn() + Send + Sync>),
     /// The event stands for this node from the graph's launch on.
-    Record(Event),
+    Record(E),
     /// It waits for what the event stands for when the graph is launched, which may be nothing.
-    Wait(Event),
+    Wait(E),
 }
 
 /// How a conditional node chooses among its bodies.
@@ -64,13 +61,13 @@ pub(crate) struct Shape {
     conditions: Vec<Arc<Allocation>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Place {
     pub scope: usize,
     /// The edges that lead to it, and how many of those are programmatic.
     pub dependencies: usize,
     pub prerequisites: usize,
-    /// The nodes behind its plain edges, and those behind its programmatic ones.
+    /// The nodes behind its default edges, and those behind its programmatic ones.
     pub dependents: Vec<usize>,
     pub early_dependents: Vec<usize>,
     pub bodies: Vec<usize>,
@@ -94,38 +91,31 @@ impl Graph {
 
     /// The graph itself, as a place for nodes.
     pub fn root(&self) -> Scope {
-        Scope(0)
+        0
     }
 
     /// Adds a node, which follows others of its scope.
     pub fn add(&mut self, scope: Scope, after: &[Node], task: Task) -> Result<Node, Fault> {
         self.check(&task)?;
         let (shape, node) = (Arc::make_mut(&mut self.shape), self.tasks.len());
-        for &Node(before) in after {
-            assert_eq!(
-                shape.nodes[before].scope, scope.0,
-                "an edge leaves its scope"
-            );
+        for &before in after {
+            assert_eq!(shape.nodes[before].scope, scope, "an edge leaves its scope");
             shape.nodes[before].dependents.push(node);
         }
-        shape.scopes[scope.0].1.push(node);
+        shape.scopes[scope].1.push(node);
         shape.nodes.push(Place {
-            scope: scope.0,
+            scope,
             dependencies: after.len(),
-            prerequisites: 0,
-            dependents: Vec::new(),
-            early_dependents: Vec::new(),
-            bodies: Vec::new(),
-            conditional: None,
+            ..Place::default()
         });
         self.tasks.push((Arc::new(task), true));
-        Ok(Node(node))
+        Ok(node)
     }
 
     /// Adds an edge between two launches of one scope. `then` may start once each block of `first`
     /// has run `griddepcontrol.launch_dependents` or ended, and only `griddepcontrol.wait` holds it
     /// back further. So if it is disabled, what follows it may overtake `first`.
-    pub fn add_programmatic_edge(&mut self, Node(first): Node, Node(then): Node) {
+    pub fn add_programmatic_edge(&mut self, first: Node, then: Node) {
         let shape = Arc::make_mut(&mut self.shape);
         let is_launch = |node: usize| matches!(*self.tasks[node].0, Task::Launch(..));
         assert!(
@@ -163,41 +153,33 @@ impl Graph {
         (kind, bodies): (Conditional, u32),
     ) -> Result<(Node, Vec<Scope>), Fault> {
         let node = self.add(scope, after, Task::Empty)?;
-        Arc::make_mut(&mut self.shape).nodes[node.0].conditional = Some((kind, condition));
+        Arc::make_mut(&mut self.shape).nodes[node].conditional = Some((kind, condition));
         Ok((node, (0..bodies).map(|_| self.add_body(node)).collect()))
     }
 
-    fn add_body(&mut self, Node(node): Node) -> Scope {
+    fn add_body(&mut self, node: Node) -> Scope {
         let shape = Arc::make_mut(&mut self.shape);
         shape.nodes[node].bodies.push(shape.scopes.len());
         shape.scopes.push((Some(node), Vec::new()));
-        Scope(shape.scopes.len() - 1)
+        shape.scopes.len() - 1
     }
 
     /// Changes what a node does.
     pub fn set(&mut self, node: Node, task: Task) -> Result<(), Fault> {
         self.check(&task)?;
-        self.tasks[node.0].0 = Arc::new(task);
+        self.tasks[node].0 = Arc::new(task);
         Ok(())
     }
 
     /// Has a node do its task, or nothing.
     pub fn enable(&mut self, node: Node, is_enabled: bool) {
-        self.tasks[node.0].1 = is_enabled;
+        self.tasks[node].1 = is_enabled;
     }
 
     fn check(&self, task: &Task) -> Result<(), Fault> {
         if let Task::Launch(function, launch, params) = task {
-            function.check(*launch, params, &self.worker.memory)?;
+            function.check(*launch, params, &self.worker.memory, &self.shape.sms)?;
         }
         self.worker.healthy()
-    }
-}
-
-impl fmt::Debug for Graph {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Graph")
-            .field("nodes", &self.tasks.len())
-            .finish_non_exhaustive()
     }
 }

@@ -7,7 +7,7 @@
 //! [`Stream`]s on a worker thread. Every access is checked, and a mistake becomes a [`Fault`].
 //!
 //! ```
-//! use warpsmith_emulator::{Config, Emulator, Launch};
+//! use warpsmith_emulator::{Config, Emulator, LaunchConfig};
 //!
 //! let emulator = Emulator::new(Config::default())?;
 //! let module = emulator.load(
@@ -24,7 +24,7 @@
 //! let iota = module.function("iota").expect("the module defines it");
 //! let (stream, out) = (emulator.stream(), emulator.alloc(4)?);
 //!
-//! let launch = Launch { grid: [1; 3], block: [4, 1, 1], shared_bytes: 0 };
+//! let launch = LaunchConfig::new(1, 4);
 //! stream.launch(&iota, launch, &out.address().to_le_bytes())?;
 //! let mut bytes = [0; 4];
 //! stream.read(out.address(), &mut bytes)?;
@@ -32,7 +32,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-// PTX text becomes a tree in `syntax`, and a `program` in `decode`. The `machine` runs a launch
+// PTX text becomes a tree in `warpsmith-ptx`, and a `program` in `decode`. The `machine` runs a launch
 // of it in slices, whenever the `worker` picks that launch's stream.
 mod alu;
 mod architecture;
@@ -51,11 +51,10 @@ mod printf;
 mod program;
 mod random;
 mod replay;
-mod signature;
 mod softfloat;
 mod stream;
-mod syntax;
 mod usage;
+mod values;
 mod work;
 mod worker;
 
@@ -63,14 +62,13 @@ pub use architecture::Architecture;
 pub use config::Config;
 pub use decode::opcodes;
 pub use emulator::Emulator;
-pub use error::{LoadError, OutOfMemory};
-pub use fault::{
-    Access, AccessKind, Element, Extent, Fault, FaultKind, Race, Site, SourceLine, Space,
-};
-pub use graph::{Conditional, Graph, Node, Scope, Task};
+pub use error::OutOfMemory;
+pub use fault::{Access, AccessKind, Element, Extent, Fault, FaultKind, Race, Site, SourceLine};
+pub use graph::{Conditional, Graph, Task};
 pub use limits::MULTIPROCESSORS;
 pub use memory::Allocation;
-pub use module::{Argument, Function, Launch, Module};
-pub use signature::{Param, ParamKind, Signature, signatures};
+pub use module::{Argument, Function, Module};
 pub use stream::{Event, Stream};
 pub use usage::{Usage, Use, UseKind, usage};
+pub use warpsmith_abi::{Dim3, LaunchConfig};
+pub use warpsmith_ptx::{Error as LoadError, Space};

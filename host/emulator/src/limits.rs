@@ -1,19 +1,10 @@
-//! Bounds on input and on launches. Those that differ between GPUs are in `architecture`.
+//! Bounds on decoded programs and on launches. Those that differ between GPUs are in `architecture`.
 
-pub const PTX_BYTES: usize = 64 << 20;
-/// Instructions, labels, blocks, `.loc` lines and declared names.
-pub const STATEMENTS: usize = 1 << 20;
-/// Operands and initial values.
-pub const VALUES: usize = 1 << 24;
 /// Decoded instructions, of which most of PTX's make one, and entries of branch tables.
 pub const STEPS: usize = 1 << 22;
 pub const CONSTANTS: usize = 1 << 20;
 /// Calls and shared variables, counted again for each kernel that reaches them.
 pub const LINKS: usize = 1 << 22;
-pub const MODIFIERS: usize = 16;
-pub const NESTING: usize = 64;
-pub const VARIABLE_BYTES: usize = 1 << 30;
-pub const ALIGNMENT: usize = 1 << 16;
 
 /// The emulator's multiprocessors, which are as many as an H100's. They give blocks their `%smid`, and bound
 /// how many are resident.

@@ -1,11 +1,12 @@
 //! Loaded PTX, its kernels, and the rules of a launch.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::memory::Memory;
 use crate::program::{Kernel, Program};
-use crate::{Architecture, FaultKind, LoadError, decode, limits, syntax};
+use crate::{Architecture, FaultKind, LaunchConfig, LoadError, decode, limits};
 
 /// Loaded PTX. Its variables live as long as it, its [`Function`]s or their launches do.
 #[derive(Clone)]
@@ -39,35 +40,13 @@ pub struct Argument {
     pub is_shared: bool,
 }
 
-/// The shape of a launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Launch {
-    /// Blocks in the grid, along x, y and z.
-    pub grid: [u32; 3],
-    /// Threads in a block, along x, y and z.
-    pub block: [u32; 3],
-    /// Dynamic shared memory for each block.
-    pub shared_bytes: u32,
-}
-
-impl Launch {
-    pub(crate) fn blocks(self) -> u64 {
-        self.grid.map(u64::from).iter().product()
-    }
-
-    /// Those of one block.
-    pub(crate) fn threads(self) -> u32 {
-        self.block.iter().product()
-    }
-}
-
 impl Module {
     pub(crate) fn load(
         ptx: &str,
         memory: &Arc<Memory>,
         architecture: Architecture,
     ) -> Result<Self, LoadError> {
-        let program = decode::module(&syntax::parse(ptx)?, memory)?;
+        let program = decode::module(&warpsmith_ptx::parse(ptx)?, memory)?;
         Ok(Self {
             program: Arc::new(program),
             memory: memory.clone(),
@@ -129,21 +108,16 @@ impl Function {
         &self.module.program.kernels[self.index]
     }
 
-    /// Refuses what a driver would refuse.
+    /// Refuses what a driver would refuse on these multiprocessors, and what is not emulated.
     pub(crate) fn check(
         &self,
-        launch: Launch,
+        launch: LaunchConfig,
         params: &[u8],
         memory: &Arc<Memory>,
+        sms: &Range<u32>,
     ) -> Result<(), FaultKind> {
-        let (
-            kernel,
-            Launch {
-                grid,
-                block,
-                shared_bytes,
-            },
-        ) = (self.kernel(), launch);
+        let (kernel, shared_bytes) = (self.kernel(), launch.shared_bytes);
+        let [grid, block]: [[u32; 3]; 2] = [launch.grid.into(), launch.block.into()];
         let fits = |size: [u32; 3], most: [u32; 3]| {
             (0..3).all(|axis| (1..=most[axis]).contains(&size[axis]))
         };
@@ -151,15 +125,13 @@ impl Function {
         let most_shared = self.module.architecture.shared_bytes_per_block();
         let needed = kernel.signature.bytes();
         // A packed struct may be padded at its end.
-        let padded = needed.next_multiple_of(
-            kernel
-                .signature
-                .params
-                .iter()
-                .map(|p| p.align)
-                .max()
-                .unwrap_or(1),
-        );
+        let aligns = kernel.signature.params.iter().map(|param| param.align);
+        let padded = needed.next_multiple_of(aligns.max().unwrap_or(1));
+
+        let most_resident = || {
+            let each = self.resident_blocks(launch.block.volume() as u32, shared_bytes);
+            sms.len() as u128 * u128::from(each)
+        };
 
         let reason = if !Arc::ptr_eq(memory, &self.module.memory) {
             "it was loaded by another emulator".to_owned()
@@ -175,7 +147,7 @@ impl Function {
             )
         } else if let Some(required) = kernel.required_block.filter(|&required| required != block) {
             format!("the block is {block:?}, but the kernel requires {required:?}")
-        } else if launch.threads() > kernel.max_threads {
+        } else if launch.block.volume() as u32 > kernel.max_threads {
             format!(
                 "the block {block:?} has more than {} threads",
                 kernel.max_threads
@@ -186,6 +158,14 @@ impl Function {
             format!(
                 "its parameters take {needed} bytes, but {} were given",
                 params.len()
+            )
+        } else if let Some(cluster) = launch.cluster.filter(|cluster| cluster.volume() != 1) {
+            format!("its clusters are {cluster}, and the emulator has only clusters of one block")
+        } else if launch.is_cooperative && launch.grid.volume() > most_resident() {
+            format!(
+                "it is cooperative, and only {} of its {} blocks can run at once",
+                most_resident(),
+                launch.grid.volume()
             )
         } else {
             return Ok(());
@@ -206,13 +186,5 @@ impl fmt::Debug for Module {
             .map(|kernel| &kernel.signature.name)
             .collect();
         f.debug_tuple("Module").field(&kernels).finish()
-    }
-}
-
-impl fmt::Debug for Function {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Function")
-            .field(&self.kernel().signature.name)
-            .finish()
     }
 }

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use warpsmith_ptx::{Signature, Type};
+
 use crate::alu::{Mode, Operation, Row, Scalar};
 use crate::memory::CODE;
-use crate::syntax::Type;
-use crate::{Allocation, Extent, Signature, SourceLine, Space};
+use crate::{Allocation, Extent, SourceLine, Space};
 
 #[derive(Default)]
 pub struct Program {
@@ -261,7 +262,7 @@ pub struct Address {
     pub offset: u64,
 }
 
-/// What a fence, or an atomic or volatile access, promises. A plain access has none.
+/// What a fence, or an atomic or volatile access, promises. A weak access, as PTX calls an ordinary one, has none.
 #[derive(Clone, Copy)]
 pub struct Ordering {
     pub scope: Scope,

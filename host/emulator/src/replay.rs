@@ -1,12 +1,12 @@
-//! One launch of a graph: which nodes have started, and whose turn it is.
+//! One launch of a graph: which nodes have started, and which runs next.
 
 use std::sync::Arc;
 
 use crate::graph::{Conditional, Graph, Shape, Task};
 use crate::machine::Grid;
 use crate::memory::Port;
-use crate::work::{Marker, Turn, Work};
-use crate::{Access, AccessKind, Fault, Function, Launch, Space};
+use crate::work::{Marker, Work, WorkerContext};
+use crate::{AccessKind, Fault};
 
 pub struct Replay {
     shape: Arc<Shape>,
@@ -28,14 +28,7 @@ struct Progress {
 }
 
 /// A node's task, with its event resolved. It holds no event, since that would hold the worker.
-enum Step {
-    Nothing,
-    Launch(Function, Launch, Vec<u8>),
-    Copy { dst: u64, src: u64, bytes: usize },
-    Call(Arc<dyn Fn() + Send + Sync>),
-    Record(Marker),
-    Wait(Marker),
-}
+type Step = Task<Marker>;
 
 enum Phase {
     Working(Work),
@@ -49,15 +42,15 @@ impl Replay {
     /// Records the graph's events, and binds its waits.
     pub fn new(graph: &Graph) -> Self {
         let steps = graph.tasks.iter().map(|(task, is_enabled)| match &**task {
-            _ if !is_enabled => Step::Nothing,
-            Task::Empty => Step::Nothing,
+            _ if !is_enabled => Step::Empty,
+            Task::Empty => Step::Empty,
             Task::Launch(function, launch, params) => {
                 Step::Launch(function.clone(), *launch, params.clone())
             }
-            &Task::Copy { dst, src, bytes } => Step::Copy { dst, src, bytes },
+            &Task::Copy { to, from, bytes } => Step::Copy { to, from, bytes },
             Task::Call(call) => Step::Call(Arc::clone(call)),
             Task::Record(event) => Step::Record(event.renew()),
-            Task::Wait(event) => event.marker().map_or(Step::Nothing, Step::Wait),
+            Task::Wait(event) => event.marker().map_or(Step::Empty, Step::Wait),
         });
         let mut replay = Self {
             steps: steps.collect(),
@@ -75,15 +68,15 @@ impl Replay {
     }
 
     /// Gives a node that the seed picks one slice, and returns whether the graph has finished.
-    pub fn advance(&mut self, turn: &mut Turn<'_>) -> Result<bool, Fault> {
+    pub fn advance(&mut self, worker: &mut WorkerContext<'_>) -> Result<bool, Fault> {
         let (count, shape) = (self.active.len(), Arc::clone(&self.shape));
-        let first = turn.random.below(count);
+        let first = worker.random.below(count);
         let mut order = (first..count).chain(0..first);
         if let Some(pick) = order.find(|&pick| self.active[pick].1.is_runnable()) {
             let (node, phase) = self.active.swap_remove(pick);
             let is_returning = matches!(phase, Phase::Returning);
             let rest = match phase {
-                Phase::Working(work) => work.advance(turn)?,
+                Phase::Working(work) => work.advance(worker)?,
                 _ => None,
             };
             if let Some(rest) = rest {
@@ -91,7 +84,7 @@ impl Replay {
                     self.allow_dependents(&shape, node);
                 }
                 self.active.push((node, Phase::Working(rest)));
-            } else if let Some(body) = next_body(&shape, node, is_returning, turn)? {
+            } else if let Some(body) = next_body(&shape, node, is_returning, worker)? {
                 self.enter(&shape, body);
             } else {
                 self.finish(&shape, node);
@@ -155,14 +148,14 @@ impl Replay {
             return;
         }
         let work = match &self.steps[node] {
-            Step::Nothing => return self.active.push((node, Phase::Entering)),
+            Step::Empty => return self.active.push((node, Phase::Entering)),
             Step::Launch(function, launch, params) => {
                 let mut grid = Grid::new(function.clone(), *launch, params, self.shape.sms.clone());
                 let has_dependents = !self.shape.nodes[node].early_dependents.is_empty();
                 grid.link(self.progress[node].prerequisites > 0, has_dependents);
                 Work::Launch(Box::new(grid))
             }
-            &Step::Copy { dst, src, bytes } => Work::Copy { dst, src, bytes },
+            &Step::Copy { to, from, bytes } => Work::copy(to, from, bytes),
             Step::Call(call) => {
                 let call = Arc::clone(call);
                 Work::Call(Box::new(move |_| call()))
@@ -184,18 +177,13 @@ fn next_body(
     shape: &Shape,
     node: usize,
     is_returning: bool,
-    turn: &Turn<'_>,
+    worker: &WorkerContext<'_>,
 ) -> Result<Option<usize>, Fault> {
     let place = &shape.nodes[node];
     let index = match place.conditional {
         Some((kind, address)) if kind == Conditional::While || !is_returning => {
-            let access = Access {
-                kind: AccessKind::Read,
-                space: Space::Global,
-                address,
-                width: 4,
-            };
-            let value = Port::new(turn.memory).span(access)?.load(0, 4);
+            let mut port = Port::new(worker.memory);
+            let value = port.global(AccessKind::Read, address, 4)?.load(0, 4);
             match kind {
                 Conditional::Switch => value as usize,
                 Conditional::If | Conditional::While => usize::from(value == 0),

@@ -1,5 +1,8 @@
 //! Correctly rounded arithmetic in every format and rounding mode, which the host has only for
 //! `f32` and `f64` to nearest. Operands are `f64`s, which hold every format's values exactly.
+//!
+//! `rustc_apfloat` gives the same results, but has no square root, and clearly slows a kernel of `f16`
+//! or fast-math arithmetic.
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Format {

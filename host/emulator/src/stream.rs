@@ -1,15 +1,16 @@
 //! Streams and events.
 
-use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use crate::AccessKind::{Read, Write};
 use crate::machine::Grid;
+use crate::memory::Port;
 use crate::replay::Replay;
 use crate::work::{Call, Marker, Work};
 use crate::worker::{Worker, lock};
-use crate::{Allocation, Fault, Function, Graph, Launch};
+use crate::{Allocation, Fault, Function, Graph, LaunchConfig};
 
 /// A queue of work that runs in order. Dropping it lets that work finish.
 ///
@@ -47,26 +48,29 @@ impl Stream {
         let _ = self.submit(work);
     }
 
-    /// Queues a kernel. `params` holds each parameter at its [`Param::offset`](crate::Param::offset).
-    pub fn launch(&self, function: &Function, launch: Launch, params: &[u8]) -> Result<(), Fault> {
+    /// Queues a kernel. `params` holds each parameter at its [`Param::offset`](warpsmith_ptx::Param::offset).
+    pub fn launch(
+        &self,
+        function: &Function,
+        launch: LaunchConfig,
+        params: &[u8],
+    ) -> Result<(), Fault> {
         self.worker.healthy()?;
-        function.check(launch, params, &self.worker.memory)?;
-        self.submit(Work::Launch(Box::new(Grid::new(
-            function.clone(),
-            launch,
-            params,
-            self.sms.clone(),
-        ))))
+        function.check(launch, params, &self.worker.memory, &self.sms)?;
+        let grid = Grid::new(function.clone(), launch, params, self.sms.clone());
+        self.submit(Work::Launch(Box::new(grid)))
     }
 
     /// Queues a copy between device addresses. The ranges may overlap.
     pub fn copy(&self, dst: u64, src: u64, bytes: usize) -> Result<(), Fault> {
-        self.submit(Work::Copy { dst, src, bytes })
+        self.submit(Work::copy(dst, src, bytes))
     }
 
     /// Queues setting `bytes` bytes to `byte`.
     pub fn fill(&self, dst: u64, byte: u8, bytes: usize) -> Result<(), Fault> {
-        self.submit(Work::Fill { dst, byte, bytes })
+        self.submit(Work::transfer(bytes, move |memory| {
+            (Port::new(memory).global(Write, dst, bytes)).map(|span| span.fill(byte))
+        }))
     }
 
     /// Frees `allocation` once the work before it is done.
@@ -111,21 +115,21 @@ impl Stream {
 
     /// Copies `data` to the device in stream order, and waits for it.
     pub fn write(&self, dst: u64, data: &[u8]) -> Result<(), Fault> {
-        self.submit(Work::Write {
-            dst,
-            data: data.to_vec(),
-        })?;
+        let (bytes, data) = (data.len(), data.to_vec());
+        self.submit(Work::transfer(bytes, move |memory| {
+            (Port::new(memory).global(Write, dst, bytes)).map(|span| span.write(&data))
+        }))?;
         self.synchronize()
     }
 
     /// Fills `data` from the device in stream order, and waits for it.
     pub fn read(&self, src: u64, data: &mut [u8]) -> Result<(), Fault> {
-        let into = Arc::new(Mutex::default());
-        self.submit(Work::Read {
-            src,
-            bytes: data.len(),
-            into: into.clone(),
-        })?;
+        let (bytes, into) = (data.len(), Arc::new(Mutex::new(Vec::new())));
+        let theirs = Arc::clone(&into);
+        self.submit(Work::transfer(bytes, move |memory| {
+            *lock(&theirs) = Port::new(memory).global(Read, src, bytes)?.to_vec();
+            Ok(())
+        }))?;
         self.synchronize()?;
         data.copy_from_slice(&lock(&into));
         Ok(())
@@ -172,17 +176,5 @@ impl Event {
     /// When the event completed, if it has.
     pub fn time(&self) -> Option<Instant> {
         self.marker()?.get().copied()
-    }
-}
-
-impl fmt::Debug for Stream {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Stream").field(&self.id).finish()
-    }
-}
-
-impl fmt::Debug for Event {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Event").field("time", &self.time()).finish()
     }
 }

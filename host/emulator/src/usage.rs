@@ -6,8 +6,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::softfloat::Format;
-use crate::syntax::{self, Class, Instruction, Literal, Operand, Statement, Type};
+use warpsmith_ptx::{Class, Float, Instruction, Literal, Operand, Statement, Type};
+
+use crate::values::Values;
 use crate::{LoadError, Space};
 
 /// What one kernel does with its pointers and its grid.
@@ -35,19 +36,19 @@ pub struct Use {
 /// What a [`Use`] takes elements for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum UseKind {
-    /// They are loaded or stored.
+    /// The elements are loaded or stored.
     Bits,
-    /// They are operands or results of integer arithmetic.
+    /// The elements are operands or results of integer arithmetic.
     Integer,
-    /// The same of IEEE 754 arithmetic.
+    /// The elements are operands or results of IEEE 754 arithmetic.
     Float,
-    /// The same of `bf16` arithmetic.
+    /// The elements are operands or results of `bf16` arithmetic.
     Bfloat,
 }
 
 /// Reads the kernel of this name, whose parameters at these positions are pointers.
 pub fn usage(ptx: &str, kernel: &str, pointers: &[usize]) -> Result<Usage, LoadError> {
-    let module = syntax::parse(ptx)?;
+    let module = warpsmith_ptx::parse(ptx)?;
     let mut usage = Usage::default();
     for function in &module.functions {
         let is_wanted = function.is_kernel && function.header.name == kernel;
@@ -106,9 +107,9 @@ struct Value<'a> {
     arrays: BTreeSet<&'a str>,
     /// The low bits that are sure to be zero, in it or in its offset from an array's start.
     zeros: u32,
-    /// It is an unchanged copy of one of these.
+    /// The value is an unchanged copy of one of these elements.
     copy_of: BTreeSet<Elements<'a>>,
-    /// Its upper 16 bits are, which is how a `bf16` is widened.
+    /// The value's upper 16 bits are a copy of one of these, which is how a `bf16` is widened.
     top_of: BTreeSet<Elements<'a>>,
     /// It is the result of arithmetic on numbers of these kinds and sizes.
     made_as: BTreeSet<(UseKind, usize)>,
@@ -161,8 +162,8 @@ struct Walk<'a> {
 /// The kind and size of the numbers that an instruction of this type works on.
 fn numbers(ty: Type) -> Option<(UseKind, usize)> {
     match ty.class {
-        Class::Float(Format::BF16) => Some((UseKind::Bfloat, 2)),
-        Class::Float(format) => Some((UseKind::Float, format.bits() as usize / 8)),
+        Class::Float(Float::BF16) => Some((UseKind::Bfloat, 2)),
+        Class::Float(_) => Some((UseKind::Float, ty.format()?.bits() as usize / 8)),
         Class::Signed | Class::Unsigned => Some((UseKind::Integer, ty.bytes())),
         Class::Bits | Class::Predicate => None,
     }
@@ -181,7 +182,7 @@ impl<'a> Walk<'a> {
         self.values.insert(array, (start, 0));
     }
 
-    fn declare(&mut self, variable: &syntax::Variable<'a>) {
+    fn declare(&mut self, variable: &warpsmith_ptx::Variable<'a>) {
         if variable.space == Some(Space::Shared) && !variable.is_extern {
             self.point_to(variable.name);
             self.staged.entry(variable.name).or_default();

@@ -1,14 +1,13 @@
 //! The items in a stream's queue.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use crate::machine::Grid;
 use crate::memory::{Memory, Port};
 use crate::random::Random;
 use crate::replay::Replay;
-use crate::worker::lock;
-use crate::{Access, AccessKind, Allocation, Config, Fault, Space};
+use crate::{AccessKind, Allocation, Config, Fault, FaultKind};
 
 /// A point in a stream, and the time at which the stream reached it.
 pub type Marker = Arc<OnceLock<Instant>>;
@@ -16,8 +15,11 @@ pub type Marker = Arc<OnceLock<Instant>>;
 /// A function of the host's, which is told of any fault before it.
 pub type Call = Box<dyn FnOnce(Result<(), Fault>) + Send>;
 
+/// A copy or a fill, which takes one slice.
+type Transfer = dyn FnOnce(&Memory) -> Result<(), FaultKind> + Send;
+
 /// What the worker lends to a slice of work.
-pub struct Turn<'a> {
+pub struct WorkerContext<'a> {
     pub memory: &'a Memory,
     pub config: &'a Config,
     pub random: &'a mut Random,
@@ -29,31 +31,32 @@ pub enum Work {
     Launch(Box<Grid>),
     Replay(Box<Replay>),
     Call(Call),
-    Copy {
-        dst: u64,
-        src: u64,
-        bytes: usize,
-    },
-    Fill {
-        dst: u64,
-        byte: u8,
-        bytes: usize,
-    },
-    Write {
-        dst: u64,
-        data: Vec<u8>,
-    },
-    Read {
-        src: u64,
-        bytes: usize,
-        into: Arc<Mutex<Vec<u8>>>,
-    },
+    Transfer(Box<Transfer>),
     Free(Allocation),
     Record(Marker),
     Wait(Marker),
 }
 
 impl Work {
+    /// As with a driver, the address of a transfer of no bytes is never looked at.
+    pub fn transfer(
+        bytes: usize,
+        run: impl FnOnce(&Memory) -> Result<(), FaultKind> + Send + 'static,
+    ) -> Self {
+        Self::Transfer(Box::new(move |memory| match bytes {
+            0 => Ok(()),
+            _ => run(memory),
+        }))
+    }
+
+    pub fn copy(to: u64, from: u64, bytes: usize) -> Self {
+        Self::transfer(bytes, move |memory| {
+            let (mut reader, mut writer) = (Port::new(memory), Port::new(memory));
+            let source = reader.global(AccessKind::Read, from, bytes)?;
+            (writer.global(AccessKind::Write, to, bytes)).map(|span| span.copy_from(&source))
+        })
+    }
+
     pub fn is_runnable(&self) -> bool {
         match self {
             Self::Wait(marker) => marker.get().is_some(),
@@ -64,42 +67,18 @@ impl Work {
     }
 
     /// Runs one slice on the worker thread, and returns what is left to do.
-    pub fn advance(self, turn: &mut Turn<'_>) -> Result<Option<Self>, Fault> {
-        let (memory, config) = (turn.memory, turn.config);
-        let access = |kind, address, bytes: usize| Access {
-            kind,
-            space: Space::Global,
-            address,
-            width: bytes as u64,
-        };
-        let (read, write) = (AccessKind::Read, AccessKind::Write);
-        let mut port = Port::new(memory);
+    pub fn advance(self, worker: &mut WorkerContext<'_>) -> Result<Option<Self>, Fault> {
         match self {
             Self::Launch(mut grid) => {
-                let is_done = grid.advance(&mut port, config)?;
+                let is_done = grid.advance(&mut Port::new(worker.memory), worker.config)?;
                 return Ok((!is_done).then_some(Self::Launch(grid)));
             }
             Self::Replay(mut replay) => {
-                let is_done = replay.advance(turn)?;
+                let is_done = replay.advance(worker)?;
                 return Ok((!is_done).then_some(Self::Replay(replay)));
             }
-            Self::Call(call) => return Ok(Some(Self::Wait((turn.start)(call)?))),
-            // As with a driver, the address of an empty transfer is never looked at.
-            Self::Copy { bytes: 0, .. }
-            | Self::Fill { bytes: 0, .. }
-            | Self::Read { bytes: 0, .. } => {}
-            Self::Write { data, .. } if data.is_empty() => {}
-            Self::Copy { dst, src, bytes } => {
-                let source = port.span(access(read, src, bytes))?;
-                Port::new(memory)
-                    .span(access(write, dst, bytes))?
-                    .copy_from(&source);
-            }
-            Self::Fill { dst, byte, bytes } => port.span(access(write, dst, bytes))?.fill(byte),
-            Self::Write { dst, data } => port.span(access(write, dst, data.len()))?.write(&data),
-            Self::Read { src, bytes, into } => {
-                *lock(&into) = port.span(access(read, src, bytes))?.to_vec()
-            }
+            Self::Call(call) => return Ok(Some(Self::Wait((worker.start)(call)?))),
+            Self::Transfer(run) => run(worker.memory)?,
             Self::Free(allocation) => drop(allocation),
             Self::Record(marker) => _ = marker.set(Instant::now()),
             Self::Wait(_) => {}

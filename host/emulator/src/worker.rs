@@ -10,7 +10,7 @@ use std::{io, mem};
 
 use crate::memory::Memory;
 use crate::random::Random;
-use crate::work::{Call, Marker, Turn, Work};
+use crate::work::{Call, Marker, Work, WorkerContext};
 use crate::{Config, Fault, FaultKind};
 
 /// How long work lies in an idle device while nobody waits for it. Were each item finished before
@@ -194,15 +194,15 @@ impl Shared {
     }
 
     fn serve(self: &Arc<Self>, memory: &Memory, config: &Config) -> Result<(), Fault> {
-        let mut turn = Turn {
+        let mut worker = WorkerContext {
             memory,
             config,
             random: &mut Random(config.seed),
             start: &|call| self.start(call),
         };
-        while let Some((stream, work)) = self.next(turn.random) {
+        while let Some((stream, work)) = self.next(worker.random) {
             let is_awaited = matches!(work, Work::Record(_) | Work::Replay(_));
-            let rest = work.advance(&mut turn)?;
+            let rest = work.advance(&mut worker)?;
             let mut state = lock(&self.state);
             let queue = state.queues.entry(stream).or_default();
             match rest {

@@ -19,69 +19,38 @@
 //! because every allocation remembers the work that uses it. Later work in any stream, a read by
 //! the host, and the allocation's own release all wait for exactly what they conflict with.
 
-mod allocation;
-mod argument;
 mod backend;
-mod buffer;
-mod builtin;
-mod callback;
-mod confined;
 mod device;
-mod embedded;
-mod entry;
 mod error;
-mod event;
-mod future;
 mod graph;
-mod held;
-mod info;
 mod interop;
 mod launch;
-mod module;
-mod operand;
-mod operation;
-mod partition;
-mod pinned;
+mod memory;
 pub mod realtime;
-mod report;
-mod select;
-mod shape;
-mod signal;
-mod stall;
-mod statics;
 mod stream;
+mod sync;
 mod timeline;
-mod track;
-mod transfer;
-mod turns;
-mod usage;
-mod view;
-mod workspace;
 
-pub use argument::Arg;
-pub use buffer::Buffer;
-pub use device::Device;
-pub use error::{Error, Fault, MemoryKind, Result};
-pub use event::{Event, TimedEvent};
-pub use future::Completion;
-pub use graph::{Graph, GraphError, Node, Recording, Refusal, Update, node};
-pub use info::{DeviceId, DeviceInfo};
-pub use interop::{InteropError, dlpack};
-pub use module::{Function, Module};
-pub use partition::Partition;
-pub use pinned::{Pinned, ReadGuard, WriteGuard};
-pub use report::{Panic, SpoiledMemory};
-pub use signal::{Signal, TimedSignal};
-pub use stream::{Priority, Stream};
+pub use device::{Device, DeviceInfo, Partition};
+pub use error::{
+    DeviceId, Error, Fault, GraphError, InteropError, MemoryKind, Panic, Refusal, Result,
+    SpoiledMemory,
+};
+pub use graph::{Graph, Node, Recording, Signal, TimedSignal, Update, node};
+pub use interop::dlpack;
+pub use launch::{Arg, Function, Module};
+pub use memory::{Buffer, Pinned, ReadGuard, View, ViewMut, WriteGuard};
+pub use stream::{Completion, Event, Priority, Queue, Stream, TimedEvent};
 pub use timeline::{Interval, StreamTrace, Timeline, Trace, nvtx_range};
-pub use view::{View, ViewMut};
 pub use warpsmith_abi::{
-    Call, Dim3, Kernel, Launch, LaunchConfig, MatrixView, MatrixViewMut, Readable, Unmet, Writable,
+    Call, Dim3, Extents, Kernel, Launch, LaunchConfig, LayoutError, MatrixView, MatrixViewMut,
+    Readable, ReadableTensor, TensorView, TensorViewMut, Unmet, ViewError, Writable,
+    WritableTensor,
 };
 
 /// The emulator's settings, and the details of what it finds.
 pub mod emulator {
-    pub use crate::select::seed_from_env;
+    pub use crate::device::seed_from_env;
     pub use warpsmith_emulator::{
         Access, AccessKind, Config, Element, Extent, Fault, FaultKind, Race, Site, SourceLine,
         Space,
@@ -93,7 +62,8 @@ pub mod driver {
     pub use warpsmith_driver::{Code, Error};
 }
 
-/// No lock here guards anything that a panic could leave half changed.
+/// Takes a leaf lock: see [`sync`] for the order of the others. A poisoned lock is taken all the
+/// same, since none guards anything that a panic could leave half changed.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex
         .lock()

@@ -5,7 +5,7 @@ use std::panic::Location;
 use anyhow::{Result, ensure};
 
 use crate::element::has_bits_of;
-use crate::{Element, Float, Near};
+use crate::{Approximate, Element};
 
 /// How many wrong elements a failure shows.
 const SHOWN: usize = 8;
@@ -24,9 +24,12 @@ pub fn expect<T: Element>(found: &[T], expected: impl IntoIterator<Item = T>) ->
 
 /// Checks that each element is near its reference.
 #[track_caller]
-pub fn expect_near<T: Float>(found: &[T], expected: impl IntoIterator<Item = Near>) -> Result<()> {
-    let admits = |found: &T, near: &Near| near.admits(*found) && !is_poison(found);
-    compare(found, expected, admits, |found, near| near.describe(*found))
+pub fn expect_near<T: Approximate>(
+    found: &[T],
+    expected: impl IntoIterator<Item = T::Reference>,
+) -> Result<()> {
+    let admits = |found: &T, near: &T::Reference| found.is_near(*near);
+    compare(found, expected, admits, |found, near| found.describe(*near))
 }
 
 fn is_poison<T: Element>(value: &T) -> bool {

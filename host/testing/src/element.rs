@@ -4,6 +4,9 @@ use std::fmt::Debug;
 
 use bytemuck::Pod;
 use half::{bf16, f16};
+use warpsmith_abi::{e4m3, e5m2};
+
+use crate::{Approximate, Near};
 
 /// A type that can be poisoned and compared. For a struct of your own, an empty `impl` will do.
 pub trait Element: Pod + Debug {
@@ -35,10 +38,27 @@ impl<T: Element, const N: usize> Element for [T; N] {
     }
 }
 
+macro_rules! bytes {
+    ($($ty:ty),*) => {$(
+        impl Element for $ty {
+            /// No conversion gives this NaN, which has its sign set.
+            fn poison() -> Self {
+                -Self::NAN
+            }
+
+            fn is_same(&self, other: &Self) -> bool {
+                has_bits_of(self, other) || (self.is_nan() && other.is_nan())
+            }
+        }
+    )*};
+}
+
+bytes!(e4m3, e5m2);
+
 /// Nothing outside this crate can name it, and so be a [`Number`].
 pub trait Sealed {}
 
-/// An integer or a float, for [`values`](crate::values). Only this crate implements it.
+/// An integer, a float or a `Complex` of `f32` or `f64`, for [`values`](crate::values). Only this crate implements it.
 pub trait Number: Element + Sealed {
     /// The values at which code most often goes wrong.
     const AWKWARD: &[Self];
@@ -53,7 +73,7 @@ pub trait Number: Element + Sealed {
 }
 
 /// `f16`, `bf16`, `f32` or `f64`.
-pub trait Float: Number + Into<f64> {
+pub trait Float: Number + Approximate<Reference = Near> + Into<f64> {
     /// The gap between 1 and the next value.
     const EPSILON: f64;
     /// The least normal value.
@@ -162,6 +182,18 @@ macro_rules! floats {
                 [0.0, 1.0, -1.0, decade, x.round(), (x * 8.0).round() / 8.0]
                     .map(<Self as Float>::round)
                     .to_vec()
+            }
+        }
+
+        impl Approximate for $ty {
+            type Reference = Near;
+
+            fn is_near(self, reference: Near) -> bool {
+                reference.admits(self) && !has_bits_of(&self, &Self::poison())
+            }
+
+            fn describe(self, reference: Near) -> String {
+                reference.describe(self)
             }
         }
 

@@ -7,10 +7,11 @@ use std::panic::Location;
 
 use anyhow::{Result, bail};
 use warpsmith::{Buffer, MatrixView, MatrixViewMut, Readable, Stream, View, ViewMut, Writable};
-use warpsmith_abi::Region;
+use warpsmith::{ReadableTensor, TensorView, TensorViewMut, WritableTensor};
+use warpsmith_abi::{Region, Sealed, Strided};
 
 use crate::element::has_bits_of;
-use crate::{Element, Float, Near, expect, expect_near};
+use crate::{Approximate, Element, expect, expect_near};
 
 /// A buffer of a [`Case`](crate::Case). A kernel takes it as it takes a `Buffer`.
 ///
@@ -53,18 +54,30 @@ impl<'a, T: Element> Guarded<'a, T> {
         view.expect("the elements lie in their buffer")
     }
 
+    /// The elements as a tensor to read.
+    pub fn tensor<const N: usize>(&self, shape: [usize; N]) -> Result<TensorView<'_, T, N>> {
+        Ok(self.view().tensor(shape)?)
+    }
+
+    /// The elements as a tensor to write.
+    pub fn tensor_mut<const N: usize>(
+        &mut self,
+        shape: [usize; N],
+    ) -> Result<TensorViewMut<'_, T, N>> {
+        // SAFETY: this is the region of `self`, which the view borrows mutably.
+        Ok(unsafe { TensorViewMut::over((*self).region(), shape, None) }?)
+    }
+
     /// The elements as a matrix to read.
     pub fn matrix(&self, rows: usize, cols: usize) -> Result<MatrixView<'_, T>> {
-        let len = self.inside.len();
-        let error = warpsmith::Error::NotAMatrix { len, rows, cols };
-        Ok(MatrixView::new(self, rows, cols).ok_or(error)?)
+        Ok(self.view().matrix(rows, cols)?)
     }
 
     /// The elements as a matrix to write.
     pub fn matrix_mut(&mut self, rows: usize, cols: usize) -> Result<MatrixViewMut<'_, T>> {
         let len = self.inside.len();
         let error = warpsmith::Error::NotAMatrix { len, rows, cols };
-        Ok(MatrixViewMut::new(self, rows, cols).ok_or(error)?)
+        Ok(self.tensor_mut([rows, cols]).or(Err(error))?)
     }
 
     /// Downloads the elements. It fails if a guard has changed.
@@ -91,15 +104,17 @@ impl<'a, T: Element> Guarded<'a, T> {
         expect(&self.read()?, expected)
     }
 
-    /// Checks the guards, and that each element is [near](Near) its reference.
+    /// Checks the guards, and that each element is [near](crate::Near) its reference.
     #[track_caller]
-    pub fn expect_near(&self, expected: impl IntoIterator<Item = Near>) -> Result<()>
+    pub fn expect_near(&self, expected: impl IntoIterator<Item = T::Reference>) -> Result<()>
     where
-        T: Float,
+        T: Approximate,
     {
         expect_near(&self.read()?, expected)
     }
 }
+
+impl<T: Element> Sealed for Guarded<'_, T> {}
 
 // SAFETY: this is a part of the region of a buffer that `self` owns.
 unsafe impl<T: Element> Readable<T> for Guarded<'_, T> {
@@ -113,6 +128,16 @@ unsafe impl<T: Element> Readable<T> for Guarded<'_, T> {
 
 // SAFETY: `self` owns the buffer, is not `Clone`, and every view of it borrows it.
 unsafe impl<T: Element> Writable<T> for Guarded<'_, T> {}
+
+// SAFETY: a dense layout spans just its region.
+unsafe impl<T: Element> ReadableTensor<T> for Guarded<'_, T> {
+    fn strided(&self) -> Strided<'_> {
+        self.region().into()
+    }
+}
+
+// SAFETY: it is `Writable`, and a dense layout does not overlap.
+unsafe impl<T: Element> WritableTensor<T> for Guarded<'_, T> {}
 
 #[cfg(test)]
 mod tests {

@@ -18,6 +18,8 @@
 
 mod case;
 mod compare;
+#[cfg(feature = "num-complex")]
+mod complex;
 mod element;
 mod elements;
 mod guarded;
@@ -35,7 +37,7 @@ pub use element::{Element, Float, Number};
 pub use elements::{elements, elements_of};
 pub use guarded::Guarded;
 pub use layout::{Layout, layouts};
-pub use near::Near;
+pub use near::{Approximate, Near};
 pub use proptest;
 pub use runner::{Runner, check, seed};
 pub use sizes::{around, lengths, matrix_shapes};

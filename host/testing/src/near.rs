@@ -1,6 +1,22 @@
 //! References with a tolerance.
 
-use crate::Float;
+use crate::element::Sealed;
+use crate::{Element, Float};
+
+/// An element that can be compared within a tolerance: a [`Float`], or a `Complex` of `f32` or `f64`. Only this
+/// crate implements it.
+pub trait Approximate: Element + Sealed {
+    /// [`Near`] for a float, and `Complex<Near>` for a complex number.
+    type Reference: Copy;
+
+    /// Whether the reference admits it. None admits the poison.
+    #[doc(hidden)]
+    fn is_near(self, reference: Self::Reference) -> bool;
+
+    /// What it should have been.
+    #[doc(hidden)]
+    fn describe(self, reference: Self::Reference) -> String;
+}
 
 /// A reference in `f64`, and how far from it a result may be.
 ///

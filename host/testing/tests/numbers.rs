@@ -81,6 +81,30 @@ fn arrays_are_compared_by_element() {
 }
 
 #[test]
+#[cfg(feature = "num-complex")]
+fn complex_numbers_are_drawn_and_compared_by_part() {
+    use num_complex::Complex;
+
+    let all = sample::<Complex<f32>>();
+    assert!(all.iter().any(|z| z.re.is_nan() && z.im.is_finite()));
+    assert!(all.iter().any(|z| z.re.is_finite() && z.im.is_infinite()));
+
+    let z = Complex::new;
+    expect(&[z(f32::NAN, 1.0)], [z(-f32::NAN, 1.0)]).unwrap();
+    expect(&[z(1.0, 0.0)], [z(1.0, -0.0)]).unwrap_err();
+    let report = expect(&[Complex::poison()], [z(f32::NAN, f32::NAN)]).unwrap_err();
+    assert!(report.to_string().contains("was never written"), "{report}");
+
+    // The moduli add up to 10.
+    let terms = [Complex::new(3.0, 4.0), Complex::new(-3.0, 4.0)];
+    let near = Near::complex_sum(terms, 0.05);
+    expect_near(&[z(-0.5, 8.5)], [near]).unwrap();
+    for wrong in [z(0.501, 8.0), z(0.0, 7.499)] {
+        expect_near(&[wrong], [near]).unwrap_err();
+    }
+}
+
+#[test]
 fn each_bound_admits_its_edge_and_no_more() {
     let above = |x: f32, steps| f32::from_bits(x.to_bits() + steps);
     let (max, inf) = (f64::from(f32::MAX), f32::INFINITY);

@@ -42,6 +42,86 @@ pub fn kahan(x: In<f32>, t: Total<f32>) {
 }
 
 #[kernel]
+pub fn neumaier(x: In<f64>, t: Total<f64>) {
+    let (mut s, mut c) = (0.0f64, 0.0);
+    for x in x {
+        let u = s + x;
+        c += if s.abs() >= x.abs() { (s - u) + x } else { (x - u) + s };
+        s = u;
+    }
+    t.reduce(Sum, s + c);
+}
+
+#[kernel]
+pub fn running_mean(x: In<f32>, t: Total<[f32; 2]>) {
+    let (mut n, mut m) = (0u32, 0.0);
+    for x in x {
+        n += 1;
+        m += (x - m) * (1.0 / n as f32);
+    }
+    t.reduce(Sum, [m * n as f32, n as f32]);
+}
+
+#[kernel]
+pub fn sum_and_count(x: In<f32>, t: Total<[f32; 3]>) {
+    let (mut s, mut q, mut n) = (0.0, 0.0, 0u32);
+    for x in x {
+        (s, q, n) = (s + x, x.mul_add(x, q), n + 1)
+    }
+    t.reduce(Sum, [s / x.len() as f32, -2.0 * q + s, n as f32]);
+}
+
+#[kernel]
+pub fn log_of_summed_exponentials(x: In<f32>, t: Total<f32>) {
+    let add = |a: f32, b: f32| (if a > b { a } else { b }) + (-(a - b).abs()).exp().ln_1p();
+    x.reduce(Fold(f32::MIN, add), t)
+}
+
+#[kernel]
+pub fn softmax_state_by_loop(x: InRows<f32>, out: OutPerRow<f32>) {
+    for (r, slot) in x.zip(out) {
+        let (mut m, mut s) = (f32::MIN, 0.0);
+        for x in r {
+            if x > m { (m, s) = (x, s * (m - x).exp() + 1.0) } else { s += (x - m).exp() }
+        }
+        let most = team::reduce(Max, m);
+        slot.set(team::reduce(Sum, s * (m - most).exp()))
+    }
+}
+
+#[kernel]
+pub fn terms_of_one_thread(x: InRows<u32>, bias: u32, t: Total<u32>) {
+    let mut s = if thread::first() { bias } else { 0 };
+    for r in x {
+        for v in r {
+            s += v + bias
+        }
+        let m = r.max();
+        if thread::is_leader() {
+            s += m + 1
+        }
+    }
+    t.reduce(Sum, s)
+}
+
+#[kernel]
+pub fn terms_after_the_reduction(x: InRows<f32>, bias: InPerRow<f32>, t: Total<f32>) {
+    let norm = |(r, b): (_, f32)| (team::reduce(Sum, Iterator::sum::<f32>(IntoIterator::into_iter(r))) + b).sqrt();
+    x.zip(bias).map(norm).reduce(Sum, t)
+}
+
+#[kernel]
+pub fn sums_that_are_packed_or_reduced_mod_p(x: In<u32>, t: Total<[u64; 3]>) {
+    let s: u64 = x.into_iter().map(u64::from).sum();
+    t.reduce(Sum, [s >> 32, s & 0xffff_ffff, s % 65521])
+}
+
+#[kernel]
+pub fn own_part_from_a_hundred(x: In<u32>, t: Total<u32>) {
+    t.reduce(Sum, x.own_part().fold(100, |s, x| s + x))
+}
+
+#[kernel]
 pub fn max_by_iterator(x: In<u32>, t: Total<u32>) {
     let m = x.into_iter().max();
     t.reduce(Max, m.unwrap_or(0));
@@ -585,4 +665,22 @@ pub fn flag_by_count(x: In<u32>, flag: Tally<u32>, is_any: Total<u32>) {
         flag.atomic(0).store(1, Relaxed);
     }
     is_any.reduce(Max, u32::from(count > 0));
+}
+
+#[kernel]
+pub fn widened_sum_of_halves(x: In<bf16>, total: Total<f32>) {
+    let mut sum = bf16::ZERO;
+    for v in x {
+        sum += v;
+    }
+    total.reduce(Sum, sum.to_f32());
+}
+
+#[kernel]
+pub fn bins_from_zero(x: In<u32>, total: Total<[u32; 4]>) {
+    let mut bins = [0; 4];
+    for v in x {
+        bins[v as usize % 4] += 1;
+    }
+    total.reduce(Sum, bins);
 }

@@ -290,6 +290,168 @@ pub fn compact_by_counter(x: In<u32>, out: Global<u32>) {
     }
 }
 
+// Parts that do not add up to the whole.
+
+#[kernel]
+pub fn sum_from_a_hundred(x: InRows<u32>, out: OutPerRow<u32>) {
+    for (row, slot) in x.zip(out) {
+        let mut sum = 100;
+        for v in row { // once for each thread
+            sum += v;
+        }
+        slot.set(team::reduce(Sum, sum));
+    }
+}
+
+#[kernel]
+pub fn halves_from_one(x: In<f16>, total: Tally<f16>) {
+    let mut sum = f16::ONE;
+    for v in x { // once for each thread
+        sum += v;
+    }
+    total.atomic(0).fetch_add(sum, Relaxed);
+}
+
+#[kernel]
+pub fn halves_added_on_the_right(x: In<f16>, total: Total<f32>) {
+    let mut sum = f16::ONE;
+    for v in x { // once for each thread
+        sum = v + sum;
+    }
+    total.reduce(Sum, sum.to_f32());
+}
+
+#[kernel]
+pub fn bins_from_one(x: In<u32>, total: Total<[u32; 4]>) {
+    let mut bins = [1; 4];
+    for v in x { // once for each thread
+        bins[v as usize % 4] += 1;
+    }
+    total.reduce(Sum, bins);
+}
+
+#[kernel]
+pub fn truncated_part(x: In<f32>, total: Total<u32>) {
+    let mut sum = 0.0;
+    for v in x {
+        sum += v;
+    }
+    total.reduce(Sum, sum as u32); // Reduce first
+}
+
+#[kernel]
+pub fn dot_from_its_bias(x: InRows<f32>, bias: InPerRow<f32>, out: OutPerRow<f32>) {
+    for ((row, bias), slot) in x.zip(bias).zip(out) {
+        let sum = row.into_iter().fold(bias, |sum, v| v.mul_add(v, sum)); // once for each thread
+        slot.set(team::reduce(Sum, sum));
+    }
+}
+
+#[kernel]
+pub fn balance_from_a_parameter(x: In<i32>, opening: i32, passes: u32, total: Tally<i32>) {
+    let mut left = opening;
+    for _ in 0..passes {
+        x.for_each(|x| left -= x); // once for each thread
+    }
+    total.atomic(0).fetch_add(left, Relaxed);
+}
+
+#[kernel]
+pub fn product_from_two(x: In<f32>, total: Total<f32>) {
+    let product = x.into_iter().fold(2.0, |product, x| product * x); // once for each thread
+    total.reduce(Product, product);
+}
+
+#[kernel]
+pub fn checksum_from_a_seed(x: In<u32>, total: Total<u32>) {
+    x.reduce(Fold(0xdead, |a, b| a ^ b), total); // the operation's identity
+}
+
+#[kernel]
+pub fn leaders_sum_from_one(x: InRows<u32>, total: Total<u32>) {
+    let mut sum = 1;
+    for row in x { // once for each thread
+        let most = row.max();
+        if thread::is_leader() {
+            sum += most;
+        }
+    }
+    total.reduce(Sum, sum);
+}
+
+#[kernel]
+pub fn elements_and_maxima(x: InRows<u32>, total: Total<u32>) {
+    let mut sum = 0;
+    for row in x {
+        for v in row {
+            sum += v;
+        }
+        sum += row.max(); // once for each thread
+    }
+    total.reduce(Sum, sum);
+}
+
+#[kernel]
+pub fn sum_plus_epsilon(x: In<f32>, total: Total<f32>) {
+    let sum: f32 = x.into_iter().sum();
+    total.reduce(Sum, sum + 1e-5); // once for each thread
+}
+
+#[kernel]
+pub fn norm_of_parts(x: In<f32>, total: Total<f32>) {
+    let sum: f32 = x.into_iter().map(|x| x * x).sum();
+    total.reduce(Sum, sum.sqrt()); // Reduce first
+}
+
+#[kernel]
+pub fn mean_of_means(x: In<f32>, total: Total<f32>) {
+    let (mut sum, mut count) = (0.0, 0.0);
+    x.for_each(|x| (sum, count) = (sum + x, count + 1.0));
+    total.reduce(Sum, sum / count); // Reduce first
+}
+
+#[kernel]
+pub fn rounded_parts(x: In<u32>, total: Total<u32>) {
+    let sum: u32 = x.into_iter().sum();
+    total.reduce(Sum, sum / x.len() as u32); // Reduce first
+}
+
+#[kernel]
+pub fn quarters_of_parts(x: In<u32>, total: Total<u32>) {
+    let sum: u32 = x.into_iter().sum();
+    total.reduce(Sum, sum / 4); // Reduce first
+}
+
+#[kernel]
+pub fn total_of_squared_rows(x: InRows<u32>, total: Total<u32>) {
+    let mut squares = 0;
+    for row in x {
+        let sum: u32 = row.into_iter().sum();
+        squares += sum * sum; // Reduce first
+    }
+    total.reduce(Sum, squares);
+}
+
+#[kernel]
+pub fn sum_of_running_sums(x: In<u32>, total: Total<[u32; 2]>) {
+    let (mut a, mut b) = (0, 0);
+    for x in x { // depends on other elements
+        a += x;
+        b += a;
+    }
+    total.reduce(Sum, [a, b]);
+}
+
+#[kernel]
+pub fn sum_of_running_maxima(x: In<u32>, total: Total<u32>) {
+    let (mut most, mut sum) = (0, 0);
+    for x in x { // depends on other elements
+        most = x.max(most);
+        sum += most - x;
+    }
+    total.reduce(Sum, sum);
+}
+
 // Loops that some threads skip.
 
 #[kernel]
@@ -348,6 +510,48 @@ pub fn arg_max_by_enumerate(x: In<u32>, total: Total<u64>) {
         best = best.max(u64::from(x) << 32 | i as u64);
     }
     total.reduce(Max, best);
+}
+
+#[kernel]
+pub fn moment_and_count(x: In<u32>, total: Total<[u32; 2]>) {
+    let (mut sum, mut i) = (0, 0);
+    for x in x { // the chain's own `enumerate()`
+        sum += x * i;
+        i += 1;
+    }
+    total.reduce(Sum, [sum, i]);
+}
+
+#[kernel]
+pub fn fused_moment_and_count(x: In<f32>, total: Total<[f32; 2]>) {
+    let (mut sum, mut i) = (0.0, 0_u32);
+    for x in x { // the chain's own `enumerate()`
+        sum = x.mul_add(i as f32, sum);
+        i += 1;
+    }
+    total.reduce(Sum, [sum, i as f32]);
+}
+
+#[kernel]
+pub fn evens_and_count(x: In<f32>, total: Total<[f32; 2]>) {
+    let (mut sum, mut i) = (0.0, 0_u32);
+    for x in x { // the chain's own `enumerate()`
+        if i % 2 == 0 {
+            sum += x;
+        }
+        i += 1;
+    }
+    total.reduce(Sum, [sum, i as f32]);
+}
+
+#[kernel]
+pub fn bins_by_counter(x: In<u32>, bins: Tally<u32>, count: Total<u32>) {
+    let mut i = 0;
+    for x in x { // the chain's own `enumerate()`
+        bins.atomic(i as usize % 4).fetch_add(x, Relaxed);
+        i += 1;
+    }
+    count.reduce(Sum, i);
 }
 
 #[kernel]

@@ -14,7 +14,7 @@ use crate::cases;
 cases! {
     a_chain_has_mixed_inputs_outputs_and_totals,
     a_reduction_takes_an_operation_of_the_users,
-    a_plain_loop_feeds_a_total,
+    a_for_loop_feeds_a_total,
     a_total_has_one_element,
     scans_keep_their_order,
     a_scan_refuses_a_shape_that_could_hang,
@@ -65,7 +65,7 @@ fn a_reduction_takes_an_operation_of_the_users(device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn a_plain_loop_feeds_a_total(device: &Device) -> Result<()> {
+fn a_for_loop_feeds_a_total(device: &Device) -> Result<()> {
     Runner::on(device).check(
         (elements(any::<u32>()), layouts()),
         |case, (values, layout)| {

@@ -1,22 +1,26 @@
 //! Reductions, rows, tiles, generic kernels and the cooperative tier.
 
 mod collectives;
+mod drafts;
 mod fusion;
 mod generics;
 mod kept;
 mod matrices;
 mod memory;
 mod parts;
+mod strided;
 
 pub fn cases() -> Vec<crate::Case> {
     let modules = [
         collectives::cases,
+        drafts::cases,
         fusion::cases,
         generics::cases,
         kept::cases,
         matrices::cases,
         memory::cases,
         parts::cases,
+        strided::cases,
     ];
     modules.iter().flat_map(|cases| cases()).collect()
 }

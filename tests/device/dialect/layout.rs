@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use warpsmith::{Arg, Device, LaunchConfig, Readable, Writable};
-use warpsmith_emulator::signatures;
 use warpsmith_fixtures_dialect::{PTX, Pair};
+use warpsmith_ptx::outline;
 
 use super::{Project, covering};
 use crate::cases;
@@ -20,7 +20,7 @@ cases! {
 const SLICES: &str = include_str!("../ptx/slices.ptx");
 
 fn parameters_have_rust_cudas_sizes_and_offsets(_: &Device) -> Result<()> {
-    let all = signatures(PTX)?;
+    let all = outline(PTX)?.kernels;
     let layout = |name: &str| {
         let kernel = all.iter().find(|kernel| kernel.name == name).unwrap();
         Vec::from_iter(kernel.params.iter().map(|each| (each.offset, each.size)))

@@ -1,7 +1,9 @@
 //! Long runs, which must leave memory as they found it.
 
+use std::sync::mpsc;
+
 use anyhow::Result;
-use warpsmith::Device;
+use warpsmith::{Device, Stream};
 use warpsmith_fixtures::steps::{accumulate, add};
 use warpsmith_fixtures_panics::panics::look_up;
 
@@ -13,6 +15,17 @@ cases! {
     replays_leave_memory_flat: Needs::Alone,
     updates_leave_memory_flat: Needs::Alone,
     building_and_dropping_leaves_memory_flat: Needs::Alone,
+    a_graph_keeps_only_the_panic_records_that_its_queue_needs: Needs::Emulator,
+}
+
+/// Lets the stream catch up at every 32nd step, in a way that the runtime does not see as a wait.
+fn limit_backlog(stream: &Stream, step: u32) -> Result<()> {
+    if step % 32 == 31 {
+        let (sender, receiver) = mpsc::channel();
+        stream.call(move |_| _ = sender.send(()))?;
+        receiver.recv()?;
+    }
+    Ok(())
 }
 
 fn replays_leave_memory_flat(device: &Device) -> Result<()> {
@@ -28,7 +41,7 @@ fn replays_leave_memory_flat(device: &Device) -> Result<()> {
         if replay < 50_000 {
             stream.synchronize()?;
         }
-        Ok(())
+        limit_backlog(&stream, replay)
     })?;
     assert_eq!(value_of(&stream, &total)?, count);
     Ok(())
@@ -48,7 +61,8 @@ fn updates_leave_memory_flat(device: &Device) -> Result<()> {
                 graph.update(&recorded(device, |g| g.launch(accumulate(&fresh, &mut total)))?.0)?
             }
         }
-        Ok(stream.replay(&mut graph)?)
+        stream.replay(&mut graph)?;
+        limit_backlog(&stream, update)
     })?;
     assert_eq!(value_of(&stream, &total)?, count);
     Ok(())
@@ -57,7 +71,7 @@ fn updates_leave_memory_flat(device: &Device) -> Result<()> {
 fn building_and_dropping_leaves_memory_flat(device: &Device) -> Result<()> {
     let stream = device.stream()?;
     let mut total = holding(&stream, 0)?;
-    let count = assert_flat(device, 10_000, |_| {
+    let count = assert_flat(device, 10_000, |step| {
         let mut left = stream.zeros(1)?;
         let (body, _) = recorded(device, |g| {
             g.launch(add(&mut total, 1))?;
@@ -68,8 +82,35 @@ fn building_and_dropping_leaves_memory_flat(device: &Device) -> Result<()> {
             g.while_loop(&left, 2, body)?;
             g.signal(&device.signal("end")?)
         })?;
-        Ok(stream.replay(&mut graph)?)
+        stream.replay(&mut graph)?;
+        limit_backlog(&stream, step)
     })?;
     assert_eq!(value_of(&stream, &total)?, count);
+    Ok(())
+}
+
+fn a_graph_keeps_only_the_panic_records_that_its_queue_needs(_: &Device) -> Result<()> {
+    // The emulator counts pinned memory as its own.
+    let device = Device::emulator()?;
+    let stream = device.stream()?;
+    let (zero, mut out) = (stream.upload(&[0])?, stream.zeros(1)?);
+    stream.launch(look_up(&zero, &zero, &mut out))?;
+    device.synchronize()?;
+    let before = device.memory_in_use()?;
+    let mib_taken = || {
+        device.synchronize()?;
+        anyhow::Ok(device.memory_in_use()?.saturating_sub(before) >> 20)
+    };
+    let (mut graph, ()) = device.record(|g| {
+        (0..1024).try_for_each(|_| g.launch(look_up(&zero, &zero, &mut out)).map(drop))
+    })?;
+    // The stream is held up, so that all eight replays are queued at once.
+    let (go, gate) = mpsc::channel::<()>();
+    stream.call(move |_| _ = gate.recv())?;
+    (0..8).try_for_each(|_| stream.replay(&mut graph))?;
+    drop(go);
+    assert_eq!(mib_taken()?, 9);
+    drop(graph);
+    assert_eq!(mib_taken()?, 0);
     Ok(())
 }

@@ -3,7 +3,7 @@
 mod capture;
 mod dependents;
 mod depth;
-mod edges;
+pub mod edges;
 mod endurance;
 mod loops;
 mod nesting;

@@ -25,6 +25,7 @@ cases! {
     another_devices_objects_are_refused,
     a_panic_in_a_replay_is_that_of_a_launch: Needs::Quiet,
     each_queued_replay_has_its_own_outcome: Needs::Quiet,
+    panics_stay_with_their_replays_however_many_are_queued: Needs::Quiet,
     threads_share_buffers_and_a_graph,
 }
 
@@ -293,6 +294,58 @@ fn each_queued_replay_has_its_own_outcome(device: &Device) -> Result<()> {
 }
 
 /// No borrow keeps a replay from the memory that another thread is launching on.
+fn panics_stay_with_their_replays_however_many_are_queued(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    let (table, mut indices, mut outs) = (stream.upload(&[7])?, stream.zeros(3)?, stream.zeros(3)?);
+    // A later graph takes over the records of an earlier one, with rows of another length.
+    for kernels in [3, 2, 3] {
+        let (mut graph, ()) = device.record(|g| {
+            (0..kernels).try_for_each(|at| {
+                g.launch(look_up(
+                    &table,
+                    &indices.view(at..=at)?,
+                    &mut outs.view_mut(at..=at)?,
+                ))
+                .map(drop)
+            })
+        })?;
+        for queued in [1, 5, 2, 11, 3, 11] {
+            // 0 is the table's only index, and any other names the replay and the kernel.
+            let index = |replay: usize, at: usize| match (queued + replay + 2 * at) % 4 {
+                0 => 1 + 10 * replay + at,
+                _ => 0,
+            };
+            let mut seen = stream.zeros(3 * queued)?;
+            for replay in 0..queued {
+                for at in 0..kernels {
+                    stream.fill(&mut indices.view_mut(at..=at)?, index(replay, at) as u32)?;
+                }
+                stream.replay(&mut graph)?;
+                for at in 0..kernels {
+                    stream.copy(
+                        &mut seen.view_mut(3 * replay + at..=3 * replay + at)?,
+                        &outs.view(at..=at)?,
+                    )?;
+                }
+            }
+            for (replay, at) in
+                (0..queued).flat_map(|replay| (0..kernels).map(move |at| (replay, at)))
+            {
+                let found = stream.download(&seen.view(3 * replay + at..=3 * replay + at)?);
+                match index(replay, at) {
+                    0 => assert_eq!(found?, [7]),
+                    bad => assert!(
+                        panic_of(found)
+                            .message
+                            .ends_with(&format!("the index is {bad}"))
+                    ),
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
 fn threads_share_buffers_and_a_graph(device: &Device) -> Result<()> {
     const THREADS: u32 = 64;
     const ROUNDS: u32 = 6;

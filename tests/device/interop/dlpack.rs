@@ -10,10 +10,10 @@ use dlpk::sys::DLDataTypeCode::{self, kDLBfloat, kDLFloat, kDLInt, kDLUInt};
 use dlpk::sys::DLDeviceType::{kDLCPU, kDLCUDA, kDLExtDev, kDLROCM};
 use dlpk::sys::{DLDataType, DLDevice, DLManagedTensor, DLManagedTensorVersioned, DLTensor};
 use dlpk::sys::{DLPACK_FLAG_BITMASK_READ_ONLY, DLPackVersion};
-use warpsmith::dlpack::{Element, Tensor};
+use warpsmith::dlpack::{Element, Imported, Tensor};
 use warpsmith::{Buffer, Device, DeviceId, Error, Stream};
 use warpsmith_fixtures::steps::add;
-use warpsmith_std::{bf16, f16};
+use warpsmith_std::{bf16, e4m3, e5m2, f16};
 use warpsmith_tests::assert_mentions;
 
 use crate::cases;
@@ -28,6 +28,9 @@ cases! {
     a_tensor_is_imported_in_place_and_deleted_once,
     a_read_only_tensor_is_imported_only_to_be_read,
     a_bad_tensor_is_refused_and_deleted_once,
+    a_view_is_exported_with_its_strides,
+    a_tensor_is_imported_with_its_strides,
+    strides_that_no_view_has_are_refused,
 }
 
 fn place(device: &Device) -> DLDevice {
@@ -115,6 +118,8 @@ fn each_element_has_its_code(device: &Device) -> Result<()> {
     check::<i8>(&stream, kDLInt, 8)?;
     check::<i64>(&stream, kDLInt, 64)?;
     check::<u16>(&stream, kDLUInt, 16)?;
+    check::<e4m3>(&stream, DLDataTypeCode::kDLFloat8_e4m3fn, 8)?;
+    check::<e5m2>(&stream, DLDataTypeCode::kDLFloat8_e5m2, 8)?;
     check::<f16>(&stream, kDLFloat, 16)?;
     check::<bf16>(&stream, kDLBfloat, 16)?;
     check::<f32>(&stream, kDLFloat, 32)?;
@@ -376,4 +381,95 @@ fn a_bad_tensor_is_refused_and_deleted_once(device: &Device) -> Result<()> {
     };
     (nulls.into_iter()).for_each(|null| assert_mentions(null.unwrap_err(), &["null"]));
     Ok(())
+}
+
+fn a_view_is_exported_with_its_strides(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    let mut x = stream.zeros::<f32>(24)?;
+    let second = (x.address() + 4) as *mut c_void;
+    let mut view = x.tensor_mut([2, 3, 4])?.slice(2, 1..)?.permute([1, 0, 2])?;
+    let (shared, unique) = (
+        stream.export_strided(&view)?,
+        stream.export_strided_mut(&mut view)?,
+    );
+    for (tensor, flags) in [(shared, DLPACK_FLAG_BITMASK_READ_ONLY), (unique, 0)] {
+        consume(tensor, |managed, layout| {
+            assert_eq!((managed.dl_tensor.data, managed.flags), (second, flags));
+            assert_eq!(layout, [[3, 2, 3], [4, 12, 1]]);
+        });
+    }
+    Ok(())
+}
+
+fn import_strided<const N: usize>(
+    stream: &Stream,
+    tensor: Tensor,
+) -> warpsmith::Result<Imported<u32, N>> {
+    // SAFETY: as in `import`.
+    unsafe { stream.import_strided(tensor) }
+}
+
+fn a_tensor_is_imported_with_its_strides(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    let transpose = |p: &mut Producer| p.strides = [1, -77, 2];
+    produce(&stream, false, transpose, |tensor, _| {
+        let tensor = tensor?;
+        assert_eq!(tensor.strides(), [1, -77, 2]);
+        let mut x = import_strided::<3>(&stream, tensor)?;
+        stream.fill(&mut x.view_mut()?.select(2, 1)?, 0)?;
+        assert_eq!(stream.download(&x.view())?, [1, 0, 5, 2, 0, 6]);
+        Ok(())
+    })?;
+
+    type Change = fn(&mut Producer);
+    let inputs: [(Change, _, _); 2] = [
+        (|p| p.strides = [0, 0, 2], [1, 3, 5, 1, 3, 5], "overlap"),
+        (
+            |p| p.managed.flags = DLPACK_FLAG_BITMASK_READ_ONLY,
+            [1, 2, 3, 4, 5, 6],
+            "read-only",
+        ),
+    ];
+    for (change, elements, reason) in inputs {
+        produce(&stream, false, change, |tensor, _| {
+            let mut x = import_strided::<3>(&stream, tensor?)?;
+            assert_eq!(stream.download(&x.view())?, elements);
+            assert_mentions(x.view_mut().unwrap_err(), &[reason]);
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+fn strides_that_no_view_has_are_refused(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    for (strides, reason) in [
+        ([3, 1, -1], "negative stride, in [3, 1, -1]"),
+        ([i64::MAX; 3], "too large"),
+    ] {
+        produce(
+            &stream,
+            false,
+            |p| p.strides = strides,
+            |tensor, _| {
+                assert_mentions(
+                    import_strided::<3>(&stream, tensor?).unwrap_err(),
+                    &[reason],
+                );
+                Ok(())
+            },
+        )?;
+    }
+    produce(
+        &stream,
+        false,
+        |_| {},
+        |tensor, _| {
+            assert_mentions(
+                import_strided::<2>(&stream, tensor?).unwrap_err(),
+                &["2 axes, not 3"],
+            );
+            Ok(())
+        },
+    )
 }

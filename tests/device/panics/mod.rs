@@ -1,6 +1,7 @@
 //! Panics, printing, recursion and `core`'s atomics.
 
 mod atomics;
+mod indices;
 mod messages;
 mod patches;
 mod printing;
@@ -18,6 +19,7 @@ use crate::Needs;
 pub fn cases() -> Vec<crate::Case> {
     let modules = [
         atomics::cases,
+        indices::cases,
         messages::cases,
         patches::cases,
         printing::cases,

@@ -104,8 +104,8 @@ impl Next<'_> {
             13..15 => Step::Call(stream, salt, self.draw.chance(20)),
             15..21 => Step::RecordEvent(stream, self.name),
             21..27 => Step::WaitEvent(stream, self.pick(model.events.keys())?),
-            27 => Step::Write(stream, self.draw.part(None)?, salt),
-            28 | 29 => Step::Read(stream, self.draw.part(None)?),
+            27 => Step::Write(stream, self.draw.part_or_block(None)?, salt),
+            28 | 29 => Step::Read(stream, self.draw.part_or_block(None)?),
             30 | 31 => {
                 let pinned = model.held.iter().filter(|id| model.memory[id].is_pinned);
                 Step::Guard(self.pick(pinned)?, self.draw.chance(60).then_some(salt))

@@ -38,6 +38,7 @@ const BATCH: u64 = 8;
 const OF_STREAMS: &str = "NewStream, NewBuffer, NewPinned, Run, Relay, Call, Write, Read, Guard, \
     RecordEvent, WaitEvent, Synchronize, Stir, Mix, Risk, Spread, Total, Tally, Copy, Fill, \
     an empty view, two views of one memory, wrote through a guard, dropped memory, \
+    wrote a block with gaps, \
     dropped a stream, dropped an event, spoiled by its input, made sound again, a read gave Ok, \
     a read gave Panic, a wait gave Ok, a wait gave Panic, a wait gave CallbackPanic";
 const OF_GRAPHS: &str = "Record, Replay, Upload, Signal, SignalEvent, node Op, node Relay, \

@@ -135,12 +135,25 @@ impl Model {
         Part::new(memory, 0..self.memory[&memory].values.len())
     }
 
-    pub fn values(&mut self, part: &Part) -> &mut [u32] {
-        &mut self.memory.get_mut(&part.memory).unwrap().values[part.range.clone()]
+    pub fn values(&self, part: &Part) -> Vec<u32> {
+        let all = &self.memory[&part.memory].values;
+        part.places().map(|place| all[place]).collect()
     }
 
-    pub fn stains(&mut self, part: &Part) -> &mut [Stain] {
-        &mut self.memory.get_mut(&part.memory).unwrap().stains[part.range.clone()]
+    pub fn store(&mut self, part: &Part, values: Vec<u32>) {
+        let all = &mut self.memory.get_mut(&part.memory).unwrap().values;
+        (part.places().zip(values)).for_each(|(place, value)| all[place] = value);
+    }
+
+    pub fn scramble(&mut self, part: &Part, salt: u32) {
+        let mut values = self.values(part);
+        scramble(&mut values, salt);
+        self.store(part, values);
+    }
+
+    pub fn stains(&mut self, part: &Part) -> impl Iterator<Item = &mut Stain> {
+        let all = self.memory.get_mut(&part.memory).unwrap().stains.iter_mut();
+        (all.enumerate()).filter_map(|(place, stain)| part.has(place).then_some(stain))
     }
 
     pub fn give(&mut self, stream: Id, signal: usize) {
@@ -157,15 +170,15 @@ impl Model {
         let failure = self.compute(op);
         let can_fail = usize::from(matches!(op.kind, Kind::Risk(_)));
         let stain = self.judge(stream, reads(op).collect(), failure, can_fail);
-        if stain.is_empty() && self.stains(&op.to).iter().any(|old| !old.is_empty()) {
+        if stain.is_empty() && self.stains(&op.to).any(|old| !old.is_empty()) {
             self.see("made sound again");
         }
-        self.stains(&op.to).fill(stain);
+        self.stains(&op.to).for_each(|old| *old = stain.clone());
     }
 
     pub fn relay(&mut self, stream: Id, copy: &Op) {
         self.run(stream, copy);
-        scramble(self.values(&copy.to), copy.salt);
+        self.scramble(&copy.to, copy.salt);
     }
 
     pub fn replay(&mut self, stream: Id, id: Id) {
@@ -178,7 +191,7 @@ impl Model {
         let mut nodes = graph.nodes.clone();
         for (place, op) in ops(&mut nodes).into_iter().enumerate() {
             if graph.disabled.contains(&place) {
-                (op.kind, op.from, op.to.range) = (Kind::Fill, None, 0..0);
+                (op.kind, op.from, op.to) = (Kind::Fill, None, Part::new(op.to.memory, 0..0));
                 self.seen.insert("a disabled node".into());
             }
         }
@@ -231,8 +244,10 @@ impl Model {
         failure: Option<Failure>,
         can_fail: usize,
     ) -> Stain {
-        let stains = |part: &&Part| &self.memory[&part.memory].stains[part.range.clone()];
-        let read = reads.iter().flat_map(stains);
+        let read = reads.iter().flat_map(|part| {
+            let all = &self.memory[&part.memory].stains;
+            part.places().map(|place| &all[place])
+        });
         let stain = self.doubts.judge(stream, read, failure, can_fail);
         if failure.is_none() && self.doubts.lasts(&stain) {
             self.see("spoiled by its input");
@@ -286,8 +301,11 @@ impl Model {
             Some(from) if from.memory == op.to.memory => self.see("two views of one memory"),
             _ => {}
         }
-        let from = (op.from.as_ref()).map_or(Vec::new(), |from| self.values(from).to_vec());
-        let (to, drawn) = (self.values(&op.to), |i| draw(&from, i, op.salt));
+        if op.to.block.is_some() {
+            self.see("wrote a block with gaps");
+        }
+        let from = (op.from.as_ref()).map_or(Vec::new(), |from| self.values(from));
+        let (mut to, drawn) = (self.values(&op.to), |i| draw(&from, i, op.salt));
         match op.kind {
             Kind::Stir | Kind::Mix | Kind::Risk(_) => {
                 (0..to.len()).for_each(|i| to[i] = blend(to[i], drawn(i)));
@@ -305,6 +323,7 @@ impl Model {
             Kind::Fill => to.fill(op.salt),
         }
         let last = to.len().checked_sub(1)?;
+        self.store(&op.to, to);
         matches!(op.kind, Kind::Risk(mask) if drawn(last) & mask == 0).then_some(Failure::Lasting)
     }
 }

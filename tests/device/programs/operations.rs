@@ -44,6 +44,23 @@ impl Draw<'_> {
         Some(Part::new(memory, start..start + len))
     }
 
+    /// As [`part`](Self::part), but often a block of a matrix. Blocks of one length have one shape.
+    pub fn part_or_block(&mut self, len: Option<usize>) -> Option<Part> {
+        let [rows, cols] = match len {
+            Some(len) if len % 2 == 0 => [len / 2, 2],
+            Some(len) => [len, 1],
+            None => [self.rng.usize(2..9), 2],
+        };
+        if rows < 2 || !self.chance(25) {
+            return self.part(len);
+        }
+        let pitch = [4, 4, 4, 3, 8][self.rng.usize(..5)];
+        let block = Some([rows, cols, pitch]);
+        let span = self.part(Some((rows - 1) * pitch + cols));
+        span.map(|span| Part { block, ..span })
+            .or_else(|| self.part(len))
+    }
+
     pub fn kind(&mut self) -> Kind {
         match self.rng.u32(..20) {
             0..2 => Kind::Stir,
@@ -60,7 +77,11 @@ impl Draw<'_> {
 
     pub fn op(&mut self, kind: Kind) -> Op {
         loop {
-            if let Some(to) = self.part((kind == Kind::Total).then_some(1))
+            let to = match kind.writes_blocks() {
+                true => self.part_or_block(None),
+                false => self.part((kind == Kind::Total).then_some(1)),
+            };
+            if let Some(to) = to
                 && let Some(op) = self.op_to(kind, to)
             {
                 return op;
@@ -71,7 +92,8 @@ impl Draw<'_> {
     fn op_to(&mut self, kind: Kind, to: Part) -> Option<Op> {
         let from = match kind {
             Kind::Stir | Kind::Fill => None,
-            _ => Some(self.part((kind == Kind::Copy).then_some(to.len()))?),
+            Kind::Copy => Some(self.part_or_block(Some(to.len()))?),
+            _ => Some(self.part(None)?),
         };
         let is_apart = from.as_ref().is_none_or(|from| {
             let (a, b) = (&from.range, &to.range);

@@ -12,27 +12,44 @@ pub const SIGNALS: usize = 3;
 #[derive(Clone, PartialEq)]
 pub struct Part {
     pub memory: Id,
+    /// From its first element to its last.
     pub range: Range<usize>,
+    /// For a block of a matrix: its rows, its columns, and the matrix's pitch.
+    pub block: Option<[usize; 3]>,
 }
 
 impl Part {
     pub fn new(memory: Id, range: Range<usize>) -> Self {
-        Self { memory, range }
+        Self {
+            memory,
+            range,
+            block: None,
+        }
     }
 
     pub fn len(&self) -> usize {
-        self.range.len()
+        self.places().count()
+    }
+
+    /// Whether it has the element at this place in its memory.
+    pub fn has(&self, place: usize) -> bool {
+        let is_in_a_row = |[_, cols, pitch]: [usize; 3]| (place - self.range.start) % pitch < cols;
+        self.range.contains(&place) && self.block.is_none_or(is_in_a_row)
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = usize> {
+        self.range.clone().filter(|&place| self.has(place))
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.memory == other.memory
-            && self.range.start.max(other.range.start) < self.range.end.min(other.range.end)
+        self.memory == other.memory && self.places().any(|place| other.has(place))
     }
 }
 
 impl fmt::Debug for Part {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "m{}[{:?}]", self.memory, self.range)
+        write!(f, "m{}[{:?}]", self.memory, self.range)?;
+        (self.block).map_or(Ok(()), |block| write!(f, " as {block:?}"))
     }
 }
 
@@ -52,6 +69,11 @@ pub enum Kind {
 impl Kind {
     pub fn is_kernel(self) -> bool {
         !matches!(self, Self::Copy | Self::Fill)
+    }
+
+    /// Whether its destination may be a block with gaps.
+    pub fn writes_blocks(self) -> bool {
+        !matches!(self, Self::Total | Self::Tally)
     }
 
     pub fn updates(self) -> bool {

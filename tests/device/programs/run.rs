@@ -11,8 +11,8 @@ use warpsmith::{Device, Error, Event, Graph, GraphError, Refusal, Stream, Update
 
 use super::doubts::Failure;
 use super::model::{self, Model, scramble};
-use super::program::{Id, Node, Op, Part, SIGNALS, Step, Target, flatten, ops};
-use super::submit::{Handle, Memory, World, has_plain_edges};
+use super::program::{Id, Kind, Node, Op, Part, SIGNALS, Step, Target, flatten, ops};
+use super::submit::{Handle, Memory, World, has_plain_edges, shaped};
 use super::variant;
 
 struct Built {
@@ -93,9 +93,11 @@ impl Run {
             Step::Write(stream, ref part, salt) => {
                 let mut values = vec![0; part.len()];
                 scramble(&mut values, salt);
-                world.lend((part, None), |to, _| streams[&stream].write(to, &values))?;
-                model.values(part).copy_from_slice(&values);
-                model.stains(part).fill(Default::default());
+                world.lend((part, None), |to, _| {
+                    streams[&stream].write(&mut *shaped(to, part)?, &values)
+                })?;
+                model.store(part, values);
+                model.stains(part).for_each(|old| *old = Default::default());
             }
             Step::Read(stream, ref part) => self.read(stream, part)?,
             Step::Guard(memory, salt) => self.guard(memory, salt)?,
@@ -233,7 +235,10 @@ impl Run {
                                 part.overlaps(&op.to) || (writes && reads(part))
                             })
                     }
-                    Refusal::NodeKind { .. } => old.kind != op.kind,
+                    Refusal::NodeKind { .. } => {
+                        let is_strided = op.parts().any(|part| part.block.is_some());
+                        old.kind != op.kind || (op.kind == Kind::Copy && is_strided && has_moved)
+                    }
                     Refusal::MemoryKind { .. } => has_moved,
                     _ => false,
                 };
@@ -288,7 +293,11 @@ impl Run {
 
     fn read(&mut self, stream: Id, part: &Part) -> Result<()> {
         let (stream, world) = (&self.streams[&stream], &mut self.world);
-        let download = || world.lend((part, None), |from, _| stream.download(from));
+        let download = || {
+            world.lend((part, None), |from, _| {
+                stream.download(&*shaped(from, part)?)
+            })
+        };
         compare(&mut self.model, part, download).map(drop)
     }
 
@@ -307,7 +316,7 @@ impl Run {
             }
         })?;
         if let Some(salt) = salt.filter(|_| is_lent) {
-            scramble(self.model.values(&whole), salt);
+            self.model.scramble(&whole, salt);
             self.model.see("wrote through a guard");
         }
         Ok(())
@@ -353,7 +362,10 @@ fn compare(
     mut read: impl FnMut() -> warpsmith::Result<Vec<u32>>,
 ) -> Result<bool> {
     for _ in 0..=part.len() {
-        let (outcome, stains) = (read(), model.stains(part).to_vec());
+        let (outcome, stains) = (
+            read(),
+            Vec::from_iter(model.stains(part).map(|stain| stain.clone())),
+        );
         model.doubts.check_read(&stains, outcome.as_ref().err())?;
         model.see(format!("a read gave {}", name(&outcome)));
         match outcome {

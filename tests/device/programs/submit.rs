@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 use warpsmith::{Buffer, Call, Device, Graph, Pinned, Recording, Result, Signal, Stream};
-use warpsmith::{View, ViewMut, node};
+use warpsmith::{ReadableTensor, View, ViewMut, WritableTensor, node};
 use warpsmith_fixtures::mixing;
 
 use super::model::scramble;
@@ -87,7 +87,7 @@ impl World {
         let mut all = self.memory.get_mut(&to.memory).unwrap().all()?;
         if range.end <= from.range.start {
             let (mut front, back) = all.split_at_mut(from.range.start)?;
-            work(&mut front.view_mut(range)?, &back.view(..from.len())?)
+            work(&mut front.view_mut(range)?, &back.view(..from.range.len())?)
         } else {
             let (front, mut back) = all.split_at_mut(range.start)?;
             let from = front.view(from.range.clone())?;
@@ -97,18 +97,18 @@ impl World {
 
     pub fn run(&mut self, stream: &Stream, op: &Op) -> Result<()> {
         self.lend((&op.to, op.from.as_ref()), |to, from| match op.kind {
-            Kind::Copy => stream.copy(to, from),
-            Kind::Fill => stream.fill(to, op.salt),
-            _ => stream.launch(call(op, to, from)),
+            Kind::Copy => stream.copy(&mut *shaped(to, &op.to)?, &*source(from, op)?),
+            Kind::Fill => stream.fill(&mut *shaped(to, &op.to)?, op.salt),
+            _ => with_call(op, to, from, |call| stream.launch(call)),
         })
     }
 
     pub fn relay(&mut self, stream: &Stream, copy: &Op) -> Result<()> {
         let (mut stage, mut change) = self.stage(copy)?;
         self.lend((&copy.to, copy.from.as_ref()), |to, from| {
-            stream.copy(&mut stage, from)?;
+            stream.copy(&mut stage, &*source(from, copy)?)?;
             stream.call(move |_| change())?;
-            stream.copy(to, &stage)
+            stream.copy(&mut *shaped(to, &copy.to)?, &stage)
         })
     }
 
@@ -132,9 +132,11 @@ impl World {
 
     pub fn set(&mut self, graph: &mut Graph, handle: Handle, op: &Op) -> Result<()> {
         self.lend((&op.to, op.from.as_ref()), |to, from| match handle {
-            Handle::Kernel(node) => graph.set(node, call(op, to, from)),
-            Handle::Copy(node) => graph.set_copy(node, to, from),
-            Handle::Fill(node) => graph.set_fill(node, to, op.salt),
+            Handle::Kernel(node) => with_call(op, to, from, |call| graph.set(node, call)),
+            Handle::Copy(node) => {
+                graph.set_copy(node, &mut *shaped(to, &op.to)?, &*source(from, op)?)
+            }
+            Handle::Fill(node) => graph.set_fill(node, &mut *shaped(to, &op.to)?, op.salt),
             Handle::Other(_) => unreachable!("no operation has such a handle"),
         })
     }
@@ -158,9 +160,13 @@ impl World {
                 Node::Op(op) => {
                     let handle =
                         self.lend((&op.to, op.from.as_ref()), |to, from| match op.kind {
-                            Kind::Copy => g.copy(to, from).map(Handle::Copy),
-                            Kind::Fill => g.fill(to, op.salt).map(Handle::Fill),
-                            _ => g.launch(call(op, to, from)).map(Handle::Kernel),
+                            Kind::Copy => g
+                                .copy(&mut *shaped(to, &op.to)?, &*source(from, op)?)
+                                .map(Handle::Copy),
+                            Kind::Fill => {
+                                g.fill(&mut *shaped(to, &op.to)?, op.salt).map(Handle::Fill)
+                            }
+                            _ => with_call(op, to, from, |call| g.launch(call)).map(Handle::Kernel),
                         })?;
                     ops.push(handle);
                     handle
@@ -168,9 +174,10 @@ impl World {
                 Node::Relay(copy) => {
                     let (mut stage, change) = self.stage(copy)?;
                     self.lend((&copy.to, copy.from.as_ref()), |to, from| {
-                        g.copy(&mut stage, from)?;
+                        g.copy(&mut stage, &*source(from, copy)?)?;
                         g.call(change);
-                        g.copy(to, &stage).map(Handle::Copy)
+                        g.copy(&mut *shaped(to, &copy.to)?, &stage)
+                            .map(Handle::Copy)
                     })?
                 }
                 Node::Call(number) => Handle::Other(g.call(self.logger(graph, *number))),
@@ -210,24 +217,54 @@ pub fn has_plain_edges(nodes: &[Node]) -> bool {
     salts.fold(0, u32::wrapping_add) % 4 == 0
 }
 
-fn call<'a>(op: &Op, to: &'a mut ViewMut<'_, u32>, from: &'a View<'_, u32>) -> Call<'a> {
+/// A part's elements, given its range.
+pub fn shaped<'a>(
+    range: &'a mut ViewMut<'_, u32>,
+    part: &Part,
+) -> Result<Box<dyn WritableTensor<u32> + 'a>> {
+    Ok(match part.block {
+        Some([rows, cols, pitch]) => {
+            Box::new(range.tensor_with_strides_mut([rows, cols], [pitch, 1])?)
+        }
+        None => Box::new(range.view_mut(..)?),
+    })
+}
+
+/// The same for an operation's source.
+fn source<'a>(range: &View<'a, u32>, op: &Op) -> Result<Box<dyn ReadableTensor<u32> + 'a>> {
+    Ok(match op.from.as_ref().and_then(|from| from.block) {
+        Some([rows, cols, pitch]) => Box::new(range.tensor_with_strides([rows, cols], [pitch, 1])?),
+        None => Box::new(*range),
+    })
+}
+
+fn with_call<T>(
+    op: &Op,
+    to: &mut ViewMut<'_, u32>,
+    from: &View<'_, u32>,
+    work: impl FnOnce(Call<'_>) -> Result<T>,
+) -> Result<T> {
     // On a GPU, about as long as the host takes for ten more steps.
     let rounds = match op.is_slow {
         true if crate::is_quick(to.device()) => 20_000,
         true => 100,
         false => 0,
     };
-    let call = match op.kind {
+    let launch = |call: Call<'_>| match op.shape {
+        Some((grid, block)) => work(call.grid(grid).block(block)),
+        None => work(call),
+    };
+    match op.kind {
+        Kind::Total => return launch(mixing::total(to, from, op.salt, rounds)),
+        Kind::Tally => return launch(mixing::tally(to, from, op.salt, rounds)),
+        _ => {}
+    }
+    let to = &mut *shaped(to, &op.to)?;
+    launch(match op.kind {
         Kind::Stir => mixing::stir(to, op.salt, rounds),
         Kind::Mix => mixing::mix(to, from, op.salt, rounds),
         Kind::Risk(mask) => mixing::risk(to, from, op.salt, rounds, mask),
         Kind::Spread(mask) => mixing::spread(to, from, op.salt, rounds, mask),
-        Kind::Total => mixing::total(to, from, op.salt, rounds),
-        Kind::Tally => mixing::tally(to, from, op.salt, rounds),
-        Kind::Copy | Kind::Fill => unreachable!("it is no kernel"),
-    };
-    match op.shape {
-        Some((grid, block)) => call.grid(grid).block(block),
-        None => call,
-    }
+        _ => unreachable!("it is no kernel"),
+    })
 }

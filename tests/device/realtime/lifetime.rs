@@ -257,7 +257,7 @@ fn loading_and_dropping_in_another_thread_return(device: &Device) -> Result<()> 
     })
 }
 
-/// Nothing recalls the kernel for another library's call, so the renewal must let it through.
+/// Nothing asks the kernel to exit for another library's call, so the renewal must let it through.
 fn another_librarys_stall_returns(device: &Device) -> Result<()> {
     let Some(context) = device.raw().map(|context| context.expose_provenance()) else {
         return Err(Skipped("it needs the driver").into());

@@ -8,8 +8,8 @@ use warpsmith::realtime::{FrameError, FrameLoop, Layout, Port};
 use warpsmith::{Device, Error, Fault};
 use warpsmith_abi::frames::BLANK;
 use warpsmith_fixtures::frames::{
-    echo_frames, gain_frames, hasty_frames, hungry_frames, integrate_frames, mirror_frames,
-    prepared_frames, tag_frames,
+    delay_frames, echo_frames, gain_frames, hasty_frames, hungry_frames, integrate_frames,
+    mirror_frames, prepared_frames, tag_frames,
 };
 use warpsmith_fixtures::steps::add;
 use warpsmith_fixtures_panics::panics::look_up;
@@ -24,6 +24,7 @@ cases! {
     what_the_body_does_not_write_is_zero,
     no_output_is_sent_before_its_owner_has_written_it,
     state_outlasts_launches,
+    shared_memory_starts_as_zeros_and_outlasts_launches,
     what_is_prepared_before_serve_is_there_in_every_launch,
     the_block_and_so_a_sum_are_the_same_on_every_device,
     any_block_gives_the_same_frames,
@@ -101,6 +102,27 @@ fn state_outlasts_launches(device: &Device) -> Result<()> {
         }
     }
     assert!(frames.launches() > 15, "{} launches", frames.launches());
+    Ok(())
+}
+
+fn shared_memory_starts_as_zeros_and_outlasts_launches(device: &Device) -> Result<()> {
+    for delay in [1, 19] {
+        let mut frames = FrameLoop::resident(device.stream()?, Layout::new(1, 3), (), |port| {
+            delay_frames(port, 3, delay)
+        })?;
+        let inputs = Vec::from_iter((0..45).map(|i| [1000, 0, 7, 500, 7][i % 5]));
+        for (i, &input) in inputs.iter().enumerate() {
+            let delayed = i.checked_sub(delay).map_or(0, |i| inputs[i]);
+            let seen = inputs[..i].iter().filter(|&&old| old == input).count();
+            let expected = [delayed, seen as u32, input % 3 * 10];
+            assert_eq!(*frames.exchange(&[input])?, expected, "frame {i}");
+            if i % 4 == 1 {
+                // This launches the kernel again.
+                frames.set_watchdog(Duration::from_millis(200))?;
+            }
+        }
+        assert!(frames.launches() >= 12, "{} launches", frames.launches());
+    }
     Ok(())
 }
 

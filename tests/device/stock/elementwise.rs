@@ -128,15 +128,15 @@ fn the_bulk_entry_points_work(device: &Device) -> Result<()> {
     let (stream, a) = (device.stream()?, Vec::from_iter((0..1027).map(ramp)));
     let (both, mut sum) = (stream.upload(&a)?, stream.zeros(a.len())?);
     let (major, minor) = device.info().compute_capability.unwrap_or((9, 0));
-    let bulk = |kernel: &Kernel| {
+    let streaming = |kernel: &Kernel| {
         let ptx = kernel.ptx_for(10 * major + minor).expect("it is embedded");
         device
             .load(ptx)?
-            .function(&format!("{}$bulk", kernel.name()))
+            .function(&format!("{}$streaming", kernel.name()))
     };
-    let adding = bulk(kernels::vector_add(&both, &both, &mut sum).kernel())?;
-    let incrementing = bulk(kernels::increment(&mut sum, 0.0).kernel())?;
-    // SAFETY: both launches are flat, the second with two packets a thread. The hints check the length for themselves.
+    let adding = streaming(kernels::vector_add(&both, &both, &mut sum).kernel())?;
+    let incrementing = streaming(kernels::increment(&mut sum, 0.0).kernel())?;
+    // SAFETY: both launches are aligned, the second with two vectors a thread. The hints check the length for themselves.
     unsafe {
         let args = [
             Arg::slice(&both),

@@ -60,7 +60,7 @@ fn elementwise_kernels_work(device: &Device) -> Result<()> {
         stream.zeros(len)?,
     );
 
-    // Aligned, each kernel takes its flat or its bulk entry point.
+    // Aligned, each kernel takes its aligned or its streaming entry point.
     stream.launch(kernels::realtime_fused(&mut a))?;
     stream.copy(&mut b.view_mut(..len)?, &a)?;
     stream.launch(kernels::increment(&mut b.view_mut(..len)?, 3.0))?;

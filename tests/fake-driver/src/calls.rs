@@ -139,18 +139,21 @@ impl State {
                 }
                 "cuOccupancyMaxActiveBlocksPerMultiprocessor" => {
                     self.params(b);
-                    put(a, 0_u32);
+                    put(
+                        a,
+                        (1024 / c as u32).min((48 << 10) / d.max(1) as u32).min(16),
+                    );
                 }
                 "cuLaunchKernel" => {
-                    let [function, shape @ .., stream, _, extra] = words;
-                    // A `CUfunction` is the primary context's, and only a `CUkernel` takes its stream's.
-                    let function = match self.context_of(stream) {
-                        CONTEXT => function,
-                        _ => self.function_of(function),
-                    };
-                    let work = self.kernel(function, shape.map(|word| word as u32), extra);
-                    self.submit(stream, &self.used(&work));
+                    let [function, shape @ .., stream, each, extra] = words;
+                    self.launch_kernel(
+                        function,
+                        shape.map(|word| word as u32),
+                        stream,
+                        [each, extra],
+                    );
                 }
+                "cuLaunchKernelEx" => self.launch_with_attributes(words),
                 _ => unreachable!("{name}"),
             }
         }

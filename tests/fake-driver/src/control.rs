@@ -25,6 +25,12 @@ pub extern "C" fn fake_last_replay() -> *mut c_char {
     leak(enabled.map(|(work, _)| format!("{work:?}\n")).collect())
 }
 
+/// Returns the attributes of the last `cuLaunchKernelEx`.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_last_attributes() -> *mut c_char {
+    leak(format!("{:?}", state().last_attributes.unwrap_or_default()))
+}
+
 /// Returns each number of SMs that a node of the last graph that was launched runs on.
 #[unsafe(no_mangle)]
 pub extern "C" fn fake_last_replay_sms() -> *mut c_char {

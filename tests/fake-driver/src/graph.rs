@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::{self, discriminant};
 use std::sync::Arc;
 
+use crate::attributes::Attributes;
 use crate::state::{Object, State, live};
 use crate::{CONTEXT, CURRENT, Words, get, put, version};
 
@@ -15,9 +16,8 @@ pub type Nodes = BTreeMap<usize, (Work, bool)>;
 #[derive(Clone, Debug)]
 pub enum Work {
     Empty,
-    /// The function, the shape and the parameters.
-    #[allow(dead_code, reason = "the shape is only printed")]
-    Kernel(usize, [u32; 7], Vec<u8>),
+    /// The function, the shape, the parameters and the attributes.
+    Kernel(usize, [u32; 7], Vec<u8>, Attributes),
     /// The destination, the source and the bytes.
     Copy(usize, usize, usize),
     /// The function and its argument.
@@ -170,6 +170,7 @@ impl State {
                     assert!(work.node_type() <= 2, "{work:?} cannot be disabled");
                     *is_enabled = c as u32 != 0;
                 }
+                "cuGraphKernelNodeSetAttribute" => self.set_attribute(a, b as u32, c),
                 "cuGraphUpload" => _ = (self.executable(a).len(), self.stream(b)),
                 "cuGraphLaunch" => self.launch(a, b),
                 _ => {
@@ -231,7 +232,7 @@ impl State {
                         0 => self.function_of(get(params + 56)),
                         function => function,
                     };
-                    self.kernel(function, get(params + 8), get(params + 48))
+                    self.kernel(function, get(params + 8), get(params + 40))
                 }
                 _ if name.contains("Memcpy") => {
                     assert_eq!(context, CURRENT.get(), "the context of a copy");
@@ -304,10 +305,14 @@ impl State {
         }
     }
 
-    fn set(&mut self, executable: usize, node: usize, work: Work, context: usize) -> u32 {
+    fn set(&mut self, executable: usize, node: usize, mut work: Work, context: usize) -> u32 {
         let old = self.instance(executable, node).0.clone();
         assert_eq!(discriminant(&old), discriminant(&work), "a node's type");
         self.check_waits(node, &work);
+        if let (Work::Kernel(.., kept), Work::Kernel(_, shape, _, attributes)) = (&old, &mut work) {
+            *attributes = kept.with_params_of(*attributes);
+            attributes.check(shape);
+        }
         if old.runs_on_the_device() && self.context_of(node) != context {
             return INVALID_VALUE;
         }

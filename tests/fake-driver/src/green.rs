@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::thread;
 
+use crate::attributes::STREAM_IN_CONFIG;
 use crate::state::{Clock, Object, State, live};
 use crate::{CONTEXT, CURRENT, Words, get, put, state};
 
@@ -34,7 +35,10 @@ impl Use {
             _ => &[],
         };
         let mut state = state();
-        let handles = places.iter().map(|&at| words[at]).chain([CURRENT.get()]);
+        // SAFETY: that function's first argument is a `CUlaunchConfig`.
+        let stream = (name == "cuLaunchKernelEx")
+            .then(|| unsafe { crate::get(words[0] + STREAM_IN_CONFIG) });
+        let handles = (places.iter().map(|&at| words[at]).chain(stream)).chain([CURRENT.get()]);
         let contexts = handles.flat_map(|handle| [handle, state.context_of(handle)]);
         let is_green =
             |context: &usize| matches!(state.objects.get(context), Some(Object::Green(_)));

@@ -16,6 +16,7 @@
 
 #![allow(unsafe_code, missing_docs, non_snake_case, clippy::missing_safety_doc)]
 
+mod attributes;
 mod calls;
 mod control;
 mod dependents;
@@ -231,5 +232,5 @@ functions! {
     cuGraphNodeGetType cuGraphDestroy cuGraphInstantiateWithFlags cuGraphExecKernelNodeSetParams
     cuGraphExecMemcpyNodeSetParams cuGraphExecHostNodeSetParams cuGraphExecEventRecordNodeSetEvent
     cuGraphExecEventWaitNodeSetEvent cuGraphExecChildGraphNodeSetParams cuGraphNodeSetEnabled
-    cuGraphUpload cuGraphLaunch cuGraphExecDestroy
+    cuLaunchKernelEx cuGraphKernelNodeSetAttribute cuGraphUpload cuGraphLaunch cuGraphExecDestroy
 }

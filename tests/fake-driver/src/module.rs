@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use crate::get;
+use crate::attributes::Attributes;
 use crate::graph::Work;
 use crate::state::{Object, State, live};
+use crate::{CONTEXT, get};
 
 /// Where each parameter of an entry point lies.
 pub fn layout(ptx: &str, name: &str) -> Vec<Range<usize>> {
@@ -36,8 +37,13 @@ impl State {
         live!(self.objects.get(&kernel), Object::Kernel(function) => *function)
     }
 
-    /// `shape` is the grid, the block and the bytes of shared memory.
-    pub unsafe fn kernel(&self, function: usize, shape: [u32; 7], extra: usize) -> Work {
+    /// `shape` is the grid, the block and the bytes of shared memory. `each` is `kernelParams`.
+    pub unsafe fn kernel(
+        &self,
+        function: usize,
+        shape: [u32; 7],
+        [each, extra]: [usize; 2],
+    ) -> Work {
         let most = [i32::MAX as u32, 65_535, 65_535, 1024, 1024, 64];
         let is_within = |(extent, most)| (1..=most).contains(&extent);
         assert!(
@@ -55,15 +61,42 @@ impl State {
                 params.extend(std::slice::from_raw_parts(buffer as *const u8, get(size)));
             }
         }
+        if each != 0 {
+            assert_eq!(extra, 0, "both forms of parameters");
+            for (index, place) in self.params(function).iter().enumerate() {
+                params.resize(place.start, 0);
+                // SAFETY: the list has the address of each parameter.
+                params.extend(unsafe {
+                    std::slice::from_raw_parts(get::<*const u8>(each + 8 * index), place.len())
+                });
+            }
+        }
         let size = self.params(function).last().map_or(0, |last| last.end);
         assert_eq!(params.len(), size, "the size of the parameters");
-        Work::Kernel(function, shape, params)
+        Work::Kernel(function, shape, params, Attributes::new(extra != 0))
+    }
+
+    pub unsafe fn launch_kernel(
+        &mut self,
+        code: usize,
+        shape: [u32; 7],
+        stream: usize,
+        params: [usize; 2],
+    ) {
+        // A `CUfunction` is the primary context's, and only a `CUkernel` takes its stream's.
+        let function = match self.context_of(stream) {
+            CONTEXT => code,
+            _ => self.function_of(code),
+        };
+        // SAFETY: passed on from the caller.
+        let work = unsafe { self.kernel(function, shape, params) };
+        self.submit(stream, &self.used(&work));
     }
 
     /// The objects that some work uses, which must be alive. Any word of a kernel's may be an address.
     pub fn used(&self, work: &Work) -> Vec<usize> {
         match *work {
-            Work::Kernel(function, _, ref params) => {
+            Work::Kernel(function, _, ref params, _) => {
                 let module =
                     live!(self.objects.get(&function), Object::Function(module, _) => *module);
                 let words = params.as_chunks().0.iter();

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::attributes::Attributes;
 use crate::foreign::Foreign;
 use crate::graph::{Graph, Nodes, Work};
 
@@ -59,6 +60,8 @@ pub struct State {
     /// The calls left before one fails, and its code.
     pub failure: Option<(u32, u32)>,
     pub keeps_up: bool,
+    /// Those of the last `cuLaunchKernelEx`.
+    pub last_attributes: Option<Attributes>,
     pub last_replay: Option<Arc<Nodes>>,
     pub submitted: Clock,
     finished: Clock,
@@ -95,6 +98,7 @@ impl State {
             limits: [1024, 1 << 20],
             failure: None,
             keeps_up: false,
+            last_attributes: None,
             last_replay: None,
             submitted: Clock::new(),
             finished: Clock::new(),

@@ -3,7 +3,7 @@ use warpsmith_std::prelude::*;
 fn send(_: impl Send) {}
 
 #[kernel]
-pub fn leak(a: In<f32>) {
+pub fn leak(a: InRows<f32>) {
     send(a.indices());
 }
 

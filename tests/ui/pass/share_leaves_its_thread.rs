@@ -3,8 +3,8 @@ use warpsmith_std::prelude::*;
 fn send(_: impl Send) {}
 
 #[kernel]
-pub fn leak(a: In<f32>) {
-    send(a.len());
+pub fn leak(a: InRows<f32>) {
+    send(a.rows());
 }
 
 fn main() {}

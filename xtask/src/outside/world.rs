@@ -20,6 +20,7 @@ pub const CONFIG: &str = r#"
 build.incremental = false
 profile.dev.debug = false
 profile.dev.package.warpsmith-emulator.opt-level = 0
+profile.dev.package.warpsmith-ptx.opt-level = 0
 "#;
 
 /// What the program of a new project prints, after its device.
@@ -121,7 +122,10 @@ impl World {
     /// Cargo in `dir`, with the arguments that `words` spells.
     pub fn cargo(&self, dir: impl AsRef<Path>, words: &str) -> Command {
         let mut cargo = self.command("cargo");
-        cargo.current_dir(self.at(dir)).args(words.split(' '));
+        let dir = self.at(dir);
+        // The target folder is far from every project.
+        cargo.env("WARPSMITH_PROJECT_DIR", &dir);
+        cargo.current_dir(dir).args(words.split(' '));
         cargo
     }
 

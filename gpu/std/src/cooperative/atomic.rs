@@ -4,11 +4,15 @@ use core::marker::PhantomData;
 use core::sync::atomic::Ordering::{self, AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 use bytemuck::{Pod, cast};
+use half::{bf16, f16};
+use warpsmith_abi::reflect::architecture;
 
 use super::Place;
 use crate::model;
+use crate::sealed::Sealed;
 
 /// The threads for which an operation is atomic, and with which it synchronises.
+#[doc(alias = "thread_scope")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Scope {
@@ -55,6 +59,7 @@ impl Scope {
 /// `core`'s atomics. Its scope is the block in shared memory, and otherwise the device.
 ///
 /// Integers wrap, and floats add as they do on the host.
+#[doc(alias = "atomic_ref", alias = "atomicAdd", alias = "atomicCAS")]
 #[derive(Clone, Copy, Debug)]
 pub struct Atomic<'launch, T> {
     place: Place,
@@ -62,12 +67,8 @@ pub struct Atomic<'launch, T> {
     borrow: PhantomData<(&'launch (), *mut T)>,
 }
 
-/// A type with atomic operations: `u32`, `i32`, `u64`, `i64`, `f32` or `f64`.
-pub trait AtomicValue: Pod + sealed::Sealed {}
-
-mod sealed {
-    pub trait Sealed {}
-}
+/// A type with atomic operations: `u32`, `i32`, `u64`, `i64`, `f16`, `bf16`, `f32` or `f64`.
+pub trait AtomicValue: Pod + Sealed {}
 
 impl<T> Atomic<'_, T> {
     /// # Safety
@@ -152,7 +153,6 @@ macro_rules! atomics {
         $ty:ty as $bits:ty, $class:ident, $raw:literal, negated by $negate:expr;
         { $($vis:vis $method:ident: $operation:literal),* }
     )*) => {$(
-        impl sealed::Sealed for $ty {}
         impl AtomicValue for $ty {}
 
         #[cfg_attr(not(target_os = "cuda"), allow(unused, clippy::diverging_sub_expression))]
@@ -232,6 +232,10 @@ atomics! {
     i64 as u64, reg64, "b64", negated by i64::wrapping_neg;
     { pub swap: "exch.b64", pub fetch_add: "add.u64", pub fetch_min: "min.s64", pub fetch_max: "max.s64",
       pub fetch_and: "and.b64", pub fetch_or: "or.b64", pub fetch_xor: "xor.b64" }
+    f16 as u16, reg16, "b16", negated by core::ops::Neg::neg;
+    { pub fetch_add: "add.noftz.f16" }
+    bf16 as u16, reg16, "b16", negated by core::ops::Neg::neg;
+    { hardware_add: "add.noftz.bf16" }
     f32 as u32, reg32, "b32", negated by core::ops::Neg::neg;
     { pub swap: "exch.b32", hardware_add: "add.f32" }
     f64 as u64, reg64, "b64", negated by core::ops::Neg::neg;
@@ -259,3 +263,40 @@ impl Atomic<'_, f32> {
         }
     }
 }
+
+impl Atomic<'_, bf16> {
+    /// Adds, and returns the old value. Before `sm_90` it is a loop of compare-and-swaps.
+    #[inline(always)]
+    pub fn fetch_add(self, value: bf16, order: Ordering) -> bf16 {
+        if model::is_on() || architecture() >= 90 {
+            return self.hardware_add(value, order);
+        }
+        self.update(order, |old| old + value)
+    }
+}
+
+macro_rules! halves {
+    ($($half:ty),*) => {$(
+        impl Atomic<'_, $half> {
+            /// Writes the value, and returns the old one. It is a loop of compare-and-swaps.
+            #[inline(always)]
+            pub fn swap(self, value: $half, order: Ordering) -> $half {
+                self.update(order, |_| value)
+            }
+
+            /// For what PTX has no instruction for. A try fails only if another succeeds.
+            #[inline(always)]
+            fn update(self, order: Ordering, new: impl Fn($half) -> $half) -> $half {
+                let mut guess = self.load(Relaxed);
+                loop {
+                    match self.compare_exchange(guess, new(guess), order) {
+                        Ok(old) => return old,
+                        Err(old) => guess = old,
+                    }
+                }
+            }
+        }
+    )*};
+}
+
+halves!(f16, bf16);

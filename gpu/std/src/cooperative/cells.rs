@@ -17,6 +17,7 @@ use super::{Atomic, AtomicValue, Place};
 ///
 /// A thread sees another's store once both have passed a barrier, such as
 /// [`sync_threads`](crate::thread::sync_threads).
+#[doc(alias = "dynamic shared memory", alias = "smem")]
 #[derive(Clone, Copy, Debug)]
 pub struct Shared<'launch, T> {
     address: u32,
@@ -29,6 +30,7 @@ pub struct Shared<'launch, T> {
 /// A buffer of any length that any thread may read, write or update atomically.
 ///
 /// If two threads store to one element with nothing to order them, it ends up with bytes of either.
+#[doc(alias = "global memory", alias = "scatter")]
 #[derive(Clone, Copy, Debug)]
 pub struct Global<'launch, T> {
     address: u64,
@@ -37,6 +39,7 @@ pub struct Global<'launch, T> {
 }
 
 /// A [`Global`] that the launch zeroes before the kernel starts, for counting into.
+#[doc(alias = "histogram")]
 #[derive(Clone, Copy, Debug)]
 pub struct Tally<'launch, T>(pub(crate) Global<'launch, T>);
 
@@ -53,6 +56,7 @@ impl<'launch, T> Deref for Tally<'launch, T> {
 ///
 /// As with a `static`, each use in the source is one array, however often it runs. A kernel's arrays
 /// may come to 48 KiB. On the host, which has no shared memory, it panics.
+#[doc(alias = "__shared__")]
 #[macro_export]
 macro_rules! shared {
     ($element:ty; $len:expr) => {{
@@ -72,15 +76,20 @@ fn static_address<Site, Array>() -> u32 {
 }
 
 impl<'launch, T: Pod> Shared<'launch, T> {
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn __static<Site, const N: usize>() -> Self {
+    fn new(address: u32, len: usize) -> Self {
         Self {
-            address: static_address::<Site, [T; N]>(),
-            len: N as u32,
+            address,
+            len: len as u32,
             _local: [],
             borrow: PhantomData,
         }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn __static<Site, const N: usize>() -> Self {
+        Self::new(static_address::<Site, [T; N]>(), N)
     }
 
     /// As much of this part of dynamic shared memory as the launch has given the block.
@@ -93,24 +102,14 @@ impl<'launch, T: Pod> Shared<'launch, T> {
         let size = crate::mem::dynamic_smem_size();
         let offset = offset as u32 & !(WIDE_ACCESS as u32 - 1);
         let room = size.saturating_sub(offset) as usize / size_of::<T>();
-        Self {
-            address: start.wrapping_add(offset),
-            len: len.min(room) as u32,
-            _local: [],
-            borrow: PhantomData,
-        }
+        Self::new(start.wrapping_add(offset), len.min(room))
     }
 
     /// The same bytes as elements of another type, as many as fit. `[f32; 4]` moves in one access.
     #[inline(always)]
     pub fn cast<U: Pod>(self) -> Shared<'launch, U> {
         const { assert!(size_of::<U>() != 0, "the elements cannot be zero-sized") };
-        Shared {
-            address: self.address,
-            len: (self.len() * size_of::<T>() / size_of::<U>()) as u32,
-            _local: [],
-            borrow: PhantomData,
-        }
+        Shared::new(self.address, self.len() * size_of::<T>() / size_of::<U>())
     }
 }
 

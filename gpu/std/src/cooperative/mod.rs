@@ -12,3 +12,5 @@ mod place;
 pub use atomic::{Atomic, AtomicValue, Scope};
 pub use cells::{Global, Shared, Tally};
 pub(crate) use place::Place;
+#[cfg(target_os = "cuda")]
+pub(crate) use place::global_address;

@@ -1,4 +1,4 @@
-//! Plain loads and stores that the compiler cannot see into.
+//! Non-atomic loads and stores that the compiler cannot see into.
 
 use core::mem::MaybeUninit;
 

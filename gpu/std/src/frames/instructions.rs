@@ -7,15 +7,15 @@ use crate::thread;
 /// One wide access.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
-pub struct Packet(pub [u64; 2]);
+pub struct Vector(pub [u64; 2]);
 
 macro_rules! loads {
     ($($name:ident: $instruction:literal),*) => {$(
         /// # Safety
         ///
-        /// The address must be that of a packet in the mailbox.
+        /// The address must be that of a vector in the mailbox.
         #[inline(always)]
-        pub unsafe fn $name(address: u64) -> Packet {
+        pub unsafe fn $name(address: u64) -> Vector {
             let (first, second);
             // SAFETY: as the caller promises.
             unsafe {
@@ -24,7 +24,7 @@ macro_rules! loads {
                     out(reg64) first, out(reg64) second, in(reg64) address, options(nostack),
                 );
             }
-            Packet([first, second])
+            Vector([first, second])
         }
     )*};
 }
@@ -53,9 +53,9 @@ stores!(store: "st.relaxed", release: "st.release");
 
 /// # Safety
 ///
-/// The address must be that of a packet in the mailbox.
+/// The address must be that of a vector in the mailbox.
 #[inline(always)]
-pub unsafe fn store_packet(address: u64, Packet([first, second]): Packet) {
+pub unsafe fn store_vector(address: u64, Vector([first, second]): Vector) {
     // SAFETY: as the caller promises.
     unsafe {
         asm!(
@@ -95,17 +95,17 @@ impl Verdict {
     }
 
     /// With no branch: gives the verdict if this thread `decides`, and unless it is the clerk stores the
-    /// packet at `staged`.
+    /// vector at `staged`.
     ///
     /// # Safety
     ///
-    /// As for [`read`](Self::read), and in all but the clerk `staged` must be this thread's own packet
+    /// As for [`read`](Self::read), and in all but the clerk `staged` must be this thread's own vector
     /// of shared memory.
     #[inline(always)]
     pub unsafe fn give_or_stage(
         self,
         (decides, verdict): (bool, u64),
-        (is_clerk, staged, Packet([first, second])): (bool, u32, Packet),
+        (is_clerk, staged, Vector([first, second])): (bool, u32, Vector),
     ) {
         // SAFETY: as the caller promises.
         unsafe {

@@ -5,6 +5,8 @@
 #[cfg(target_os = "cuda")]
 mod instructions;
 #[cfg(target_os = "cuda")]
+mod kept;
+#[cfg(target_os = "cuda")]
 mod serve;
 
 use core::marker::PhantomData;
@@ -32,6 +34,7 @@ use crate::{Grid, Out};
 ///
 /// The kernel is one block, and `FrameLoop::resident` launches it. Beside its frames it may take
 /// values, `&[T]`, `Matrix`, `Global`, `Shared`, and an `In` that is as long as a frame's output.
+#[doc(alias = "persistent kernel")]
 #[derive(Debug)]
 #[cfg_attr(not(target_os = "cuda"), allow(dead_code))]
 pub struct Frames<'launch, I, O, P = ()> {
@@ -45,7 +48,8 @@ impl<I: Pod, O: Pod, P: Pod> Frames<'_, I, O, P> {
     /// # Safety
     ///
     /// The mailbox must be for these types, lie at this address and have room in shared memory. The
-    /// grid must be one block, and a frame's output must have narrowed `share`.
+    /// grid must be one block, and a frame's output must have narrowed `share`. Every thread must make this
+    /// call, before the kernel's body.
     #[inline(always)]
     pub(crate) unsafe fn new(address: u64, mailbox: Mailbox, share: Grid) -> Self {
         const {
@@ -57,6 +61,11 @@ impl<I: Pod, O: Pod, P: Pod> Frames<'_, I, O, P> {
                 align_of::<(I, O, P)>() <= WIDE_ACCESS,
                 "the elements and parameters of a frame cannot be aligned to more than 16 bytes"
             );
+        }
+        #[cfg(target_os = "cuda")]
+        // SAFETY: as the caller promises.
+        unsafe {
+            kept::restore(address, mailbox);
         }
         Self {
             address,
@@ -74,8 +83,8 @@ impl<I: Pod, O: Pod, P: Pod> Frames<'_, I, O, P> {
     /// reports it.
     ///
     /// Between any two frames this may return, and the kernel be launched anew. So state that outlasts
-    /// a frame belongs in a `Global` that only `body` uses. The code around the call may prepare values and
-    /// tables for `body` to read. The build fails if it writes a buffer or a static, prints, reads the
+    /// a frame belongs in a `Global` or in shared memory that only `body` uses. The code around the call may
+    /// prepare values and tables for `body` to read. The build fails if it writes a buffer or a static, prints, reads the
     /// clock, or uses memory or a variable that `body` changes.
     #[inline(always)]
     #[cfg_attr(not(target_os = "cuda"), allow(unused_variables))]
@@ -85,13 +94,13 @@ impl<I: Pod, O: Pod, P: Pod> Frames<'_, I, O, P> {
             // of these types, nothing writes the input meanwhile, and `body` can keep neither.
             target_os = "cuda" => unsafe {
                 let layout = serve::Layout {
-                    is_flat: self.share.form.is_flat(),
-                    owns_packet: self.share.only_run().is_some_and(|len| len * size_of::<O>() == WIDE_ACCESS),
+                    is_aligned: self.share.form.is_aligned(),
+                    owns_vector: self.share.only_run().is_some_and(|len| len * size_of::<O>() == WIDE_ACCESS),
                 };
                 serve::run(self.address, self.mailbox, layout, #[inline(always)] |request, reply| {
                     let input = core::slice::from_raw_parts(request.cast(), self.mailbox.input / size_of::<I>());
                     let params = request.add(self.mailbox.params_at()).cast::<P>().read();
-                    body(input, params, Out::new(reply.cast(), self.share));
+                    body(input, params, Out::new(crate::tensor::Memory::new(reply.cast(), None), self.share));
                 })
             },
             _ => unreachable!("only a launch has frames"),

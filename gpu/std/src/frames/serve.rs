@@ -1,7 +1,7 @@
 //! The device's half of [`warpsmith_abi::frames`].
 //!
 //! A frame passes through shared memory in both directions. The block's last thread is the *clerk*,
-//! which watches the seals and the clock. Each other thread polls one packet of data.
+//! which watches the seals and the clock. Each other thread polls one vector of data.
 
 use core::hint::select_unpredictable;
 use core::mem::offset_of;
@@ -10,7 +10,7 @@ use warpsmith_abi::frames::{BLANK, Mailbox, Seal, Status};
 use warpsmith_abi::{WARP, WIDE_ACCESS, reflect};
 
 use super::instructions::{
-    Packet, Verdict, acquire, all_agree, is_block_whole, load, now, release, store, store_packet,
+    Vector, Verdict, acquire, all_agree, is_block_whole, load, now, release, store, store_vector,
 };
 use crate::hint::opaque;
 use crate::mem::dynamic_smem_size;
@@ -19,7 +19,7 @@ use crate::{thread, unroll};
 
 /// The verdict that ends the launch. Any other is the number of frames that have been sealed.
 const STOP: u64 = u64::MAX;
-/// How many packets a thread has in flight, of those that are read after the seal.
+/// How many vectors a thread has in flight, of those that are read after the seal.
 const IN_FLIGHT: usize = 4;
 
 struct Server {
@@ -28,19 +28,19 @@ struct Server {
     layout: Layout,
     rank: usize,
     threads: usize,
-    /// The request follows it in shared memory, one packet on.
+    /// The request follows it in shared memory, one vector on.
     verdict: Verdict,
-    request: *mut Packet,
-    reply: *mut Packet,
+    request: *mut Vector,
+    reply: *mut Vector,
 }
 
 /// What the compiler knows of how the threads share a frame.
 #[derive(Clone, Copy)]
 pub struct Layout {
-    /// Each packet of both messages has a thread of its own.
-    pub is_flat: bool,
-    /// And the body can write a packet of the reply only in that thread.
-    pub owns_packet: bool,
+    /// Each vector of both messages has a thread of its own.
+    pub is_aligned: bool,
+    /// And the body can write a vector of the reply only in that thread.
+    pub owns_vector: bool,
 }
 
 /// What only the clerk knows.
@@ -94,6 +94,7 @@ pub unsafe fn run(
             }
             frame = frame.wrapping_add(1);
         }
+        super::kept::save(address, mailbox);
         if server.is_clerk() {
             store(address + offset_of!(Status, next) as u64, frame);
             store(address + offset_of!(Status, steps) as u64, 2 * term.launch);
@@ -118,10 +119,10 @@ fn outline(body: impl Fn(*const u8, *mut u8)) {
 impl Server {
     #[inline(always)]
     fn new(address: u64, mailbox: Mailbox, layout: Layout) -> Self {
-        // In packets, so that the compiler knows the alignment.
-        let packets = |bytes: usize| bytes / WIDE_ACCESS;
-        let first = packets(dynamic_smem_size() as usize) - packets(mailbox.shared_bytes());
-        let request = dynamic_shared_mem::<Packet>().wrapping_add(first + 1);
+        // In vectors, so that the compiler knows the alignment.
+        let vectors = |bytes: usize| bytes / WIDE_ACCESS;
+        let first = vectors(dynamic_smem_size() as usize) - vectors(mailbox.shared_bytes());
+        let request = dynamic_shared_mem::<Vector>().wrapping_add(first + 1);
         Self {
             address,
             mailbox,
@@ -130,7 +131,7 @@ impl Server {
             threads: thread::block_size() as usize,
             verdict: Verdict(reflect::__warpsmith_dynamic_shared() + (first * WIDE_ACCESS) as u32),
             request,
-            reply: request.wrapping_add(packets(mailbox.request_bytes())),
+            reply: request.wrapping_add(vectors(mailbox.request_bytes())),
         }
     }
 
@@ -140,7 +141,7 @@ impl Server {
     }
 
     #[inline(always)]
-    fn request_packets(&self) -> usize {
+    fn request_vectors(&self) -> usize {
         self.mailbox.request_bytes() / WIDE_ACCESS
     }
 
@@ -152,14 +153,14 @@ impl Server {
         unsafe {
             let mut index = self.rank;
             while index < self.mailbox.reply_bytes() / WIDE_ACCESS {
-                self.reply.add(index).write(Packet([0; 2]));
+                self.reply.add(index).write(Vector([0; 2]));
                 index += self.threads;
             }
             if !self.is_clerk() {
                 return Term::default();
             }
-            let Packet([lifetime, _]) = load(self.address + offset_of!(Status, lifetime) as u64);
-            let Packet([next, steps]) = load(self.address);
+            let Vector([lifetime, _]) = load(self.address + offset_of!(Status, lifetime) as u64);
+            let Vector([next, steps]) = load(self.address);
             store(self.address + offset_of!(Status, steps) as u64, steps | 1);
             self.verdict.give(if steps & 1 == 0 { next } else { STOP });
             Term {
@@ -169,14 +170,14 @@ impl Server {
         }
     }
 
-    /// Returns when this thread's packet is in shared memory, or the clerk has given a verdict. It is
+    /// Returns when this thread's vector is in shared memory, or the clerk has given a verdict. It is
     /// false in the clerk if that is to stop.
     #[inline(always)]
     unsafe fn poll(&self, frame: u64, term: &Term) -> bool {
-        let (is_clerk, packets) = (self.is_clerk(), self.request_packets());
+        let (is_clerk, vectors) = (self.is_clerk(), self.request_vectors());
         // Reads of one address take turns on the bus, so no two threads poll the same.
-        let index = if is_clerk { packets } else { self.rank };
-        if !is_clerk && index >= packets {
+        let index = if is_clerk { vectors } else { self.rank };
+        if !is_clerk && index >= vectors {
             return true;
         }
         let at = self.address + (self.mailbox.request(frame) + index * WIDE_ACCESS) as u64;
@@ -188,21 +189,21 @@ impl Server {
         } else {
             BLANK
         });
-        // What the last poll showed. Any other seal is rare, and can wait a turn to be acted on.
+        // What the last poll showed. Any other seal is rare, and can wait for the next poll to be acted on.
         let mut pending = frame;
-        // SAFETY: passed on from `run`. The packet is part of the request, or its seal.
+        // SAFETY: passed on from `run`. The vector is part of the request, or its seal.
         unsafe {
             // A warp may converge past the loop, so the clerk must decide inside it. With no branch
-            // there, a frame's last packet is a few cycles from the barrier.
+            // there, a frame's last vector is a few cycles from the barrier.
             loop {
                 let known = opaque(select_unpredictable(is_clerk, pending, self.verdict.read()));
                 let verdict = opaque(select_unpredictable(pending == frame, next, pending));
                 let is_over = now() >= term.ends_at;
-                let packet @ Packet([first, second]) = acquire(at);
+                let vector @ Vector([first, second]) = acquire(at);
                 // The word after a seal is never blank.
                 let waits = (((first == key) ^ is_clerk) | (second == BLANK)) & (known == frame);
                 (self.verdict)
-                    .give_or_stage((is_clerk & !waits, verdict), (is_clerk, staged, packet));
+                    .give_or_stage((is_clerk & !waits, verdict), (is_clerk, staged, vector));
                 if !waits {
                     return !is_clerk | (pending != STOP);
                 }
@@ -214,29 +215,29 @@ impl Server {
         }
     }
 
-    /// Reads the packets that no thread polled.
+    /// Reads the vectors that no thread polled.
     #[inline(always)]
     unsafe fn read_rest(&self, frame: u64) {
-        let (polled, packets) = (self.threads - 1, self.request_packets());
-        if self.layout.is_flat || packets <= polled {
+        let (polled, vectors) = (self.threads - 1, self.request_vectors());
+        if self.layout.is_aligned || vectors <= polled {
             return;
         }
         let request = self.address + self.mailbox.request(frame) as u64;
         let mut first = polled + self.rank;
-        while first < packets {
-            let mut loaded = [Packet([0; 2]); IN_FLIGHT];
-            let index = |turn| Some(first + turn * self.threads).filter(|index| *index < packets);
-            // SAFETY: passed on from `run`. Each turn is below the array's length.
+        while first < vectors {
+            let mut loaded = [Vector([0; 2]); IN_FLIGHT];
+            let index = |at| Some(first + at * self.threads).filter(|index| *index < vectors);
+            // SAFETY: passed on from `run`. Each `at` is below the array's length.
             unsafe {
-                unroll(IN_FLIGHT, |turn| {
-                    if let Some(index) = index(turn) {
-                        *loaded.get_unchecked_mut(turn) =
+                unroll(IN_FLIGHT, |at| {
+                    if let Some(index) = index(at) {
+                        *loaded.get_unchecked_mut(at) =
                             load(request + (index * WIDE_ACCESS) as u64);
                     }
                 });
-                unroll(IN_FLIGHT, |turn| {
-                    if let Some(index) = index(turn) {
-                        self.request.add(index).write(*loaded.get_unchecked(turn));
+                unroll(IN_FLIGHT, |at| {
+                    if let Some(index) = index(at) {
+                        self.request.add(index).write(*loaded.get_unchecked(at));
                     }
                 });
             }
@@ -246,23 +247,23 @@ impl Server {
         is_block_whole();
     }
 
-    /// Sends the reply. `own` is where this thread's first packet goes. After a panic it returns false, and
+    /// Sends the reply. `own` is where this thread's first vector goes. After a panic it returns false, and
     /// the host never has the whole frame.
     #[inline(always)]
     unsafe fn send(&self, frame: u64, own: u64) -> bool {
         let reply = self.address + self.mailbox.reply(frame) as u64;
-        let packets = self.mailbox.reply_bytes() / WIDE_ACCESS;
-        let mut is_plain = self.mailbox.output > 0;
+        let vectors = self.mailbox.reply_bytes() / WIDE_ACCESS;
+        let mut has_no_blank = self.mailbox.output > 0;
         // SAFETY: passed on from `run`.
         unsafe {
             let mut send = |index: usize, to: u64| {
-                let packet @ Packet([first, second]) = self.reply.add(index).read();
-                store_packet(to, packet);
-                self.reply.add(index).write(Packet([0; 2]));
-                is_plain &= first != BLANK && second != BLANK;
+                let vector @ Vector([first, second]) = self.reply.add(index).read();
+                store_vector(to, vector);
+                self.reply.add(index).write(Vector([0; 2]));
+                has_no_blank &= first != BLANK && second != BLANK;
             };
             // Only the last warp's part need wait for the others, and theirs is on the bus meanwhile.
-            let is_early = self.layout.owns_packet && (self.rank | (WARP - 1)) + 1 < packets;
+            let is_early = self.layout.owns_vector && (self.rank | (WARP - 1)) + 1 < vectors;
             if is_early {
                 send(self.rank, own);
             }
@@ -270,9 +271,9 @@ impl Server {
                 return false;
             }
             let (mut to, mut index) = (own, self.rank);
-            while index < packets && !is_early {
+            while index < vectors && !is_early {
                 send(index, to);
-                if self.layout.is_flat {
+                if self.layout.is_aligned {
                     break;
                 }
                 (to, index) = (
@@ -281,7 +282,7 @@ impl Server {
                 );
             }
             // The seal's fence would keep the clerk from the next frame for a trip over the bus.
-            if !all_agree(is_plain) && self.is_clerk() {
+            if !all_agree(has_no_blank) && self.is_clerk() {
                 release(
                     reply + self.mailbox.reply_bytes() as u64,
                     frame.wrapping_add(1),

@@ -3,55 +3,25 @@
 use core::hint::assert_unchecked;
 
 use bytemuck::Pod;
-use warpsmith_abi::ParamKind;
 use warpsmith_abi::frames::Mailbox;
-#[cfg(not(target_os = "cuda"))]
-use warpsmith_abi::{Packer, frames::Port};
+use warpsmith_abi::{self as abi, Access, Sharing, Space};
 
-#[cfg(not(target_os = "cuda"))]
-use super::{Arg, Pack};
-use super::{Context, Param};
+use super::Fields;
 use crate::{Frames, thread};
 
-// SAFETY: the words are the mailbox's address and shape, and the constants give its types.
-#[diagnostic::do_not_recommend]
-unsafe impl<I: Pod, O: Pod, P: Pod> Param for Frames<'_, I, O, P> {
-    const KIND: ParamKind = ParamKind::Frames;
-    const REQUEST: [usize; 2] = [size_of::<I>(), size_of::<P>()];
-    type Element = O;
-    type First = u64;
-    type Second = u64;
-    type Third = u64;
-    type Device<'launch> = Frames<'launch, I, O, P>;
-    #[cfg(not(target_os = "cuda"))]
-    type Host<'call> = Port<I, O, P>;
-
-    #[inline(always)]
-    fn narrow(context: &mut Context, _: u64, first: u64, second: u64) {
-        let bytes = Mailbox::from_words([first, second]).output;
-        context.grid.narrow(0, bytes / size_of::<O>());
-    }
-
-    #[inline(always)]
-    unsafe fn unpack(address: u64, first: u64, second: u64, context: &Context) -> Self::Device<'_> {
-        // SAFETY: the runtime launches one block, and only with a mailbox for these types.
-        unsafe {
+// SAFETY: the record is the mailbox's address and shape, and the facts give its types. The runtime
+// launches one block, and only with a mailbox for these types.
+params! {
+    impl[I: Pod, O: Pod, P: Pod] Frames<'_, I, O, P> = abi::Param {
+        request: [size_of::<I>(), size_of::<P>()],
+        ..abi::Param::of::<O>(1, Access::Write, Sharing::None).in_space(Space::Mailbox)
+    };
+    host abi::frames::Port<I, O, P> => |_, packer| packer.value([0_u64; 3]);
+    device |Fields(address, first, second), Fields<u64, u64, u64>, context|
+        narrow context.grid.narrow(0, Mailbox::from_words([first, second]).output / size_of::<O>());
+        -> Frames<'launch, I, O, P> = {
             assert_unchecked(thread::block_number() == 0);
             assert_unchecked(thread::block_count() == 1);
             Frames::new(address, Mailbox::from_words([first, second]), context.grid)
-        }
-    }
-}
-
-#[cfg(not(target_os = "cuda"))]
-#[diagnostic::do_not_recommend]
-impl<I: Pod, O: Pod, P: Pod> Pack for Frames<'_, I, O, P> {
-    #[inline(always)]
-    fn pack<'call, const PARAMS: usize, const BYTES: usize>(
-        _: Arg<'call, Self>,
-        _: u32,
-        packer: &mut Packer<'call, PARAMS, BYTES>,
-    ) {
-        packer.value([0_u64; 3]);
-    }
+        };
 }

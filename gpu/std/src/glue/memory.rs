@@ -1,167 +1,165 @@
-//! Each type of parameter that is memory: what the host passes, and what the kernel gets.
+//! Each type of parameter that is not a value: its facts, what the host passes, and what the kernel gets.
+//!
+//! Each is sound as a parameter: the body can write only where the facts say so, and there the host lends
+//! `&mut`. The runtime keeps the memory alive for the launch, and orders all other use of it that would
+//! conflict. The shares cover no index past its end.
 
+#[cfg(not(target_os = "cuda"))]
+use core::ops::Range;
 use core::slice;
 
 use bytemuck::Pod;
-use warpsmith_abi::ParamKind;
+use warpsmith_abi::{self as abi, Access, Divisor, MAX_RANK, Sharing, Space};
 #[cfg(not(target_os = "cuda"))]
-use warpsmith_abi::{MatrixView, MatrixViewMut, Packer, Readable, Writable};
-
-#[cfg(not(target_os = "cuda"))]
-use super::{Arg, Pack};
-use super::{Borrowed, Context, Param};
-use crate::model::output;
-use crate::{
-    Global, In, InOut, InOutPerRow, InOutRows, InRows, Matrix, Out, OutRows, OutTiles, Row, Rows,
-    Scan, Shared, Tally, Total,
+use warpsmith_abi::{
+    MatrixView, MatrixViewMut, Readable, ReadableTensor, TensorView, TensorViewMut, Writable,
+    WritableTensor,
 };
 
-macro_rules! memory {
-    ($(
-        impl[T: $bound:path $(, const $n:ident)*] $carrier:ty: $kind:ident from $host:ident {
-            |$first:ident: $first_ty:ty, $second:tt: $second_ty:ty, $third:tt: $third_ty:ty, $context:ident|
-            $(narrow $narrow:expr;)?
-            -> $device:ty = $unpack:expr
-        }
-    )*) => {$(
-        // SAFETY: the body can write only where the kind says so, and there the host lends `&mut`.
-        #[diagnostic::do_not_recommend]
-        #[allow(unused_variables, unused_unsafe, clippy::needless_lifetimes)]
-        unsafe impl<T: $bound + 'static $(, const $n: usize)*> Param for $carrier {
-            const KIND: ParamKind = ParamKind::$kind;
-            const TILE: [usize; 2] = memory!(@tile $($n)*);
-            type Element = T;
-            type First = $first_ty;
-            type Second = $second_ty;
-            type Third = $third_ty;
-            type Device<'launch> = $device;
-            #[cfg(not(target_os = "cuda"))]
-            type Host<'call> = memory!(@host $host 'call);
+use super::{Borrowed, Fields};
+use crate::{
+    Global, In, InOut, InOutPerRow, InOutRows, InRows, IndexBox, IndexRange, Matrix, Out, OutRows,
+    OutTensor, OutTiles, Row, Rows, Scan, Shared, Tally, Tensor, Total,
+};
 
-            #[inline(always)]
-            fn narrow($context: &mut Context, $first: $first_ty, $second: $second_ty, $third: $third_ty) {
-                $($narrow;)?
-            }
+/// An address and a length, and then anything more.
+type Run<T, Rest = ()> = Fields<*mut T, usize, Rest>;
+/// An address, rows and columns.
+type Table<T> = Run<T, usize>;
 
-            #[inline(always)]
-            unsafe fn unpack<'launch>($first: $first_ty, $second: $second_ty, $third: $third_ty, $context: &'launch Context) -> $device {
-                if const { Self::KIND.is_swept() } {
-                    $context.begin_sweep($first as usize, size_of::<T>());
-                }
-                // SAFETY: the runtime keeps the memory alive for the launch, and orders all other
-                // use of it that would conflict. The shares cover no index past its end.
-                unsafe { $unpack }
-            }
-        }
-
-        #[cfg(not(target_os = "cuda"))]
-        #[diagnostic::do_not_recommend]
-        impl<T: $bound + 'static $(, const $n: usize)*> Pack for $carrier {
-            #[inline(always)]
-            fn pack<'call, const PARAMS: usize, const BYTES: usize>(
-                arg: Arg<'call, Self>,
-                _position: u32,
-                packer: &mut Packer<'call, PARAMS, BYTES>,
-            ) {
-                memory!(@pack $host packer, _position, arg);
-            }
-        }
-    )*};
-    (@tile) => { [1, 1] };
-    (@tile $rows:ident $cols:ident $align:ident) => { [$rows, $cols] };
-    (@host buffer $call:lifetime) => { &$call dyn Readable<T> };
-    (@host buffer_mut $call:lifetime) => { &$call mut dyn Writable<T> };
-    (@host matrix $call:lifetime) => { MatrixView<$call, T> };
-    (@host matrix_mut $call:lifetime) => { MatrixViewMut<$call, T> };
-    (@host length $call:lifetime) => { usize };
-    (@pack length $packer:ident, $position:ident, $arg:ident) => { $packer.shared($arg) };
-    (@pack matrix $packer:ident, $position:ident, $arg:ident) => { $packer.memory::<T>($position, Self::KIND, $arg.into_parts()) };
-    (@pack matrix_mut $($rest:tt)*) => { memory!(@pack matrix $($rest)*) };
-    (@pack $buffer:ident $packer:ident, $position:ident, $arg:ident) => { $packer.buffer::<T>($position, Self::KIND, (*$arg).region()) };
+const fn dense<T>(rank: usize, access: Access, sharing: Sharing) -> abi::Param {
+    assert!(matches!(rank, 1..=MAX_RANK), "a tensor has 1 to 6 axes");
+    abi::Param::of::<T>(rank, access, sharing)
 }
 
-memory! {
-    impl[T: Pod] In<'_, T>: In from buffer {
-        |pointer: *const T, len: usize, _: (), context|
-        narrow context.grid.narrow(pointer.addr(), len);
-        -> In<'launch, T> = In::new(pointer, context.grid)
-    }
-    impl[T: Pod] Out<'_, T>: Out from buffer_mut {
-        |pointer: *mut T, len: usize, _: (), context|
-        narrow context.grid.narrow(pointer.addr(), len);
-        -> Out<'launch, T> = Out::new(output(pointer), context.grid)
-    }
-    impl[T: Pod] InOut<'_, T>: InOut from buffer_mut {
-        |pointer: *mut T, len: usize, _: (), context|
-        narrow context.grid.narrow(pointer.addr(), len);
-        -> InOut<'launch, T> = InOut::new(output(pointer), context.grid)
-    }
-    impl[T: Pod] Scan<'_, T>: Scan from buffer_mut {
-        |pointer: *mut T, len: usize, workspace: *mut u8, context|
-        narrow context.grid.narrow(pointer.addr(), len);
-        -> Scan<'launch, T> = Scan::new(Out::new(output(pointer), context.grid), workspace)
-    }
-    impl[T: Pod] Total<'_, T>: Total from buffer_mut {
-        |pointer: *mut T, len: usize, workspace: *mut u8, context|
-        -> Total<'launch, T> = Total::new(output(pointer), len, workspace)
-    }
+const fn strided<T>(rank: usize, access: Access, sharing: Sharing) -> abi::Param {
+    dense::<T>(rank, access, sharing).with_strides()
+}
 
-    impl[T: Pod] InRows<'_, T>: InRows from matrix {
-        |pointer: *const T, rows: usize, cols: usize, context|
-        narrow context.rows.narrow(Some(rows), Some(cols));
-        -> InRows<'launch, T> = InRows::new(pointer, context.rows)
-    }
-    impl[T: Pod] OutRows<'_, T>: OutRows from matrix_mut {
-        |pointer: *mut T, rows: usize, cols: usize, context|
-        narrow context.rows.narrow(Some(rows), Some(cols));
-        -> OutRows<'launch, T> = OutRows::new(output(pointer), context.rows)
-    }
-    impl[T: Pod] InOutRows<'_, T>: InOutRows from matrix_mut {
-        |pointer: *mut T, rows: usize, cols: usize, context|
-        narrow context.rows.narrow(Some(rows), Some(cols));
-        -> InOutRows<'launch, T> = InOutRows::new(output(pointer), context.rows)
-    }
-    impl[T: Pod] In<'_, T, Row>: InPerColumn from buffer {
-        |pointer: *const T, len: usize, _: (), context|
-        narrow context.rows.narrow(None, Some(len));
-        -> In<'launch, T, Row> = In::new(pointer, context.rows.row)
-    }
-    impl[T: Pod] In<'_, T, Rows>: InPerRow from buffer {
-        |pointer: *const T, len: usize, _: (), context|
-        narrow context.rows.narrow(Some(len), None);
-        -> In<'launch, T, Rows> = In::new(pointer, context.rows)
-    }
-    impl[T: Pod] Out<'_, T, Rows>: OutPerRow from buffer_mut {
-        |pointer: *mut T, len: usize, _: (), context|
-        narrow context.rows.narrow(Some(len), None);
-        -> Out<'launch, T, Rows> = Out::new(output(pointer), context.rows)
-    }
-    impl[T: Pod] InOutPerRow<'_, T>: InOutPerRow from buffer_mut {
-        |pointer: *mut T, len: usize, _: (), context|
-        narrow context.rows.narrow(Some(len), None);
-        -> InOutPerRow<'launch, T> = InOutPerRow::new(output(pointer), context.rows)
-    }
+const fn indices(rank: usize) -> abi::Param {
+    dense::<()>(rank, Access::Read, Sharing::Elements).in_space(Space::Record)
+}
 
-    impl[T: Pod] Matrix<'_, T>: Matrix from matrix {
-        |pointer: *const T, rows: usize, cols: usize, context|
-        -> Matrix<'launch, T> = Matrix::new(pointer, rows, cols)
-    }
-    impl[T: Pod, const ROWS, const COLS, const ALIGN] OutTiles<'_, T, ROWS, COLS, ALIGN>: OutTiles from matrix_mut {
-        |pointer: *mut T, rows: usize, cols: usize, context|
-        -> OutTiles<'launch, T, ROWS, COLS, ALIGN> = OutTiles::new(output(pointer), rows, cols)
-    }
+#[cfg(not(target_os = "cuda"))]
+fn divisors<const N: usize>(shape: [usize; N]) -> [Divisor<u64>; N] {
+    shape.map(|extent| Divisor::<u64>::new(extent as u64))
+}
 
-    impl[T: Pod] Global<'_, T>: Global from buffer_mut {
-        |pointer: *mut T, len: usize, _: (), context| -> Global<'launch, T> = Global::new(pointer, len)
-    }
-    impl[T: Pod] Tally<'_, T>: Tally from buffer_mut {
-        |pointer: *mut T, len: usize, _: (), context| -> Tally<'launch, T> = Tally(Global::new(pointer, len))
-    }
-    impl[T: Pod] Shared<'_, T>: Shared from length {
-        |offset: usize, len: usize, _: (), context| -> Shared<'launch, T> = Shared::dynamic(offset, len)
-    }
+/// Parameters with an element for each index of a share, which may be any view.
+macro_rules! runs {
+    ($($carrier:ty: $access:ident $sharing:ident from $host:ty, |$context:ident, $address:ident, $len:ident| $narrow:expr => $new:ident($share:expr) -> $device:ty;)*) => {
+        params! {$(
+            impl[T: Pod] $carrier = strided::<T>(1, Access::$access, Sharing::$sharing);
+            host $host => |arg, packer| packer.tensor::<T>((*arg).strided());
+            device |Fields($address, $len, ()), Run<T>, $context| narrow $narrow;
+                -> $device = $new::new($context.memory::<Self, T>($address), $share);
+        )*}
+    };
+}
 
-    impl[T: Pod] Borrowed<&[T]>: Slice from buffer {
-        |pointer: *const T, len: usize, _: (), context| -> &'launch [T] = slice::from_raw_parts(pointer, len)
-    }
+runs! {
+    In<'_, T>: Read Elements from &'call dyn ReadableTensor<T>,
+        |context, first, len| context.grid.narrow(first.addr(), len) => In(context.grid) -> In<'launch, T>;
+    Out<'_, T>: Write Elements from &'call mut dyn WritableTensor<T>,
+        |context, first, len| context.grid.narrow(first.addr(), len) => Out(context.grid) -> Out<'launch, T>;
+    InOut<'_, T>: ReadWrite Elements from &'call mut dyn WritableTensor<T>,
+        |context, first, len| context.grid.narrow(first.addr(), len) => InOut(context.grid) -> InOut<'launch, T>;
+    In<'_, T, Row>: Read PerColumn from &'call dyn ReadableTensor<T>,
+        |context, first, len| context.rows.narrow(None, Some(len)) => In(context.rows.row) -> In<'launch, T, Row>;
+    In<'_, T, Rows>: Read PerRow from &'call dyn ReadableTensor<T>,
+        |context, first, len| context.rows.narrow(Some(len), None) => In(context.rows) -> In<'launch, T, Rows>;
+    Out<'_, T, Rows>: Write PerRow from &'call mut dyn WritableTensor<T>,
+        |context, first, len| context.rows.narrow(Some(len), None) => Out(context.rows) -> Out<'launch, T, Rows>;
+    InOutPerRow<'_, T>: ReadWrite PerRow from &'call mut dyn WritableTensor<T>,
+        |context, first, len| context.rows.narrow(Some(len), None) => InOutPerRow(context.rows) -> InOutPerRow<'launch, T>;
+}
+
+macro_rules! rows {
+    ($($matrix:ident: $access:ident from $host:ident;)*) => {
+        params! {$(
+            impl[T: Pod] $matrix<'_, T> = strided::<T>(2, Access::$access, Sharing::Rows);
+            host $host<'call, T> => |arg, packer| packer.tensor::<T>(arg.into_strided());
+            device |Fields(first, rows, cols), Table<T>, context| narrow context.rows.narrow(Some(rows), Some(cols));
+                -> $matrix<'launch, T> = $matrix::new(context.memory::<Self, T>(first), context.rows);
+        )*}
+    };
+}
+
+rows! {
+    InRows: Read from MatrixView;
+    OutRows: Write from MatrixViewMut;
+    InOutRows: ReadWrite from MatrixViewMut;
+}
+
+params! {
+    impl[T: Pod] Scan<'_, T> = dense::<T>(1, Access::Write, Sharing::Scan);
+    host &'call mut dyn Writable<T> => |arg, packer| packer.buffer::<T>((*arg).region());
+    device |Fields(first, len, workspace), Run<T, *mut u8>, context| narrow context.grid.narrow(first.addr(), len);
+        -> Scan<'launch, T> = Scan::new(Out::new(context.memory::<Self, T>(first), context.grid), workspace);
+
+    impl[T: Pod] Total<'_, T> = dense::<T>(1, Access::Write, Sharing::Total);
+    host &'call mut dyn Writable<T> => |arg, packer| packer.buffer::<T>((*arg).region());
+    device |Fields(first, len, workspace), Run<T, *mut u8>, context|
+        -> Total<'launch, T> = Total::new(context.memory::<Self, T>(first).first, len, workspace);
+
+    impl[T: Pod] Matrix<'_, T> = strided::<T>(2, Access::Read, Sharing::None);
+    host MatrixView<'call, T> => |arg, packer| packer.tensor::<T>(arg.into_strided());
+    device |Fields(first, rows, cols), Table<T>, context|
+        -> Matrix<'launch, T> = Matrix::new(context.memory::<Self, T>(first), rows, cols);
+
+    impl[T: Pod, const ROWS: usize, const COLS: usize, const ALIGN: usize, const IN_PLACE: bool]
+        OutTiles<'_, T, ROWS, COLS, ALIGN, IN_PLACE> =
+        strided::<T>(2, if IN_PLACE { Access::ReadWrite } else { Access::Write }, Sharing::Tiles([ROWS, COLS]));
+    host MatrixViewMut<'call, T> => |arg, packer| packer.tensor::<T>(arg.into_strided());
+    device |Fields(first, rows, cols), Table<T>, context|
+        -> OutTiles<'launch, T, ROWS, COLS, ALIGN, IN_PLACE> = OutTiles::new(context.memory::<Self, T>(first), rows, cols, context.grid.form);
+
+    // Its length is its span, and its shape and strides follow.
+    impl[T: Pod, const N: usize] Tensor<'_, T, N> = dense::<T>(N, Access::Read, Sharing::None);
+    host TensorView<'call, T, N> => |arg, packer| {
+        let strides = arg.strides().unwrap_or_else(|_| {
+            packer.refuse_view(abi::ViewError::Uneven);
+            [0; N]
+        });
+        packer.memory::<T>(arg.into_strided(), &[arg.shape(), strides])
+    };
+    device |Fields(first, _, axes), Run<T, [[usize; N]; 2]>, context| -> Tensor<'launch, T, N> = Tensor::new(context.aligned::<Self, T>(first), axes);
+
+    impl[T: Pod, const N: usize] OutTensor<'_, T, N> = strided::<T>(N, Access::Write, Sharing::Elements);
+    host TensorViewMut<'call, T, N> => |arg, packer| {
+        let extents = divisors(arg.shape());
+        packer.memory::<T>(arg.into_strided(), &extents)
+    };
+    device |Fields(first, len, extents), Run<T, [Divisor<u64>; N]>, context| narrow context.grid.narrow(first.addr(), len);
+        -> OutTensor<'launch, T, N> = OutTensor {
+            indices: IndexBox::new(extents, context.grid),
+            out: Out::new(context.memory::<Self, T>(first), context.grid),
+        };
+
+    impl[] IndexRange = indices(1);
+    host Range<usize> => |range, packer| packer.indices(range.start, &[range.len()], &[(); 0]);
+    device |Fields(start, len, ()), Fields<usize, usize>, context| narrow context.grid.narrow(0, len);
+        -> IndexRange = IndexRange::new(start, context.grid);
+
+    impl[const N: usize] IndexBox<N> = indices(N);
+    host [usize; N] => |shape, packer| packer.indices(0, &shape, &divisors(shape));
+    device |Fields(_, len, extents), Fields<usize, usize, [Divisor<u64>; N]>, context| narrow context.grid.narrow(0, len);
+        -> IndexBox<N> = IndexBox::new(extents, context.grid);
+
+    impl[T: Pod] Global<'_, T> = dense::<T>(1, Access::Atomic, Sharing::None);
+    host &'call mut dyn Writable<T> => |arg, packer| packer.buffer::<T>((*arg).region());
+    device |Fields(first, len, ()), Run<T>, context| -> Global<'launch, T> = Global::new(first, len);
+
+    impl[T: Pod] Tally<'_, T> = dense::<T>(1, Access::Accumulate, Sharing::None);
+    host &'call mut dyn Writable<T> => |arg, packer| packer.buffer::<T>((*arg).region());
+    device |Fields(first, len, ()), Run<T>, context| -> Tally<'launch, T> = Tally(Global::new(first, len));
+
+    impl[T: Pod] Shared<'_, T> = dense::<T>(1, Access::Atomic, Sharing::None).in_space(Space::Shared);
+    host usize => |len, packer| packer.value([0, len]);
+    device |Fields(offset, len, ()), Fields<usize, usize>, context| -> Shared<'launch, T> = Shared::dynamic(offset, len);
+
+    impl[T: Pod] Borrowed<&[T]> = dense::<T>(1, Access::Read, Sharing::None);
+    host &'call dyn Readable<T> => |arg, packer| packer.buffer::<T>(arg.region());
+    device |Fields(first, len, ()), Run<T>, context| -> &'launch [T] =
+        if context.is_given.get() { slice::from_raw_parts(context.aligned::<Self, T>(first), len) } else { &[] };
 }

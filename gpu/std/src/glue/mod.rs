@@ -2,20 +2,29 @@
 
 #![allow(unsafe_code)]
 
+#[macro_use]
+mod table;
+
 mod context;
+mod description;
 mod entry;
 mod frames;
 mod memory;
+mod optional;
 #[cfg(not(target_os = "cuda"))]
 mod pack;
 mod param;
 mod pointer;
 
-pub use context::{Context, bound_words, extent};
+pub use context::{Context, bound_words, extent, trap};
+pub use description::{Description, count, flatten, names, names_len};
+pub use optional::{Bool, Optional};
 #[cfg(not(target_os = "cuda"))]
 pub use pack::{Arg, Pack};
-pub use param::{Borrowed, Checked, Param, RawValue, describe, is_param};
+pub use param::{
+    Borrowed, Checked, Fields, Param, RawValue, Record, describe, is_param, unpack_part,
+};
 pub use pointer::RawPointer;
 pub use warpsmith_abi as abi;
 
-pub use crate::{__entry as entry, __origin as origin};
+pub use crate::{__entry as entry, __origin as origin, __signature as signature};

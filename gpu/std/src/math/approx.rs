@@ -21,21 +21,13 @@ macro_rules! instructions {
         $(#[$doc])*
         #[inline(always)]
         pub fn $name($($arg: f32),*) -> f32 {
-            cfg_select! {
-                target_os = "cuda" => {
-                    let result;
-                    // SAFETY: the instruction only computes with registers.
-                    unsafe {
-                        core::arch::asm!(
-                            concat!($opcode, " {}", $(", {", stringify!($arg), "}",)* ";"),
-                            out(reg32) result,
-                            $($arg = in(reg32) $arg,)*
-                            options(pure, nomem, nostack),
-                        );
-                    }
-                    result
-                }
-                _ => $host,
+            // SAFETY: the instruction only computes with registers.
+            unsafe {
+                asm_or!(
+                    $host,
+                    concat!($opcode, " {}", $(", {", stringify!($arg), "}",)* ";"),
+                    out(reg32), $($arg = in(reg32) $arg,)* options(pure, nomem, nostack)
+                )
             }
         }
     )*};

@@ -2,8 +2,8 @@
 
 use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, PI, SQRT_2};
 
-use super::sealed::Sealed;
 use super::{GpuFloat, exact, forward, normal, single};
+use crate::sealed::Sealed;
 
 /// Methods of `f32` and `f64` that `std` lacks. The long names are rust-cuda's.
 ///

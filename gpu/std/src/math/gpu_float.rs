@@ -1,7 +1,7 @@
 //! `std`'s float methods.
 
-use super::sealed::Sealed;
 use super::{exact, forward, single};
+use crate::sealed::Sealed;
 
 /// The methods of `std`'s `f32` and `f64` that `core` lacks, with the same special values.
 ///

@@ -1,4 +1,4 @@
-//! Float methods, 16-bit elements, and the hardware's approximations.
+//! Float methods, elements of 4, 8 and 16 bits, and the hardware's approximations.
 //!
 //! Everything outside [`approx`] is built from correctly rounded operations, so it gives the same
 //! bits on the host, the emulator and a GPU.
@@ -20,19 +20,16 @@ mod element;
 mod exact;
 mod float_ext;
 mod gpu_float;
+#[cfg(target_os = "cuda")]
+mod halves;
 mod normal;
+mod quantized;
 mod single;
 
 pub use element::Float;
 pub use float_ext::FloatExt;
 pub use gpu_float::GpuFloat;
-
-mod sealed {
-    pub trait Sealed {}
-
-    impl Sealed for f32 {}
-    impl Sealed for f64 {}
-}
+pub use quantized::{Byte, Unpacked, dp4a, unpack_i4, unpack_u4};
 
 /// Implements methods that take and return `Self`, each by a function.
 macro_rules! forward {

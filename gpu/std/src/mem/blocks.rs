@@ -141,9 +141,9 @@ extern "C" fn __warpsmith_abandon_blocks() {
 extern "C" fn __warpsmith_disown_blocks() {
     // Another thread may free a block as soon as it is unowned, so no later step may reach it.
     let Some(start) = list() else { return };
-    // SAFETY: a block in the list is alive until its exchange, and the list is not used again.
+    // SAFETY: a block in the list is alive until its exchange, and the list is left empty.
     unsafe {
-        let mut header = *start;
+        let mut header = start.replace(null_mut());
         while !header.is_null() {
             let next = (*header).next;
             if (*header).launch.swap(UNOWNED, AcqRel) == RELEASED {

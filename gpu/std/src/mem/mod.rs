@@ -14,17 +14,8 @@ macro_rules! sizes {
         $(#[$doc])*
         #[inline(always)]
         pub fn $name() -> u32 {
-            cfg_select! {
-                target_os = "cuda" => {
-                    let bytes;
-                    // SAFETY: any thread may read a special register.
-                    unsafe {
-                        core::arch::asm!(concat!("mov.u32 {}, %", stringify!($name), ";"), out(reg32) bytes, options(pure, nomem, nostack));
-                    }
-                    bytes
-                }
-                _ => 0,
-            }
+            // SAFETY: any thread may read a special register.
+            unsafe { asm_or!(0, concat!("mov.u32 {}, %", stringify!($name), ";"), out(reg32), options(pure, nomem, nostack)) }
         }
     )*};
 }

@@ -9,6 +9,7 @@ use bytemuck::{Pod, Zeroable};
 use half::{bf16, f16};
 
 use super::Op;
+use crate::sealed::Sealed;
 use crate::words;
 
 /// Finds the least value and its index. Of equal values the first wins, and NaN is ignored.
@@ -28,15 +29,11 @@ pub struct ArgMin;
 pub struct ArgMax;
 
 /// A number that [`ArgMin`] and [`ArgMax`] can compare: an integer or a float of up to 64 bits.
-pub trait Ranked: Pod + PartialOrd + sealed::Sealed {}
-
-mod sealed {
-    pub trait Sealed {}
-}
+pub trait Ranked: Pod + PartialOrd + Sealed {}
 
 macro_rules! ranked {
     ($($ty:ty),*) => {$(
-        impl sealed::Sealed for $ty {}
+        impl Sealed for $ty {}
         impl Ranked for $ty {}
     )*};
 }

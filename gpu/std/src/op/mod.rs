@@ -1,5 +1,7 @@
 //! The operations that reductions and scans combine values with.
 
+#[cfg(feature = "num-complex")]
+mod complex;
 mod found;
 
 use half::{bf16, f16};
@@ -16,7 +18,8 @@ use crate::unroll::unrolled;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an operation on `{T}`",
     note = "an operation is `Sum`, `Product`, `Min`, `Max`, `ArgMin`, `ArgMax`, or `Fold(identity, |a, b| ..)`",
-    note = "threads fold their parts side by side, so `row.fold` starts from an operation that can combine them: `row.fold(Sum, |sum, x| sum + x * x)`"
+    note = "threads fold their parts side by side, so `row.fold` starts from an operation that can combine them: `row.fold(Sum, |sum, x| sum + x * x)`",
+    note = "`Sum` and `Product` of a `Complex` need the feature `num-complex` of `warpsmith-std`"
 )]
 pub trait Op<T>: Copy {
     /// Whether `combine(a, b)` always has the bits of `combine(b, a)`. If so, a reduction saves a shuffle.
@@ -24,6 +27,10 @@ pub trait Op<T>: Copy {
 
     /// Whether `combine(a, a)` is `a`. If so, a value that several threads hold may be reduced as it is.
     const IS_IDEMPOTENT: bool = false;
+
+    /// Whether it is [`Sum`], of which the builder knows more than of a user's operation.
+    #[doc(hidden)]
+    const IS_SUM: bool = false;
 
     /// The value that changes no other, and the result for no values.
     fn identity(self) -> T;
@@ -69,10 +76,13 @@ macro_rules! ops {
     (@idempotent Min) => { true };
     (@idempotent Max) => { true };
     (@idempotent $op:ident) => { false };
+    (@sum Sum) => { true };
+    (@sum $op:ident) => { false };
     (@one $ty:ty {$($op:ident: $identity:expr, $combine:expr;)*}) => {$(
         impl Op<$ty> for $op {
             const IS_COMMUTATIVE: bool = true;
             const IS_IDEMPOTENT: bool = ops!(@idempotent $op);
+            const IS_SUM: bool = ops!(@sum $op);
 
             #[inline(always)]
             fn identity(self) -> $ty {
@@ -93,6 +103,7 @@ macro_rules! ops {
         impl<const N: usize> Op<[$ty; N]> for $op {
             const IS_COMMUTATIVE: bool = true;
             const IS_IDEMPOTENT: bool = ops!(@idempotent $op);
+            const IS_SUM: bool = ops!(@sum $op);
 
             #[inline(always)]
             fn identity(self) -> [$ty; N] {

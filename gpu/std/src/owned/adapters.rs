@@ -2,24 +2,30 @@
 
 use warpsmith_abi::most;
 
-use super::Grid;
 use super::chain::Source;
-use super::run::{Run, Share};
+use crate::Grid;
+use crate::layout::run::{Run, Share};
 
-/// The indices of a thread's elements. [`Chain::indices`](super::Chain::indices) makes it.
+/// The indices of a thread's elements. [`Chain::indices`](crate::Chain::indices) makes it.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "a chain does nothing until it is stored"]
 pub struct Indices<S = Grid>(
-    pub(super) S,
+    S,
     // It takes away `Send`, so that no static can carry this into a launch with another share.
-    #[allow(dead_code)] pub(super) *const (),
+    #[allow(dead_code)] *const (),
 );
+
+impl<S> Indices<S> {
+    #[inline(always)]
+    pub(crate) fn new(share: S) -> Self {
+        Self(share, core::ptr::null())
+    }
+}
 
 impl<S: Share> Source for Indices<S> {
     type Share = S;
     type Value = usize;
     type Loaded<const N: usize> = ();
-    const LANES: usize = 1;
 
     #[inline(always)]
     fn share(&self) -> Self::Share {
@@ -30,24 +36,24 @@ impl<S: Share> Source for Indices<S> {
     unsafe fn load<const N: usize>(&self, _: Run<N>) {}
 
     #[inline(always)]
-    unsafe fn value<const N: usize>(&self, (): &(), run: Run<N>, lane: usize) -> usize {
-        run.index(lane)
+    unsafe fn value<const N: usize>(&self, (): &(), run: Run<N>, at: usize) -> usize {
+        run.index(at)
     }
 }
 
-/// A chain with a function applied. [`Chain::map`](super::Chain::map) makes it.
+/// A chain with a function applied. [`Chain::map`](crate::Chain::map) makes it.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "a chain does nothing until it is stored"]
 pub struct Map<C, F> {
-    pub(super) chain: C,
-    pub(super) f: F,
+    pub(crate) chain: C,
+    pub(crate) f: F,
 }
 
 impl<C: Source, U, F: Fn(C::Value) -> U> Source for Map<C, F> {
     type Share = C::Share;
     type Value = U;
     type Loaded<const N: usize> = C::Loaded<N>;
-    const LANES: usize = C::LANES;
+    const VECTOR_WIDTH: usize = C::VECTOR_WIDTH;
 
     #[inline(always)]
     fn share(&self) -> Self::Share {
@@ -66,27 +72,22 @@ impl<C: Source, U, F: Fn(C::Value) -> U> Source for Map<C, F> {
     }
 
     #[inline(always)]
-    unsafe fn value<const N: usize>(
-        &self,
-        loaded: &Self::Loaded<N>,
-        run: Run<N>,
-        lane: usize,
-    ) -> U {
+    unsafe fn value<const N: usize>(&self, loaded: &Self::Loaded<N>, run: Run<N>, at: usize) -> U {
         // SAFETY: passed on from the caller.
-        (self.f)(unsafe { self.chain.value(loaded, run, lane) })
+        (self.f)(unsafe { self.chain.value(loaded, run, at) })
     }
 }
 
-/// Two chains side by side. [`Chain::zip`](super::Chain::zip) makes it.
+/// Two chains side by side. [`Chain::zip`](crate::Chain::zip) makes it.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "a chain does nothing until it is stored"]
-pub struct Zip<A, B>(pub(super) A, pub(super) B);
+pub struct Zip<A, B>(pub(crate) A, pub(crate) B);
 
 impl<A: Source, B: Source<Share = A::Share>> Source for Zip<A, B> {
     type Share = A::Share;
     type Value = (A::Value, B::Value);
     type Loaded<const N: usize> = (A::Loaded<N>, B::Loaded<N>);
-    const LANES: usize = most(A::LANES, B::LANES);
+    const VECTOR_WIDTH: usize = most(A::VECTOR_WIDTH, B::VECTOR_WIDTH);
 
     #[inline(always)]
     fn share(&self) -> Self::Share {
@@ -110,9 +111,9 @@ impl<A: Source, B: Source<Share = A::Share>> Source for Zip<A, B> {
         &self,
         (a, b): &Self::Loaded<N>,
         run: Run<N>,
-        lane: usize,
+        at: usize,
     ) -> Self::Value {
         // SAFETY: passed on from the caller.
-        unsafe { (self.0.value(a, run, lane), self.1.value(b, run, lane)) }
+        unsafe { (self.0.value(a, run, at), self.1.value(b, run, at)) }
     }
 }

@@ -3,11 +3,12 @@
 use bytemuck::Pod;
 
 use super::adapters::{Indices, Map, Zip};
-use super::run::{Run, Share, drive};
 use super::sink::{Each, Sink};
-use super::{Elements, Grid, Kept, Row, Scan, Total};
+use super::slice::IntoChain;
+use crate::layout::run::{Run, Share, drive};
 use crate::model::{self, Level, Walk};
 use crate::op::{ArgMax, ArgMin, Found, Max, Min, Op, Ranked, Sum};
+use crate::{Elements, Grid, Kept, Row, Scan, Total};
 
 /// The machinery of a [`Chain`]. Other crates cannot name it, so they cannot forge a share.
 pub trait Source {
@@ -18,7 +19,7 @@ pub trait Source {
     /// What it loads from memory for a run.
     type Loaded<const N: usize>;
     /// The length of run that gives each of its inputs wide accesses.
-    const LANES: usize;
+    const VECTOR_WIDTH: usize = 1;
 
     /// The share of the launch.
     fn share(&self) -> Self::Share;
@@ -38,12 +39,12 @@ pub trait Source {
     ///
     /// # Safety
     ///
-    /// `loaded` must come from `run`, `lane` must be below `N`, and no element may be asked for twice.
+    /// `loaded` must come from `run`, `at` must be below `N`, and no element may be asked for twice.
     unsafe fn value<const N: usize>(
         &self,
         loaded: &Self::Loaded<N>,
         run: Run<N>,
-        lane: usize,
+        at: usize,
     ) -> Self::Value;
 }
 
@@ -54,7 +55,7 @@ pub trait Source {
 /// pass over memory.
 ///
 /// `S` says what the elements are: a buffer's ([`Grid`]), one row's ([`Row`]), or a matrix's rows
-/// themselves ([`Rows`](super::Rows)). Only chains of one kind go together.
+/// themselves ([`Rows`](crate::Rows)). Only chains of one kind go together.
 ///
 /// ```
 /// # use warpsmith_std::prelude::*;
@@ -67,6 +68,7 @@ pub trait Source {
 ///     a.zip(b).map(|(a, b)| a + b).map(relu).store(out);
 /// }
 /// ```
+#[doc(alias = "elementwise", alias = "fusion", alias = "transform")]
 pub trait Chain<S: Share = Grid>:
     Source<Share = S, Value = <Self as IntoIterator>::Item> + IntoIterator + Sized
 {
@@ -76,9 +78,15 @@ pub trait Chain<S: Share = Grid>:
         Map { chain: self, f }
     }
 
-    /// Pairs each value with the other chain's value at the same index.
+    /// Pairs each value with that of another chain, or of a slice, at the same index.
+    ///
+    /// # Panics
+    ///
+    /// If a slice's length is not the chain's. That is its only bounds check.
     #[inline(always)]
-    fn zip<C: Chain<S>>(self, other: C) -> Zip<Self, C> {
+    #[track_caller]
+    fn zip<C: IntoChain<S>>(self, other: C) -> Zip<Self, C::Chain> {
+        let other = other.beside(&self);
         Zip(self, other)
     }
 
@@ -91,10 +99,10 @@ pub trait Chain<S: Share = Grid>:
     /// The indices that [`enumerate`](Self::enumerate) would give. It reads no memory.
     #[inline(always)]
     fn indices(&self) -> Indices<S> {
-        Indices(self.share(), core::ptr::null())
+        Indices::new(self.share())
     }
 
-    /// Writes each value to the element of an [`Out`](super::Out) with the same index.
+    /// Writes each value to the element of an [`Out`](crate::Out) with the same index.
     ///
     /// A chain of tuples stores to a tuple of outputs, and [`Total::by`] serves as one.
     #[inline(always)]
@@ -120,9 +128,9 @@ pub trait Chain<S: Share = Grid>:
     /// # use warpsmith_std::prelude::*;
     /// /// Numbers the elements of each thread from 0.
     /// #[kernel]
-    /// pub fn turns(out: Out<u32>) {
-    ///     for (slot, turn) in out.own_part().zip(0..) {
-    ///         slot.set(turn);
+    /// pub fn positions(out: Out<u32>) {
+    ///     for (slot, position) in out.own_part().zip(0..) {
+    ///         slot.set(position);
     ///     }
     /// }
     /// ```

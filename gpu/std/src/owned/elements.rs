@@ -5,11 +5,12 @@ use core::iter::FusedIterator;
 use bytemuck::Pod;
 
 use super::chain::Source;
-use super::run::{Run, Share};
-use super::{
-    Chain, In, InOut, InOutRows, InRows, Indices, Kept, Map, Out, OutRows, Row, Rows, Values, Zip,
-};
+use crate::layout::run::{Run, Share};
 use crate::model::{self, Walk};
+use crate::{
+    Chain, Grid, In, InOut, InOutRows, InRows, IndexBox, IndexRange, Indices, Kept, Map, Out,
+    OutRows, Row, Rows, Values, Zip,
+};
 
 /// An iterator over a chain's values for this thread. Which those are, and their order, is
 /// unspecified. So the builder refuses a kernel whose results could depend on it, as they do after a
@@ -36,7 +37,7 @@ pub struct Elements<C: Source> {
 
 impl<C: Source> Elements<C> {
     #[inline(always)]
-    pub(super) fn new(chain: C, walk: Walk) -> Self {
+    pub(crate) fn new(chain: C, walk: Walk) -> Self {
         Self {
             cursor: chain.share().cursor(&chain),
             chain,
@@ -73,7 +74,7 @@ macro_rules! by_position {
         }
     };
 }
-pub(super) use by_position;
+pub(crate) use by_position;
 
 impl<C: Source> Iterator for Elements<C> {
     type Item = C::Value;
@@ -118,7 +119,10 @@ chains! {
     [T: Pod] InRows<'_, T>: Rows;
     [T: Pod] OutRows<'_, T>: Rows;
     [T: Pod] InOutRows<'_, T>: Rows;
+    [T: Pod, S: Share] crate::Sliced<'_, T, S>: S;
     [S: Share] Indices<S>: S;
+    [] IndexRange: Grid;
+    [const N: usize] IndexBox<N>: Grid;
     [C: Source, U, F: Fn(C::Value) -> U] Map<C, F>: C::Share;
     [A: Source, B: Source<Share = A::Share>] Zip<A, B>: A::Share;
     [C: Source<Share = Row, Value: Copy> + Copy] Kept<C>: Row;

@@ -7,29 +7,27 @@ use core::mem::MaybeUninit;
 
 use warpsmith_abi::MAX_HELD;
 
-use super::Row;
 use super::chain::Source;
-use super::run::{Run, drive, with_lanes};
 use super::sink::Sink;
 use super::spill::Spill;
+use crate::Row;
+use crate::layout::run::{Run, drive, with_vector_width};
 use crate::{model, unroll};
 
-/// A value for each slot of a thread's first batch. Once loops are unrolled, these are registers.
+/// A value for each item of a thread's first batch. Once loops are unrolled, these are registers.
 #[derive(Clone, Copy)]
-pub(super) struct Held<T: Copy>(pub [MaybeUninit<T>; MAX_HELD]);
+pub(crate) struct Held<T: Copy>(pub [MaybeUninit<T>; MAX_HELD]);
 
 impl<T: Copy, S> Sink<T, S> for Held<T> {
     #[inline(always)]
     unsafe fn put<const N: usize>(&mut self, run: Run<N>, values: [T; N]) {
-        if let Some(slot) = run.held {
-            unroll(N, |lane| {
-                _ = self.0[(slot + lane) % MAX_HELD].write(values[lane])
-            });
+        if let Some(item) = run.held {
+            unroll(N, |at| _ = self.0[(item + at) % MAX_HELD].write(values[at]));
         }
     }
 }
 
-/// A row's values, as they were when it was kept. [`RowChain::keep`](super::RowChain::keep) makes it.
+/// A row's values, as they were when it was kept. [`RowChain::keep`](crate::RowChain::keep) makes it.
 #[derive(Clone, Copy)]
 #[must_use = "keeping values is of use only if they are used"]
 pub struct Kept<C: Source<Value: Copy>> {
@@ -40,15 +38,15 @@ pub struct Kept<C: Source<Value: Copy>> {
 
 impl<C: Source<Share = Row, Value: Copy> + Copy> Kept<C> {
     #[inline(always)]
-    pub(super) fn new(chain: C) -> Self {
-        // An undefined slot would take up its register from the kernel's start.
+    pub(crate) fn new(chain: C) -> Self {
+        // An undefined item would take up its register from the kernel's start.
         let mut held = Held([MaybeUninit::zeroed(); MAX_HELD]);
         let (row, mut spill) = (chain.share(), Spill::new(chain));
         // SAFETY: a chain that is `Copy` has no output in it, so its values can be asked for again.
         unsafe {
             match &mut spill {
                 Some(spill) if model::is_on() => drive(&chain, spill),
-                spill => with_lanes!(C::LANES, |N| {
+                spill => with_vector_width!(C::VECTOR_WIDTH, |N| {
                     row.drive_held::<C, N>(&chain, &mut held);
                     if let Some(spill) = spill {
                         row.drive_rest::<C, N>(&chain, spill);
@@ -64,7 +62,7 @@ impl<C: Source<Share = Row, Value: Copy> + Copy> Source for Kept<C> {
     type Share = Row;
     type Value = C::Value;
     type Loaded<const N: usize> = MaybeUninit<C::Loaded<N>>;
-    const LANES: usize = C::LANES;
+    const VECTOR_WIDTH: usize = C::VECTOR_WIDTH;
 
     #[inline(always)]
     fn share(&self) -> Row {
@@ -85,15 +83,15 @@ impl<C: Source<Share = Row, Value: Copy> + Copy> Source for Kept<C> {
         &self,
         loaded: &Self::Loaded<N>,
         run: Run<N>,
-        lane: usize,
+        at: usize,
     ) -> C::Value {
-        // SAFETY: all rows are alike, so `new` filled every held slot that is in bounds, and spilled
+        // SAFETY: all rows are alike, so `new` filled every held item that is in bounds, and spilled
         // the rest if it spilled any. For any other run, `load` did.
         unsafe {
             match (run.held, self.spill) {
-                (Some(slot), _) => self.held.0[(slot + lane) % MAX_HELD].assume_init(),
-                (None, Some(spill)) => spill.read(run.index(lane)),
-                (None, None) => self.chain.value(loaded.assume_init_ref(), run, lane),
+                (Some(item), _) => self.held.0[(item + at) % MAX_HELD].assume_init(),
+                (None, Some(spill)) => spill.read(run.index(at)),
+                (None, None) => self.chain.value(loaded.assume_init_ref(), run, at),
             }
         }
     }

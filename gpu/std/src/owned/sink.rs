@@ -4,7 +4,7 @@ use core::mem::ManuallyDrop;
 
 use warpsmith_abi::most;
 
-use super::run::Run;
+use crate::layout::run::Run;
 use crate::unroll::{unroll, unrolled};
 
 /// What takes values of type `V` from a chain with the share `S`. Other crates cannot name it.
@@ -15,7 +15,7 @@ use crate::unroll::{unroll, unrolled};
 )]
 pub trait Sink<V, S>: Sized {
     /// The length of run that gives each of its outputs wide accesses.
-    const LANES: usize = 1;
+    const VECTOR_WIDTH: usize = 1;
 
     /// # Safety
     ///
@@ -35,12 +35,12 @@ impl<V, S, F: FnMut(V)> Sink<V, S> for Each<F> {
     unsafe fn put<const N: usize>(&mut self, _: Run<N>, values: [V; N]) {
         let values = ManuallyDrop::new(values);
         // SAFETY: each value is in the array, and is moved out once.
-        let take = |lane| unsafe { values.as_ptr().add(lane).read() };
+        let take = |at| unsafe { values.as_ptr().add(at).read() };
         // The model cannot unroll a loop that has a row's loops in it.
         if const { N == 1 } {
             (self.0)(take(0));
         } else {
-            unroll(N, |lane| (self.0)(take(lane)));
+            unroll(N, |at| (self.0)(take(at)));
         }
     }
 }
@@ -48,16 +48,16 @@ impl<V, S, F: FnMut(V)> Sink<V, S> for Each<F> {
 macro_rules! tuples {
     ($(($($sink:ident $value:ident $field:tt),*))*) => {$(
         impl<S, $($value: Copy, $sink: Sink<$value, S>),*> Sink<($($value,)*), S> for ($($sink,)*) {
-            const LANES: usize = {
-                let lanes = 1;
-                $(let lanes = most(lanes, $sink::LANES);)*
-                lanes
+            const VECTOR_WIDTH: usize = {
+                let vector_width = 1;
+                $(let vector_width = most(vector_width, $sink::VECTOR_WIDTH);)*
+                vector_width
             };
 
             #[inline(always)]
             unsafe fn put<const N: usize>(&mut self, run: Run<N>, values: [($($value,)*); N]) {
                 // SAFETY: passed on from the caller.
-                unsafe { $(self.$field.put(run, unrolled(|lane| values[lane].$field));)* }
+                unsafe { $(self.$field.put(run, unrolled(|at| values[at].$field));)* }
             }
 
             #[inline(always)]

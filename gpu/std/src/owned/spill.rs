@@ -9,10 +9,10 @@ use core::ptr::{null_mut, with_exposed_provenance_mut};
 use warpsmith_abi::facts::MAX_KEPT_ALIGN;
 use warpsmith_abi::{most, reflect};
 
-use super::Row;
 use super::chain::Source;
-use super::run::Run;
 use super::sink::Sink;
+use crate::Row;
+use crate::layout::run::Run;
 use crate::{model, thread, unroll};
 
 #[derive(Clone, Copy)]
@@ -86,8 +86,8 @@ impl<T: Copy> Sink<T, Row> for Spill<T> {
     #[inline(always)]
     unsafe fn put<const N: usize>(&mut self, run: Run<N>, values: [T; N]) {
         // SAFETY: it is given only this thread's elements after the held ones, which the room is for.
-        unroll(N, |lane| unsafe {
-            (self.values.wrapping_add(run.index(lane))).write(values[lane])
+        unroll(N, |at| unsafe {
+            (self.values.wrapping_add(run.index(at))).write(values[at])
         });
     }
 }

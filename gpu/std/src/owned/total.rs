@@ -9,9 +9,9 @@ use core::sync::atomic::Ordering::AcqRel;
 use bytemuck::Pod;
 use warpsmith_abi::{WIDE_ACCESS, most};
 
-use super::run::{Run, Share};
 use super::sink::Sink;
 use crate::cooperative::{Atomic, Place};
+use crate::layout::run::{Run, Share};
 use crate::model::{self, Group};
 use crate::op::Op;
 use crate::unroll::{unroll, unrolled};
@@ -29,6 +29,7 @@ use crate::{block, thread};
 ///     squares.map(|x| (x, x)).store((errors, total.by(Sum)));
 /// }
 /// ```
+#[doc(alias = "reduction", alias = "DeviceReduce")]
 #[derive(Debug)]
 #[must_use = "a total keeps its old value unless something is reduced into it"]
 pub struct Total<'launch, T> {
@@ -51,7 +52,7 @@ impl<'launch, T: Pod> Total<'launch, T> {
         }
     }
 
-    /// An output for [`Chain::store`](super::Chain::store) that combines all its values.
+    /// An output for [`Chain::store`](crate::Chain::store) that combines all its values.
     #[inline(always)]
     pub fn by<O: Op<T>>(self, op: O) -> Reduction<'launch, T, O> {
         Reduction {
@@ -64,7 +65,7 @@ impl<'launch, T: Pod> Total<'launch, T> {
     /// Combines one value from each thread. Every thread must make this call.
     ///
     /// All threads of a team hold a row's result, so the builder refuses a sum of such values. To count
-    /// each row once, use [`Chain::reduce`](super::Chain::reduce).
+    /// each row once, use [`Chain::reduce`](crate::Chain::reduce).
     #[inline(always)]
     pub fn reduce(self, op: impl Op<T>, value: T) {
         const TOGETHER: usize = 8;
@@ -92,12 +93,12 @@ impl<'launch, T: Pod> Total<'launch, T> {
 
         let (mut value, mut first) = (op.identity(), rank);
         while first < blocks {
-            let loaded: [T; TOGETHER] = unrolled(|turn| match first + turn * threads {
+            let loaded: [T; TOGETHER] = unrolled(|at| match first + at * threads {
                 // SAFETY: as above.
                 block if block < blocks => unsafe { results.add::<T>(block).load() },
                 _ => op.identity(),
             });
-            unroll(TOGETHER, |turn| value = op.combine(value, loaded[turn]));
+            unroll(TOGETHER, |at| value = op.combine(value, loaded[at]));
             first += TOGETHER * threads;
         }
         let value = block::reduce(op, value);
@@ -121,9 +122,9 @@ impl<T: Pod, O: Op<T>, S: Share> Sink<T, S> for Reduction<'_, T, O> {
     #[inline(always)]
     unsafe fn put<const N: usize>(&mut self, _: Run<N>, values: [T; N]) {
         if S::is_leader() {
-            unroll(N, |lane| {
-                model::result(values[lane], S::LEVEL);
-                self.value = self.op.combine(self.value, values[lane])
+            unroll(N, |at| {
+                model::result(values[at], S::LEVEL);
+                self.value = self.op.combine(self.value, values[at])
             });
         }
     }

@@ -4,9 +4,6 @@
 
 #![allow(unsafe_code)]
 
-use warpsmith_abi::reflect::architecture;
-use warpsmith_abi::report::COUNTING_IS_CHEAP_FROM;
-
 use super::record::{exit, is_claimed};
 use crate::thread;
 
@@ -23,17 +20,11 @@ extern "C" fn __warpsmith_watchful_barrier() {
 /// arrive spares the caller a load from global memory.
 #[inline(always)]
 fn wait_and_suspect() -> bool {
-    if architecture() < COUNTING_IS_CHEAP_FROM {
-        // SAFETY: the instruction only waits. It is not spelled as in `sync_threads`, so the builder
-        // leaves it alone.
-        unsafe { core::arch::asm!("{{ barrier.sync 0; }}", options(nostack)) };
-        return true;
-    }
     let arrived: u32;
     // SAFETY: the instruction only waits and counts.
     unsafe {
         core::arch::asm!(
-            "{{ .reg .pred p; setp.eq.u32 p, 0, 0; barrier.red.popc.u32 {}, 0, p; }}",
+            warpsmith_abi::barrier_assembly!(watching),
             out(reg32) arrived,
             options(nostack),
         );

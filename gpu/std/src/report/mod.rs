@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "cuda")]
 mod barrier;
+mod outside;
 #[cfg(target_os = "cuda")]
 mod panic;
 #[cfg(target_os = "cuda")]
@@ -14,6 +15,7 @@ mod stack;
 #[cfg(not(target_os = "cuda"))]
 mod stdout;
 
+pub(crate) use outside::{outside, outside_first_axis};
 #[cfg(target_os = "cuda")]
 pub use print::print;
 #[cfg(not(target_os = "cuda"))]
@@ -27,6 +29,16 @@ pub fn has_panicked() -> bool {
     cfg_select! {
         target_os = "cuda" => record::is_claimed(),
         _ => false,
+    }
+}
+
+/// Panics with a message that has a `{}` for each number. The host fills them in, which spares the kernel `core::fmt`.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn panic_with(message: &'static str, [first, second]: [usize; 2]) -> ! {
+    cfg_select! {
+        target_os = "cuda" => panic::with_numbers(message, true, first, second, core::panic::Location::caller()),
+        _ => unreachable!("only a launch has views, and so can fail with {message:?}, {first} and {second}"),
     }
 }
 

@@ -33,7 +33,7 @@ fn __warpsmith_panic_fmt(message: Arguments<'_>, location: &Location<'_>) -> ! {
 #[inline(never)]
 #[unsafe(no_mangle)]
 pub fn __warpsmith_panic_str(message: &str, location: &Location<'_>) -> ! {
-    plain(message, false, 0, 0, location)
+    with_numbers(message, false, 0, 0, location)
 }
 
 #[cold]
@@ -41,7 +41,7 @@ pub fn __warpsmith_panic_str(message: &str, location: &Location<'_>) -> ! {
 #[unsafe(no_mangle)]
 fn __warpsmith_panic_index(index: usize, len: usize, location: &Location<'_>) -> ! {
     let message = "index out of bounds: the len is {} but the index is {}";
-    plain(message, true, len, index, location)
+    with_numbers(message, true, len, index, location)
 }
 
 #[cold]
@@ -63,7 +63,7 @@ fn __warpsmith_panic_range(start: usize, end: usize, len: usize, location: &Loca
             len,
         )
     };
-    plain(message, true, first, second, location)
+    with_numbers(message, true, first, second, location)
 }
 
 #[cold]
@@ -72,7 +72,7 @@ fn __warpsmith_panic_range(start: usize, end: usize, len: usize, location: &Loca
 fn __warpsmith_panic_lengths(to: usize, from: usize, location: &Location<'_>) -> ! {
     let message =
         "copy_from_slice: source slice length ({}) does not match destination slice length ({})";
-    plain(message, true, from, to, location)
+    with_numbers(message, true, from, to, location)
 }
 
 #[cold]
@@ -80,7 +80,7 @@ fn __warpsmith_panic_lengths(to: usize, from: usize, location: &Location<'_>) ->
 #[unsafe(no_mangle)]
 fn __warpsmith_panic_str_range(_: &str, start: usize, end: usize, location: &Location<'_>) -> ! {
     let message = "byte range {}..{} is not within the string, or splits a character";
-    plain(message, true, start, end, location)
+    with_numbers(message, true, start, end, location)
 }
 
 #[cold]
@@ -91,7 +91,7 @@ fn __warpsmith_panic_clamp(location: &Location<'_>) -> ! {
 
 #[cold]
 #[inline(never)]
-fn plain(
+pub fn with_numbers(
     message: &str,
     has_numbers: bool,
     first: usize,

@@ -2,12 +2,15 @@
 
 #![allow(unsafe_code)]
 
-use core::arch::{asm, nvptx};
+use core::arch::asm;
 use core::fmt;
 use core::mem::offset_of;
 use core::panic::Location;
 
+use warpsmith_abi::MAX_RANK;
 use warpsmith_abi::report::{Record, Slot};
+
+use crate::thread;
 
 unsafe extern "C" {
     safe fn __warpsmith_handle() -> u64;
@@ -65,20 +68,14 @@ impl Report {
             if found == claimed {
                 exit();
             }
-            let record = (*((handle & !1) as *const Slot)).record as *mut Record;
+            let slot = (handle & !1) as *const Slot;
+            *((*slot).summary as *mut u32) = 1;
+            let record = (*slot).record as *mut Record;
             (*record).is_written = 1;
             (*record).line = location.line();
             (*record).column = location.column();
-            (*record).block = [
-                nvptx::_block_idx_x(),
-                nvptx::_block_idx_y(),
-                nvptx::_block_idx_z(),
-            ];
-            (*record).thread = [
-                nvptx::_thread_idx_x(),
-                nvptx::_thread_idx_y(),
-                nvptx::_thread_idx_z(),
-            ];
+            (*record).block = thread::block_idx().to_array();
+            (*record).thread = thread::thread_idx().to_array();
 
             let file = location.file();
             let len = file.len().min(Record::FILE);
@@ -91,11 +88,12 @@ impl Report {
 
     /// Has the host put these where the message has `{}`.
     #[inline(always)]
-    pub fn set_numbers(&mut self, has_numbers: bool, numbers: [u64; 2]) {
-        // SAFETY: the record is this thread's.
+    pub fn set_numbers<const N: usize>(&mut self, has_numbers: bool, numbers: [u64; N]) {
+        const { assert!(N <= 2 * MAX_RANK) };
+        // SAFETY: the record is this thread's, and has room for that many.
         unsafe {
             (*self.record).has_numbers = has_numbers.into();
-            (*self.record).numbers = numbers;
+            *(&raw mut (*self.record).numbers).cast() = numbers;
         }
     }
 

@@ -6,14 +6,13 @@
 use std::collections::BTreeMap;
 
 use crate::Result;
-use crate::llvm::{Atomic, Linkage, Module, Operation};
+use crate::llvm::opcode::ALLOCA;
+use crate::llvm::{Atomic, Module, Operation};
 
 pub fn mend(module: &mut Module) -> Result<()> {
     let mut helpers = BTreeMap::new();
     module.edit(|module| {
-        let has_stack = module
-            .instructions()
-            .any(|instruction| instruction.is_alloca());
+        let has_stack = module.instructions().any(|each| each.opcode() == ALLOCA);
         let mut dead = Vec::new();
         for instruction in module.instructions() {
             // It has done its work in the optimiser, and the back end would abort on it.
@@ -43,8 +42,8 @@ pub fn mend(module: &mut Module) -> Result<()> {
         .map(|((atomic, may_be_local), name)| helper(name, atomic, *may_be_local))
         .collect();
     module.define(&text)?;
-    for function in helpers.values().filter_map(|name| module.function(name)) {
-        function.set_linkage(Linkage::Internal);
+    for name in helpers.values() {
+        module.make_internal(name);
     }
     module.run_passes("always-inline", None)
 }
@@ -72,8 +71,8 @@ fn helper(name: &str, atomic: &Atomic, may_be_local: bool) -> String {
              br i1 %is_local, label %local, label %other
              local: {} {}
              other: %q = call ptr asm \"mov.b64 $0, $1;\", \"=l,l\"(ptr %p) {} {}",
-            plain(atomic),
-            give("%plain"),
+            on_stack(atomic),
+            give("%on_stack"),
             ordered(atomic, "%q"),
             give("%ordered"),
         )
@@ -85,19 +84,14 @@ fn helper(name: &str, atomic: &Atomic, may_be_local: bool) -> String {
 
 /// Sets `%ordered`. An update is relaxed, between the fences that PTX's memory model asks for.
 fn ordered(atomic: &Atomic, address: &str) -> String {
-    let Atomic {
-        pointer,
-        value,
-        bytes,
-        ..
-    } = atomic;
+    let (value, bytes) = (&atomic.value, atomic.bytes);
     let ordering = match (atomic.is_sequential, atomic.acquires, atomic.releases) {
         (true, ..) => "seq_cst",
         (_, true, _) => "acquire",
         (_, _, true) => "release",
         _ => "monotonic",
     };
-    let address = format!("{pointer} {address}");
+    let address = format!("{} {address}", atomic.pointer);
     let update = match atomic.operation {
         Operation::Load => {
             return format!("%ordered = load atomic {value}, {address} {ordering}, align {bytes}");
@@ -119,37 +113,37 @@ fn ordered(atomic: &Atomic, address: &str) -> String {
     format!("{before} %ordered = {update}, align {bytes} {after}")
 }
 
-/// Sets `%plain`. No other thread can reach a stack, so ordinary accesses serve.
-fn plain(atomic: &Atomic) -> String {
+/// Sets `%on_stack`. No other thread can reach a stack, so ordinary accesses serve.
+fn on_stack(atomic: &Atomic) -> String {
     let value = &atomic.value;
     let load = |name| format!("{name} = load {value}, ptr %p");
     let store = |name| format!("store {value} {name}, ptr %p");
     match atomic.operation {
-        Operation::Load => load("%plain"),
+        Operation::Load => load("%on_stack"),
         Operation::Store => store("%v"),
-        Operation::Update("xchg") => format!("{} {}", load("%plain"), store("%v")),
+        Operation::Update("xchg") => format!("{} {}", load("%on_stack"), store("%v")),
         Operation::Update(name) => {
             let keep_if = |test| {
                 format!(
-                    "%keep = icmp {test} {value} %plain, %v
-                     %new = select i1 %keep, {value} %plain, {value} %v"
+                    "%keep = icmp {test} {value} %on_stack, %v
+                     %new = select i1 %keep, {value} %on_stack, {value} %v"
                 )
             };
             let new = match name {
-                "nand" => format!("%and = and {value} %plain, %v %new = xor {value} %and, -1"),
+                "nand" => format!("%and = and {value} %on_stack, %v %new = xor {value} %and, -1"),
                 "max" => keep_if("sgt"),
                 "min" => keep_if("slt"),
                 "umax" => keep_if("ugt"),
                 "umin" => keep_if("ult"),
-                _ => format!("%new = {name} {value} %plain, %v"),
+                _ => format!("%new = {name} {value} %on_stack, %v"),
             };
-            format!("{} {new} {}", load("%plain"), store("%new"))
+            format!("{} {new} {}", load("%on_stack"), store("%new"))
         }
         Operation::CompareExchange => format!(
             "{} %same = icmp eq {value} %old, %expected
              %new = select i1 %same, {value} %v, {value} %old {}
              %half = insertvalue {{{value}, i1}} poison, {value} %old, 0
-             %plain = insertvalue {{{value}, i1}} %half, i1 %same, 1",
+             %on_stack = insertvalue {{{value}, i1}} %half, i1 %same, 1",
             load("%old"),
             store("%new"),
         ),

@@ -7,7 +7,7 @@ use warpsmith_abi::report::HANDLE;
 
 use super::calls::CallGraph;
 use crate::Result;
-use crate::llvm::{Linkage, Module};
+use crate::llvm::Module;
 
 /// The device library's barrier that watches. It must last until [`watch`].
 pub const WATCHFUL: &str = "__warpsmith_watchful_barrier";
@@ -15,42 +15,28 @@ pub const WATCHFUL: &str = "__warpsmith_watchful_barrier";
 /// Runs once the optimiser has shown which kernels can panic.
 pub fn watch(module: &mut Module) -> Result<()> {
     let graph = CallGraph::of(module);
-    let mut exposed = BTreeSet::new();
-    for kernel in module.kernels() {
-        let reached = graph.reach(&kernel.name(), true);
-        // Recursion gets a check of the stack, which can panic too.
-        if reached.contains(HANDLE) || reached.iter().any(|name| graph.recurses(name, true)) {
-            exposed.extend(
-                reached
-                    .into_iter()
-                    .map(str::to_owned)
-                    .chain([kernel.name()]),
-            );
-        }
-    }
+    let kernels = Vec::from_iter(module.kernels().map(|kernel| kernel.name()));
+    // Recursion gets a check of the stack, which can panic too.
+    let panics = |name: &&str| *name == HANDLE || graph.recurses(name, true);
+    let each_kernel = kernels.iter().map(|kernel| graph.within(kernel, true));
+    let exposed = BTreeSet::from_iter(each_kernel.filter(|all| all.iter().any(panics)).flatten());
     // LLVM has its own spelling of operands.
     let counting = format!(barrier_assembly!(counting), "${0}", "${1}");
     module.edit(|module| {
-        let Some(watchful) = module.function(WATCHFUL) else {
+        let Some(watchful) = module.make_internal(WATCHFUL) else {
             return Vec::new();
         };
-        watchful.set_linkage(Linkage::Internal);
         watchful.inline_always();
-        let functions = module
-            .functions()
-            .filter(|function| exposed.contains(&function.name()));
+        let functions = (module.functions()).filter(|each| exposed.contains(each.name().as_str()));
         let mut dead = Vec::new();
-        for call in functions
-            .flat_map(|function| function.calls())
-            .collect::<Vec<_>>()
-        {
+        for call in Vec::from_iter(functions.flat_map(|function| function.calls())) {
             let text = call.assembly().unwrap_or_default();
-            if text == barrier_assembly!(plain) {
-                call.precede_with_call(watchful);
+            if text == barrier_assembly!(sync) {
+                call.precede_with_call(watchful, &[]);
                 dead.push(call);
             } else if text == counting {
                 // It stays, since it has a result to give.
-                call.precede_with_call(watchful);
+                call.precede_with_call(watchful, &[]);
             }
         }
         dead

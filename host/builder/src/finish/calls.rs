@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::graph::closure;
 use crate::llvm::Module;
 
 /// Stands between each call of a pointer and each function whose address is taken.
@@ -45,12 +46,15 @@ impl CallGraph {
 
     /// All that a function reaches in one call or more.
     pub fn reach(&self, from: &str, through_pointers: bool) -> BTreeSet<&str> {
-        let (mut reached, mut pending) = (BTreeSet::new(), Vec::from_iter(self.callees(from)));
-        while let Some(next) = pending.pop() {
-            if reached.insert(next) && (through_pointers || next != POINTER) {
-                pending.extend(self.callees(next));
-            }
-        }
-        reached
+        closure(self.callees(from), |next| {
+            (self.callees(next)).filter(move |_| through_pointers || next != POINTER)
+        })
+    }
+
+    /// A function, and all that it reaches.
+    pub fn within<'a>(&'a self, from: &'a str, through_pointers: bool) -> BTreeSet<&'a str> {
+        let mut all = self.reach(from, through_pointers);
+        all.insert(from);
+        all
     }
 }

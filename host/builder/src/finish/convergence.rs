@@ -7,15 +7,11 @@
 use crate::llvm::Module;
 
 pub fn mark(module: &Module) {
-    let convergent = module.attribute("convergent");
-    for function in module
-        .functions()
-        .filter(|function| !function.is_intrinsic())
-    {
-        function.add_attribute(convergent);
+    for function in module.functions().filter(|each| !each.is_intrinsic()) {
+        function.add_attributes(&["convergent"]);
         // A direct call takes the mark from its callee. Assembly and pointers have none.
         for call in function.calls().filter(|call| call.callee().is_none()) {
-            call.add_attribute(convergent);
+            call.add_attributes(&["convergent"]);
         }
     }
 }

@@ -1,27 +1,37 @@
-//! Counts a block's threads in shared memory, for the GPUs before Hopper.
+//! Replaces the barriers that count, for the GPUs before Hopper.
 //!
 //! There, `ptxas` gives a kernel all 16 hardware barriers unless it can prove that each warp reaches
 //! a `barrier.red` in one piece. That may leave room for one block on an SM. It has no such trouble
-//! with plain barriers.
+//! with barriers that count nothing.
 
-use warpsmith_abi::report::COUNTING_IS_CHEAP_FROM;
 use warpsmith_abi::{MAX_STATIC_SHARED, WIDE_ACCESS};
 
 use super::limits::layout;
-use crate::Arch;
+use super::text::map_lines;
 
 const HEADER_END: &str = ".address_size 64\n";
 const COUNTER: &str = "$barrier_count";
 
-pub fn use_shared_memory(ptx: String, arch: Arch) -> String {
+pub fn without_counting_barriers(ptx: &str) -> String {
+    use_shared_memory(map_lines(ptx, only_waiting))
+}
+
+/// Replaces `barrier_assembly!(watching)`. With no thread counted, its caller looks for a panic in memory.
+fn only_waiting(line: &str) -> Option<String> {
+    let (before, rest) = line.split_once("barrier.red.popc.u32 ")?;
+    let (result, after) = rest.split_once(", 0, watching;")?;
+    Some(format!(
+        "{before}barrier.sync 0; mov.u32 {result}, 0;{after}"
+    ))
+}
+
+fn use_shared_memory(ptx: String) -> String {
     // A block that fills its static shared memory has few others beside it anyway.
     let has_room = static_shared(&ptx) + WIDE_ACCESS as u64 <= MAX_STATIC_SHARED as u64;
-    if arch.number() >= COUNTING_IS_CHEAP_FROM || !has_room {
+    if !has_room {
         return ptx;
     }
-    let mended: String = (ptx.split_inclusive('\n'))
-        .map(|line| replacement(line).unwrap_or_else(|| line.to_owned()))
-        .collect();
+    let mended = map_lines(&ptx, replacement);
     if mended == ptx {
         return ptx;
     }
@@ -53,7 +63,7 @@ fn replacement(line: &str) -> Option<String> {
 mod tests {
     use warpsmith_abi::barrier_assembly;
 
-    use super::{Arch, use_shared_memory};
+    use super::without_counting_barriers;
 
     fn module(shared_bytes: usize) -> String {
         let barrier = format!(barrier_assembly!(counting), "%r2", "%r1");
@@ -61,15 +71,14 @@ mod tests {
     }
 
     #[test]
-    fn only_older_gpus_count_in_shared_memory() {
-        let mended = use_shared_memory(module(1024), Arch::SM_75);
+    fn threads_are_counted_in_shared_memory() {
+        let mended = without_counting_barriers(&module(1024));
         assert!(!mended.contains("barrier.red") && mended.contains("$barrier_count[4];"));
-        assert_eq!(use_shared_memory(module(1024), Arch::SM_90), module(1024));
     }
 
     #[test]
     fn a_kernel_that_fills_static_shared_memory_still_fits() {
         let full = module(48 << 10);
-        assert_eq!(use_shared_memory(full.clone(), Arch::SM_75), full);
+        assert_eq!(without_counting_barriers(&full), full);
     }
 }

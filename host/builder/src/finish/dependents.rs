@@ -44,9 +44,9 @@ mod tests {
                  {prologue}$L__BB0_1:\n\tbra $L__BB0_1;\n}}\n"
             )
         };
-        let plain = entry("k", "") + &entry("k2", "");
+        let without = entry("k", "") + &entry("k2", "");
         assert_eq!(
-            begin(&plain, &["k".to_owned()].into()),
+            begin(&without, &["k".to_owned()].into()),
             entry("k", PROLOGUE) + &entry("k2", "")
         );
     }

@@ -1,6 +1,6 @@
 //! Keeps `core::fmt` out of the usual panics, and small elsewhere.
 
-use crate::llvm::{Linkage, Module};
+use crate::llvm::{Linkage, Module, Operand};
 
 const PANIC_FMT: &str = "__warpsmith_panic_fmt";
 
@@ -56,27 +56,29 @@ pub fn shrink(module: &Module) {
         }
         // Unrolled and inlined, it takes the driver many seconds to compile.
         if FORMATTING.iter().any(|path| name.contains(path)) {
-            for name in ["minsize", "optsize"] {
-                function.add_attribute(module.attribute(name));
-            }
+            function.add_attributes(&["minsize", "optsize"]);
         }
     }
-    for stand_in in STAND_INS
-        .iter()
-        .filter_map(|(_, name)| module.function(name))
-    {
-        stand_in.set_linkage(Linkage::Internal);
+    for (_, stand_in) in STAND_INS {
+        module.make_internal(stand_in);
     }
     if let (Some(panic), Some(clamp)) = (module.function(PANIC_FMT), module.function(PANIC_CLAMP)) {
         for call in panic.call_sites() {
             // A template's first byte is a length.
-            let template = call.first_input_bytes().unwrap_or_default();
+            let inputs = call.inputs();
+            let template = inputs.first().and_then(constant_bytes).unwrap_or_default();
             let text = template.get(1..).unwrap_or_default();
             if CLAMP_TEMPLATES.iter().any(|start| text.starts_with(start)) {
-                call.precede_with_call_of_last_input(clamp);
+                call.precede_with_call(clamp, &inputs[inputs.len() - 1..]);
             }
         }
         clamp.set_linkage(Linkage::Internal);
         panic.inline_always();
     }
+}
+
+/// The bytes of the constant array that a value points to, if it does.
+fn constant_bytes(value: &Operand<'_>) -> Option<Vec<u8>> {
+    let variable = value.variable()?;
+    (variable.is_defined() && variable.is_constant()).then(|| variable.bytes())?
 }

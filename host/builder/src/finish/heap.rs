@@ -1,11 +1,13 @@
 //! Has a thread that a panic ends give its memory back to the heap. See [`warpsmith_abi::heap`].
 
+use std::collections::HashSet;
+
 use warpsmith_abi::heap::{ABANDON, BLOCKS, DEFINITIONS, DISOWN, REQUESTS};
 
 use super::calls::CallGraph;
-use super::statics;
+use super::handovers;
 use crate::Result;
-use crate::llvm::{Flow, Function, Linkage, Module};
+use crate::llvm::{Flow, Function, Module};
 
 /// Exchanges the names of the allocator's requests with `malloc` and `free`. It is called on either side
 /// of the optimiser, which removes an unused allocation only under those names.
@@ -28,11 +30,9 @@ pub fn connect(module: &mut Module) -> Result<()> {
         (module.kernels().map(|kernel| kernel.name()))
             .filter(|kernel| graph.reach(kernel, true).contains(allocate)),
     );
-    // A block that a static leads to outlives its thread, in safe code too.
-    let is_tracked = !allocating.is_empty() && !statics::may_hold_addresses(module);
     module.edit(|module| {
-        for definition in DEFINITIONS.iter().filter_map(|name| module.function(name)) {
-            definition.set_linkage(Linkage::Internal);
+        for definition in DEFINITIONS {
+            module.make_internal(definition);
         }
         for (request, definition, _) in REQUESTS {
             if let Some((request, definition)) =
@@ -41,40 +41,46 @@ pub fn connect(module: &mut Module) -> Result<()> {
                 request.replace_with(definition);
             }
         }
-        if is_tracked {
-            watch_ends(
-                module,
-                allocating.iter().filter_map(|name| module.function(name)),
-            );
+        if !allocating.is_empty() {
+            watch_ends(module, &allocating);
             return Vec::new();
         }
-        let asking = module
-            .function(BLOCKS)
-            .map_or(Vec::new(), |blocks| blocks.call_sites());
+        let asking = module.calls_of(BLOCKS);
         asking.iter().for_each(|call| call.replace_with_constant(0));
         asking
     });
     module.run_passes("globaldce", None)
 }
 
-fn watch_ends<'m>(module: &'m Module, kernels: impl Iterator<Item = Function<'m>>) {
+fn watch_ends(module: &Module, kernels: &[String]) {
     let Some((abandon, disown)) = module.function(ABANDON).zip(module.function(DISOWN)) else {
         return;
     };
     let exits =
         (module.instructions()).filter(|call| call.assembly().is_some_and(|text| text == "exit;"));
+    let kernels = kernels.iter().filter_map(|name| module.function(name));
     let returns =
         (kernels.flat_map(|kernel| kernel.instructions())).filter(|end| end.flow() == Flow::Return);
-    let ends = (exits.map(|exit| (exit, abandon))).chain(returns.map(|end| (end, disown)));
+    let graph = CallGraph::of(module);
+    let allocator = HashSet::<_>::from_iter(
+        DEFINITIONS
+            .iter()
+            .flat_map(|name| graph.within(name, false)),
+    );
+    let handovers = handovers::find(module, |each| {
+        allocator.contains(each.function().name().as_str())
+    });
+    let at_panic = if handovers.is_some() { abandon } else { disown };
+    let disowning = returns.chain(handovers.unwrap_or_default());
+    let ends = (exits.map(|exit| (exit, at_panic))).chain(disowning.map(|end| (end, disown)));
     for (end, callee) in Vec::from_iter(ends) {
-        end.precede_with_call(callee);
+        end.precede_with_call(callee, &[]);
     }
 }
 
 /// The PTX with which a kernel makes a thread's empty list of blocks, if it has one.
 pub fn empty_list(kernel: Function<'_>) -> Option<&'static str> {
-    let mut callees = kernel.calls().filter_map(|call| call.callee());
-    callees.any(|callee| callee.name() == DISOWN).then_some(
+    kernel.has_call_of(DISOWN).then_some(
         ".local .align 8 .b8 warpsmith_blocks[8];\n\tcvta.local.u64 $0, warpsmith_blocks;\n\tst.u64 [$0], 0;",
     )
 }

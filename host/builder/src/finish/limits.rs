@@ -1,6 +1,7 @@
 //! Refuses what LLVM would compile wrongly or abort on, and PTX that no GPU could load or launch.
 
-use crate::llvm::{Module, Opcode, Type};
+use crate::llvm::opcode::{FLOAT_ARITHMETIC, FNEG, FP_TO_UI, FREM, SI_TO_FP};
+use crate::llvm::{Module, Type};
 use crate::{Error, Result};
 
 const PARAM_BYTES: u64 = 4096;
@@ -8,20 +9,18 @@ const LOCAL_BYTES: u64 = 512 << 10;
 
 /// Only Rust's unstable types get this far: the routines cover `f32` and `f64`.
 pub fn check_operations(module: &Module) -> Result<()> {
-    for function in module.functions() {
-        for instruction in function.instructions() {
-            let types = || [instruction.input_type(), instruction.result_type()];
-            let problem = match instruction.opcode() {
-                Opcode::FRem => "takes the remainder of SIMD vectors or of `core`'s `f16`",
-                Opcode::Other | Opcode::Choice | Opcode::Call => continue,
-                _ if types().contains(&Type::F128) => "computes with `f128`",
-                _ => continue,
-            };
-            return Err(unsupported(
-                &function.name(),
-                format!("{problem}, which a GPU cannot"),
-            ));
-        }
+    for instruction in module.instructions() {
+        let types = || [instruction.input_type(), instruction.result_type()];
+        let computes = |opcode| {
+            matches!(opcode, FNEG | FP_TO_UI..=SI_TO_FP) || FLOAT_ARITHMETIC.contains(&opcode)
+        };
+        let problem = match instruction.opcode() {
+            FREM => "takes the remainder of SIMD vectors or of `core`'s `f16`",
+            opcode if computes(opcode) && types().contains(&Type::F128) => "computes with `f128`",
+            _ => continue,
+        };
+        let problem = format!("{problem}, which a GPU cannot");
+        return Err(unsupported(&instruction.function().name(), problem));
     }
     Ok(())
 }
@@ -80,6 +79,5 @@ pub fn layout(declaration: &str) -> (u64, u64) {
 }
 
 fn unsupported(function: &str, problem: String) -> Error {
-    let function = warpsmith_abi::Form::kernel_of(function).to_owned();
-    Error::Unsupported { function, problem }
+    Error::unsupported(warpsmith_abi::Form::kernel_of(function), problem)
 }

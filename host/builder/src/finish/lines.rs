@@ -55,7 +55,7 @@ type Place = [u32; 3];
 pub struct Sources {
     files: Numbering<PathBuf>,
     tags: Numbering<Vec<Place>>,
-    /// As in [`Settings`].
+    /// The folders that source files are named relative to: [`Settings::bases`].
     bases: Vec<PathBuf>,
 }
 
@@ -63,19 +63,20 @@ impl Program {
     /// Where a function begins in the user's source, as `FILE:LINE:COLUMN`. An entry point is the
     /// device library's code, so its place is that of the nearest function of the user's that it calls.
     pub fn place_of(&self, function: &str) -> Option<String> {
-        let start = (self.module.functions()).find(|each| each.name() == function)?;
+        let start = self.module.function(function)?;
         let (mut pending, mut seen) = (VecDeque::from([start]), HashSet::new());
         let tag = loop {
             let function = pending.pop_front()?;
             if let Some(tag) = function.first_tag() {
                 break tag;
             }
-            let callees = function.calls().filter_map(|call| call.callee());
-            pending.extend(callees.filter(|callee| seen.insert(callee.name())));
+            pending.extend(
+                function
+                    .callees()
+                    .filter(|callee| seen.insert(callee.name())),
+            );
         };
-        let [file, line, column] = *self.sources.tags.get(tag)?.first()?;
-        let file = self.sources.files.get(file)?.display();
-        Some(format!("{file}:{line}:{column}"))
+        self.sources.describe(*self.sources.tags.get(tag)?.first()?)
     }
 }
 
@@ -103,11 +104,12 @@ impl Sources {
 
     /// The innermost place in the user's source that one of a part's numbers stands for.
     pub fn place(&self, tags: &Tags, number: u32) -> Option<String> {
-        let &[file, line, column] = self.tags.get(*tags.get(number)?)?.last()?;
-        Some(format!(
-            "{}:{line}:{column}",
-            self.files.get(file)?.display()
-        ))
+        self.describe(*self.tags.get(*tags.get(number)?)?.last()?)
+    }
+
+    fn describe(&self, [file, line, column]: Place) -> Option<String> {
+        let file = self.files.get(file)?.display();
+        Some(format!("{file}:{line}:{column}"))
     }
 
     /// Turns the lines that [`Chains::spell`] wrote into directives.
@@ -130,16 +132,12 @@ impl Sources {
             let mut outer = None;
             for [file, line, column] in chain {
                 let place = format!("{} {line} {column}", files.number(file));
-                _ = match outer.replace(place.clone()) {
-                    None => writeln!(text, "\t.loc {place}"),
-                    Some(outer) => {
-                        has_inlining = true;
-                        writeln!(
-                            text,
-                            "\t.loc {place}, function_name {NAME}, inlined_at {outer}"
-                        )
-                    }
-                };
+                _ = write!(text, "\t.loc {place}");
+                if let Some(outer) = outer.replace(place) {
+                    has_inlining = true;
+                    _ = write!(text, ", function_name {NAME}, inlined_at {outer}");
+                }
+                text.push('\n');
             }
         }
 
@@ -147,11 +145,8 @@ impl Sources {
         let paths = files.values.iter().filter_map(|&file| self.files.get(file));
         for (number, path) in (1..).zip(paths) {
             let relative = (self.bases.iter()).find_map(|base| path.strip_prefix(base).ok());
-            _ = writeln!(
-                header,
-                ".file {number} \"{}\"",
-                escape(&relative.unwrap_or(path).to_string_lossy())
-            );
+            let name = escape(&relative.unwrap_or(path).to_string_lossy());
+            _ = writeln!(header, ".file {number} \"{name}\"");
         }
         if has_inlining {
             _ = writeln!(

@@ -3,20 +3,27 @@
 //! rustc's own pipeline would copy barriers into branches, and let undefined symbols through.
 
 mod atomics;
+mod backend;
 mod barriers;
 mod cache;
 mod calls;
+mod cold;
 mod convergence;
 mod counts;
 mod cures;
 mod dependents;
+mod fast_math;
 mod floats;
 mod formatting;
+mod graph;
+mod handovers;
 mod heap;
+mod hidden;
 mod limits;
 mod lines;
 mod names;
 mod narrowing;
+mod notes;
 mod offsets;
 mod padding;
 mod panics;
@@ -25,11 +32,13 @@ mod recursion;
 mod reflect;
 mod resident;
 mod routines;
+mod selects;
 mod sharing;
 mod signs;
 mod spaces;
 mod spills;
 mod split;
+mod stand_ins;
 mod statics;
 mod targets;
 mod text;
@@ -39,16 +48,20 @@ mod unread;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use warpsmith_abi::{DEPENDENT_LAUNCH, Static};
+use warpsmith_abi::reflect::FAST_MATH_SYMBOL;
+use warpsmith_abi::{Static, TARGET_SYMBOL, Target};
 
+use self::backend::Backend;
 use self::cache::Cache;
 use self::cures::Cures;
 pub use self::cures::WITHOUT_CURES;
-pub use self::floats::Liberties;
-use self::lines::{Chains, Sources};
+pub use self::fast_math::FastMathOptions;
+pub use self::hidden::splices;
+use self::lines::Sources;
 use self::parallel::in_parallel;
+pub use self::stand_ins::KEEP_CALLS;
 use crate::llvm::{Context, Linkage, Module};
-use crate::{Arch, Error, Result, os};
+use crate::{Error, Result};
 
 /// `#[kernel]` exports a digest of each signature under this prefix.
 const SIGNATURE: &str = "__warpsmith_signature_";
@@ -68,6 +81,8 @@ pub struct Program {
     llvm: PathBuf,
     cures: Cures,
     signatures: BTreeMap<String, Vec<u8>>,
+    /// The target of each kernel that names one.
+    needs: BTreeMap<String, Target>,
 }
 
 /// What a program is made with.
@@ -79,25 +94,23 @@ pub struct Settings {
     /// The folders with the source of the float methods.
     pub float_methods: Vec<PathBuf>,
     pub has_lines: bool,
-    pub liberties: Liberties,
+    pub fast_math: FastMathOptions,
 }
 
-/// What any thread needs to finish a module.
-struct Target<'a> {
-    llvm: &'a Path,
-    cures: &'a Cures,
-    arch: Arch,
-    /// Gives the source of one of the module's numbered lines.
-    place: &'a dyn Fn(u32) -> Option<String>,
-}
-
-/// A PTX module with some of a program's kernels.
+/// A module with some of a program's kernels.
 pub struct Part {
-    pub kernels: Vec<String>,
-    /// The mutable statics that each of them uses.
-    pub statics: BTreeMap<String, Vec<Static>>,
-    pub arch: Arch,
+    /// Its kernels, and the mutable statics that each uses.
+    pub kernels: BTreeMap<String, Vec<Static>>,
+    /// One for each target whose PTX differs, from the most portable on. There is at least one.
+    pub images: Vec<Image>,
+}
+
+/// A part's PTX for one target.
+pub struct Image {
+    pub target: Target,
     pub ptx: String,
+    /// The facts of each kernel that has any, as a Rust expression.
+    pub facts: BTreeMap<String, String>,
 }
 
 impl Program {
@@ -106,19 +119,33 @@ impl Program {
 
         let mut module = context.parse(bitcode)?;
         routines::supply(&mut module, context.parse(routines)?)?;
+        spaces::define_pointer_requests(&mut module)?;
 
-        let mut signatures = BTreeMap::new();
-        for global in module.variables() {
-            if let Some(kernel) = global.name().strip_prefix(SIGNATURE) {
-                signatures.extend(global.bytes().map(|bytes| (kernel.to_owned(), bytes)));
-                global.set_linkage(Linkage::Internal);
-            }
-        }
+        let signatures = take_exports(&module, SIGNATURE);
+        let needs = (take_exports(&module, TARGET_SYMBOL).into_iter())
+            .filter_map(|(kernel, name)| {
+                Some((kernel, Target::embedded(str::from_utf8(&name).ok()?)?))
+            })
+            .collect();
+        let relaxed = (take_exports(&module, FAST_MATH_SYMBOL).into_iter())
+            .map(|(kernel, names)| {
+                (
+                    kernel,
+                    FastMathOptions::named(&String::from_utf8_lossy(&names)),
+                )
+            })
+            .collect();
+        stand_ins::substitute(&module);
         formatting::shrink(&module);
         panics::prepare(&module);
         floats::use_instructions(&mut module);
         module.run_passes("globaldce", None)?;
-        floats::relax(&module, settings.liberties, &settings.float_methods);
+        fast_math::mark(
+            &module,
+            settings.fast_math,
+            &relaxed,
+            &settings.float_methods,
+        );
         if !settings.has_lines {
             module.locations_to_tags(|_| None);
         }
@@ -129,6 +156,7 @@ impl Program {
             llvm: llvm.to_owned(),
             cures: Cures::from_env()?,
             signatures,
+            needs,
         })
     }
 
@@ -147,59 +175,65 @@ impl Program {
     }
 
     /// One module with everything in it. Given a path, it writes there what the back end gets.
-    pub fn ptx(&self, arch: Arch, final_module: Option<&Path>) -> Result<String> {
-        let (llvm, cures) = (&self.llvm, &self.cures);
+    pub fn ptx(&self, target: Target, final_module: Option<&Path>) -> Result<String> {
+        if let Some((kernel, need)) = self.needs.iter().find(|(_, need)| !target.includes(**need)) {
+            let problem = format!(
+                "needs {need}, and the PTX is for {target}. Choose that with `CudaBuilder::arch` or `--arch`"
+            );
+            return Err(Error::unsupported(kernel, problem));
+        }
         let whole = self.module.clone();
         let tags = lines::renumber(&whole);
-        let place = &|number| self.sources.place(&tags, number);
-        let ptx = Target {
-            llvm,
-            cures,
-            arch,
-            place,
-        }
-        .finish(&whole.bitcode(), final_module)?;
+        let backend = Backend {
+            llvm: &self.llvm,
+            cures: &self.cures,
+            place: &|number| self.sources.place(&tags, number),
+            final_module,
+        };
+        let ptx = backend.finish(&whole.bitcode(), &[target])?.remove(0).ptx;
         if undefined::first(&ptx).is_some() {
             // Only the parts can tell which kernel uses the symbol, if any does.
-            self.split(&[arch], None)?;
+            self.split(&[target], None)?;
         }
         Ok(self.sources.resolve(&ptx, &tags))
     }
 
-    /// As many modules as the kernels can be parted into, for each architecture. Given a folder, it
-    /// keeps them there, and next time compiles only those that have changed.
-    pub fn split(&self, archs: &[Arch], cache_dir: Option<PathBuf>) -> Result<Vec<Part>> {
-        let (llvm, cures, sources) = (&self.llvm, &self.cures, &self.sources);
+    /// As many modules as the kernels can be parted into, each for those of the targets that it suits.
+    /// Given a folder, it keeps them there, and next time compiles only those that have changed.
+    pub fn split(&self, targets: &[Target], cache_dir: Option<PathBuf>) -> Result<Vec<Part>> {
+        let (llvm, cures, sources, needs) = (&self.llvm, &self.cures, &self.sources, &self.needs);
         let cache = cache_dir
             .map(|dir| Cache::open(dir, llvm, cures))
             .transpose()?;
-        let groups = split::parts(&self.module)?;
-        let jobs = (groups.iter()).flat_map(|group| archs.iter().map(move |&arch| (group, arch)));
-        let parts = in_parallel(&Vec::from_iter(jobs), |&(group, arch)| {
-            let place = &|number| sources.place(&group.tags, number);
-            let target = Target {
+        let parts = in_parallel(&split::parts(&self.module)?, |group| {
+            let (kernels, bitcode) = (Vec::from_iter(group.uses.keys().cloned()), &group.bitcode);
+            let targets = targets::suiting(&kernels, needs, targets)?;
+            let backend = Backend {
                 llvm,
                 cures,
-                arch,
-                place,
+                place: &|number| sources.place(&group.tags, number),
+                final_module: None,
             };
-            let (kernels, bitcode) = (&group.kernels, &group.bitcode);
-            let ptx = match &cache {
-                Some(cache) => cache.ptx(bitcode, arch, || target.finish(bitcode, None))?,
-                None => target.finish(bitcode, None)?,
+            let finish = || backend.finish(bitcode, &targets);
+            let emitted = match &cache {
+                Some(cache) => cache.ptx(bitcode, &targets, finish)?,
+                None => finish()?,
             };
-            match undefined::first(&ptx) {
-                Some(symbol) => Err(Error::UndefinedSymbol {
+            if let Some(symbol) = emitted.iter().find_map(|each| undefined::first(&each.ptx)) {
+                return Err(Error::UndefinedSymbol {
                     kernel: kernels.join("` or `"),
                     symbol: symbol.to_owned(),
-                }),
-                None => Ok(Part {
-                    kernels: kernels.clone(),
-                    statics: group.uses.clone(),
-                    arch,
-                    ptx: sources.resolve(&ptx, &group.tags),
-                }),
+                });
             }
+            let images = emitted.into_iter().map(|each| Image {
+                target: targets[each.target],
+                ptx: sources.resolve(&each.ptx, &group.tags),
+                facts: each.facts,
+            });
+            Ok(Part {
+                kernels: group.uses.clone(),
+                images: images.collect(),
+            })
         });
         let parts = sharing::gather(parts)?;
         cache.map(Cache::prune).transpose()?;
@@ -207,62 +241,15 @@ impl Program {
     }
 }
 
-impl Target<'_> {
-    /// Mends and optimises a module, in a context of its own, and emits it.
-    fn finish(&self, bitcode: &[u8], final_module: Option<&Path>) -> Result<String> {
-        let context = Context::new(self.llvm)?;
-        let (machine, mut module) = (context.machine(self.arch)?, context.parse(bitcode)?);
-        module.tags_to_locations();
-        targets::forget(&module);
-        let findings = sharing::check(&module, self.place)?;
-        convergence::mark(&module);
-        recursion::limit_inlining(&module);
-        module.run_passes(
-            "function(simplifycfg),globaldce,always-inline,function(simplifycfg)",
-            None,
-        )?;
-        heap::swap_names(&module);
-        resident::check(&module, self.arch, &findings)?;
-        let entries = reflect::own_entries(&module);
-        reflect::answer(&module, self.arch, &findings)?;
-        module.run_passes(SIMPLIFY, None)?;
-        unread::drop_loads(&mut module);
-        module.run_passes("default<O3>", Some(&machine))?;
-
-        let spill_bytes = spills::place(&mut module);
-
-        // The optimiser would undo these.
-        floats::divide(&mut module);
-        padding::pad(&module);
-        signs::mend(&module);
-        names::mend(&module)?;
-        module.run_passes("globaldce", None)?;
-        limits::check_operations(&module)?;
-        heap::connect(&mut module)?;
-        atomics::mend(&mut module)?;
-        barriers::watch(&mut module)?;
-        let stack = panics::connect(&mut module);
-        module.run_passes("globaldce", None)?;
-        self.cures.mend_module(&mut module);
-
-        let chains = Chains::flatten(&mut module);
-        if let Some(path) = final_module {
-            os::write(path, module.text().as_bytes())?;
+/// Takes the variables out of the program in which `#[kernel]` says something of a kernel. It returns
+/// their bytes, by the kernel's name, which follows `prefix` in theirs.
+fn take_exports(module: &Module, prefix: &str) -> BTreeMap<String, Vec<u8>> {
+    let mut exports = BTreeMap::new();
+    for global in module.variables() {
+        if let Some(kernel) = global.name().strip_prefix(prefix) {
+            exports.extend(global.bytes().map(|bytes| (kernel.to_owned(), bytes)));
+            global.set_linkage(Linkage::Internal);
         }
-
-        // Told that a panic does not return, ptxas drops the `exit` after its call, and then keeps
-        // registers for the code that happens to follow.
-        let ptx = chains
-            .spell(&module.emit(&machine)?)
-            .replace("\n.noreturn", "");
-        let ptx = narrowing::mend(&self.cures.mend_ptx(offsets::mend(&ptx)));
-        let mut ptx = counts::use_shared_memory(ptx, self.arch);
-        if self.arch.number() >= DEPENDENT_LAUNCH {
-            ptx = dependents::begin(&ptx, &entries);
-        }
-        limits::check_sizes(&ptx)?;
-        findings.note(spill_bytes, &mut ptx);
-        stack.note(&mut ptx);
-        Ok(ptx)
     }
+    exports
 }

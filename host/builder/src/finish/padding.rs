@@ -8,10 +8,8 @@ pub fn pad(module: &Module) {
     let mutable = module.variables().filter(|variable| {
         variable.is_defined() && !variable.is_constant() && !variable.is_shared()
     });
-    for variable in mutable
-        .filter(|variable| (1..WORD).contains(&variable.alignment()))
-        .collect::<Vec<_>>()
-    {
-        variable.pad(WORD);
+    let small = mutable.filter(|variable| (1..WORD).contains(&variable.alignment()));
+    for variable in Vec::from_iter(small) {
+        variable.move_to(&variable.padded_copy(WORD));
     }
 }

@@ -6,12 +6,13 @@
 use std::collections::BTreeSet;
 
 use warpsmith_abi::heap::BLOCKS;
-use warpsmith_abi::report::{HANDLE, NO_HANDLE, STACK_NOTE};
+use warpsmith_abi::report::{HANDLE, STACK_NOTE};
 
 use super::calls::{CallGraph, POINTER};
 use super::formatting::FLOAT_FORMATTING;
 use super::heap;
-use crate::llvm::{Instruction, Linkage, Module};
+use super::hidden::NO_HANDLE;
+use crate::llvm::{Instruction, Linkage, Module, NO_EFFECTS};
 
 /// The device library's function that measures the stack. It must last until [`connect`].
 pub const CHECK_STACK: &str = "__warpsmith_check_stack";
@@ -27,9 +28,7 @@ const SPARE_BYTES: u64 = 3 << 10;
 /// Has a loop ask for the handle only once. It runs before anything is optimised.
 pub fn prepare(module: &Module) {
     if let Some(handle) = module.function(HANDLE) {
-        for attribute in module.no_effects() {
-            handle.add_attribute(attribute);
-        }
+        handle.add_attributes(&NO_EFFECTS);
     }
 }
 
@@ -42,10 +41,9 @@ pub fn connect(module: &mut Module) -> Stack {
     let mut graph = CallGraph::of(module);
     let (checked, stack) = recursion(&graph);
     limit_registers(module, &graph);
-    let Some(check) = module.function(CHECK_STACK) else {
+    if module.make_internal(CHECK_STACK).is_none() {
         return stack;
-    };
-    check.set_linkage(Linkage::Internal);
+    }
     checked.iter().for_each(|name| graph.add(name, CHECK_STACK));
 
     let mut needy: BTreeSet<_> = (graph.callers())
@@ -130,17 +128,16 @@ fn pass_down<'m>(
     let mut dead = Vec::new();
     for (function, mut words) in functions.collect::<Vec<_>>() {
         let calls: Vec<_> = function.calls().collect();
-        if let Some(check) = module
-            .function(CHECK_STACK)
-            .filter(|_| checked.contains(&function.name()))
+        if checked.contains(&function.name())
+            && let Some(check) = module.function(CHECK_STACK)
         {
             let inputs = [&[words[1], module.word(max_bytes)], &*words].concat();
             words[1] = function.begin_with_call(check, &inputs);
         }
         for call in calls {
-            match call.callee().map(|callee| callee.name()) {
-                Some(name) if name == HANDLE => call.replace_with_word(words[0]),
-                Some(name) if name == BLOCKS => call.replace_with_word(words[count - 1]),
+            match call.callee_name() {
+                Some(name) if name == HANDLE => call.replace_with(words[0]),
+                Some(name) if name == BLOCKS => call.replace_with(words[count - 1]),
                 Some(name) if needy.contains(name.as_str()) => call.add_arguments(&words),
                 None if call.is_indirect_call() && needy.contains(POINTER) => {
                     call.add_arguments(&words)

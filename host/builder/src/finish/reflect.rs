@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_abi::reflect::{
-    ARCHITECTURE, BOUNDS, DYNAMIC_SHARED, DYNAMIC_SHARED_POINTER, HAS_PLAIN_LOOP, IS_SERVE_CHECKED,
-    MARK_PLAIN_LOOP, MAY_MISS_REDUCTION, SPILL_ADDRESS, SPILLS, STATIC_SHARED, UNROLL,
+    ARCHITECTURE, BOUNDS, DYNAMIC_SHARED, DYNAMIC_SHARED_POINTER, HAS_FOR_LOOP,
+    IS_ARCHITECTURE_SPECIFIC, IS_HEAVY, IS_SERVE_CHECKED, MARK_FOR_LOOP, MAY_MISS_REDUCTION,
+    SPILL_ADDRESS, SPILLS, STATIC_SHARED, UNROLL,
 };
-use warpsmith_abi::{MAX_STATIC_SHARED, WIDE_ACCESS};
+use warpsmith_abi::{Form, MAX_STATIC_SHARED, WIDE_ACCESS};
 
 use super::calls::CallGraph;
 use super::sharing::Findings;
 use super::spaces::{self, SharedStatic};
-use crate::llvm::{Function, Instruction, Module};
-use crate::{Arch, Error, Result};
+use crate::llvm::{ALWAYS_INLINE, Function, Instruction, Module, NEVER_INLINE, NO_EFFECTS};
+use crate::{Error, Result};
 
 /// The variable that stands for dynamic shared memory.
 pub const DYNAMIC_ARRAY: &str = "shared$dynamic";
@@ -25,25 +26,39 @@ pub fn own_entries(module: &Module) -> BTreeSet<String> {
         .collect()
 }
 
-/// Runs once `#[inline(always)]` has been obeyed, and trivial branches are gone.
-pub fn answer(module: &Module, arch: Arch, findings: &Findings) -> Result<()> {
+/// An entry point's wish that this many blocks of this many threads fit a multiprocessor.
+pub struct MinBlocks {
+    pub kernel: String,
+    pub blocks: u64,
+    pub threads: u64,
+}
+
+/// Answers all but what depends on [the target](super::targets), and returns the bounds that do. It runs
+/// once `#[inline(always)]` has been obeyed, and trivial branches are gone.
+pub fn answer(module: &Module, findings: &Findings) -> Result<Vec<MinBlocks>> {
     let (graph, shared) = (CallGraph::of(module), spaces::place(module)?);
     for kernel in module.kernels() {
         check_static_shared(module, &graph, &shared, kernel)?;
     }
     inline_unrolled_loops(module);
 
-    let (mut dynamic, mut statics) = (None, 0..);
+    let (mut dynamic, mut statics, mut bounds) = (None, 0.., Vec::new());
     for function in module.functions() {
         for (name, call) in requests(function) {
             match name.as_str() {
-                ARCHITECTURE => call.replace_with_constant(arch.number().into()),
-                HAS_PLAIN_LOOP => {
+                HAS_FOR_LOOP => {
                     let reached = graph.reach(&function.name(), false);
-                    call.replace_with_constant(reached.contains(MARK_PLAIN_LOOP).into());
+                    call.replace_with_constant(reached.contains(MARK_FOR_LOOP).into());
+                }
+                IS_HEAVY => {
+                    let is_heavy = findings.is_heavy(Form::kernel_of(&function.name()));
+                    call.replace_with_constant(is_heavy.into());
                 }
                 SPILLS if function.is_kernel() => {
-                    call.replace_with_constant(findings.spilling.contains(&function.name()).into())
+                    let spills = findings
+                        .spilling
+                        .contains(Form::kernel_of(&function.name()));
+                    call.replace_with_constant(spills.into())
                 }
                 SPILLS => call.replace_with_constant((!findings.spilling.is_empty()).into()),
                 MAY_MISS_REDUCTION => {
@@ -51,7 +66,7 @@ pub fn answer(module: &Module, arch: Arch, findings: &Findings) -> Result<()> {
                 }
                 IS_SERVE_CHECKED => call.replace_with_constant(0),
                 UNROLL => call.unroll_loop(),
-                BOUNDS => set_bounds(function, &call.constant_inputs(), arch),
+                BOUNDS => bounds.extend(set_bounds(function, &call.constant_inputs())),
                 STATIC_SHARED => {
                     let name = format!("shared${}", statics.next().unwrap_or(0));
                     let bytes = Some(call.constant_inputs()[0].max(1));
@@ -67,7 +82,7 @@ pub fn answer(module: &Module, arch: Arch, findings: &Findings) -> Result<()> {
         }
     }
     drop_effects(module);
-    Ok(())
+    Ok(bounds)
 }
 
 /// A kernel's model holds for any answer, so it only has its loops unrolled.
@@ -80,20 +95,20 @@ pub fn answer_for_model(module: &Module) {
 /// With no effects, the requests whose answers are not used are dead code.
 fn drop_effects(module: &Module) {
     for function in REQUESTS.iter().filter_map(|name| module.function(name)) {
-        for attribute in module.no_effects() {
-            function.add_attribute(attribute);
-        }
+        function.add_attributes(&NO_EFFECTS);
     }
 }
 
-const REQUESTS: [&str; 12] = [
+const REQUESTS: &[&str] = &[
     ARCHITECTURE,
     BOUNDS,
     DYNAMIC_SHARED,
     DYNAMIC_SHARED_POINTER,
-    HAS_PLAIN_LOOP,
+    HAS_FOR_LOOP,
+    IS_ARCHITECTURE_SPECIFIC,
+    IS_HEAVY,
     IS_SERVE_CHECKED,
-    MARK_PLAIN_LOOP,
+    MARK_FOR_LOOP,
     MAY_MISS_REDUCTION,
     SPILLS,
     SPILL_ADDRESS,
@@ -102,9 +117,7 @@ const REQUESTS: [&str; 12] = [
 ];
 
 fn requests(function: Function<'_>) -> impl Iterator<Item = (String, Instruction<'_>)> {
-    let named = function
-        .calls()
-        .filter_map(|call| Some((call.callee()?.name(), call)));
+    let named = (function.calls()).filter_map(|call| Some((call.callee_name()?, call)));
     named.filter(|(name, _)| REQUESTS.contains(&name.as_str()))
 }
 
@@ -112,15 +125,15 @@ fn requests(function: Function<'_>) -> impl Iterator<Item = (String, Instruction
 fn inline_unrolled_loops(module: &Module) {
     let mut callers: BTreeMap<String, Vec<Function<'_>>> = BTreeMap::new();
     for function in module.functions() {
-        for callee in function.calls().filter_map(|call| call.callee()) {
+        for callee in function.callees() {
             callers.entry(callee.name()).or_default().push(function);
         }
     }
     let mut open = vec![UNROLL.to_owned()];
     while let Some(callee) = open.pop() {
         for caller in callers.remove(&callee).unwrap_or_default() {
-            if !caller.is_kernel() && !caller.is_never_inlined() {
-                caller.add_attribute(module.attribute("alwaysinline"));
+            if !caller.is_kernel() && !caller.has_attribute(NEVER_INLINE) {
+                caller.add_attributes(&[ALWAYS_INLINE]);
                 open.push(caller.name());
             }
         }
@@ -135,19 +148,14 @@ fn check_static_shared(
     kernel: Function<'_>,
 ) -> Result<()> {
     let name = kernel.name();
-    let mut reached = graph.reach(&name, false);
-    reached.insert(&name);
+    let reached = graph.within(&name, false);
     let requested = (reached.iter())
         .filter_map(|name| module.function(name))
         .flat_map(requests)
         .filter(|(name, _)| name == STATIC_SHARED)
         .map(|(_, call)| call.constant_inputs()[0]);
     let declared = (statics.iter())
-        .filter(|each| {
-            each.users
-                .iter()
-                .any(|user| reached.contains(user.as_str()))
-        })
+        .filter(|each| each.users.iter().any(|user| reached.contains(&**user)))
         .map(|each| each.bytes);
     let bytes = (requested.chain(declared))
         .map(|bytes| bytes.next_multiple_of(WIDE_ACCESS as u64))
@@ -159,9 +167,9 @@ fn check_static_shared(
     Ok(())
 }
 
-fn set_bounds(kernel: Function<'_>, bounds: &[u64], arch: Arch) {
+fn set_bounds(kernel: Function<'_>, bounds: &[u64]) -> Option<MinBlocks> {
     let &[x, y, z, max_threads, min_blocks] = bounds else {
-        return;
+        return None;
     };
     // PTX allows only one of the first two.
     if x != 0 {
@@ -169,9 +177,9 @@ fn set_bounds(kernel: Function<'_>, bounds: &[u64], arch: Arch) {
     } else if max_threads != 0 {
         kernel.add_text_attribute("nvvm.maxntid", &max_threads.to_string());
     }
-    if min_blocks != 0 {
-        // ptxas would ignore more than fit, with a warning.
-        let blocks = min_blocks.min(arch.most_blocks(max_threads.max(x * y * z)));
-        kernel.add_text_attribute("nvvm.minctasm", &blocks.to_string());
-    }
+    (min_blocks != 0).then(|| MinBlocks {
+        kernel: kernel.name(),
+        blocks: min_blocks,
+        threads: max_threads.max(x * y * z),
+    })
 }

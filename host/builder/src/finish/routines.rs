@@ -6,7 +6,8 @@
 use std::collections::BTreeSet;
 
 use crate::Result;
-use crate::llvm::{Instruction, Linkage, Module, Opcode, Type};
+use crate::llvm::opcode::{FP_TO_SI, FP_TO_UI, FREM, SI_TO_FP, UI_TO_FP};
+use crate::llvm::{Instruction, Linkage, Module, Type};
 
 /// LLVM's intrinsics that PTX has no exact instruction for. C's `libm` has each, by the same name.
 const LIBM: [&str; 17] = [
@@ -30,23 +31,13 @@ pub fn supply(module: &mut Module, routines: Module) -> Result<()> {
         }
     }
 
-    let own: BTreeSet<_> = module
-        .globals()
-        .filter(|global| global.is_defined())
-        .map(|global| global.name())
-        .collect();
-    for routine in routines
-        .globals()
-        .filter(|routine| routine.is_defined() && routine.is_exported())
-    {
+    let own = BTreeSet::from_iter(module.definitions().map(|global| global.name()));
+    for routine in routines.definitions().filter(|each| each.is_exported()) {
         // The linker copies such a definition only if something refers to it.
         routine.set_linkage(Linkage::LinkOnce);
     }
     module.link(routines)?;
-    for routine in module
-        .globals()
-        .filter(|global| global.is_defined() && !own.contains(&global.name()))
-    {
+    for routine in (module.definitions()).filter(|each| !own.contains(&each.name())) {
         routine.set_linkage(Linkage::Internal);
         routine.set_name(&format!("routine${}", routine.name()));
     }
@@ -57,13 +48,12 @@ pub fn supply(module: &mut Module, routines: Module) -> Result<()> {
 
 fn routine_for(instruction: Instruction<'_>) -> Option<String> {
     let operation = match instruction.opcode() {
-        Opcode::FRem => "fmod".to_owned(),
-        Opcode::FpToSi => "fptosi".to_owned(),
-        Opcode::FpToUi => "fptoui".to_owned(),
-        Opcode::SiToFp => "sitofp".to_owned(),
-        Opcode::UiToFp => "uitofp".to_owned(),
-        Opcode::Call => instruction.intrinsic()?,
-        _ => return None,
+        FREM => "fmod".to_owned(),
+        FP_TO_SI => "fptosi".to_owned(),
+        FP_TO_UI => "fptoui".to_owned(),
+        SI_TO_FP => "sitofp".to_owned(),
+        UI_TO_FP => "uitofp".to_owned(),
+        _ => instruction.intrinsic()?,
     };
     let (input, result) = (instruction.input_type(), instruction.result_type());
     // The names of a float in libgcc's routines, and in libm's.

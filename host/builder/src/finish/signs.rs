@@ -6,7 +6,8 @@
 
 use std::collections::HashSet;
 
-use crate::llvm::{Instruction, Module, Opcode, Type};
+use crate::llvm::opcode::{CALL, FLOAT_ARITHMETIC, FNEG, FP_TO_SI, FP_TO_UI, FREEZE, PHI, SELECT};
+use crate::llvm::{Instruction, Module, Type};
 
 pub fn mend(module: &Module) {
     let exposed: Vec<_> = (module.instructions())
@@ -22,8 +23,8 @@ pub fn mend(module: &Module) {
 fn exact(instruction: Instruction<'_>) -> Option<(&'static str, &'static str)> {
     let is_abs = instruction.intrinsic().as_deref() == Some("fabs");
     Some(match (instruction.opcode(), instruction.result_type()) {
-        (Opcode::FNeg, Type::F32) => ("xor.b32 $0, $1, 0x80000000;", "=f,f"),
-        (Opcode::FNeg, Type::F64) => ("xor.b64 $0, $1, 0x8000000000000000;", "=d,d"),
+        (FNEG, Type::F32) => ("xor.b32 $0, $1, 0x80000000;", "=f,f"),
+        (FNEG, Type::F64) => ("xor.b64 $0, $1, 0x8000000000000000;", "=d,d"),
         (_, Type::F32) if is_abs => ("and.b32 $0, $1, 0x7fffffff;", "=f,f"),
         (_, Type::F64) if is_abs => ("and.b64 $0, $1, 0x7fffffffffffffff;", "=d,d"),
         _ => return None,
@@ -36,12 +37,13 @@ fn shows_its_bits(instruction: Instruction<'_>) -> bool {
     while let Some(value) = pending.pop() {
         for user in value.users().filter(|user| seen.insert(user.id())) {
             match (user.opcode(), user.intrinsic().as_deref()) {
-                (Opcode::FNeg | Opcode::Choice, _) | (_, Some("fabs" | "copysign")) => {
+                (FNEG | PHI | SELECT | FREEZE, _) | (_, Some("fabs" | "copysign")) => {
                     pending.push(user)
                 }
-                (Opcode::FloatArithmetic | Opcode::FpToSi | Opcode::FpToUi, _) => {}
+                (FP_TO_SI | FP_TO_UI, _) => {}
+                (opcode, _) if FLOAT_ARITHMETIC.contains(&opcode) => {}
                 // Assembly that takes a float is one of PTX's own instructions on floats.
-                (Opcode::Call, intrinsic) if intrinsic.is_some() || user.is_assembly() => {}
+                (CALL, intrinsic) if intrinsic.is_some() || user.is_assembly() => {}
                 _ => return true,
             }
         }

@@ -1,9 +1,11 @@
-//! Moves each static with `#[address_space(..)]` to its space, which the macro wrote as a section.
+//! Address spaces. It moves each static with `#[address_space(..)]` to its space, which the macro wrote as a section.
 
 use std::collections::BTreeSet;
 
 use warpsmith_abi::WIDE_ACCESS;
-use warpsmith_abi::reflect::{CONSTANT_SECTION, FROZEN_SECTION, SHARED_SECTION};
+use warpsmith_abi::reflect::{
+    ASSUME_ALIGNED, CONSTANT_SECTION, FROZEN_SECTION, GLOBAL_POINTER, SHARED_SECTION,
+};
 
 use crate::llvm::Module;
 use crate::{Error, Result};
@@ -21,10 +23,7 @@ pub fn place(module: &Module) -> Result<Vec<SharedStatic>> {
     let (mut shared, mut constant_bytes) = (Vec::new(), 0);
     for variable in module.variables().collect::<Vec<_>>() {
         let (section, name) = (variable.section(), variable.name());
-        let refuse = |problem: String| Error::Unsupported {
-            function: own_name(&name).to_owned(),
-            problem,
-        };
+        let refuse = |problem: String| Error::unsupported(own_name(&name), problem);
         match section.as_str() {
             SHARED_SECTION => {
                 // An atomic on a byte touches the word around it.
@@ -60,4 +59,29 @@ fn own_name(symbol: &str) -> &str {
     let found =
         cuts.find(|(path, name)| path.starts_with("_R") && path.ends_with(&name.len().to_string()));
     found.map_or(symbol, |(_, name)| name)
+}
+
+/// Defines what is called of [`GLOBAL_POINTER`] and [`ASSUME_ALIGNED`], which Rust cannot say of a pointer.
+pub fn define_pointer_requests(module: &mut Module) -> Result<()> {
+    let global = format!(
+        "define ptr @{GLOBAL_POINTER}(i64 %address) alwaysinline {{
+            %global = inttoptr i64 %address to ptr addrspace(1)
+            %generic = addrspacecast ptr addrspace(1) %global to ptr
+            ret ptr %generic
+        }}"
+    );
+    let aligned = format!(
+        r#"declare void @llvm.assume(i1)
+        define void @{ASSUME_ALIGNED}(ptr %pointer, i64 %align) alwaysinline {{
+            call void @llvm.assume(i1 true) ["align"(ptr %pointer, i64 %align)]
+            ret void
+        }}"#
+    );
+    for (name, text) in [(GLOBAL_POINTER, global), (ASSUME_ALIGNED, aligned)] {
+        if module.function(name).is_some() {
+            module.define(&text)?;
+            module.make_internal(name);
+        }
+    }
+    Ok(())
 }

@@ -14,7 +14,7 @@ use crate::llvm::{Linkage, Module};
 
 /// Leaves only these kernels and what they reach.
 fn keep(mut part: Module, kernels: &[String]) -> Result<Module> {
-    for global in part.globals() {
+    for global in part.definitions() {
         let name = global.name();
         let is_kept = [CHECK_STACK, WATCHFUL].contains(&name.as_str())
             || heap::DEFINITIONS.contains(&name.as_str())
@@ -22,7 +22,7 @@ fn keep(mut part: Module, kernels: &[String]) -> Result<Module> {
                 .iter()
                 .any(|kernel| kernel == Form::kernel_of(&name));
         // Names that begin with `llvm.` are LLVM's own lists, with a linkage of their own.
-        if global.is_defined() && !is_kept && !name.starts_with("llvm.") {
+        if !is_kept && !name.starts_with("llvm.") {
             global.set_linkage(Linkage::Internal);
         }
     }
@@ -31,10 +31,9 @@ fn keep(mut part: Module, kernels: &[String]) -> Result<Module> {
 }
 
 pub struct Group {
-    pub kernels: Vec<String>,
     pub bitcode: Vec<u8>,
     pub tags: Tags,
-    /// What each kernel does with the mutable statics.
+    /// Its kernels, and what each does with the mutable statics.
     pub uses: BTreeMap<String, Vec<Static>>,
     statics: BTreeSet<String>,
 }
@@ -50,7 +49,6 @@ impl Group {
         module.forget_positions();
         let tags = lines::renumber(module);
         Self {
-            kernels: uses.keys().cloned().collect(),
             uses,
             tags,
             bitcode: module.bitcode(),

@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use warpsmith_abi::reflect::{CONSTANT_SECTION, SHARED_SECTION};
 use warpsmith_abi::{Static, digest};
 
-use super::resident::{Memory, memory_of};
 use crate::Result;
-use crate::llvm::{Instruction, Module, Operand, Operation, Source, Variable};
+use crate::llvm::{Instruction, Module, Source, Variable};
 
 /// The statics that one launch can change for the next.
 pub fn lasting(module: &Module) -> impl Iterator<Item = Variable<'_>> {
@@ -22,7 +21,7 @@ pub fn lasting(module: &Module) -> impl Iterator<Item = Variable<'_>> {
 }
 
 /// Whether `test` holds for each load, store and atomic of a static, and its address goes nowhere else.
-fn is_only_accessed(variable: &Variable<'_>, test: impl Fn(Instruction<'_>) -> bool) -> bool {
+pub fn is_only_accessed(variable: &Variable<'_>, test: impl Fn(Instruction<'_>) -> bool) -> bool {
     let (mut pending, mut seen) = (vec![variable.address()], HashSet::new());
     while let Some(address) = pending.pop() {
         for user in address.users() {
@@ -69,58 +68,4 @@ pub fn used(kernel: &Module) -> Result<Vec<Static>> {
         }),
     });
     Ok(statics.collect())
-}
-
-/// Whether a value is made of constants, and of what a kernel's caller gave it. Any other integer could
-/// be a pointer's bits, as those that `AtomicCell<Box<T>>` stores are.
-fn is_number(value: Operand<'_>, is_in_kernel: bool) -> bool {
-    let is_given = |address: Operand<'_>| {
-        let memory = memory_of(address);
-        is_in_kernel && !memory.is_empty() && memory.iter().all(Memory::is_lasting)
-    };
-    let (mut pending, mut seen) = (vec![value], HashSet::new());
-    while let Some(value) = pending.pop() {
-        let instruction = value.instruction();
-        let is_plain = match (
-            value.source(),
-            instruction.and_then(|it| it.memory_access()),
-        ) {
-            (Source::Constant, _) => true,
-            _ if value.is_pointer() => false,
-            (Source::Parameter, _) => is_in_kernel,
-            (_, Some(access)) => is_given(access.address),
-            // The library's assembly gives only plain data.
-            (Source::Call(call), _) if call.intrinsic().is_none() => call.is_assembly(),
-            _ => {
-                let inputs = instruction.filter(|_| seen.insert(value.id()));
-                pending.extend(inputs.iter().flat_map(Instruction::taken));
-                instruction.is_some()
-            }
-        };
-        if !is_plain {
-            return false;
-        }
-    }
-    true
-}
-
-/// Whether an optimised module may put an address in a static, and so pass it to any thread of any launch.
-pub fn may_hold_addresses(module: &Module) -> bool {
-    const ADDRESS_BYTES: u32 = 8;
-    let in_kernels = module.kernels().flat_map(|kernel| kernel.instructions());
-    let in_kernels = HashSet::<_>::from_iter(in_kernels.map(|instruction| instruction.id()));
-    let writes_a_number = |access: Instruction<'_>| {
-        let value = access.memory_access().and_then(|access| access.value);
-        access.atomic().is_some_and(|atomic| {
-            atomic.bytes < ADDRESS_BYTES
-                || matches!(atomic.operation, Operation::Update(name) if name != "xchg")
-                || value.is_some_and(|value| is_number(value, in_kernels.contains(&access.id())))
-        })
-    };
-    lasting(module).any(|variable| {
-        variable.alignment() >= ADDRESS_BYTES
-            && !is_only_accessed(&variable, |access| {
-                is_load(access) || writes_a_number(access)
-            })
-    })
 }

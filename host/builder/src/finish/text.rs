@@ -1,5 +1,7 @@
 //! Reads and replaces the instructions of PTX, where each has a line to itself.
 
+use std::borrow::Cow;
+
 /// An instruction with no guard.
 pub struct Line<'a> {
     pub opcode: &'a str,
@@ -17,15 +19,19 @@ pub fn parse(line: &str) -> Option<Line<'_>> {
 /// Replaces each instruction for which `replacement` gives others. Registers that those declare are
 /// their own, and their names begin with `$` so as not to hide one in a user's assembly.
 pub fn replace(ptx: &str, replacement: impl Fn(&Line<'_>) -> Option<String>) -> String {
-    let mut replaced = String::with_capacity(ptx.len());
-    for line in ptx.split_inclusive('\n') {
-        match parse(line).and_then(|line| replacement(&line)) {
-            Some(text) if text.starts_with(".reg") => replaced.extend(["\t{ ", &text, " }\n"]),
-            Some(text) => replaced.extend(["\t", &text, "\n"]),
-            None => replaced += line,
-        }
-    }
-    replaced
+    map_lines(ptx, |line| {
+        let text = replacement(&parse(line)?)?;
+        Some(match text.starts_with(".reg") {
+            true => format!("\t{{ {text} }}\n"),
+            false => format!("\t{text}\n"),
+        })
+    })
+}
+
+/// Replaces each line for which `map` gives another. Both have their line break.
+pub fn map_lines(ptx: &str, map: impl Fn(&str) -> Option<String>) -> String {
+    let mapped = |line| map(line).map_or(Cow::Borrowed(line), Cow::Owned);
+    ptx.split_inclusive('\n').map(mapped).collect()
 }
 
 /// Maps the text of each function, which has registers of its own.

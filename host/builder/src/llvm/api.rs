@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::path::Path;
+use std::slice;
 use std::sync::OnceLock;
 
 use libloading::Library;
@@ -114,20 +115,18 @@ api! {
     fn LLVMAddAttributeAtIndex(Ref, c_uint, Ref);
     fn LLVMAddCallSiteAttribute(Ref, c_uint, Ref);
 
-    fn LLVMInt8TypeInContext(Ref) -> Ref;
     fn LLVMArrayType2(Ref, u64) -> Ref;
     fn LLVMGetUndef(Ref) -> Ref;
     fn LLVMIsAConstantInt(Ref) -> Ref;
     fn LLVMConstIntGetZExtValue(Ref) -> u64;
+    fn LLVMIsAConstantFP(Ref) -> Ref;
+    fn LLVMConstRealGetDouble(Ref, *mut Bool) -> f64;
     fn LLVMGetFirstUse(Ref) -> Ref;
     fn LLVMGetNextUse(Ref) -> Ref;
     fn LLVMGetUser(Ref) -> Ref;
-    fn LLVMIsALoadInst(Ref) -> Ref;
     fn LLVMGetInlineAsmAsmString(Ref, *mut usize) -> *const u8;
-    fn LLVMIsAAllocaInst(Ref) -> Ref;
     fn LLVMGetAllocatedType(Ref) -> Ref;
-    fn LLVMIsACallInst(Ref) -> Ref;
-    fn LLVMCreateStringAttribute(Ref, *const u8, c_uint, *const u8, c_uint) -> Ref;
+    fn LLVMAddTargetDependentFunctionAttr(Ref, Text, Text);
     fn LLVMRemoveStringAttributeAtIndex(Ref, c_uint, *const u8, c_uint);
     fn LLVMGetEnumAttributeAtIndex(Ref, c_uint, c_uint) -> Ref;
     fn LLVMRemoveEnumAttributeAtIndex(Ref, c_uint, c_uint);
@@ -178,7 +177,6 @@ api! {
     ) -> Ref;
     fn LLVMDIBuilderCreateDebugLocation(Ref, c_uint, c_uint, Ref, Ref) -> Ref;
 
-    fn LLVMIsAInstruction(Ref) -> Ref;
     fn LLVMSetOperand(Ref, c_uint, Ref);
     fn LLVMIntTypeInContext(Ref, c_uint) -> Ref;
     fn LLVMGetIsDisjoint(Ref) -> Bool;
@@ -187,6 +185,7 @@ api! {
     fn LLVMGetNSW(Ref) -> Bool;
     fn LLVMSetNUW(Ref, Bool);
     fn LLVMSetNSW(Ref, Bool);
+    fn LLVMBuildFreeze(Ref, Ref, Text) -> Ref;
     fn LLVMBuildAdd(Ref, Ref, Ref, Text) -> Ref;
     fn LLVMBuildIntCast2(Ref, Ref, Ref, Bool, Text) -> Ref;
 
@@ -197,17 +196,11 @@ api! {
     fn LLVMGetOrdering(Ref) -> c_uint;
     fn LLVMGetCmpXchgSuccessOrdering(Ref) -> c_uint;
     fn LLVMGetCmpXchgFailureOrdering(Ref) -> c_uint;
-    fn LLVMIsAConstant(Ref) -> Ref;
-    fn LLVMIsAArgument(Ref) -> Ref;
-    fn LLVMGetParamParent(Ref) -> Ref;
-    fn LLVMInt64TypeInContext(Ref) -> Ref;
+    fn LLVMVoidTypeInContext(Ref) -> Ref;
     fn LLVMInstructionEraseFromParent(Ref);
-    fn LLVMCountParamTypes(Ref) -> c_uint;
-    fn LLVMGetParamTypes(Ref, *mut Ref);
     fn LLVMGetReturnType(Ref) -> Ref;
     fn LLVMGlobalGetValueType(Ref) -> Ref;
     fn LLVMSetFunctionCallConv(Ref, c_uint);
-    fn LLVMIsAGlobalVariable(Ref) -> Ref;
     fn LLVMGetStringAttributeAtIndex(Ref, c_uint, *const u8, c_uint) -> Ref;
     fn LLVMCountParams(Ref) -> c_uint;
     fn LLVMGetParam(Ref, c_uint) -> Ref;
@@ -232,6 +225,17 @@ api! {
     fn LLVMCanValueUseFastMathFlags(Ref) -> Bool;
     fn LLVMGetFastMathFlags(Ref) -> c_uint;
     fn LLVMSetFastMathFlags(Ref, c_uint);
+    fn LLVMGetFCmpPredicate(Ref) -> c_uint;
+    fn LLVMBuildBinOp(Ref, c_uint, Ref, Ref, Text) -> Ref;
+    fn LLVMBuildFNeg(Ref, Ref, Text) -> Ref;
+    fn LLVMGetMDString(Ref, *mut c_uint) -> *const u8;
+    fn LLVMBasicBlockAsValue(Ref) -> Ref;
+    fn LLVMInstructionClone(Ref) -> Ref;
+    fn LLVMInsertIntoBuilder(Ref, Ref);
+    fn LLVMSetSuccessor(Ref, c_uint, Ref);
+    fn LLVMDeleteBasicBlock(Ref);
+    fn LLVMBuildPhi(Ref, Ref, Text) -> Ref;
+    fn LLVMAddIncoming(Ref, *mut Ref, *mut Ref, c_uint);
     fn LLVMPrintModuleToString(Ref) -> *mut c_char;
     fn LLVMGetValueKind(Ref) -> c_uint;
     fn LLVMGetConstOpcode(Ref) -> c_uint;
@@ -256,13 +260,24 @@ impl Api {
     pub unsafe fn take_buffer(&self, buffer: Ref) -> Vec<u8> {
         // SAFETY: as the caller promises.
         unsafe {
-            let (start, len) = (
-                (self.LLVMGetBufferStart)(buffer),
-                (self.LLVMGetBufferSize)(buffer),
-            );
-            let bytes = std::slice::from_raw_parts(start, len).to_vec();
+            let start = (self.LLVMGetBufferStart)(buffer);
+            let bytes = slice::from_raw_parts(start, (self.LLVMGetBufferSize)(buffer)).to_vec();
             (self.LLVMDisposeMemoryBuffer)(buffer);
             bytes
+        }
+    }
+
+    /// Copies a message, and frees it.
+    ///
+    /// # Safety
+    ///
+    /// `message` must be one that `LLVMDisposeMessage` frees, and the caller must own it.
+    pub unsafe fn take_message(&self, message: *mut c_char) -> String {
+        // SAFETY: as the caller promises.
+        unsafe {
+            let text = c_text(message);
+            (self.LLVMDisposeMessage)(message);
+            text
         }
     }
 
@@ -281,40 +296,42 @@ impl Api {
             }
             Ok(api)
         });
-        api.as_ref().map_err(|message| Error::Llvm {
-            action: "be loaded",
-            message: message.clone(),
-        })
+        api.as_ref().map_err(|why| Error::llvm("be loaded", why))
     }
 }
 
-/// Copies a message of LLVM's, and frees it.
+/// Copies a C string, less any white space at its end. Null is empty.
 ///
 /// # Safety
 ///
-/// `message` must be a C string that `dispose` frees.
-pub unsafe fn take_message(
-    message: *mut c_char,
-    dispose: unsafe extern "C" fn(*mut c_char),
-) -> String {
+/// `text` must be null or a C string.
+pub unsafe fn c_text(text: Text) -> String {
     // SAFETY: as the caller promises.
-    unsafe {
-        let text = CStr::from_ptr(message)
-            .to_string_lossy()
-            .trim_end()
-            .to_owned();
-        dispose(message);
-        text
+    let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy());
+    text.unwrap_or_default().trim_end().to_owned()
+}
+
+/// Copies the text that `get` gives along with its length.
+///
+/// # Safety
+///
+/// `get` must give the start of as many bytes as it says.
+pub unsafe fn sized_text<Len: Default + TryInto<usize>>(
+    get: impl FnOnce(&mut Len) -> *const u8,
+) -> String {
+    let mut len = Len::default();
+    let start = get(&mut len);
+    match len.try_into().unwrap_or(0) {
+        0 => String::new(),
+        // SAFETY: as the caller promises.
+        len => String::from_utf8_lossy(unsafe { slice::from_raw_parts(start, len) }).into_owned(),
     }
 }
 
 /// LLVM cannot go on after such an error, so the best left to do is to say so and exit in order.
 unsafe extern "C" fn on_fatal_error(reason: Text) {
     // SAFETY: LLVM passes a C string.
-    let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy();
-    eprintln!(
-        "error: LLVM cannot compile a kernel for the GPU: {}",
-        reason.trim_end()
-    );
+    let reason = unsafe { c_text(reason) };
+    eprintln!("error: LLVM cannot compile a kernel for the GPU: {reason}");
     std::process::exit(1);
 }

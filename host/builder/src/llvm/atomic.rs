@@ -2,12 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::api::{Ref, take_message};
-use super::opcode::{
-    ALLOCA, COMPARE_EXCHANGE, ELEMENT_POINTER, FENCE, LOAD, PHI, SELECT, STORE, UPDATE,
-};
-use super::value::Global;
-use super::{Function, Instruction};
+use super::opcode::{COMPARE_EXCHANGE, ELEMENT_POINTER, FENCE, LOAD, PHI, SELECT, STORE, UPDATE};
+use super::{Instruction, Operand, Source};
 
 /// The operations of `atomicrmw`, in the order of `LLVMAtomicRMWBinOp`.
 const UPDATES: [&str; 11] = [
@@ -38,15 +34,14 @@ pub struct Atomic {
 }
 
 impl Instruction<'_> {
-    pub fn is_alloca(&self) -> bool {
-        self.code() == ALLOCA
+    pub fn is_fence(&self) -> bool {
+        self.opcode() == FENCE
     }
 
     /// Whether it is a fence that orders nothing between threads.
     pub fn is_compiler_fence(&self) -> bool {
         // SAFETY: the value is a live fence.
-        self.code() == FENCE
-            && unsafe { (self.module.api().LLVMIsAtomicSingleThread)(self.raw) != 0 }
+        self.is_fence() && unsafe { (self.module.api().LLVMIsAtomicSingleThread)(self.raw) != 0 }
     }
 
     pub fn atomic(&self) -> Option<Atomic> {
@@ -56,21 +51,18 @@ impl Instruction<'_> {
         const RELEASE: u32 = 5;
         const BOTH: u32 = 6;
         const SEQUENTIAL: u32 = 7;
-        let (api, raw) = (self.module.api(), self.raw);
+        let (api, raw, access) = (self.module.api(), self.raw, self.memory_access()?);
         // SAFETY: the value is a live instruction, and is asked only what its opcode has.
         unsafe {
-            let operand = |index| (api.LLVMGetOperand)(raw, index);
-            let (operation, pointer, value) = match self.code() {
-                LOAD => (Operation::Load, operand(0), raw),
-                STORE => (Operation::Store, operand(1), operand(0)),
-                COMPARE_EXCHANGE => (Operation::CompareExchange, operand(0), operand(1)),
+            let operation = match self.opcode() {
+                LOAD => Operation::Load,
+                STORE => Operation::Store,
                 UPDATE => {
-                    let name = UPDATES.get((api.LLVMGetAtomicRMWBinOp)(raw) as usize)?;
-                    (Operation::Update(name), operand(0), operand(1))
+                    Operation::Update(UPDATES.get((api.LLVMGetAtomicRMWBinOp)(raw) as usize)?)
                 }
-                _ => return None,
+                _ => Operation::CompareExchange,
             };
-            let orderings = if operation == Operation::CompareExchange {
+            let orderings = if self.opcode() == COMPARE_EXCHANGE {
                 [
                     api.LLVMGetCmpXchgSuccessOrdering,
                     api.LLVMGetCmpXchgFailureOrdering,
@@ -80,16 +72,13 @@ impl Instruction<'_> {
                 [(api.LLVMGetOrdering)(raw); 2]
             };
             let is = |any: &[u32]| orderings.iter().any(|ordering| any.contains(ordering));
-            let type_of = |value| {
-                take_message(
-                    (api.LLVMPrintTypeToString)((api.LLVMTypeOf)(value)),
-                    api.LLVMDisposeMessage,
-                )
+            let type_of = |value: Operand<'_>| {
+                api.take_message((api.LLVMPrintTypeToString)(value.raw_type()))
             };
             (!is(&[NOT_ATOMIC])).then(|| Atomic {
                 operation,
-                pointer: type_of(pointer),
-                value: type_of(value),
+                pointer: type_of(access.address),
+                value: type_of(access.value.unwrap_or(self.as_operand())),
                 bytes: (api.LLVMGetAlignment)(raw),
                 acquires: is(&[ACQUIRE, BOTH, SEQUENTIAL]),
                 releases: is(&[RELEASE, BOTH, SEQUENTIAL]),
@@ -100,29 +89,20 @@ impl Instruction<'_> {
 
     /// Whether an atomic's address is sure to lie in a static, or in memory that a kernel was given.
     pub fn is_off_the_stack(&self) -> bool {
-        let (module, api) = (self.module, self.module.api());
-        let mut pending = vec![self.inputs()[usize::from(self.code() == STORE)]];
-        let mut seen: HashSet<Ref> = HashSet::new();
-        while let Some(raw) = pending.pop() {
-            // SAFETY: the value is alive, and its kind is tested before it is used as one.
-            unsafe {
-                if !seen.insert(raw) || !(api.LLVMIsAConstant)(raw).is_null() {
-                    continue;
+        let mut pending = Vec::from_iter(self.memory_access().map(|access| access.address));
+        let mut seen = HashSet::new();
+        while let Some(value) = pending.pop() {
+            if let Some(source) = value.instruction()
+                && seen.insert(source.id())
+            {
+                match source.opcode() {
+                    ELEMENT_POINTER => pending.push(source.inputs()[0]),
+                    SELECT => pending.extend(&source.inputs()[1..]),
+                    PHI => pending.extend(source.inputs()),
+                    _ => return false,
                 }
-                if !(api.LLVMIsAArgument)(raw).is_null() {
-                    let raw = (api.LLVMGetParamParent)(raw);
-                    if Function(Global { module, raw }).is_kernel() {
-                        continue;
-                    }
-                    return false;
-                }
-            }
-            let source = Instruction { module, raw };
-            match source.code() {
-                ELEMENT_POINTER => pending.push(source.inputs()[0]),
-                SELECT => pending.extend(&source.inputs()[1..]),
-                PHI => pending.extend(source.inputs()),
-                _ => return false,
+            } else if matches!(value.source(), Source::Parameter) && !self.function().is_kernel() {
+                return false;
             }
         }
         true

@@ -1,11 +1,11 @@
 //! What an analysis reads of a function: its basic blocks, and what flows into each instruction.
 
 use super::api::Ref;
+use super::attributes::FUNCTION_INDEX;
 use super::opcode::{
     ALLOCA, COMPARE_EXCHANGE, ELEMENT_POINTER, FREEZE, LOAD, PHI, SELECT, STORE, UPDATE,
 };
-use super::value::{FUNCTION_INDEX, walk};
-use super::{Function, Instruction, Opcode};
+use super::{Function, Instruction};
 
 pub struct BasicBlock<'m> {
     /// A number that no other live block has.
@@ -16,6 +16,12 @@ pub struct BasicBlock<'m> {
     pub successors: Vec<usize>,
 }
 
+impl BasicBlock<'_> {
+    pub fn ends_with(&self, flow: Flow) -> bool {
+        (self.instructions.last()).is_some_and(|end| end.flow() == flow)
+    }
+}
+
 /// What an instruction other than a call does, as far as an analysis of flow cares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
@@ -24,9 +30,9 @@ pub enum Flow {
     Phi,
     Select,
     Alloca,
-    /// A volatile or atomic load may give another value each time.
+    /// A load is *weak* unless it is volatile or atomic, when it may give another value each time.
     Load {
-        is_plain: bool,
+        is_weak: bool,
     },
     Store,
     /// An atomic update, and whether doing it twice is the same as doing it once.
@@ -41,9 +47,15 @@ pub enum Flow {
     Resize,
     /// An addition of integers or floats.
     Add,
+    /// A subtraction, or an exclusive or.
+    Subtract,
     Or,
     /// A multiplication, or a shift to the left.
     Multiply,
+    /// A division, or a shift to the right.
+    Divide,
+    /// An integer's remainder, or a bitwise and.
+    Remainder,
     Equal,
     Unequal,
     /// An unsigned comparison that holds if the operand at this position is much the greater.
@@ -54,31 +66,18 @@ pub enum Flow {
 impl<'m> Function<'m> {
     pub fn blocks(&self) -> Vec<BasicBlock<'m>> {
         let (module, api) = (self.module, self.module.api());
-        // SAFETY: these walk live lists, and each block of a valid function ends in a terminator.
-        unsafe {
-            let blocks = walk(
-                self.raw,
-                api.LLVMGetFirstBasicBlock,
-                api.LLVMGetNextBasicBlock,
-            );
-            let block = |block: Ref| {
-                let end = (api.LLVMGetBasicBlockTerminator)(block);
-                BasicBlock {
-                    id: block.addr(),
-                    instructions: walk(
-                        block,
-                        api.LLVMGetFirstInstruction,
-                        api.LLVMGetNextInstruction,
-                    )
-                    .map(|raw| Instruction { module, raw })
+        // SAFETY: it is a block of the module, and each block of a valid function ends in a terminator.
+        let block = |block: Ref| unsafe {
+            let end = (api.LLVMGetBasicBlockTerminator)(block);
+            BasicBlock {
+                id: block.addr(),
+                instructions: module.instructions_of(block).collect(),
+                successors: (0..(api.LLVMGetNumSuccessors)(end))
+                    .map(|index| (api.LLVMGetSuccessor)(end, index).addr())
                     .collect(),
-                    successors: (0..(api.LLVMGetNumSuccessors)(end))
-                        .map(|index| (api.LLVMGetSuccessor)(end, index).addr())
-                        .collect(),
-                }
-            };
-            blocks.map(block).collect()
-        }
+            }
+        };
+        self.raw_blocks().map(block).collect()
     }
 }
 
@@ -88,14 +87,14 @@ impl Instruction<'_> {
         // The numbers are those of `LLVMOpcode`, `LLVMIntPredicate` and `LLVMAtomicRMWBinOp`.
         // SAFETY: the value is a live instruction, and each property is read only of a kind that has it.
         unsafe {
-            match self.code() {
+            match self.opcode() {
                 1 => Flow::Return,
                 7 => Flow::Unreachable,
                 PHI => Flow::Phi,
                 SELECT => Flow::Select,
                 ALLOCA => Flow::Alloca,
                 LOAD => Flow::Load {
-                    is_plain: (api.LLVMGetOrdering)(self.raw) == 0
+                    is_weak: (api.LLVMGetOrdering)(self.raw) == 0
                         && (api.LLVMGetVolatile)(self.raw) == 0,
                 },
                 STORE => Flow::Store,
@@ -114,7 +113,10 @@ impl Instruction<'_> {
                 30 | 31 => Flow::Resize,
                 8 | 9 => Flow::Add,
                 24 => Flow::Or,
-                12 | 20 => Flow::Multiply,
+                10 | 11 | 25 => Flow::Subtract,
+                12 | 13 | 20 => Flow::Multiply,
+                14..=16 | 21 | 22 => Flow::Divide,
+                17 | 18 | 23 => Flow::Remainder,
                 42 => match (api.LLVMGetICmpPredicate)(self.raw) {
                     32 => Flow::Equal,
                     33 => Flow::Unequal,
@@ -129,36 +131,26 @@ impl Instruction<'_> {
 
     /// The [`id`](Self::id) of each operand, or of each argument of a call. Equal constants have one id.
     pub fn input_ids(&self) -> Vec<usize> {
-        self.inputs().iter().map(|input| input.addr()).collect()
-    }
-
-    /// Whether the operand at this position is `undef` or `poison`.
-    pub fn is_input_undefined(&self, position: usize) -> bool {
-        // SAFETY: the operand is alive.
-        unsafe { (self.module.api().LLVMIsUndef)(self.inputs()[position]) != 0 }
+        self.inputs().iter().map(|input| input.id()).collect()
     }
 
     /// For each operand of a `phi`, the id of the block that it comes from.
     pub fn incoming_blocks(&self) -> Vec<usize> {
         let api = self.module.api();
-        let count = if self.code() == PHI {
-            self.inputs().len()
-        } else {
-            0
-        };
+        assert!(self.opcode() == PHI);
         // SAFETY: the value is a live `phi`, with a block for each operand.
         let block = |index| unsafe { (api.LLVMGetIncomingBlock)(self.raw, index as u32).addr() };
-        (0..count).map(block).collect()
+        (0..self.inputs().len()).map(block).collect()
     }
 
     /// Whether a call cannot write through the argument at this position, whichever function it calls.
     pub fn only_reads(&self, argument: usize) -> bool {
-        assert!(self.opcode() == Opcode::Call);
+        assert!(self.is_call());
         let (api, place) = (self.module.api(), argument as u32 + 1);
-        // SAFETY: `get` suits the value, which is alive, and each name is passed with its length.
+        // SAFETY: `get` suits the value, which is alive.
         let promises = |value: Ref, get: unsafe extern "C" fn(Ref, u32, u32) -> Ref| unsafe {
             let find = |name: &str, place| {
-                let kind = (api.LLVMGetEnumAttributeKindForName)(name.as_ptr(), name.len());
+                let kind = self.module.attribute_kind(name);
                 Some(get(value, place, kind)).filter(|attribute| !attribute.is_null())
             };
             // `memory` has a bit for reading and a bit for writing each kind of place, arguments first.

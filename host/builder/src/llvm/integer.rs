@@ -1,8 +1,7 @@
 //! Integer instructions: their operands, their promises not to wrap, and new ones beside them.
 
-use super::api::Ref;
-use super::opcode::{CALL, ELEMENT_POINTER, FREEZE, LOAD, PHI, SELECT};
-use super::{Instruction, Module};
+use super::opcode::{CALL, FREEZE, LOAD, PHI, SELECT};
+use super::{Instruction, NO_EFFECTS, Operand, Type};
 
 /// An operation that gives an integer.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,54 +35,45 @@ pub enum Extension {
 /// A scalar integer: a constant, a parameter or an instruction's result.
 #[derive(Clone, Copy)]
 pub struct Integer<'m> {
-    module: &'m Module,
-    raw: Ref,
+    value: Operand<'m>,
+    bits: u32,
+}
+
+impl<'m> Operand<'m> {
+    pub fn integer(self) -> Option<Integer<'m>> {
+        match self.ty() {
+            Type::Integer(bits) => Some(Integer { value: self, bits }),
+            _ => None,
+        }
+    }
 }
 
 impl<'m> Integer<'m> {
-    fn new(module: &'m Module, raw: Ref) -> Option<Self> {
-        const INTEGER: u32 = 8;
-        let api = module.api();
-        // SAFETY: the value is a live instruction, or an operand of one.
-        let kind = unsafe { (api.LLVMGetTypeKind)((api.LLVMTypeOf)(raw)) };
-        (kind == INTEGER).then_some(Self { module, raw })
-    }
-
     pub fn bits(self) -> u32 {
-        let api = self.module.api();
-        // SAFETY: the value is a live integer.
-        unsafe { (api.LLVMGetIntTypeWidth)((api.LLVMTypeOf)(self.raw)) }
+        self.bits
     }
 
     /// The zero-extended value of a constant of up to 64 bits.
     pub fn constant(self) -> Option<u64> {
-        let api = self.module.api();
-        // SAFETY: the value is alive, and is tested to be a constant that fits.
-        unsafe {
-            (!(api.LLVMIsAConstantInt)(self.raw).is_null() && self.bits() <= 64)
-                .then(|| (api.LLVMConstIntGetZExtValue)(self.raw))
-        }
+        self.value.constant().filter(|_| self.bits <= 64)
     }
 
     /// The instruction that computes it, and that instruction's operation.
     pub fn source(self) -> Option<(IntegerOp, Instruction<'m>)> {
-        // SAFETY: the value is alive.
-        let raw = unsafe { (self.module.api().LLVMIsAInstruction)(self.raw) };
-        let module = self.module;
-        let instruction = (!raw.is_null()).then_some(Instruction { module, raw })?;
+        let instruction = self.value.instruction()?;
         Some((instruction.integer_op()?, instruction))
     }
 }
 
 impl<'m> Instruction<'m> {
     pub fn integer_result(&self) -> Option<Integer<'m>> {
-        Integer::new(self.module, self.raw)
+        self.as_operand().integer()
     }
 
     pub fn integer_op(&self) -> Option<IntegerOp> {
         self.integer_result()?;
         // Values of `LLVMOpcode`.
-        Some(match self.code() {
+        Some(match self.opcode() {
             8 => IntegerOp::Add,
             10 => IntegerOp::Sub,
             12 => IntegerOp::Mul,
@@ -106,14 +96,7 @@ impl<'m> Instruction<'m> {
 
     /// The inputs that are integers, in order.
     pub fn integer_inputs(&self) -> Vec<Integer<'m>> {
-        (self.inputs().into_iter())
-            .filter_map(|raw| Integer::new(self.module, raw))
-            .collect()
-    }
-
-    /// Whether it adds indices to a pointer.
-    pub fn is_address(&self) -> bool {
-        self.code() == ELEMENT_POINTER
+        Vec::from_iter(self.inputs().into_iter().filter_map(Operand::integer))
     }
 
     /// Whether it is an `or` that promises that its operands share no bit.
@@ -157,31 +140,15 @@ impl<'m> Instruction<'m> {
 
     /// Puts a value in the place of an input of the same width.
     pub fn set_integer_input(&self, index: usize, value: Integer<'m>) {
-        let old = Integer::new(self.module, self.inputs()[index]);
+        let old = self.inputs()[index].integer();
         assert!(old.map(Integer::bits) == Some(value.bits()));
         // SAFETY: both values are alive, and the operand keeps its type.
-        unsafe { (self.module.api().LLVMSetOperand)(self.raw, index as u32, value.raw) }
+        unsafe { (self.module.api().LLVMSetOperand)(self.raw, index as u32, value.value.raw) }
     }
 
     /// Puts an integer wherever the result is used. The instruction itself stays.
-    pub fn replace_with_integer(&self, value: Integer<'m>) {
-        assert!(self.integer_result().map(Integer::bits) == Some(value.bits()));
-        // SAFETY: both values are alive, and have one type.
-        unsafe { (self.module.api().LLVMReplaceAllUsesWith)(self.raw, value.raw) }
-    }
-
-    /// Runs `build` with a builder that inserts before this instruction, which is no `phi`.
-    fn insert_before(&self, build: impl FnOnce(Ref) -> Ref) -> Integer<'m> {
-        let (module, api) = (self.module, self.module.api());
-        assert!(self.code() != PHI);
-        // SAFETY: the value is a live instruction, and the builder lasts as long as `build` runs.
-        unsafe {
-            let builder = (api.LLVMCreateBuilderInContext)(module.context.raw);
-            (api.LLVMPositionBuilderBefore)(builder, self.raw);
-            let raw = build(builder);
-            (api.LLVMDisposeBuilder)(builder);
-            Integer { module, raw }
-        }
+    pub fn replace_with_integer(&self, integer: Integer<'m>) {
+        self.replace_with(integer.value);
     }
 
     /// Inserts a wrapping sum before it.
@@ -189,38 +156,35 @@ impl<'m> Instruction<'m> {
         assert!(a.bits() == b.bits());
         let add = self.module.api().LLVMBuildAdd;
         // SAFETY: both are live integers of one type.
-        self.insert_before(|builder| unsafe { add(builder, a.raw, b.raw, c"".as_ptr()) })
+        let value =
+            self.insert(|builder| unsafe { add(builder, a.value.raw, b.value.raw, c"".as_ptr()) });
+        Integer { value, ..a }
     }
 
     /// Inserts a truncation or an extension before it, unless the value has that width.
     pub fn insert_cast(&self, value: Integer<'m>, bits: u32, extension: Extension) -> Integer<'m> {
-        let (api, is_signed) = (self.module.api(), extension == Extension::Sign);
+        let (cast, ty) = (
+            self.module.api().LLVMBuildIntCast2,
+            self.module.integer_type(bits),
+        );
+        let (raw, is_signed) = (value.value.raw, (extension == Extension::Sign).into());
         // SAFETY: the value is a live integer, and the new type is an integer's too.
-        self.insert_before(|builder| unsafe {
-            let ty = (api.LLVMIntTypeInContext)(self.module.context.raw, bits);
-            (api.LLVMBuildIntCast2)(builder, value.raw, ty, is_signed.into(), c"".as_ptr())
-        })
+        let value =
+            self.insert(|builder| unsafe { cast(builder, raw, ty, is_signed, c"".as_ptr()) });
+        Integer { value, bits }
     }
 
     /// Inserts a copy of a 32-bit or 64-bit value before it. LLVM knows nothing about the copy,
     /// which is a `mov` in assembly, and `ptxas` removes it.
-    pub fn insert_opaque_copy(&self, value: Integer<'m>) -> Integer<'m> {
-        let (module, api) = (self.module, self.module.api());
-        let (text, constraints) = match value.bits() {
-            32 => ("mov.b32 $0, $1;", "=r,r"),
-            64 => ("mov.b64 $0, $1;", "=l,l"),
-            bits => unreachable!("no register for an opaque copy has {bits} bits"),
+    pub fn insert_opaque_copy(&self, Integer { value, bits }: Integer<'m>) -> Integer<'m> {
+        let assembly = match bits {
+            32 => ["mov.b32 $0, $1;", "=r,r"],
+            64 => ["mov.b64 $0, $1;", "=l,l"],
+            _ => unreachable!("no register for an opaque copy has {bits} bits"),
         };
-        // SAFETY: the value is alive, and the assembly takes and gives its type.
-        let raw = unsafe {
-            let mut ty = (api.LLVMTypeOf)(value.raw);
-            let ty = (api.LLVMFunctionType)(ty, &mut ty, 1, 0);
-            let assembly = module.assembly(ty, text, constraints);
-            module.build_call(self.raw, ty, assembly, &mut [value.raw])
-        };
-        for attribute in module.no_effects() {
-            Instruction { module, raw }.add_attribute(attribute);
-        }
-        Integer { module, raw }
+        let copy = self.insert_assembly(value, assembly, &[value]);
+        copy.add_attributes(&NO_EFFECTS);
+        let value = copy.as_operand();
+        Integer { value, bits }
     }
 }

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::iter::successors;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
-use std::slice;
 
-use super::api::Ref;
-use super::{Function, Instruction, Module, Opcode};
+use super::api::{Ref, sized_text};
+use super::{Function, Instruction, Module};
 
 /// The kind of metadata that holds a tag.
 const TAG: &str = "warpsmith.tag";
@@ -20,13 +19,16 @@ pub struct Frame<'a> {
     pub column: u32,
 }
 
+fn present(raw: Ref) -> Option<Ref> {
+    (!raw.is_null()).then_some(raw)
+}
+
 impl Module {
     /// Drops all debug information. `tag` is given each location and those that it was inlined
     /// into, outwards, and says what is to stand for them.
     pub fn locations_to_tags(&mut self, mut tag: impl FnMut(&[Frame<'_>]) -> Option<u32>) {
         let (api, kind) = (self.api(), self.metadata_kind(TAG));
         let (mut paths, mut tags) = (HashMap::new(), HashMap::new());
-        let present = |raw: Ref| Some(raw).filter(|raw| !raw.is_null());
         // SAFETY: every location and file is non-null and owned by the context. A location has a
         // scope. No handle to a value outlives the loop.
         unsafe {
@@ -34,12 +36,10 @@ impl Module {
             for instruction in self.instructions() {
                 let location = (api.LLVMInstructionGetDebugLoc)(instruction.raw);
                 let number = *tags.entry(location).or_insert_with(|| {
-                    let outer = |&at: &Ref| present((api.LLVMDILocationGetInlinedAt)(at));
-                    let chain = || successors(present(location), outer);
-                    for file in chain().filter_map(|at| present(file(at))) {
+                    for file in instruction.locations().filter_map(|at| present(file(at))) {
                         paths.entry(file).or_insert_with(|| self.path(file));
                     }
-                    let frames = chain().filter_map(|at| {
+                    let frames = instruction.locations().filter_map(|at| {
                         Some(Frame {
                             file: paths.get(&file(at))?,
                             line: (api.LLVMDILocationGetLine)(at),
@@ -59,18 +59,33 @@ impl Module {
     /// `file` must be a live `DIFile`.
     unsafe fn path(&self, file: Ref) -> PathBuf {
         let api = self.api();
-        let parts = [api.LLVMDIFileGetDirectory, api.LLVMDIFileGetFilename].map(|get| {
-            let mut len = 0;
-            // SAFETY: as the caller promises, and LLVM gives the length of the text.
-            unsafe {
-                let text = get(file, &mut len);
-                match len {
-                    0 => String::new(),
-                    _ => String::from_utf8_lossy(slice::from_raw_parts(text, len as usize)).into(),
-                }
+        let parts = [api.LLVMDIFileGetDirectory, api.LLVMDIFileGetFilename];
+        // SAFETY: as the caller promises, and LLVM gives the length of each text.
+        PathBuf::from_iter(parts.map(|get| unsafe { sized_text(|len| get(file, len)) }))
+    }
+
+    /// # Safety
+    ///
+    /// `scope` must be a live `DISubprogram`, or a lexical block within one.
+    unsafe fn function_name(&self, scope: Ref) -> String {
+        const OUTER: u32 = 1;
+        const NAME: u32 = 2;
+        let api = self.api();
+        // SAFETY: as the caller promises. A block's operands are its file and its outer scope, and a
+        // function's go on with its name, which is tested first.
+        unsafe {
+            let mut scope = (api.LLVMMetadataAsValue)(self.context.raw, scope);
+            while (api.LLVMGetNumOperands)(scope) <= NAME {
+                scope = (api.LLVMGetOperand)(scope, OUTER);
             }
-        });
-        parts.iter().collect()
+            let text = |name| sized_text(|len| (api.LLVMGetMDString)(name, len));
+            present((api.LLVMGetOperand)(scope, NAME)).map_or(String::new(), text)
+        }
+    }
+
+    pub fn marked(&self, name: &str) -> Vec<Instruction<'_>> {
+        let kind = self.metadata_kind(name);
+        Vec::from_iter(self.instructions().filter(|each| each.tag(kind).is_some()))
     }
 
     pub fn change_tags(&self, mut new: impl FnMut(u32) -> u32) {
@@ -108,8 +123,8 @@ impl Module {
                 (api.LLVMSetSubprogram)(function.raw, scope);
                 for instruction in function.instructions() {
                     // What is inlined at a call with no location would lose its callers.
-                    let is_call = instruction.opcode() == Opcode::Call;
-                    if let Some(line) = instruction.tag(kind).or(is_call.then_some(0)) {
+                    if let Some(line) = instruction.tag(kind).or(instruction.is_call().then_some(0))
+                    {
                         let (context, outer) = (self.context.raw, null_mut());
                         let at =
                             (api.LLVMDIBuilderCreateDebugLocation)(context, line, 0, scope, outer);
@@ -135,7 +150,6 @@ impl Instruction<'_> {
     /// Its location, and then each that it was inlined into. None is null.
     fn locations(&self) -> impl Iterator<Item = Ref> {
         let api = self.module.api();
-        let present = |raw: Ref| Some(raw).filter(|raw| !raw.is_null());
         // SAFETY: the value is a live instruction, and every location is tested first.
         unsafe {
             let innermost = present((api.LLVMInstructionGetDebugLoc)(self.raw));
@@ -145,17 +159,21 @@ impl Instruction<'_> {
         }
     }
 
-    /// The source files of those.
-    pub fn files(&self) -> Vec<PathBuf> {
-        let api = self.module.api();
-        // SAFETY: a location has a scope, and every file is tested first.
-        unsafe {
-            (self.locations())
-                .map(|at| (api.LLVMDIScopeGetFile)((api.LLVMDILocationGetScope)(at)))
-                .filter(|file| !file.is_null())
-                .map(|file| self.module.path(file))
-                .collect()
-        }
+    /// The source file of each of those, and the name of its function without a path.
+    pub fn origins(&self) -> Vec<(PathBuf, String)> {
+        let (module, api) = (self.module, self.module.api());
+        // SAFETY: a location has a scope, which is a function's or a block's, and every file is tested first.
+        let origin = |at| unsafe {
+            let scope = (api.LLVMDILocationGetScope)(at);
+            let file = present((api.LLVMDIScopeGetFile)(scope))?;
+            Some((module.path(file), module.function_name(scope)))
+        };
+        self.locations().filter_map(origin).collect()
+    }
+
+    /// Gives it a mark that [`Module::marked`] finds, and that any pass may drop.
+    pub fn mark(&self, name: &str) {
+        self.set_tag(self.module.metadata_kind(name), Some(1));
     }
 
     /// Their lines.
@@ -180,9 +198,7 @@ impl Instruction<'_> {
         // SAFETY: the value is a live instruction, the context owns the node, and null removes one.
         unsafe {
             let node = tag.map_or(null_mut(), |tag| {
-                let number =
-                    (api.LLVMConstInt)((api.LLVMInt64TypeInContext)(context), tag.into(), 0);
-                let mut number = (api.LLVMValueAsMetadata)(number);
+                let mut number = (api.LLVMValueAsMetadata)(self.module.word(tag.into()).raw);
                 let node = (api.LLVMMDNodeInContext2)(context, &mut number, 1);
                 (api.LLVMMetadataAsValue)(context, node)
             });

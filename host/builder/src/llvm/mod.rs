@@ -6,15 +6,16 @@
 
 mod api;
 mod atomic;
+mod attributes;
+mod copy;
 mod float;
 mod flow;
-mod frames;
 mod gpu;
 mod instruction;
 mod integer;
 mod lines;
 mod module;
-mod opcode;
+pub mod opcode;
 mod operand;
 mod rewrite;
 mod statics;
@@ -27,18 +28,20 @@ use std::path::Path;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
-use api::{Api, Ref, take_message};
+use api::{Api, Ref};
 pub use atomic::{Atomic, Operation};
+pub use attributes::{ALWAYS_INLINE, NEVER_INLINE, NO_EFFECTS};
 pub use float::FastMath;
 pub use flow::Flow;
-pub use instruction::{Instruction, Type};
+pub use instruction::Instruction;
 pub use integer::{Extension, Integer, IntegerOp};
 pub use module::Module;
-pub use opcode::Opcode;
-pub use operand::{Operand, Source};
+pub use operand::{Operand, Source, Type};
 pub use value::{Function, Linkage, Variable};
 
-use crate::{Arch, Error, Result, TARGET};
+use warpsmith_abi::Target;
+
+use crate::{Error, Result, TARGET};
 
 /// An LLVM context, which collects the errors of its modules.
 pub struct Context {
@@ -66,29 +69,20 @@ impl Context {
         }
     }
 
-    pub fn machine(&self, arch: Arch) -> Result<Machine> {
+    pub fn machine(&self, target: Target) -> Result<Machine> {
         const AGGRESSIVE: u32 = 3;
         let api = self.api;
-        let [triple, cpu, features] = [TARGET, &arch.to_string(), arch.features()].map(c_string);
+        let version = format!("+ptx{}", target.ptx_version());
+        let names = [TARGET, &target.to_string(), &version].map(c_string);
+        let [triple, cpu, features] = names.each_ref().map(|name| name.as_ptr());
         let (mut target, mut message) = (null_mut(), null_mut());
         // SAFETY: the strings outlive the calls, and a failure sets the message.
         unsafe {
-            if (api.LLVMGetTargetFromTriple)(triple.as_ptr(), &mut target, &mut message) != 0 {
-                let message = take_message(message, api.LLVMDisposeMessage);
-                return Err(Error::Llvm {
-                    action: "target the GPU",
-                    message,
-                });
+            if (api.LLVMGetTargetFromTriple)(triple, &mut target, &mut message) != 0 {
+                return Err(Error::llvm("target the GPU", api.take_message(message)));
             }
-            let raw = (api.LLVMCreateTargetMachine)(
-                target,
-                triple.as_ptr(),
-                cpu.as_ptr(),
-                features.as_ptr(),
-                AGGRESSIVE,
-                0,
-                0,
-            );
+            let raw =
+                (api.LLVMCreateTargetMachine)(target, triple, cpu, features, AGGRESSIVE, 0, 0);
             Ok(Machine { api, raw })
         }
     }
@@ -97,10 +91,7 @@ impl Context {
     fn check(&self, action: &'static str, failed: bool) -> Result<()> {
         let errors = self.errors.take();
         if failed || !errors.is_empty() {
-            return Err(Error::Llvm {
-                action,
-                message: errors.join("\n"),
-            });
+            return Err(Error::llvm(action, errors.join("\n")));
         }
         Ok(())
     }
@@ -119,10 +110,8 @@ unsafe extern "C" fn on_diagnostic(info: Ref, context: *mut c_void) {
     unsafe {
         let Context { api, errors, .. } = &*context.cast::<Context>();
         if (api.LLVMGetDiagInfoSeverity)(info) == ERROR {
-            errors.borrow_mut().push(take_message(
-                (api.LLVMGetDiagInfoDescription)(info),
-                api.LLVMDisposeMessage,
-            ));
+            let description = api.take_message((api.LLVMGetDiagInfoDescription)(info));
+            errors.borrow_mut().push(description);
         }
     }
 }

@@ -4,9 +4,9 @@ use std::mem;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
-use super::api::{Api, Ref, take_message};
-use super::value::{Attribute, Function, Global, Variable, walk};
-use super::{Context, Instruction, Machine, c_string};
+use super::api::{Api, Ref, c_text};
+use super::value::{Function, Global, Variable, walk};
+use super::{Context, Instruction, Linkage, Machine, c_string};
 use crate::{Error, Result};
 
 pub struct Module {
@@ -15,25 +15,23 @@ pub struct Module {
 }
 
 impl Context {
+    /// A new memory buffer, which the caller owns.
+    fn buffer(&self, bytes: &[u8]) -> Ref {
+        let copy = self.api.LLVMCreateMemoryBufferWithMemoryRangeCopy;
+        // SAFETY: the bytes are passed with their length.
+        unsafe { copy(bytes.as_ptr(), bytes.len(), c"".as_ptr()) }
+    }
+
     pub fn parse(self: &Rc<Self>, bitcode: &[u8]) -> Result<Module> {
-        let api = self.api;
-        let mut raw = null_mut();
-        // SAFETY: the buffer is a copy, and the parsed module does not refer to it.
+        let (context, buffer, mut raw) = (Rc::clone(self), self.buffer(bitcode), null_mut());
+        // SAFETY: the buffer is ours, and the parsed module does not refer to it.
         let failed = unsafe {
-            let buffer = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(
-                bitcode.as_ptr(),
-                bitcode.len(),
-                c"".as_ptr(),
-            );
-            let failed = (api.LLVMParseBitcodeInContext2)(self.raw, buffer, &mut raw);
-            (api.LLVMDisposeMemoryBuffer)(buffer);
+            let failed = (self.api.LLVMParseBitcodeInContext2)(self.raw, buffer, &mut raw);
+            (self.api.LLVMDisposeMemoryBuffer)(buffer);
             failed
         };
         self.check("read rustc's bitcode", failed != 0)?;
-        Ok(Module {
-            context: Rc::clone(self),
-            raw,
-        })
+        Ok(Module { context, raw })
     }
 }
 
@@ -43,14 +41,9 @@ impl Module {
     }
 
     pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
+        let api = self.api();
         // SAFETY: this pair walks a module's functions, and the borrow keeps them alive.
-        let raws = unsafe {
-            walk(
-                self.raw,
-                self.api().LLVMGetFirstFunction,
-                self.api().LLVMGetNextFunction,
-            )
-        };
+        let raws = unsafe { walk(self.raw, api.LLVMGetFirstFunction, api.LLVMGetNextFunction) };
         raws.map(|raw| Function(Global { module: self, raw }))
     }
 
@@ -58,6 +51,15 @@ impl Module {
         // SAFETY: the module is alive, and the name outlives the call.
         let raw = unsafe { (self.api().LLVMGetNamedFunction)(self.raw, c_string(name).as_ptr()) };
         (!raw.is_null()).then_some(Function(Global { module: self, raw }))
+    }
+
+    pub fn calls_of(&self, name: &str) -> Vec<Instruction<'_>> {
+        (self.function(name)).map_or(Vec::new(), |function| function.call_sites())
+    }
+
+    /// Lets a function be dropped once nothing uses it, and returns it if there is one.
+    pub fn make_internal(&self, name: &str) -> Option<Function<'_>> {
+        (self.function(name)).inspect(|function| function.set_linkage(Linkage::Internal))
     }
 
     pub fn kernels(&self) -> impl Iterator<Item = Function<'_>> {
@@ -69,15 +71,25 @@ impl Module {
             .flat_map(|function| function.instructions())
     }
 
+    /// # Safety
+    ///
+    /// `block` must be a basic block of this module.
+    pub(super) unsafe fn instructions_of(
+        &self,
+        block: Ref,
+    ) -> impl Iterator<Item = Instruction<'_>> {
+        let (first, next) = (
+            self.api().LLVMGetFirstInstruction,
+            self.api().LLVMGetNextInstruction,
+        );
+        // SAFETY: this pair walks a block's instructions, and the borrow keeps them alive.
+        unsafe { walk(block, first, next) }.map(|raw| Instruction { module: self, raw })
+    }
+
     pub fn variables(&self) -> impl Iterator<Item = Variable<'_>> {
+        let api = self.api();
         // SAFETY: this pair walks a module's variables, and the borrow keeps them alive.
-        let raws = unsafe {
-            walk(
-                self.raw,
-                self.api().LLVMGetFirstGlobal,
-                self.api().LLVMGetNextGlobal,
-            )
-        };
+        let raws = unsafe { walk(self.raw, api.LLVMGetFirstGlobal, api.LLVMGetNextGlobal) };
         raws.map(|raw| Variable(Global { module: self, raw }))
     }
 
@@ -88,20 +100,9 @@ impl Module {
             .chain(self.variables().map(|variable| variable.0))
     }
 
-    /// An attribute that takes no value, or whose value is 0.
-    pub fn attribute(&self, name: &str) -> Attribute<'_> {
-        // SAFETY: the name is passed with its length, and the context owns the attribute.
-        let raw = unsafe {
-            let kind = (self.api().LLVMGetEnumAttributeKindForName)(name.as_ptr(), name.len());
-            assert_ne!(kind, 0, "LLVM has no attribute `{name}`");
-            (self.api().LLVMCreateEnumAttribute)(self.context.raw, kind, 0)
-        };
-        Attribute::new(raw)
-    }
-
-    /// The attributes of what has no effects: with a value of 0, `memory` means none.
-    pub fn no_effects(&self) -> [Attribute<'_>; 3] {
-        ["memory", "nounwind", "willreturn"].map(|name| self.attribute(name))
+    /// The functions and the variables that it does not merely declare.
+    pub fn definitions(&self) -> impl Iterator<Item = Global<'_>> {
+        self.globals().filter(Global::is_defined)
     }
 
     pub(super) fn metadata_kind(&self, name: &str) -> u32 {
@@ -115,6 +116,21 @@ impl Module {
         // SAFETY: both are of one context. LLVM destroys the source, so `other` gives it up.
         let failed = unsafe { (self.api().LLVMLinkModules2)(self.raw, mem::take(&mut other.raw)) };
         self.context.check("link the runtime routines", failed != 0)
+    }
+
+    /// Links in definitions that are written in LLVM's assembly language.
+    pub fn define(&mut self, text: &str) -> Result<()> {
+        let (api, context) = (self.api(), Rc::clone(&self.context));
+        let (buffer, mut raw, mut message) =
+            (context.buffer(text.as_bytes()), null_mut(), null_mut());
+        // SAFETY: the parser takes the buffer, and a failure sets the message.
+        unsafe {
+            if (api.LLVMParseIRInContext)(context.raw, buffer, &mut raw, &mut message) != 0 {
+                let message = api.take_message(message);
+                return Err(Error::llvm("read the builder's own code", message));
+            }
+        }
+        self.link(Self { context, raw })
     }
 
     pub fn run_passes(&mut self, pipeline: &str, machine: Option<&Machine>) -> Result<()> {
@@ -134,14 +150,10 @@ impl Module {
             );
             (api.LLVMDisposePassBuilderOptions)(options);
             if !error.is_null() {
-                let message = take_message(
-                    (api.LLVMGetErrorMessage)(error),
-                    api.LLVMDisposeErrorMessage,
-                );
-                return Err(Error::Llvm {
-                    action: ACTION,
-                    message,
-                });
+                let message = (api.LLVMGetErrorMessage)(error);
+                let error = Error::llvm(ACTION, c_text(message));
+                (api.LLVMDisposeErrorMessage)(message);
+                return Err(error);
             }
         }
         self.context.check(ACTION, false)
@@ -156,12 +168,7 @@ impl Module {
     pub fn text(&self) -> String {
         let api = self.api();
         // SAFETY: the module is valid, and the message is new.
-        unsafe {
-            take_message(
-                (api.LLVMPrintModuleToString)(self.raw),
-                api.LLVMDisposeMessage,
-            ) + "\n"
-        }
+        unsafe { api.take_message((api.LLVMPrintModuleToString)(self.raw)) + "\n" }
     }
 
     /// Drops what an edit elsewhere in the crate would change: where each piece of assembly lies in
@@ -190,18 +197,9 @@ impl Module {
         let (mut message, mut buffer) = (null_mut(), null_mut());
         // SAFETY: a failure sets the message, and success a new buffer.
         let ptx = unsafe {
-            if (api.LLVMTargetMachineEmitToMemoryBuffer)(
-                machine.raw,
-                self.raw,
-                ASSEMBLY,
-                &mut message,
-                &mut buffer,
-            ) != 0
-            {
-                return Err(Error::Llvm {
-                    action: ACTION,
-                    message: take_message(message, api.LLVMDisposeMessage),
-                });
+            let emit = api.LLVMTargetMachineEmitToMemoryBuffer;
+            if emit(machine.raw, self.raw, ASSEMBLY, &mut message, &mut buffer) != 0 {
+                return Err(Error::llvm(ACTION, api.take_message(message)));
             }
             String::from_utf8_lossy(&api.take_buffer(buffer)).into_owned()
         };
@@ -213,10 +211,8 @@ impl Clone for Module {
     fn clone(&self) -> Self {
         // SAFETY: the module is valid, and the copy belongs to the same context.
         let raw = unsafe { (self.api().LLVMCloneModule)(self.raw) };
-        Self {
-            context: Rc::clone(&self.context),
-            raw,
-        }
+        let context = Rc::clone(&self.context);
+        Self { context, raw }
     }
 }
 

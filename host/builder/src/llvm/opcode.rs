@@ -1,8 +1,8 @@
-//! What an instruction does.
+//! What an instruction does, as values of `LLVMOpcode`.
 
 use super::Instruction;
 
-// Values of `LLVMOpcode`.
+pub const BRANCH: u32 = 2;
 pub const FADD: u32 = 9;
 pub const FSUB: u32 = 11;
 pub const FMUL: u32 = 13;
@@ -28,41 +28,16 @@ pub const UPDATE: u32 = 57;
 pub const FNEG: u32 = 66;
 pub const FREEZE: u32 = 68;
 
-/// What an instruction does, as far as the finishing step cares.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Opcode {
-    FNeg,
-    FRem,
-    /// Any other arithmetic on floats, a comparison of them, or a change of their width.
-    FloatArithmetic,
-    /// Gives one of its inputs: `phi`, `select` or `freeze`.
-    Choice,
-    FpToUi,
-    FpToSi,
-    UiToFp,
-    SiToFp,
-    Call,
-    Other,
-}
+/// Arithmetic on floats but for `fneg` and `frem`, their comparison, and changes of their width.
+pub const FLOAT_ARITHMETIC: [u32; 7] = [FADD, FSUB, FMUL, FDIV, FP_TRUNCATE, FP_EXTEND, FCMP];
 
 impl Instruction<'_> {
-    pub(super) fn code(&self) -> u32 {
+    pub fn opcode(&self) -> u32 {
         // SAFETY: the value is a live instruction.
         unsafe { (self.module.api().LLVMGetInstructionOpcode)(self.raw) }
     }
 
-    pub fn opcode(&self) -> Opcode {
-        match self.code() {
-            FADD | FSUB | FMUL | FDIV | FP_TRUNCATE | FP_EXTEND | FCMP => Opcode::FloatArithmetic,
-            FREM => Opcode::FRem,
-            FP_TO_UI => Opcode::FpToUi,
-            FP_TO_SI => Opcode::FpToSi,
-            UI_TO_FP => Opcode::UiToFp,
-            SI_TO_FP => Opcode::SiToFp,
-            PHI | SELECT | FREEZE => Opcode::Choice,
-            CALL => Opcode::Call,
-            FNEG => Opcode::FNeg,
-            _ => Opcode::Other,
-        }
+    pub fn is_call(&self) -> bool {
+        self.opcode() == CALL
     }
 }

@@ -1,4 +1,4 @@
-//! Any value that an instruction can take, for following an address to where it comes from or goes.
+//! Any value that an instruction can take: its type, its users, and where an address comes from.
 
 use super::api::Ref;
 use super::opcode::{
@@ -9,8 +9,18 @@ use super::{Instruction, Module};
 
 #[derive(Clone, Copy)]
 pub struct Operand<'m> {
-    module: &'m Module,
-    raw: Ref,
+    pub(super) module: &'m Module,
+    pub(super) raw: Ref,
+}
+
+/// A value's type, as far as the finishing step cares.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Type {
+    F32,
+    F64,
+    F128,
+    Integer(u32),
+    Other,
 }
 
 /// What an operand is, as far as addresses go.
@@ -44,7 +54,7 @@ impl<'m> Operand<'m> {
         unsafe { (self.module.api().LLVMGetValueKind)(self.raw) }
     }
 
-    fn beside(&self, raw: Ref) -> Self {
+    pub(super) fn beside(&self, raw: Ref) -> Self {
         Self { raw, ..*self }
     }
 
@@ -53,11 +63,61 @@ impl<'m> Operand<'m> {
         self.raw.addr()
     }
 
+    pub(super) fn raw_type(&self) -> Ref {
+        // SAFETY: the value is alive.
+        unsafe { (self.module.api().LLVMTypeOf)(self.raw) }
+    }
+
+    pub fn ty(&self) -> Type {
+        let (api, ty) = (self.module.api(), self.raw_type());
+        // SAFETY: the type is alive, and only an integer is asked for its width.
+        unsafe {
+            match (api.LLVMGetTypeKind)(ty) {
+                2 => Type::F32,
+                3 => Type::F64,
+                5 => Type::F128,
+                8 => Type::Integer((api.LLVMGetIntTypeWidth)(ty)),
+                _ => Type::Other,
+            }
+        }
+    }
+
     pub fn is_pointer(&self) -> bool {
         const POINTER: u32 = 12;
-        let api = self.module.api();
+        // SAFETY: the type is alive.
+        unsafe { (self.module.api().LLVMGetTypeKind)(self.raw_type()) == POINTER }
+    }
+
+    /// Whether it is `undef` or `poison`.
+    pub fn is_undefined(&self) -> bool {
         // SAFETY: the value is alive.
-        unsafe { (api.LLVMGetTypeKind)((api.LLVMTypeOf)(self.raw)) == POINTER }
+        unsafe { (self.module.api().LLVMIsUndef)(self.raw) != 0 }
+    }
+
+    /// The low 64 bits of a constant integer.
+    pub fn constant(&self) -> Option<u64> {
+        let (api, raw) = (self.module.api(), self.raw);
+        // SAFETY: the value is alive, and its kind is tested before it is read.
+        unsafe {
+            (!(api.LLVMIsAConstantInt)(raw).is_null()).then(|| (api.LLVMConstIntGetZExtValue)(raw))
+        }
+    }
+
+    /// The value of a constant integer or float.
+    pub fn number(&self) -> Option<f64> {
+        let api = self.module.api();
+        // SAFETY: the value is alive, and its kind is tested before it is read.
+        unsafe {
+            if !(api.LLVMIsAConstantFP)(self.raw).is_null() {
+                return Some((api.LLVMConstRealGetDouble)(self.raw, &mut 0));
+            }
+        }
+        self.constant().map(|integer| integer as f64)
+    }
+
+    pub fn variable(&self) -> Option<Variable<'m>> {
+        let Self { module, raw } = *self;
+        (self.kind() == VARIABLE).then_some(Variable(Global { module, raw }))
     }
 
     pub fn instruction(&self) -> Option<Instruction<'m>> {
@@ -66,14 +126,20 @@ impl<'m> Operand<'m> {
     }
 
     /// The instructions and constants that take it.
-    pub fn users(&self) -> Vec<Self> {
+    pub fn users(self) -> impl Iterator<Item = Self> {
         let api = self.module.api();
         // SAFETY: this pair walks a live value's uses.
         unsafe {
             let uses = walk(self.raw, api.LLVMGetFirstUse, api.LLVMGetNextUse);
-            uses.map(|used| self.beside((api.LLVMGetUser)(used)))
-                .collect()
+            uses.map(move |used| self.beside((api.LLVMGetUser)(used)))
         }
+    }
+
+    /// Hands all uses to a value of the same type. This one stays.
+    pub fn replace_with(&self, other: Self) {
+        assert!(self.raw_type() == other.raw_type());
+        // SAFETY: both values are alive, and have one type.
+        unsafe { (self.module.api().LLVMReplaceAllUsesWith)(self.raw, other.raw) }
     }
 
     pub fn source(&self) -> Source<'m> {
@@ -99,18 +165,15 @@ impl<'m> Operand<'m> {
                 _ if KEEPS_ADDRESSES.contains(&code) => all,
                 _ => return Source::Other,
             };
-            Source::Derived(
-                bases
-                    .map(|at| self.beside((api.LLVMGetOperand)(raw, at)))
-                    .collect(),
-            )
+            let bases = bases.map(|at| self.beside((api.LLVMGetOperand)(raw, at)));
+            Source::Derived(bases.collect())
         }
     }
 }
 
-impl<'m> Variable<'m> {
+impl<'m> Global<'m> {
     pub fn address(&self) -> Operand<'m> {
-        let Global { module, raw } = self.0;
+        let Self { module, raw } = *self;
         Operand { module, raw }
     }
 }
@@ -121,24 +184,18 @@ impl<'m> Instruction<'m> {
         Operand { module, raw }
     }
 
-    /// Its operands, or a call's arguments.
-    pub fn taken(&self) -> Vec<Operand<'m>> {
-        let inputs = self.inputs().into_iter();
-        inputs.map(|raw| self.as_operand().beside(raw)).collect()
-    }
-
     pub fn memory_access(&self) -> Option<MemoryAccess<'m>> {
-        let (address, value) = match self.code() {
+        let (address, value) = match self.opcode() {
             LOAD => (0, None),
             STORE => (1, Some(0)),
             UPDATE => (0, Some(1)),
             COMPARE_EXCHANGE => (0, Some(2)),
             _ => return None,
         };
-        let taken = self.taken();
+        let inputs = self.inputs();
         Some(MemoryAccess {
-            address: taken[address],
-            value: value.map(|at| taken[at]),
+            address: inputs[address],
+            value: value.map(|at| inputs[at]),
         })
     }
 }

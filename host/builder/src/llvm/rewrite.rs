@@ -1,47 +1,12 @@
-//! Changes to functions and calls: other callees, and new code.
+//! New instructions, and what takes the place of old ones.
 
 use std::collections::HashSet;
 
-use std::ptr::null_mut;
-use std::rc::Rc;
-
-use super::api::{Ref, take_message};
-use super::value::{FUNCTION_INDEX, Global, Variable, walk};
-use super::{Context, Function, Instruction, Module, Opcode};
-use crate::{Error, Result};
-
-impl Context {
-    /// Reads a module from LLVM's assembly language.
-    pub fn assemble(self: &Rc<Self>, text: &str) -> Result<Module> {
-        let api = self.api;
-        let (mut raw, mut message) = (null_mut(), null_mut());
-        // SAFETY: the parser takes the buffer, which is a copy. A failure sets the message.
-        unsafe {
-            let buffer = (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(
-                text.as_ptr(),
-                text.len(),
-                c"".as_ptr(),
-            );
-            if (api.LLVMParseIRInContext)(self.raw, buffer, &mut raw, &mut message) != 0 {
-                return Err(Error::Llvm {
-                    action: "read the builder's own code",
-                    message: take_message(message, api.LLVMDisposeMessage),
-                });
-            }
-        }
-        Ok(Module {
-            context: Rc::clone(self),
-            raw,
-        })
-    }
-}
+use super::api::Ref;
+use super::opcode::PHI;
+use super::{Function, Instruction, Module, NO_EFFECTS, Operand, Type, c_string};
 
 impl Module {
-    /// Links in definitions that are written in LLVM's assembly language.
-    pub fn define(&mut self, text: &str) -> Result<()> {
-        self.link(self.context.assemble(text)?)
-    }
-
     /// Runs `change`, then deletes the instructions that it returns. Nothing may use their results.
     pub fn edit(&mut self, change: impl FnOnce(&Self) -> Vec<Instruction<'_>>) {
         let dead: HashSet<_> = change(self).iter().map(|dead| dead.raw).collect();
@@ -54,143 +19,165 @@ impl Module {
         }
     }
 
-    /// Assembly that has no side effects.
-    ///
-    /// # Safety
-    ///
-    /// `ty` must be a function type.
-    pub(super) unsafe fn assembly(&self, ty: Ref, text: &str, constraints: &str) -> Ref {
-        let get = self.api().LLVMGetInlineAsm;
-        let (length, more) = (text.len(), constraints.len());
-        // SAFETY: as the caller promises, and each text is passed with its length.
+    /// Runs `build` with a builder, and returns the value that it gives.
+    pub(super) fn build(&self, build: impl FnOnce(Ref) -> Ref) -> Operand<'_> {
+        // SAFETY: the context is alive, and the builder lasts as long as `build` runs.
         unsafe {
-            get(
-                ty,
-                text.as_ptr(),
-                length,
-                constraints.as_ptr(),
-                more,
-                0,
-                0,
-                0,
-                0,
-            )
+            let builder = (self.api().LLVMCreateBuilderInContext)(self.context.raw);
+            let raw = build(builder);
+            (self.api().LLVMDisposeBuilder)(builder);
+            Operand { module: self, raw }
         }
+    }
+
+    pub(super) fn integer_type(&self, bits: u32) -> Ref {
+        // SAFETY: the context is alive.
+        unsafe { (self.api().LLVMIntTypeInContext)(self.context.raw, bits) }
+    }
+
+    pub fn integer(&self, bits: u32, value: u64) -> Operand<'_> {
+        // SAFETY: the type is an integer's, and the context owns the constant.
+        let raw = unsafe { (self.api().LLVMConstInt)(self.integer_type(bits), value, 0) };
+        Operand { module: self, raw }
     }
 
     /// # Safety
     ///
-    /// `before` must be an instruction, and `inputs` must suit `ty`, which is that of `callee`.
-    pub(super) unsafe fn build_call(
+    /// `result` must be a type.
+    pub(super) unsafe fn function_type(&self, result: Ref, inputs: &[Operand<'_>]) -> Ref {
+        let mut types = Vec::from_iter(inputs.iter().map(Operand::raw_type));
+        // SAFETY: as the caller promises, and the vector has that many types.
+        unsafe { (self.api().LLVMFunctionType)(result, types.as_mut_ptr(), types.len() as u32, 0) }
+    }
+
+    /// # Safety
+    ///
+    /// `builder` must have a position, and `inputs` must suit `ty`, a function type by which `callee` can be called.
+    pub(super) unsafe fn call(
         &self,
-        before: Ref,
+        builder: Ref,
         ty: Ref,
         callee: Ref,
-        inputs: &mut [Ref],
+        inputs: &[Operand<'_>],
     ) -> Ref {
-        let api = self.api();
+        let mut inputs = Vec::from_iter(inputs.iter().map(|input| input.raw));
+        let (first, count) = (inputs.as_mut_ptr(), inputs.len() as u32);
         // SAFETY: as the caller promises.
-        unsafe {
-            let builder = (api.LLVMCreateBuilderInContext)(self.context.raw);
-            (api.LLVMPositionBuilderBefore)(builder, before);
-            let call = (api.LLVMBuildCall2)(
-                builder,
-                ty,
-                callee,
-                inputs.as_mut_ptr(),
-                inputs.len() as u32,
-                c"".as_ptr(),
-            );
-            (api.LLVMDisposeBuilder)(builder);
-            call
-        }
-    }
-}
-
-impl<'m> Function<'m> {
-    pub(super) fn ty(&self) -> Ref {
-        // SAFETY: the value is a live function.
-        unsafe { (self.module.api().LLVMGlobalGetValueType)(self.raw) }
-    }
-
-    pub fn has_text_attribute(&self, key: &str) -> bool {
-        let get = self.module.api().LLVMGetStringAttributeAtIndex;
-        // SAFETY: the value is a live function, and the key is passed with its length.
-        unsafe { !get(self.raw, FUNCTION_INDEX, key.as_ptr(), key.len() as u32).is_null() }
-    }
-
-    /// Hands all uses to `other`, if that has the same type.
-    pub fn replace_with(&self, other: Self) {
-        if self.ty() == other.ty() {
-            // SAFETY: both are live functions.
-            unsafe { (self.module.api().LLVMReplaceAllUsesWith)(self.raw, other.raw) }
-        }
-    }
-
-    /// For each use, the call of it that this is, if it is one.
-    fn uses(&self) -> impl Iterator<Item = Option<Instruction<'m>>> + use<'m> {
-        let (module, api, function) = (self.module, self.module.api(), self.raw);
-        // SAFETY: the value is alive, and a user is tested to be a call before it is read as one.
-        unsafe {
-            walk(function, api.LLVMGetFirstUse, api.LLVMGetNextUse).map(move |used| {
-                let raw = (api.LLVMIsACallInst)((api.LLVMGetUser)(used));
-                Some(Instruction { module, raw })
-                    .filter(|call| !raw.is_null() && !call.inputs().contains(&function))
-            })
-        }
-    }
-
-    pub fn call_sites(&self) -> Vec<Instruction<'m>> {
-        self.uses().flatten().collect()
-    }
-
-    /// Whether it is used other than by being called.
-    pub fn is_address_taken(&self) -> bool {
-        self.uses().any(|call| call.is_none())
+        unsafe { (self.api().LLVMBuildCall2)(builder, ty, callee, first, count, c"".as_ptr()) }
     }
 }
 
 impl<'m> Instruction<'m> {
-    /// Whether it calls a pointer.
-    pub fn is_indirect_call(&self) -> bool {
-        self.opcode() == Opcode::Call && self.callee().is_none() && !self.is_assembly()
+    /// Runs `build` with a builder that inserts before this instruction, which is no `phi`.
+    pub(super) fn insert(&self, build: impl FnOnce(Ref) -> Ref) -> Operand<'m> {
+        assert!(self.opcode() != PHI);
+        self.module.build(|builder| {
+            // SAFETY: the value is a live instruction.
+            unsafe { (self.module.api().LLVMPositionBuilderBefore)(builder, self.raw) };
+            build(builder)
+        })
     }
 
-    /// The bytes of the constant array that its first input points to, if it does.
-    pub fn first_input_bytes(&self) -> Option<Vec<u8>> {
-        // SAFETY: the input is alive.
-        let raw = unsafe { (self.module.api().LLVMIsAGlobalVariable)(*self.inputs().first()?) };
-        let variable = Variable(Global {
-            module: self.module,
-            raw,
+    /// Inserts a call before it. `callee` is given the type that it must have.
+    ///
+    /// # Safety
+    ///
+    /// `result` must be a type, and `callee` must give a function, assembly or a pointer.
+    pub(super) unsafe fn insert_call(
+        &self,
+        result: Ref,
+        inputs: &[Operand<'m>],
+        callee: impl FnOnce(Ref) -> Ref,
+    ) -> Self {
+        let module = self.module;
+        // SAFETY: as the caller promises, and the type is made from those of the inputs.
+        let Operand { raw, .. } = self.insert(|builder| unsafe {
+            let ty = module.function_type(result, inputs);
+            module.call(builder, ty, callee(ty), inputs)
         });
-        (!raw.is_null() && variable.is_defined() && variable.is_constant())
-            .then(|| variable.bytes())?
+        Self { module, raw }
     }
 
-    /// Puts a call of `callee` before it, if that takes nothing.
-    pub fn precede_with_call(&self, callee: Function<'m>) {
-        // SAFETY: all values are alive, and the call is made only if the types agree.
+    /// Inserts assembly with no side effects before it. Its result has the type of `like`.
+    pub(super) fn insert_assembly(
+        &self,
+        like: Operand<'m>,
+        [text, constraints]: [&str; 2],
+        inputs: &[Operand<'m>],
+    ) -> Self {
+        let get = self.module.api().LLVMGetInlineAsm;
+        let (more, more_len) = (constraints.as_ptr(), constraints.len());
+        // SAFETY: the assembly is given a function's type, and each text with its length.
         unsafe {
-            if (self.module.api().LLVMCountParams)(callee.raw) == 0 {
-                self.module
-                    .build_call(self.raw, callee.ty(), callee.raw, &mut []);
-            }
+            let assembly = |ty| get(ty, text.as_ptr(), text.len(), more, more_len, 0, 0, 0, 0);
+            self.insert_call(like.raw_type(), inputs, assembly)
         }
     }
 
-    /// Puts a call of `callee` before it, if that takes just its last input.
-    pub fn precede_with_call_of_last_input(&self, callee: Function<'m>) {
-        let api = self.module.api();
+    /// Puts a call of `callee` before it, if that takes such inputs, and returns the call's result.
+    pub fn precede_with_call(
+        &self,
+        callee: Function<'m>,
+        inputs: &[Operand<'m>],
+    ) -> Option<Operand<'m>> {
         // SAFETY: all values are alive, and the call is made only if the types agree.
         unsafe {
-            if let Some(&last) = self.inputs().last()
-                && (api.LLVMCountParams)(callee.raw) == 1
-                && (api.LLVMTypeOf)(last) == (api.LLVMTypeOf)((api.LLVMGetParam)(callee.raw, 0))
-            {
-                self.module
-                    .build_call(self.raw, callee.ty(), callee.raw, &mut [last]);
-            }
+            let result = (self.module.api().LLVMGetReturnType)(callee.ty());
+            (self.module.function_type(result, inputs) == callee.ty()).then(|| {
+                self.insert_call(result, inputs, |_| callee.raw)
+                    .as_operand()
+            })
         }
+    }
+
+    /// Passes its first operand through a `freeze`, which changes no defined value.
+    pub fn freeze_first_input(&self) {
+        let (api, input) = (self.module.api(), self.inputs()[0].raw);
+        // SAFETY: the values are alive, and the operand keeps its type.
+        unsafe {
+            let frozen = self.insert(|builder| (api.LLVMBuildFreeze)(builder, input, c"".as_ptr()));
+            (api.LLVMSetOperand)(self.raw, 0, frozen.raw);
+        }
+    }
+
+    /// Puts a value of its type wherever the result is used. The instruction itself stays, as it does in
+    /// each of the methods that follow.
+    pub fn replace_with(&self, value: Operand<'m>) {
+        self.as_operand().replace_with(value);
+    }
+
+    /// Puts a constant wherever an integer result is used.
+    pub fn replace_with_constant(&self, value: u64) {
+        if let Type::Integer(bits) = self.result_type() {
+            self.replace_with(self.module.integer(bits, value));
+        }
+    }
+
+    /// Puts a call with the same inputs wherever the result is used, and declares the function if
+    /// the module lacks it.
+    pub fn replace_with_call(&self, name: &str) {
+        self.replace_with_call_of(name, &self.inputs());
+    }
+
+    /// [`replace_with_call`](Self::replace_with_call), with other inputs. It returns the call.
+    pub fn replace_with_call_of(&self, name: &str, inputs: &[Operand<'m>]) -> Self {
+        let (module, result) = (self.module, self.as_operand().raw_type());
+        // SAFETY: the module is alive, and a new function is given a function's type.
+        let call = unsafe {
+            self.insert_call(result, inputs, |ty| match module.function(name) {
+                Some(function) => function.raw,
+                None => (module.api().LLVMAddFunction)(module.raw, c_string(name).as_ptr(), ty),
+            })
+        };
+        self.replace_with(call.as_operand());
+        call
+    }
+
+    /// Puts assembly that only computes from the same inputs wherever the result is used.
+    pub fn replace_with_assembly(&self, text: &str, constraints: &str) {
+        let call = self.insert_assembly(self.as_operand(), [text, constraints], &self.inputs());
+        // Without these, loads and stores on either side of it are not merged.
+        call.add_attributes(&NO_EFFECTS);
+        self.replace_with(call.as_operand());
     }
 }

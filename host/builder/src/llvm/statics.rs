@@ -1,80 +1,118 @@
-//! Moving a variable to another address space.
+//! Variables, and moving one to another address space.
 
-use std::ffi::CStr;
+use super::api::{Ref, c_text};
+use super::value::{Function, Global, Variable};
+use super::{Linkage, Module, Operand, c_string};
 
-use super::value::{Function, Global, Variable, walk};
-use super::{Linkage, c_string};
+impl Module {
+    /// Declares a variable in an address space.
+    ///
+    /// # Safety
+    ///
+    /// `ty` must be a type that has a size.
+    pub(super) unsafe fn add_variable(
+        &self,
+        ty: Ref,
+        name: &str,
+        space: u32,
+        align: u32,
+    ) -> Variable<'_> {
+        let (api, name) = (self.api(), c_string(name));
+        // SAFETY: as the caller promises, and the module is alive.
+        unsafe {
+            let raw = (api.LLVMAddGlobalInAddressSpace)(self.raw, ty, name.as_ptr(), space);
+            (api.LLVMSetAlignment)(raw, align);
+            Variable(Global { module: self, raw })
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `ty` must be a type that has a size.
+    pub(super) unsafe fn size_of(&self, ty: Ref) -> u64 {
+        let api = self.api();
+        // SAFETY: as the caller promises, and the module is alive.
+        unsafe { (api.LLVMABISizeOfType)((api.LLVMGetModuleDataLayout)(self.raw), ty) }
+    }
+}
 
 impl<'m> Variable<'m> {
     /// Empty if it has none.
     pub fn section(&self) -> String {
         // SAFETY: the value is a live variable, and LLVM gives null or a C string.
-        unsafe {
-            let name = (self.module.api().LLVMGetSection)(self.raw);
-            match name.is_null() {
-                true => String::new(),
-                false => CStr::from_ptr(name).to_string_lossy().into_owned(),
-            }
-        }
+        unsafe { c_text((self.module.api().LLVMGetSection)(self.raw)) }
+    }
+
+    pub(super) fn space(&self) -> u32 {
+        // SAFETY: the value is a live variable, and so a pointer.
+        unsafe { (self.module.api().LLVMGetPointerAddressSpace)(self.address().raw_type()) }
     }
 
     pub fn size(&self) -> u64 {
-        let api = self.module.api();
-        // SAFETY: the module and the variable are alive, and a variable's type has a size.
-        unsafe {
-            let layout = (api.LLVMGetModuleDataLayout)(self.module.raw);
-            (api.LLVMABISizeOfType)(layout, (api.LLVMGlobalGetValueType)(self.raw))
-        }
+        // SAFETY: a variable's type has a size.
+        unsafe { self.module.size_of(self.ty()) }
     }
 
     /// The function of each instruction that names it, even within a constant.
     pub fn users(&self) -> impl Iterator<Item = Function<'m>> + use<'m> {
-        let (module, api) = (self.module, self.module.api());
-        let (mut pending, mut functions) = (vec![self.raw], Vec::new());
+        let (mut pending, mut functions) = (vec![self.address()], Vec::new());
         while let Some(value) = pending.pop() {
-            // SAFETY: this pair walks a live value's uses, and a user's kind is tested first.
-            unsafe {
-                for used in walk(value, api.LLVMGetFirstUse, api.LLVMGetNextUse) {
-                    let user = (api.LLVMGetUser)(used);
-                    if (api.LLVMIsAConstant)(user).is_null() {
-                        let block = (api.LLVMGetInstructionParent)(user);
-                        let raw = (api.LLVMGetBasicBlockParent)(block);
-                        functions.push(Function(Global { module, raw }));
-                    } else if (api.LLVMIsAGlobalVariable)(user).is_null() {
-                        pending.push(user);
-                    }
+            for user in value.users().filter(|user| user.variable().is_none()) {
+                match user.instruction() {
+                    Some(instruction) => functions.push(instruction.function()),
+                    None => pending.push(user),
                 }
             }
         }
         functions.into_iter()
     }
 
-    /// A nameless copy of a defined variable, in constant memory.
-    pub fn constant_copy(&self) -> Self {
-        const CONSTANT: u32 = 4;
+    /// Its address as a value of the type of `like`: as an integer within its space, and as a pointer in
+    /// the space of that.
+    pub fn address_like(&self, like: Operand<'m>) -> Operand<'m> {
+        assert!(like.is_pointer() || like.integer().is_some());
+        // SAFETY: both values are alive, and a pointer can be cast to that type, which is tested.
+        like.beside(unsafe { (self.module.api().LLVMConstPointerCast)(self.raw, like.raw_type()) })
+    }
+
+    /// A nameless copy of a defined variable. `contents` is given its initial value, and gives the copy's.
+    fn copy(&self, space: u32, align: u32, contents: impl FnOnce(Ref) -> Ref) -> Self {
         assert!(self.is_defined());
         let (module, api) = (self.module, self.module.api());
         // SAFETY: the variable is alive, and the copy has the type of its initialiser.
         unsafe {
-            let (ty, name) = ((api.LLVMGlobalGetValueType)(self.raw), c_string(""));
-            let raw = (api.LLVMAddGlobalInAddressSpace)(module.raw, ty, name.as_ptr(), CONSTANT);
-            (api.LLVMSetInitializer)(raw, (api.LLVMGetInitializer)(self.raw));
-            (api.LLVMSetAlignment)(raw, self.alignment());
-            (api.LLVMSetLinkage)(raw, (api.LLVMGetLinkage)(self.raw));
-            Self(Global { module, raw })
+            let value = contents((api.LLVMGetInitializer)(self.raw));
+            let copy = module.add_variable((api.LLVMTypeOf)(value), "", space, align);
+            (api.LLVMSetInitializer)(copy.raw, value);
+            (api.LLVMSetLinkage)(copy.raw, (api.LLVMGetLinkage)(self.raw));
+            copy
         }
     }
 
-    /// Hands the name and all uses to a variable in another space. This one stays, as dead code.
+    /// A nameless copy of a defined variable, in constant memory.
+    pub fn constant_copy(&self) -> Self {
+        const CONSTANT: u32 = 4;
+        self.copy(CONSTANT, self.alignment(), |value| value)
+    }
+
+    /// A nameless copy of a defined variable, which covers whole blocks of `align` bytes.
+    pub fn padded_copy(&self, align: u32) -> Self {
+        assert!(align.is_power_of_two());
+        let (api, context) = (self.module.api(), self.module.context.raw);
+        let zeros = vec![0_u8; align as usize - 1];
+        // SAFETY: the value is a live constant, and each array is passed with its length.
+        self.copy(self.space(), align, |value| unsafe {
+            let zeros = (api.LLVMConstStringInContext2)(context, zeros.as_ptr(), zeros.len(), 1);
+            (api.LLVMConstStructInContext)(context, [value, zeros].as_mut_ptr(), 2, 1)
+        })
+    }
+
+    /// Hands the name and all uses to another variable, in any space. This one stays, as dead code.
     pub fn move_to(&self, other: &Self) {
-        let (api, name) = (self.module.api(), self.name());
+        let (name, own) = (self.name(), self.address());
         self.set_name("");
         self.set_linkage(Linkage::Internal);
         other.set_name(&name);
-        // SAFETY: both are alive, and the cast has this one's type.
-        unsafe {
-            let generic = (api.LLVMConstPointerCast)(other.raw, (api.LLVMTypeOf)(self.raw));
-            (api.LLVMReplaceAllUsesWith)(self.raw, generic);
-        }
+        own.replace_with(other.address_like(own));
     }
 }

@@ -1,15 +1,11 @@
 //! The functions and variables of a module.
 
 use std::iter::successors;
-use std::marker::PhantomData;
 use std::ops::Deref;
 use std::slice;
 
-use super::api::Ref;
-use super::{Instruction, Module, Opcode, c_string};
-
-/// The index of an attribute that belongs to a function itself, not to a parameter.
-pub(super) const FUNCTION_INDEX: u32 = u32::MAX;
+use super::api::{Ref, sized_text};
+use super::{Instruction, Module};
 
 type Step = unsafe extern "C" fn(Ref) -> Ref;
 
@@ -34,15 +30,6 @@ pub enum Linkage {
     Private = 9,
 }
 
-#[derive(Clone, Copy)]
-pub struct Attribute<'m>(pub(super) Ref, PhantomData<&'m Module>);
-
-impl Attribute<'_> {
-    pub(super) fn new(raw: Ref) -> Self {
-        Self(raw, PhantomData)
-    }
-}
-
 /// A function or a variable.
 #[derive(Clone, Copy)]
 pub struct Global<'m> {
@@ -52,16 +39,14 @@ pub struct Global<'m> {
 
 impl Global<'_> {
     pub fn name(&self) -> String {
-        let mut len = 0;
         // SAFETY: the value is alive, and LLVM gives the length of its name.
-        unsafe {
-            let name = (self.module.api().LLVMGetValueName2)(self.raw, &mut len);
-            if len == 0 {
-                String::new()
-            } else {
-                String::from_utf8_lossy(slice::from_raw_parts(name, len)).into_owned()
-            }
-        }
+        unsafe { sized_text(|len| (self.module.api().LLVMGetValueName2)(self.raw, len)) }
+    }
+
+    /// The type of the function, or of the variable's contents.
+    pub(super) fn ty(&self) -> Ref {
+        // SAFETY: the value is a live global.
+        unsafe { (self.module.api().LLVMGlobalGetValueType)(self.raw) }
     }
 
     pub fn set_name(&self, name: &str) {
@@ -101,37 +86,54 @@ impl<'m> Function<'m> {
         self.name().starts_with("llvm.")
     }
 
-    pub fn add_attribute(&self, attribute: Attribute<'m>) {
-        // SAFETY: the value is a live function, and the attribute is alive too.
-        unsafe {
-            (self.module.api().LLVMAddAttributeAtIndex)(self.raw, FUNCTION_INDEX, attribute.0)
-        }
+    pub(super) fn raw_blocks(&self) -> impl Iterator<Item = Ref> + use<> {
+        let (api, raw) = (self.module.api(), self.raw);
+        // SAFETY: this pair walks a function's blocks, and each caller borrows the module while it does.
+        unsafe { walk(raw, api.LLVMGetFirstBasicBlock, api.LLVMGetNextBasicBlock) }
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = Instruction<'m>> + use<'m> {
-        let (module, api) = (self.module, self.module.api());
-        // SAFETY: these walk a function's blocks and a block's instructions, which the borrow of
-        // the module keeps alive.
-        unsafe {
-            walk(
-                self.raw,
-                api.LLVMGetFirstBasicBlock,
-                api.LLVMGetNextBasicBlock,
-            )
-            .flat_map(|block| {
-                walk(
-                    block,
-                    api.LLVMGetFirstInstruction,
-                    api.LLVMGetNextInstruction,
-                )
-            })
-            .map(move |raw| Instruction { module, raw })
-        }
+        let module = self.module;
+        // SAFETY: each is a block of the module.
+        (self.raw_blocks()).flat_map(move |block| unsafe { module.instructions_of(block) })
     }
 
     pub fn calls(&self) -> impl Iterator<Item = Instruction<'m>> + use<'m> {
-        self.instructions()
-            .filter(|instruction| instruction.opcode() == Opcode::Call)
+        self.instructions().filter(Instruction::is_call)
+    }
+
+    /// The function of each call that names one.
+    pub fn callees(&self) -> impl Iterator<Item = Self> + use<'m> {
+        self.instructions().filter_map(|call| call.callee())
+    }
+
+    pub fn has_call_of(&self, name: &str) -> bool {
+        self.callees().any(|callee| callee.name() == name)
+    }
+
+    /// For each use, the call of it that this is, if it is one.
+    fn uses(&self) -> impl Iterator<Item = Option<Instruction<'m>>> + use<'m> {
+        let own = self.address();
+        let only_calls = move |call: &Instruction<'_>| {
+            call.is_call() && call.inputs().iter().all(|input| input.raw != own.raw)
+        };
+        (own.users()).map(move |user| user.instruction().filter(only_calls))
+    }
+
+    pub fn call_sites(&self) -> Vec<Instruction<'m>> {
+        self.uses().flatten().collect()
+    }
+
+    /// Whether it is used other than by being called.
+    pub fn is_address_taken(&self) -> bool {
+        self.uses().any(|call| call.is_none())
+    }
+
+    /// Hands all uses to `other`, if that has the same type.
+    pub fn replace_with(&self, other: Self) {
+        if self.ty() == other.ty() {
+            self.address().replace_with(other.address());
+        }
     }
 }
 
@@ -156,36 +158,7 @@ impl Variable<'_> {
         unsafe { (self.module.api().LLVMGetAlignment)(self.raw) }
     }
 
-    /// Hands the name and all uses of a defined variable to a copy that covers whole blocks of
-    /// `align` bytes. The variable itself stays, as dead code.
-    pub fn pad(&self, align: u32) {
-        assert!(self.is_defined() && align.is_power_of_two());
-        let (api, context, name) = (self.module.api(), self.module.context.raw, self.name());
-        let zeros = vec![0_u8; align as usize - 1];
-        self.set_name("");
-        // SAFETY: all values are alive, the copy is a pointer of the same type, and nothing is deleted.
-        unsafe {
-            let mut fields = [
-                (api.LLVMGetInitializer)(self.raw),
-                (api.LLVMConstStringInContext2)(context, zeros.as_ptr(), zeros.len(), 1),
-            ];
-            let padded = (api.LLVMConstStructInContext)(context, fields.as_mut_ptr(), 2, 1);
-            let space = (api.LLVMGetPointerAddressSpace)((api.LLVMTypeOf)(self.raw));
-            let copy = (api.LLVMAddGlobalInAddressSpace)(
-                self.module.raw,
-                (api.LLVMTypeOf)(padded),
-                c_string(&name).as_ptr(),
-                space,
-            );
-            (api.LLVMSetInitializer)(copy, padded);
-            (api.LLVMSetAlignment)(copy, align);
-            (api.LLVMSetLinkage)(copy, (api.LLVMGetLinkage)(self.raw));
-            (api.LLVMReplaceAllUsesWith)(self.raw, copy);
-        }
-        self.set_linkage(Linkage::Internal);
-    }
-
-    /// The initial value, if it is a plain array.
+    /// The initial value, if it is an array of integers or floats.
     pub fn bytes(&self) -> Option<Vec<u8>> {
         let api = self.module.api();
         // SAFETY: the value is a live variable, and the initialiser's kind is tested before use.

@@ -1,46 +1,15 @@
 //! Passing 64-bit words from call to call, as parameters that are added to functions.
 
-use std::marker::PhantomData;
 use std::ptr::null_mut;
 
 use super::api::Ref;
-use super::value::{FUNCTION_INDEX, Global, walk};
-use super::{Function, Instruction, Module, Opcode, Type, c_string};
-
-/// A 64-bit integer in a function.
-#[derive(Clone, Copy)]
-pub struct Word<'m>(Ref, PhantomData<&'m Module>);
+use super::attributes::FUNCTION_INDEX;
+use super::value::Global;
+use super::{Function, Instruction, Module, Operand, c_string};
 
 impl Module {
-    pub fn word(&self, value: u64) -> Word<'_> {
-        // SAFETY: the context is alive, and owns the constant.
-        let raw = unsafe { (self.api().LLVMConstInt)(self.word_type(), value, 0) };
-        Word(raw, PhantomData)
-    }
-
-    fn word_type(&self) -> Ref {
-        // SAFETY: the context is alive.
-        unsafe { (self.api().LLVMInt64TypeInContext)(self.context.raw) }
-    }
-
-    /// A function type with `words` more parameters.
-    ///
-    /// # Safety
-    ///
-    /// `ty` must be a function type.
-    unsafe fn with_words(&self, ty: Ref, words: usize) -> Ref {
-        let api = self.api();
-        // SAFETY: the vector has room for the parameters' types.
-        unsafe {
-            let mut params = vec![self.word_type(); (api.LLVMCountParamTypes)(ty) as usize + words];
-            (api.LLVMGetParamTypes)(ty, params.as_mut_ptr());
-            (api.LLVMFunctionType)(
-                (api.LLVMGetReturnType)(ty),
-                params.as_mut_ptr(),
-                params.len() as u32,
-                0,
-            )
-        }
+    pub fn word(&self, value: u64) -> Operand<'_> {
+        self.integer(64, value)
     }
 }
 
@@ -50,46 +19,67 @@ fn attribute_places(params: u32) -> impl Iterator<Item = u32> {
 }
 
 impl<'m> Function<'m> {
-    /// Hands the name, body and uses to a function with `words` more parameters, and returns that
-    /// with those parameters. Each call must then be given as many more. This one stays, as an
-    /// unused declaration.
-    pub fn add_params(&self, words: usize) -> (Self, Vec<Word<'m>>) {
-        const EXTERNAL: u32 = 0;
-        let (module, api, name, old) = (self.module, self.module.api(), self.name(), self.raw);
-        self.set_name(&format!("{name}$old"));
-        // SAFETY: all values are alive, the old parameters keep their types, each vector has room
-        // for its attributes, and nothing is deleted.
+    pub(super) fn params(&self) -> Vec<Operand<'m>> {
+        let (own, api) = (self.address(), self.module.api());
+        // SAFETY: the value is a live function, with that many parameters.
         unsafe {
-            let ty = module.with_words(self.ty(), words);
-            let raw = (api.LLVMAddFunction)(module.raw, c_string(&name).as_ptr(), ty);
-            (api.LLVMSetLinkage)(raw, (api.LLVMGetLinkage)(old));
-            (api.LLVMSetLinkage)(old, EXTERNAL);
-            (api.LLVMSetFunctionCallConv)(raw, (api.LLVMGetFunctionCallConv)(old));
-            let params = (api.LLVMCountParams)(old);
-            for place in attribute_places(params) {
+            let all = 0..(api.LLVMCountParams)(self.raw);
+            Vec::from_iter(all.map(|at| own.beside((api.LLVMGetParam)(self.raw, at))))
+        }
+    }
+
+    /// Gives it the calling convention and the attributes of a function whose parameters its own begin with.
+    pub(super) fn take_after(&self, other: Self) {
+        let (api, new, old) = (self.module.api(), self.raw, other.raw);
+        // SAFETY: both are live functions, and each vector has room for its attributes.
+        unsafe {
+            (api.LLVMSetFunctionCallConv)(new, (api.LLVMGetFunctionCallConv)(old));
+            for place in attribute_places(other.params().len() as u32) {
                 let mut all =
                     vec![null_mut(); (api.LLVMGetAttributeCountAtIndex)(old, place) as usize];
                 (api.LLVMGetAttributesAtIndex)(old, place, all.as_mut_ptr());
                 for attribute in all {
-                    (api.LLVMAddAttributeAtIndex)(raw, place, attribute);
+                    (api.LLVMAddAttributeAtIndex)(new, place, attribute);
                 }
             }
-            let blocks: Vec<_> =
-                walk(old, api.LLVMGetFirstBasicBlock, api.LLVMGetNextBasicBlock).collect();
-            for block in blocks {
+        }
+    }
+
+    /// Its parameters followed by so many zero words, and the type of a function like it that takes those.
+    fn with_words(&self, words: usize) -> (Vec<Operand<'m>>, Ref) {
+        let inputs = [self.params(), vec![self.module.word(0); words]].concat();
+        // SAFETY: the value is a live function, whose type has a result's.
+        let ty = unsafe {
+            let result = (self.module.api().LLVMGetReturnType)(self.ty());
+            self.module.function_type(result, &inputs)
+        };
+        (inputs, ty)
+    }
+
+    /// Hands the name, body and uses to a function with `words` more parameters, and returns that
+    /// with those parameters. Each call must then be given as many more. This one stays, as an
+    /// unused declaration.
+    pub fn add_params(&self, words: usize) -> (Self, Vec<Operand<'m>>) {
+        const EXTERNAL: u32 = 0;
+        let (module, api, name, old) = (self.module, self.module.api(), self.name(), self.raw);
+        self.set_name(&format!("{name}$old"));
+        // SAFETY: all values are alive, the old parameters keep their types, and nothing is deleted.
+        unsafe {
+            let (params, (_, ty)) = (self.params(), self.with_words(words));
+            let raw = (api.LLVMAddFunction)(module.raw, c_string(&name).as_ptr(), ty);
+            (api.LLVMSetLinkage)(raw, (api.LLVMGetLinkage)(old));
+            (api.LLVMSetLinkage)(old, EXTERNAL);
+            for block in Vec::from_iter(self.raw_blocks()) {
                 (api.LLVMRemoveBasicBlockFromParent)(block);
                 (api.LLVMAppendExistingBasicBlock)(raw, block);
             }
-            for index in 0..params {
-                (api.LLVMReplaceAllUsesWith)(
-                    (api.LLVMGetParam)(old, index),
-                    (api.LLVMGetParam)(raw, index),
-                );
+            let new = Self(Global { module, raw });
+            new.take_after(*self);
+            for (old, new) in params.iter().zip(new.params()) {
+                old.replace_with(new);
             }
-            (api.LLVMReplaceAllUsesWith)(old, raw);
-            let added = (params..params + words as u32)
-                .map(|index| Word((api.LLVMGetParam)(raw, index), PhantomData));
-            (Self(Global { module, raw }), added.collect())
+            self.address().replace_with(new.address());
+            (new, new.params().split_off(params.len()))
         }
     }
 
@@ -98,107 +88,54 @@ impl<'m> Function<'m> {
     pub fn forward_to(&self, inner: Self) {
         const VOID: u32 = 0;
         let (module, api, context) = (self.module, self.module.api(), self.module.context.raw);
-        // SAFETY: all values are alive, the call is made only if its types agree, and it gives
-        // what this function returns.
-        unsafe {
-            let (own, all) = (
-                (api.LLVMCountParams)(self.raw),
-                (api.LLVMCountParams)(inner.raw),
-            );
-            let words = all.saturating_sub(own) as usize;
-            assert!(!self.is_defined() && module.with_words(self.ty(), words) == inner.ty());
-            let mut inputs = Vec::from_iter((0..own).map(|at| (api.LLVMGetParam)(self.raw, at)));
-            inputs.resize(all as usize, module.word(0).0);
-
-            let (builder, none) = ((api.LLVMCreateBuilderInContext)(context), c"".as_ptr());
-            let block = (api.LLVMAppendBasicBlockInContext)(context, self.raw, none);
+        let (inputs, ty) =
+            self.with_words(inner.params().len().saturating_sub(self.params().len()));
+        assert!(!self.is_defined() && ty == inner.ty());
+        // SAFETY: all values are alive, the call's types agree, and it gives what this function returns.
+        module.build(|builder| unsafe {
+            let block = (api.LLVMAppendBasicBlockInContext)(context, self.raw, c"".as_ptr());
             (api.LLVMPositionBuilderAtEnd)(builder, block);
-            let call = (api.LLVMBuildCall2)(
-                builder,
-                inner.ty(),
-                inner.raw,
-                inputs.as_mut_ptr(),
-                all,
-                none,
-            );
+            let call = module.call(builder, ty, inner.raw, &inputs);
             let is_void = (api.LLVMGetTypeKind)((api.LLVMTypeOf)(call)) == VOID;
-            (api.LLVMBuildRet)(builder, if is_void { null_mut() } else { call });
-            (api.LLVMDisposeBuilder)(builder);
-        }
+            (api.LLVMBuildRet)(builder, if is_void { null_mut() } else { call })
+        });
     }
 
-    fn first(&self) -> Ref {
-        self.instructions()
-            .next()
-            .expect("a definition has instructions")
-            .raw
+    fn first(&self) -> Instruction<'m> {
+        (self.instructions().next()).expect("a definition has instructions")
     }
 
     /// Begins the function with a call of `callee`, which takes only words and gives one.
-    pub fn begin_with_call(&self, callee: Self, words: &[Word<'m>]) -> Word<'m> {
-        let module = self.module;
-        let mut inputs: Vec<_> = words.iter().map(|word| word.0).collect();
-        assert!(callee.ty() == self.word_function(words.len()));
-        // SAFETY: the callee has that type.
-        let raw = unsafe { module.build_call(self.first(), callee.ty(), callee.raw, &mut inputs) };
-        Word(raw, PhantomData)
+    pub fn begin_with_call(&self, callee: Self, words: &[Operand<'m>]) -> Operand<'m> {
+        (self.first().precede_with_call(callee, words)).expect("the callee takes these words")
     }
 
     /// Begins the function with a line of PTX that sets `$0`.
-    pub fn begin_with_assembly(&self, text: &str) -> Word<'m> {
-        let (module, ty) = (self.module, self.word_function(0));
-        // SAFETY: the type is that of a function, and the constraint suits it.
-        let raw = unsafe {
-            module.build_call(self.first(), ty, module.assembly(ty, text, "=l"), &mut [])
-        };
-        Word(raw, PhantomData)
-    }
-
-    /// The type of a function from so many words to one.
-    fn word_function(&self, words: usize) -> Ref {
-        let word = self.module.word_type();
-        // SAFETY: the vector has that many types.
-        unsafe {
-            (self.module.api().LLVMFunctionType)(
-                word,
-                vec![word; words].as_mut_ptr(),
-                words as u32,
-                0,
-            )
-        }
+    pub fn begin_with_assembly(&self, text: &str) -> Operand<'m> {
+        let (first, word) = (self.first(), self.module.word(0));
+        first.insert_assembly(word, [text, "=l"], &[]).as_operand()
     }
 }
 
 impl<'m> Instruction<'m> {
-    /// Puts a word wherever the result is used. The instruction itself stays.
-    pub fn replace_with_word(&self, word: Word<'m>) {
-        assert!(self.result_type() == Type::Integer(64));
-        // SAFETY: both values are alive, and have one type.
-        unsafe { (self.module.api().LLVMReplaceAllUsesWith)(self.raw, word.0) }
-    }
-
     /// Puts a call with more arguments wherever a call's result is used. The call itself stays.
-    pub fn add_arguments(&self, words: &[Word<'m>]) {
-        assert!(self.opcode() == Opcode::Call);
-        let (module, api, old) = (self.module, self.module.api(), self.raw);
-        let mut inputs = self.inputs();
-        let params = inputs.len() as u32;
-        inputs.extend(words.iter().map(|word| word.0));
-        // SAFETY: the value is a live call, the new type suits the new arguments, and each vector
-        // has room for its attributes.
+    pub fn add_arguments(&self, words: &[Operand<'m>]) {
+        let callee = self.called().expect("only a call has arguments");
+        let (api, old, inputs) = (self.module.api(), self.raw, self.inputs());
+        let (result, extended) = (self.as_operand().raw_type(), [&inputs, words].concat());
+        // SAFETY: the value is a live call, and each vector has room for its attributes.
         unsafe {
-            let ty = module.with_words((api.LLVMGetCalledFunctionType)(old), words.len());
-            let call = module.build_call(old, ty, (api.LLVMGetCalledValue)(old), &mut inputs);
-            (api.LLVMSetInstructionCallConv)(call, (api.LLVMGetInstructionCallConv)(old));
-            for place in attribute_places(params) {
+            let call = self.insert_call(result, &extended, |_| callee);
+            (api.LLVMSetInstructionCallConv)(call.raw, (api.LLVMGetInstructionCallConv)(old));
+            for place in attribute_places(inputs.len() as u32) {
                 let mut all =
                     vec![null_mut(); (api.LLVMGetCallSiteAttributeCount)(old, place) as usize];
                 (api.LLVMGetCallSiteAttributes)(old, place, all.as_mut_ptr());
                 for attribute in all {
-                    (api.LLVMAddCallSiteAttribute)(call, place, attribute);
+                    (api.LLVMAddCallSiteAttribute)(call.raw, place, attribute);
                 }
             }
-            (api.LLVMReplaceAllUsesWith)(old, call);
+            self.replace_with(call.as_operand());
         }
     }
 }

@@ -5,7 +5,7 @@ mod header;
 
 use std::cmp::Ordering;
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -14,11 +14,11 @@ pub use self::dtype::{Dtype, Kind};
 pub use self::header::{Header, MAGIC};
 
 /// Opens a file and reads its header, but none of its data.
-pub fn open(path: &Path) -> Result<(Header, File)> {
-    let mut file = File::open(path)?;
+pub fn open(path: &Path) -> Result<(Header, BufReader<File>)> {
+    let mut file = BufReader::new(File::open(path)?);
     let header = Header::read(&mut file)?;
     // A pipe has no length.
-    if let metadata = file.metadata()?
+    if let metadata = file.get_ref().metadata()?
         && metadata.is_file()
     {
         header.check_data(metadata.len().saturating_sub(header.raw.len() as u64))?;

@@ -8,7 +8,7 @@ mod outputs;
 mod ptx;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufReader, Read};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -36,13 +36,13 @@ struct Array {
     /// Its place among the arguments.
     index: usize,
     header: Header,
-    source: Option<File>,
+    source: Option<BufReader<File>>,
     target: Option<Target>,
 }
 
 impl Array {
-    fn allocate(&self, stream: &Stream) -> Result<Box<dyn Memory>> {
-        let data = self.source.as_ref().map(|file| self.header.read_data(file));
+    fn allocate(&mut self, stream: &Stream) -> Result<Box<dyn Memory>> {
+        let data = self.source.as_mut().map(|file| self.header.read_data(file));
         Ok(memory::allocate(
             stream,
             &self.header,
@@ -71,7 +71,7 @@ fn run(options: &Options) -> Result<()> {
     let function = module.function(&options.kernel).with_context(ptx_name)?;
     check_against_kernel(options, &ptx, &arrays)?;
     let stream = device.stream()?;
-    let mut memories = (arrays.iter())
+    let mut memories = (arrays.iter_mut())
         .map(|array| {
             array
                 .allocate(&stream)
@@ -155,7 +155,6 @@ fn check_replaceable(target: &Target) -> Result<()> {
 /// Refuses a dtype or a shape that the kernel's code shows to be a mistake.
 fn check_against_kernel(options: &Options, ptx: &str, arrays: &[Array]) -> Result<()> {
     let pointers = Vec::from_iter(arrays.iter().map(|array| array.index));
-    let ptx = ptx.trim_start_matches('\u{feff}');
     // A GPU runs PTX that cannot be read here, and that shows nothing.
     let usage = warpsmith_emulator::usage(ptx, &options.kernel, &pointers).unwrap_or_default();
     options.check_extents(&usage)?;

@@ -22,18 +22,9 @@ pub fn read(path: &Path) -> Result<String> {
     // A pipe has no length.
     check(file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64)?;
 
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    let text = match &bytes[..] {
-        [] => bail!("the file is empty"),
-        // PowerShell's `>` writes UTF-16.
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        // Only comments and file names can be in another encoding.
-        bytes => String::from_utf8_lossy(bytes).into_owned(),
-    };
+    ensure!(!bytes.is_empty(), "the file is empty");
+    // A byte-order mark can choose UTF-16 instead. Only comments and file names are not ASCII.
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     // Compilers that are libraries end their PTX with a NUL, and it is often saved too.
     let text = text.trim_end_matches('\0');
     if let Some(at) = text.find('\0') {

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use crate::{Folder, HEADER, fixture};
+use crate::{Folder, HEADER, as_new, fixture};
 
 /// The kernel sees `data`. And if it writes that, the file becomes the one that NumPy saved.
 #[track_caller]
@@ -90,13 +90,13 @@ fn a_new_file_is_what_numpy_would_save() {
             "copy in:a.npy out:c.npy:{form} u32:{}",
             file.len() - HEADER
         ));
-        assert_eq!(folder.read("c.npy"), file, "{name}");
+        assert_eq!(folder.read("c.npy"), as_new(&name), "{name}");
     }
 }
 
 fn with_header(text: &str, data: &[u8]) -> Vec<u8> {
-    let len = (text.len() as u32).to_le_bytes();
-    [b"\x93NUMPY\x02\0", &len[..], text.as_bytes(), data].concat()
+    let len = (text.len() as u32 + 1).to_le_bytes();
+    [b"\x93NUMPY\x02\0", &len[..], text.as_bytes(), b"\n", data].concat()
 }
 
 fn with_shape(shape: &str) -> Vec<u8> {
@@ -110,12 +110,12 @@ fn with_shape(shape: &str) -> Vec<u8> {
 fn headers_from_other_writers_are_read() {
     let folder = Folder::new();
     for text in [
-        "{'descr': '<f4', 'fortran_order': False, 'shape': (2L, 3L), }  \n",
+        "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3,), }  ",
         r#"{"shape":(6,),"fortran_order":True,"descr":"=f4"}"#,
     ] {
         folder.write("b.npy", with_header(text, &floats(6)));
         folder.passes("copy in:b.npy out:c.npy:f32:6 u32:24");
-        assert_eq!(folder.read("c.npy"), fixture("f4-little"));
+        assert_eq!(folder.read("c.npy"), as_new("f4-little"));
     }
 }
 
@@ -127,23 +127,27 @@ fn a_broken_or_unusable_file_is_refused_with_its_cause() {
         (vec![], "the file is empty"),
         (b"1,2,3\n".into(), "not a .npy file"),
         (b"PK\x03\x04".into(), "numpy.savez"),
-        (good[..7].into(), "ends at byte 7, within its header"),
-        (good[..50].into(), "ends at byte 50, within its header"),
+        (good[..7].into(), "no end before byte 7"),
+        (good[..50].into(), "no end before byte 50"),
         (
             good[..140].into(),
             "ends at byte 140: the shape [6] needs 24 bytes of data, but there are 12",
         ),
         (good.repeat(2), "byte 152: more follows"),
-        (edit(6, 4), "byte 6: its format is 4.0"),
+        (edit(6, 4), "unknown version number: 4.0"),
         (edit(22, b'z'), "\"<z4\" is not a dtype"),
-        (edit(44, b'f'), "byte 44: expected `True` or `False`"),
+        (edit(44, b'f'), "its header is damaged"),
         (
-            b"\x93NUMPY\x02\0\xff\xff\xff\xff".into(),
-            "claims 4294967295 bytes",
+            [&good[..8], b"\xff\xff", &good[10..]].concat(),
+            "shorter than it claims",
         ),
-        (with_header("{'descr': '<f4'}", &[]), "no 'fortran_order'"),
-        (with_shape("(-1,)"), "byte 63: expected a tuple"),
-        (with_shape(&"(".repeat(100_000)), "expected a tuple"),
+        (
+            with_header("{'descr': '<f4'}", &[]),
+            "missing key: fortran_order",
+        ),
+        (with_shape("(-1,)"), "illegal value for key shape: (-1,)"),
+        (with_shape(&"(".repeat(100_000)), "no end before byte 10012"),
+        (with_shape(&"(".repeat(1000)), "too many brackets"),
         (
             with_shape("(1000000000000,)"),
             "needs 4000000000000 bytes of data, but there are 0",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Folder, HEADER, PTX, fixture};
+use crate::{Folder, HEADER, PTX, as_new, fixture};
 
 #[test]
 fn scalars_arrive() {
@@ -197,7 +197,7 @@ fn ptx_is_read_as_editors_and_shells_save_it() {
         let folder = Folder::new();
         folder.write("k.ptx", ptx);
         folder.passes("copy in:a.npy out:c.npy:f32:6 u32:24");
-        assert_eq!(folder.read("c.npy"), fixture("f4-little"));
+        assert_eq!(folder.read("c.npy"), as_new("f4-little"));
     }
 }
 

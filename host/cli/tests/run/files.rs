@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use anyhow::Result;
 
-use crate::{Folder, HEADER, fixture};
+use crate::{Folder, HEADER, as_new, fixture};
 
 #[test]
 fn a_path_may_hold_spaces_colons_and_any_bytes() {
@@ -13,7 +13,7 @@ fn a_path_may_hold_spaces_colons_and_any_bytes() {
     folder.passes("copy in:a.npy 'out:-at 12:30:f32.npy:f32:6' u32:24");
     folder.passes(r"copy 'inout:-at 12:30:f32.npy' out:$'\xff':f32:6 u32:24");
     folder.passes(r"copy in:<(cat $'\xff') out:c:f32:6 u32:24");
-    assert_eq!(folder.read("c"), fixture("f4-little"));
+    assert_eq!(folder.read("c"), as_new("f4-little"));
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn an_output_may_replace_an_empty_file() {
     let folder = Folder::new();
     folder.write("c", "");
     folder.passes("copy in:a.npy out:c:f32:6 u32:24");
-    assert_eq!(folder.read("c"), fixture("f4-little"));
+    assert_eq!(folder.read("c"), as_new("f4-little"));
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn links_and_permissions_are_kept() -> Result<()> {
 
     folder.passes("umask 027; copy inout:links/old out:links/new:f32:6 u32:24");
     assert!(folder.path("links/old").is_symlink() && folder.path("links/new").is_symlink());
-    assert_eq!(folder.read("new.npy"), fixture("f4-little"));
+    assert_eq!(folder.read("new.npy"), as_new("f4-little"));
     assert_eq!([mode("a.npy")?, mode("new.npy")?], [0o660, 0o640]);
     assert_eq!(folder.contents().len(), 4);
     Ok(())

@@ -22,6 +22,14 @@ fn fixture(name: &str) -> Vec<u8> {
     fs::read(folder.join(format!("{name}.npy"))).unwrap()
 }
 
+/// A fixture as the command writes a new file: NumPy alone ends its dictionary with a comma.
+fn as_new(name: &str) -> Vec<u8> {
+    let mut file = fixture(name);
+    let end = file.windows(3).position(|end| end == b", }").unwrap();
+    file[end..][..3].copy_from_slice(b"}  ");
+    file
+}
+
 /// A folder with `k.ptx`, and `a.npy`, which has the `f32`s from 1 to 6.
 struct Folder(TempDir);
 

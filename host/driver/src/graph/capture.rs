@@ -1,12 +1,12 @@
 //! Other libraries' calls, as a graph.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use super::{Graph, Placed};
-use crate::context::Owned;
+use super::Graph;
 use crate::sys::{self, Handle};
-use crate::table::{Table, output};
+use crate::table::output;
 use crate::{Context, GreenContext, Result, Stream};
 
 impl Graph {
@@ -17,44 +17,27 @@ impl Graph {
         green: Option<&Arc<GreenContext>>,
         calls: impl FnOnce(Handle) -> T,
     ) -> Result<(Result<Self>, T)> {
-        /// Ends the capture, also if `calls` panics.
-        struct Capturing<'a>(&'a Arc<Context>, &'a Stream);
-
-        impl Capturing<'_> {
-            fn end(&self) -> Result<Owned> {
-                let end = |table: &Table, graph| {
-                    // SAFETY: this thread began the capture, and the call only writes its output.
-                    unsafe { table.cuStreamEndCapture(self.1.raw(), graph) }
-                };
-                // SAFETY: the handle is a graph's.
-                unsafe { Owned::new(self.0, end, Table::cuGraphDestroy) }
-            }
-        }
-
-        impl Drop for Capturing<'_> {
-            fn drop(&mut self) {
-                _ = self.end();
-            }
-        }
-
         let stream = Stream::new(context, green, 0)?;
         // The foreign calls, too, need the context to be current, and a green one to be locked.
-        stream.own.with(|table, _| {
-            let mode = sys::STREAM_CAPTURE_MODE_THREAD_LOCAL;
+        let (graph, outcome) = stream.own.with(|table, stream| {
+            let mode = sys::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
             // SAFETY: the stream is alive, and no one else has it.
-            unsafe { table.cuStreamBeginCapture(stream.raw(), mode)? };
-            let capturing = Capturing(context, &stream);
-            let value = calls(stream.raw());
-            let ended = std::mem::ManuallyDrop::new(capturing).end();
-            Ok((ended.map(|owned| Self(Placed::new(owned, green))), value))
-        })
+            unsafe { table.cuStreamBeginCapture(stream, mode)? };
+            // The capture must end even if `calls` panics.
+            let outcome = catch_unwind(AssertUnwindSafe(|| calls(stream)));
+            // SAFETY: this thread began the capture, and the call only writes a graph's handle.
+            let graph =
+                unsafe { Self::made_by(context, green, |to| table.cuStreamEndCapture(stream, to)) };
+            Ok((graph, outcome))
+        })?;
+        Ok((graph, outcome.unwrap_or_else(|panic| resume_unwind(panic))))
     }
 
-    /// The `GRAPH_NODE_TYPE_` value of each node, and of each in its child graphs.
+    /// The `CU_GRAPH_NODE_TYPE_` value of each node, and of each in its child graphs.
     pub fn node_types(&mut self) -> Result<Vec<u32>> {
-        let (mut types, mut graphs) = (Vec::new(), vec![self.0.raw()]);
+        let (mut types, mut graphs) = (Vec::new(), vec![self.owned.raw()]);
         // SAFETY: the graph owns all these handles, and the driver writes no more nodes than counted.
-        self.0.owned.with(|table, _| unsafe {
+        self.owned.with(|table, _| unsafe {
             while let Some(graph) = graphs.pop() {
                 let mut count = output(|count| table.cuGraphGetNodes(graph, null_mut(), count))?;
                 let mut nodes = vec![null_mut(); count];
@@ -63,7 +46,7 @@ impl Graph {
                 }
                 for node in nodes {
                     let kind = output(|kind| table.cuGraphNodeGetType(node, kind))?;
-                    if kind == sys::GRAPH_NODE_TYPE_GRAPH {
+                    if kind == sys::CU_GRAPH_NODE_TYPE_GRAPH {
                         graphs.push(output(|to| table.cuGraphChildGraphNodeGetGraph(node, to))?);
                     }
                     types.push(kind);

@@ -1,57 +1,55 @@
 //! Graphs that can be launched and changed.
 
 use super::work::{copy, host, with_kernel};
-use super::{Graph, Node, Placed, Work};
-use crate::context::{Owned, Shared};
+use super::{Graph, Node, Work, handle};
+use crate::context::Owned;
+use crate::sys::Handle;
 use crate::table::Table;
 use crate::{Result, Stream};
 
 /// A graph that can be launched. If it is dropped, its launches still run.
 pub struct Executable {
-    raw: Placed,
-    _source: Graph,
+    owned: Owned,
+    source: Graph,
 }
 
 impl Graph {
     /// Makes the executable. It keeps the graph, whose handles name its nodes.
     pub fn instantiate(self) -> Result<Executable> {
+        let Owned { context, green, .. } = &self.owned;
         // SAFETY: the graph is alive, and the call only writes its output.
         let owned = unsafe {
-            Owned::new(
-                &self.0.owned.context,
-                |_, executable| {
-                    self.0.with(|table, graph, _| {
-                        table.cuGraphInstantiateWithFlags(executable, graph, 0)
-                    })
-                },
-                Table::cuGraphExecDestroy,
-            )?
+            let create = |_: &Table, to| {
+                (self.owned)
+                    .placing(|table, graph, _| table.cuGraphInstantiateWithFlags(to, graph, 0))
+            };
+            Owned::new(context, green.as_ref(), create, Table::cuGraphExecDestroy)?
         };
-        let raw = Placed {
-            owned: owned.belonging_to(self.0.owned.green.as_ref()),
-            has_conditionals: self.0.has_conditionals,
-        };
-        Ok(Executable { raw, _source: self })
+        Ok(Executable {
+            owned,
+            source: self,
+        })
     }
 }
 
 impl Executable {
-    /// Changes what a node does in later launches.
+    /// Changes what a node does in later launches. A kernel node keeps the attributes that it was added with.
     ///
     /// # Safety
     ///
     /// The node must be of the graph that was instantiated.
     #[inline(always)]
-    pub unsafe fn set(&mut self, Node(Shared(node)): Node, work: Work<'_>) -> Result<()> {
+    pub unsafe fn set(&mut self, node: Node, work: Work<'_>) -> Result<()> {
+        let node = handle(node.0);
         // SAFETY: the handles are alive, and the driver copies what the pointers refer to.
-        self.raw.with(
+        self.owned.placing(
             #[inline(always)]
             |table, graph, context| unsafe {
                 match work {
                     Work::Empty => Ok(()),
                     Work::Kernel(launch) => with_kernel(
                         launch,
-                        self.raw.is_green().then_some(context),
+                        self.owned.green.is_some().then_some(context),
                         #[inline(always)]
                         |params| table.cuGraphExecKernelNodeSetParams(graph, node, params),
                     ),
@@ -69,7 +67,7 @@ impl Executable {
                         table.cuGraphExecEventWaitNodeSetEvent(graph, node, event.raw())
                     }
                     Work::Child(child) => {
-                        table.cuGraphExecChildGraphNodeSetParams(graph, node, child.0.raw())
+                        table.cuGraphExecChildGraphNodeSetParams(graph, node, child.owned.raw())
                     }
                 }
             },
@@ -83,16 +81,15 @@ impl Executable {
     /// The node must be of the graph that was instantiated.
     pub unsafe fn enable(&mut self, node: Node, is_enabled: bool) -> Result<()> {
         // SAFETY: both handles are alive.
-        self.raw.with(|table, graph, _| unsafe {
-            table.cuGraphNodeSetEnabled(graph, node.0.0, is_enabled.into())
+        self.owned.placing(|table, graph, _| unsafe {
+            table.cuGraphNodeSetEnabled(graph, handle(node.0), is_enabled.into())
         })
     }
 
     /// Queues the set-up that the first launch would otherwise do.
     pub fn upload(&mut self, stream: &Stream) -> Result<()> {
         // SAFETY: both handles are alive, and no node runs.
-        self.raw
-            .submit(|table, graph| unsafe { table.cuGraphUpload(graph, stream.raw()) })
+        self.submit(|table, graph| unsafe { table.cuGraphUpload(graph, stream.raw()) })
     }
 
     /// Queues a launch.
@@ -103,7 +100,16 @@ impl Executable {
     #[inline]
     pub unsafe fn launch(&mut self, stream: &Stream) -> Result<()> {
         // SAFETY: as the caller promises.
-        self.raw
-            .submit(|table, graph| unsafe { table.cuGraphLaunch(graph, stream.raw()) })
+        self.submit(|table, graph| unsafe { table.cuGraphLaunch(graph, stream.raw()) })
+    }
+
+    /// Makes a call that launches or uploads it, in a stream of its context. Only with a conditional
+    /// node must that context be current.
+    #[inline(always)]
+    fn submit(&self, call: impl FnOnce(&Table, Handle) -> Result<()>) -> Result<()> {
+        match self.source.has_conditionals {
+            true => self.owned.placing(|table, graph, _| call(table, graph)),
+            false => self.owned.with(call),
+        }
     }
 }

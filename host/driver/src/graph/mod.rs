@@ -4,51 +4,71 @@
 
 mod capture;
 mod executable;
-mod placed;
 mod work;
 
-use std::ptr::null;
+use std::ptr::{null, null_mut, with_exposed_provenance_mut};
 use std::sync::Arc;
 
 pub use self::executable::Executable;
-use self::placed::Placed;
 pub use self::work::{HostFn, Work};
 use self::work::{copy, host, with_kernel};
-use crate::context::{Owned, Shared};
+use crate::context::Owned;
 use crate::sys::{self, Handle};
-use crate::table::Table;
+use crate::table::{Table, output};
 use crate::{Context, GreenContext, Result};
 
 /// A graph. It keeps nothing alive that its nodes use.
-pub struct Graph(Placed);
+pub struct Graph {
+    owned: Owned,
+    has_conditionals: bool,
+}
 
 /// Where nodes go: a [`Graph`] itself, a child graph in it, or a conditional node's body.
+/// It holds the address of the `CUgraph`.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Scope(Shared);
+pub struct Scope(pub usize);
 
-/// A node. It dies with its [`Graph`].
+/// A node, by the address of its `CUgraphNode`. It dies with its [`Graph`].
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Node(Shared);
+pub struct Node(pub usize);
 
 impl Graph {
     /// A graph with no nodes. Given a green context, they run there, whichever stream launches them.
     pub fn new(context: &Arc<Context>, green: Option<&Arc<GreenContext>>) -> Result<Self> {
         // SAFETY: the call only writes its output.
-        unsafe {
-            Owned::new(
-                context,
-                |table, graph| table.cuGraphCreate(graph, 0),
-                Table::cuGraphDestroy,
-            )
-        }
-        .map(|owned| Self(Placed::new(owned, green)))
+        unsafe { Self::made_by(context, green, |to| context.gpu.table.cuGraphCreate(to, 0)) }
+    }
+
+    /// # Safety
+    ///
+    /// `create` must write the handle of a new graph.
+    unsafe fn made_by(
+        context: &Arc<Context>,
+        green: Option<&Arc<GreenContext>>,
+        create: impl FnOnce(*mut Handle) -> Result<()>,
+    ) -> Result<Self> {
+        // SAFETY: passed on from the caller.
+        let owned =
+            unsafe { Owned::new(context, green, |_, to| create(to), Table::cuGraphDestroy) };
+        Ok(Self {
+            owned: owned?,
+            has_conditionals: false,
+        })
+    }
+
+    /// Returns what a call writes through the pointer. Before that it is given the nodes' context.
+    fn get<T: Default>(
+        &self,
+        call: impl FnOnce(&Table, Handle, *mut T) -> Result<()>,
+    ) -> Result<T> {
+        (self.owned).placing(|table, _, context| output(|value| call(table, context, value)))
     }
 
     /// The graph itself, as a place for nodes.
     pub fn root(&self) -> Scope {
-        Scope(Shared(self.0.raw()))
+        Scope(self.owned.raw().expose_provenance())
     }
 
     /// Adds a node.
@@ -57,14 +77,18 @@ impl Graph {
     ///
     /// The scope must be this graph's, and `after` must be distinct nodes of that scope.
     pub unsafe fn add(&mut self, scope: Scope, after: &[Node], work: Work<'_>) -> Result<Node> {
-        let (graph, (after, count)) = (scope.0.0, list(after));
+        let (graph, (after, count)) = (handle(scope.0), list(after));
+        let is_green = self.owned.green.is_some();
         // SAFETY: the handles are alive, and the driver copies what the pointers refer to.
-        let node = self.0.get(|table, context, node| unsafe {
+        let node = self.get(|table, context, node| unsafe {
             match work {
                 Work::Empty => table.cuGraphAddEmptyNode(node, graph, after, count),
                 Work::Kernel(launch) => {
-                    with_kernel(launch, self.0.is_green().then_some(context), |params| {
+                    with_kernel(launch, is_green.then_some(context), |params| {
                         table.cuGraphAddKernelNode(node, graph, after, count, params)
+                    })?;
+                    crate::launch::attributes(launch.config).try_for_each(|attribute| {
+                        table.cuGraphKernelNodeSetAttribute(*node, attribute.id, &attribute.value)
                     })
                 }
                 Work::Copy { to, from, bytes } => {
@@ -81,11 +105,11 @@ impl Graph {
                     table.cuGraphAddEventWaitNode(node, graph, after, count, event.raw())
                 }
                 Work::Child(child) => {
-                    table.cuGraphAddChildGraphNode(node, graph, after, count, child.0.raw())
+                    table.cuGraphAddChildGraphNode(node, graph, after, count, child.owned.raw())
                 }
             }
         })?;
-        Ok(Node(Shared(node)))
+        Ok(Node(node.expose_provenance()))
     }
 
     /// Adds an edge with which `then` may be launched once `first` allows it, and must wait for
@@ -100,14 +124,15 @@ impl Graph {
         first: Node,
         then: Node,
     ) -> Result<()> {
-        let edge = sys::EdgeData {
-            from_port: sys::GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC,
-            kind: sys::GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC,
+        let edge = sys::CUgraphEdgeData {
+            from_port: sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8,
+            type_: sys::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC as u8,
             ..Default::default()
         };
+        let [graph, first, then] = [scope.0, first.0, then.0].map(handle);
         // SAFETY: the handles are alive, and each list has one item.
-        self.0.with(|table, _, _| unsafe {
-            table.cuGraphAddDependencies(scope.0.0, &first.0.0, &then.0.0, &edge, 1)
+        self.owned.placing(|table, _, _| unsafe {
+            table.cuGraphAddDependencies(graph, &first, &then, &edge, 1)
         })
     }
 
@@ -117,19 +142,19 @@ impl Graph {
     ///
     /// As for [`add`](Self::add).
     pub unsafe fn add_child(&mut self, scope: Scope, after: &[Node]) -> Result<(Node, Scope)> {
-        let empty = &mut Self::new(&self.0.owned.context, None)?;
+        let empty = &mut Self::new(&self.owned.context, None)?;
         // SAFETY: passed on from the caller. The second call only writes its output.
         unsafe {
             let node = self.add(scope, after, Work::Child(empty))?;
             let child =
-                (self.0).get(|table, _, to| table.cuGraphChildGraphNodeGetGraph(node.0.0, to))?;
-            Ok((node, Scope(Shared(child))))
+                self.get(|table, _, to| table.cuGraphChildGraphNodeGetGraph(handle(node.0), to))?;
+            Ok((node, Scope(child.expose_provenance())))
         }
     }
 
     /// Whether it has a conditional node. Destroying its executable then waits for running kernels.
     pub fn has_conditionals(&self) -> bool {
-        self.0.has_conditionals
+        self.has_conditionals
     }
 
     /// The handle through which a kernel decides one conditional node.
@@ -139,12 +164,12 @@ impl Graph {
     /// The scope must be this graph's.
     pub unsafe fn add_condition(&mut self, scope: Scope) -> Result<u64> {
         // SAFETY: the handles are alive, and the call only writes its output.
-        self.0.get(|table, context, handle| unsafe {
-            table.cuGraphConditionalHandleCreate(handle, scope.0.0, context, 0, 0)
+        self.get(|table, context, to| unsafe {
+            table.cuGraphConditionalHandleCreate(to, handle(scope.0), context, 0, 0)
         })
     }
 
-    /// Adds a node of a `GRAPH_COND_TYPE_`, with bodies that are still to be filled.
+    /// Adds a node of a `CU_GRAPH_COND_TYPE_`, with bodies that are still to be filled.
     ///
     /// # Safety
     ///
@@ -157,24 +182,35 @@ impl Graph {
         (kind, size): (u32, u32),
     ) -> Result<(Node, Vec<Scope>)> {
         let (after, count) = list(after);
-        self.0.has_conditionals = true;
-        let mut params = sys::ConditionalNodeParams {
-            node_type: sys::GRAPH_NODE_TYPE_CONDITIONAL,
-            handle: condition,
-            kind,
-            size,
+        self.has_conditionals = true;
+        // The driver wants zeros in the rest of the union, so it is filled in place.
+        let mut params = sys::CUgraphNodeParams {
+            type_: sys::CU_GRAPH_NODE_TYPE_CONDITIONAL,
             ..Default::default()
         };
         // SAFETY: the handles are alive. On success the driver points to `size` graphs of its own.
         unsafe {
-            let node = self.0.get(|table, context, node| {
-                params.context = context;
-                table.cuGraphAddNode(node, scope.0.0, after, null(), count, &mut params)
+            let node = self.get(|table, context, node| {
+                params.__bindgen_anon_1.conditional = sys::CUDA_CONDITIONAL_NODE_PARAMS {
+                    handle: condition,
+                    type_: kind,
+                    size,
+                    phGraph_out: null_mut(),
+                    ctx: context.cast(),
+                };
+                table.cuGraphAddNode(node, handle(scope.0), after, null(), count, &mut params)
             })?;
-            let bodies = std::slice::from_raw_parts(params.bodies.cast::<Scope>(), size as usize);
-            Ok((Node(Shared(node)), bodies.to_vec()))
+            let bodies = params.__bindgen_anon_1.conditional.phGraph_out;
+            let bodies = std::slice::from_raw_parts(bodies.cast::<Scope>(), size as usize);
+            Ok((Node(node.expose_provenance()), bodies.to_vec()))
         }
     }
+}
+
+/// The handle of a [`Node`] or a [`Scope`].
+#[inline]
+fn handle(address: usize) -> Handle {
+    with_exposed_provenance_mut(address)
 }
 
 /// The driver wants null for no nodes.

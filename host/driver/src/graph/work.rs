@@ -4,9 +4,8 @@ use std::ffi::c_void;
 use std::ptr::{from_ref, null_mut};
 
 use super::Graph;
-use crate::launch::Packed;
 use crate::sys::Handle;
-use crate::{Event, Launch, sys};
+use crate::{Event, Launch, Result, sys};
 
 /// What a host node calls, on a thread of the driver's. It must not call CUDA, or panic.
 pub type HostFn = Box<dyn Fn() + Send + Sync>;
@@ -32,48 +31,56 @@ pub enum Work<'a> {
 /// A node in a `green` context names its `CUkernel`, since the driver ignores the context of one
 /// that names a `CUfunction`.
 #[inline(always)]
-pub fn with_kernel<T>(
+pub fn with_kernel(
     launch: Launch<'_>,
     green: Option<Handle>,
-    call: impl FnOnce(&sys::KernelNodeParams) -> T,
-) -> T {
-    let mut packed = Packed::new(launch.params);
+    call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> Result<()>,
+) -> Result<()> {
     let (function, kernel, context) = match green {
         None => (launch.function.raw(), null_mut(), null_mut()),
         Some(context) => (null_mut(), launch.function.kernel(), context),
     };
-    call(&sys::KernelNodeParams {
-        function,
-        kernel,
-        context,
-        grid: launch.grid,
-        block: launch.block,
-        shared_bytes: launch.shared_bytes,
-        extra: packed.extra(),
-        ..Default::default()
-    })
+    launch.with_params(
+        #[inline(always)]
+        |each, all| {
+            call(&sys::CUDA_KERNEL_NODE_PARAMS {
+                func: function.cast(),
+                kern: kernel.cast(),
+                ctx: context.cast(),
+                gridDimX: launch.config.grid.x,
+                gridDimY: launch.config.grid.y,
+                gridDimZ: launch.config.grid.z,
+                blockDimX: launch.config.block.x,
+                blockDimY: launch.config.block.y,
+                blockDimZ: launch.config.block.z,
+                sharedMemBytes: launch.config.shared_bytes,
+                kernelParams: each,
+                extra: all.cast(),
+            })
+        },
+    )
 }
 
-pub fn copy(to: u64, from: u64, bytes: usize) -> sys::Memcpy3d {
-    let side = |address| sys::Memcpy3dSide {
-        memory_type: sys::MEMORYTYPE_UNIFIED,
-        address,
+pub fn copy(to: u64, from: u64, bytes: usize) -> sys::CUDA_MEMCPY3D {
+    sys::CUDA_MEMCPY3D {
+        srcMemoryType: sys::CU_MEMORYTYPE_UNIFIED,
+        srcDevice: from,
+        dstMemoryType: sys::CU_MEMORYTYPE_UNIFIED,
+        dstDevice: to,
+        WidthInBytes: bytes,
+        Height: 1,
+        Depth: 1,
         ..Default::default()
-    };
-    sys::Memcpy3d {
-        from: side(from),
-        to: side(to),
-        extent: [bytes, 1, 1],
     }
 }
 
-pub fn host(call: &HostFn) -> sys::HostNodeParams {
+pub fn host(call: &HostFn) -> sys::CUDA_HOST_NODE_PARAMS {
     unsafe extern "C" fn enter(call: *mut c_void) {
         // SAFETY: whoever launched the graph keeps the function alive.
         unsafe { (*call.cast::<HostFn>())() }
     }
-    sys::HostNodeParams {
-        function: enter,
-        data: from_ref(call).cast_mut().cast(),
+    sys::CUDA_HOST_NODE_PARAMS {
+        fn_: Some(enter),
+        userData: from_ref(call).cast_mut().cast(),
     }
 }

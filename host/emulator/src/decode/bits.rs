@@ -1,11 +1,13 @@
 //! Logic, shifts, and the instructions that find, count and move bits.
 
+use warpsmith_ptx::{Literal, Operand, Type};
+
 use super::Decoded;
 use super::function::Decoder;
 use super::modifiers::{Modifiers, UNKNOWN};
 use super::operands::NOT;
 use crate::alu::{Mode, Operation, active_lanes, all_lanes};
-use crate::syntax::{Literal, Operand, Type};
+use crate::values::Values;
 
 pub const SHIFT_RIGHT: Operation = all_lanes!(|m, [a, b, ..]| match m.ty.is_signed() {
     true => (m.ty.extend(a) as i64).unbounded_shr(b as u32) as u64,

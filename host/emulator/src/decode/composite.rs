@@ -1,5 +1,7 @@
 //! Instructions that are decoded as several simpler ones, and so get all of their checks.
 
+use warpsmith_ptx::{Literal, Operand, Type};
+
 use super::Decoded;
 use super::function::Decoder;
 use super::modifiers::Modifiers;
@@ -7,7 +9,6 @@ use super::operands::{exactly, miscounted};
 use super::select::COPY;
 use crate::alu::{Mode, all_lanes};
 use crate::program::Source;
-use crate::syntax::{Literal, Operand, Type};
 
 /// `address`, moved on by `bytes`.
 fn advanced<'a>(address: &Operand<'a>, bytes: u64) -> Operand<'a> {

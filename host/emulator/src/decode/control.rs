@@ -1,13 +1,14 @@
 //! Branches, calls, the stack, and the instructions that stop or pause a thread.
 
+use warpsmith_ptx::limits::ALIGNMENT;
+use warpsmith_ptx::{Literal, Operand, Type};
+
 use super::function::Decoder;
 use super::modifiers::Modifiers;
 use super::operands::{exactly, miscounted};
 use super::{Decoded, Symbol};
-use crate::limits;
 use crate::memory::CODE;
 use crate::program::{Call, Op, Slot, Special};
-use crate::syntax::{Literal, Operand, Type};
 
 impl<'a> Decoder<'_, 'a> {
     fn named(&mut self, operand: &Operand<'a>) -> Decoded<Symbol> {
@@ -115,15 +116,12 @@ impl<'a> Decoder<'_, 'a> {
                 align: match *align {
                     [] | [Operand::Literal(Literal::Integer(0))] => 8,
                     [Operand::Literal(Literal::Integer(align))]
-                        if align.is_power_of_two() && align <= limits::ALIGNMENT as u64 =>
+                        if align.is_power_of_two() && align <= ALIGNMENT as u64 =>
                     {
                         align.max(8) as usize
                     }
                     _ => {
-                        return Err(format!(
-                            "expected a power of two up to {}",
-                            limits::ALIGNMENT
-                        ));
+                        return Err(format!("expected a power of two up to {}", ALIGNMENT));
                     }
                 },
             },

@@ -1,12 +1,14 @@
 //! `cvt`.
 
+use warpsmith_ptx::{Operand, Type};
+
 use super::Decoded;
 use super::function::Decoder;
 use super::modifiers::Modifiers;
 use super::select::PACK;
 use crate::alu::{Mode, Operation, active_lanes, all_lanes};
 use crate::softfloat::{Format, Rounding};
-use crate::syntax::{Operand, Type};
+use crate::values::Values;
 
 /// The variant that is `.satfinite`.
 const FINITE: u8 = 1;

@@ -1,11 +1,12 @@
 //! Appends a function's steps, each under the guard of the PTX instruction that it is part of.
 
+use warpsmith_ptx::{Operand, Type};
+
 use super::function::Decoder;
 use super::select::COPY;
 use super::{Decoded, Symbol};
 use crate::alu::{Mode, Operation, all_lanes};
 use crate::program::{Instruction, Op, Register, Routine, Source};
-use crate::syntax::{Operand, Type};
 
 impl<'a> Decoder<'_, 'a> {
     /// A register that is free until the next PTX instruction.

@@ -2,12 +2,14 @@
 
 use std::num::FpCategory;
 
+use warpsmith_ptx::{Operand, Type};
+
 use super::Decoded;
 use super::function::Decoder;
 use super::modifiers::{Modifiers, UNKNOWN};
 use crate::alu::{Mode, Operation, active_lanes, all_lanes};
 use crate::softfloat::{Format, Rounding};
-use crate::syntax::{Operand, Type};
+use crate::values::Values;
 
 /// Variants of `min` and `max`.
 const KEEP_NAN: u8 = 1;
@@ -209,9 +211,10 @@ fn exact(opcode: &str, mode: Mode) -> Decoded<(Operation, usize)> {
         }
         _ => return Err(UNKNOWN.into()),
     };
-    let is_plain = mode.rounding == Rounding::Nearest && !(mode.ftz || mode.sat || mode.relu);
+    let has_default_mode =
+        mode.rounding == Rounding::Nearest && !(mode.ftz || mode.sat || mode.relu);
     Ok((
-        if is_plain && mode.format().holds(Format::F32) {
+        if has_default_mode && mode.format().holds(Format::F32) {
             native
         } else {
             general

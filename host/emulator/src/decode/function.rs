@@ -2,12 +2,15 @@
 
 use std::collections::HashMap;
 
+use warpsmith_ptx::{
+    Function, Instruction, Loc, Operand, Position, Signature, Statement, Type, Variable,
+};
+
 use super::modifiers::Modifiers;
 use super::{Decoded, Linker, Symbol, Uses, opcodes};
 
 use crate::program::{Location, Op, Origin, Register, Routine, Slot, Source};
-use crate::syntax::{self, Function, Loc, Operand, Position, Statement, Type, Variable};
-use crate::{LoadError, Signature, Space, limits};
+use crate::{LoadError, Space, limits};
 
 /// Directives after a header that are either honoured or only advise `ptxas`.
 const DIRECTIVES: [&str; 7] = [
@@ -186,7 +189,7 @@ impl<'a> Decoder<'_, 'a> {
         self.origin.location = Some(index);
     }
 
-    fn instruction(&mut self, instruction: &syntax::Instruction<'a>) -> Decoded<()> {
+    fn instruction(&mut self, instruction: &Instruction<'a>) -> Decoded<()> {
         (self.origin.ptx_line, self.scratch_used, self.guard) = (instruction.at.line, 0, None);
         self.guard = match &instruction.guard {
             Some(Operand::Not(predicate)) => Some((self.source(predicate, Type::PRED)?, false)),

@@ -1,13 +1,13 @@
 //! What changes a GPU's speed and nothing else, since the emulator has no cache.
 
+use warpsmith_ptx::{Operand, Type};
+
 use super::Decoded;
 use super::function::Decoder;
 use super::modifiers::Modifiers;
 use super::operands::exactly;
 use super::select::COPY;
 use crate::alu::Mode;
-
-use crate::syntax::{Operand, Type};
 
 const PRIORITIES: [&str; 4] = [
     "L2::evict_first",

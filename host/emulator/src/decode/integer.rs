@@ -1,5 +1,7 @@
 //! Integer arithmetic.
 
+use warpsmith_ptx::{Operand, Type};
+
 use super::Decoded;
 use super::function::Decoder;
 use super::modifiers::{Modifiers, UNKNOWN};
@@ -7,7 +9,7 @@ use super::operands::ADD;
 use super::select::COPY;
 use crate::alu::{Mode, Operation, active_lanes, all_lanes};
 use crate::program::Source;
-use crate::syntax::{Operand, Type};
+use crate::values::Values;
 
 const SUB: Operation = all_lanes!(|_, [a, b, ..]| a.wrapping_sub(b));
 const MAD_LOW: Operation = all_lanes!(|_, [a, b, c, _]| a.wrapping_mul(b).wrapping_add(c));

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use warpsmith_ptx::{Header, Signature};
+
 use super::{Decoded, Linker};
 use crate::program::Kernel;
-use crate::syntax::Header;
-use crate::{Extent, Signature, limits};
+use crate::{Extent, limits};
 
 impl Linker<'_> {
     /// The `.shared` variables of `routine` and of everything that it may call.

@@ -1,5 +1,7 @@
 //! Loads, stores, atomics, fences and address conversions.
 
+use warpsmith_ptx::{Operand, Type};
+
 use super::function::Decoder;
 use super::modifiers::Modifiers;
 use super::operands::{ADD, exactly, miscounted};
@@ -9,7 +11,7 @@ use crate::alu::{Mode, Scalar, all_lanes};
 use crate::memory::{resolve, window};
 use crate::program::{Address, Atomic, Op, Ordering, Scope, Source};
 use crate::softfloat::Format;
-use crate::syntax::{Operand, Type};
+use crate::values::Values;
 
 const SCOPES: [(&str, Scope); 4] = [
     ("cta", Scope::Block),
@@ -53,7 +55,7 @@ fn take_ordering(m: &mut Modifiers) -> Ordering {
     }
 }
 
-/// The same for a load or store, which is plain unless it says otherwise.
+/// The same for a load or store, which is weak unless it says otherwise.
 fn take_any_ordering(m: &mut Modifiers) -> Option<Ordering> {
     let (ordering, is_volatile) = (take_ordering(m), m.take("volatile"));
     (is_volatile || !ordering.is_legacy).then_some(Ordering {
@@ -194,7 +196,7 @@ impl<'a> Decoder<'_, 'a> {
         Ok(())
     }
 
-    /// A loop around `atom.cas` starts from a plain load, in CUDA C++ and in LLVM's own narrow
+    /// A loop around `atom.cas` starts from a weak load, in CUDA C++ and in LLVM's own narrow
     /// atomics. The exchange checks that guess, so it counts as a relaxed load.
     fn excuse_guess(&mut self, at: Address, scope: Scope) {
         const REACH: usize = 64;

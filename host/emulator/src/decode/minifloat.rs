@@ -1,12 +1,14 @@
 //! Conversions with the formats that have no arithmetic of their own: `tf32` and the 8-bit floats.
 
+use warpsmith_ptx::{Class, Operand, Type};
+
 use super::Decoded;
 use super::function::Decoder;
 use super::modifiers::Modifiers;
 use super::select::PACK;
 use crate::alu::{Mode, active_lanes};
 use crate::softfloat::{Format, Rounding};
-use crate::syntax::{Class, Operand, Type};
+use crate::values::Values;
 
 /// The bits of an `f32` that `tf32` lacks.
 const DROPPED: u32 = 13;

@@ -25,10 +25,11 @@ use std::sync::Arc;
 
 pub use opcodes::opcodes;
 
+use warpsmith_ptx::{Function, Module, Position, Value, Variable};
+
 use crate::alu::WARP;
 use crate::memory::{CODE, Memory};
 use crate::program::{Op, Program, Source};
-use crate::syntax::{Function, Module, Value, Variable};
 use crate::{Extent, LoadError, Space, limits};
 
 /// An error's cause. Whoever knows the position adds it.
@@ -290,13 +291,13 @@ impl<'a> Linker<'a> {
                 && let Some(address) = program.constant(call.address)
                 && program.callee(address, call).is_none()
             {
-                let cause =
-                    "the arguments or results of this call do not match a device function's".into();
-                return Err(LoadError {
+                let at = Position {
                     line: origin.ptx_line,
                     column: 1,
-                    cause,
-                });
+                };
+                return Err(at.error(
+                    "the arguments or results of this call do not match a device function's",
+                ));
             }
         }
         Ok(())

@@ -1,9 +1,10 @@
 //! An instruction's modifiers. A decoder takes those that it honours; any left over is an error.
 
+use warpsmith_ptx::{Space, Type};
+
 use super::Decoded;
-use crate::Space;
 use crate::softfloat::Rounding;
-use crate::syntax::{Type, space_named};
+use crate::values::Values;
 
 pub const UNKNOWN: &str = "this instruction is not emulated";
 
@@ -70,7 +71,7 @@ impl<'a> Modifiers<'a> {
     }
 
     pub fn space(&mut self) -> Option<Space> {
-        self.take_with(space_named)
+        self.take_with(Space::named)
     }
 
     /// `.rn` and its like, or with the suffix `i`, `.rni` and its like.

@@ -1,9 +1,10 @@
 //! Which decoder each opcode goes to.
 
+use warpsmith_ptx::Operand;
+
 use super::Decoded;
 use super::function::Decoder;
 use super::modifiers::{Modifiers, UNKNOWN};
-use crate::syntax::Operand;
 
 type Decode = for<'a> fn(&mut Decoder<'_, 'a>, &str, &mut Modifiers, &[Operand<'a>]) -> Decoded<()>;
 

@@ -1,12 +1,14 @@
 //! Operands: registers, immediates, addresses and special registers.
 
+use warpsmith_ptx::{Class, Literal, Operand, Type};
+
 use super::function::Decoder;
 use super::{Decoded, Symbol};
 use crate::Space;
 use crate::alu::{Mode, Operation, all_lanes};
 use crate::program::{Address, Op, Register, Slot, Source, Special};
 use crate::softfloat::{Format, Rounding};
-use crate::syntax::{Class, Literal, Operand, Type};
+use crate::values::Values;
 
 pub const ADD: Operation = all_lanes!(|_, [a, b, ..]| a.wrapping_add(b));
 pub const NOT: Operation = all_lanes!(|_, [a, ..]| !a);
@@ -24,7 +26,7 @@ pub fn miscounted(expected: usize, operands: &[Operand]) -> String {
 /// A literal's bits where an operand of type `ty` is wanted.
 pub fn literal_bits(literal: Literal, ty: Type) -> Decoded<u64> {
     let format = match (ty.class, ty.bits) {
-        (Class::Float(format), _) => Some(format),
+        (Class::Float(_), _) => ty.format(),
         (Class::Bits, 32) => Some(Format::F32),
         (Class::Bits, 64) => Some(Format::F64),
         _ => None,

@@ -1,11 +1,13 @@
 //! Integers that share a register: `.s16x2` and its like, the SIMD video instructions, and `cvt.pack`.
 
+use warpsmith_ptx::{Class, Operand, Type};
+
 use super::Decoded;
 use super::function::Decoder;
 use super::modifiers::{Modifiers, UNKNOWN};
 use super::select::orderings;
 use crate::alu::{Mode, active_lanes};
-use crate::syntax::{Class, Operand, Type};
+use crate::values::Values;
 
 // A variant below `ADD` is a comparison's set of orderings.
 const ADD: u8 = 8;

@@ -1,5 +1,7 @@
 //! Moves, comparisons and selections.
 
+use warpsmith_ptx::{Class, Operand, Type};
+
 use super::Decoded;
 use super::bits::SHIFT_RIGHT;
 use super::function::Decoder;
@@ -8,7 +10,7 @@ use super::operands::{NOT, exactly, miscounted};
 use crate::alu::{Mode, Operation, active_lanes, all_lanes};
 use crate::program::Source;
 use crate::softfloat::Rounding;
-use crate::syntax::{Class, Operand, Type};
+use crate::values::Values;
 
 pub const COPY: Operation = all_lanes!(|_, [a, ..]| a);
 /// Joins up to four parts of type `mode.ty`, the lowest first.
@@ -152,19 +154,20 @@ impl<'a> Decoder<'_, 'a> {
 
         // The second outcome is the upper half's for a packed type, and otherwise the opposite.
         self.preserve_guard();
-        let (plain, sixteen) = (Mode::of(Type::U64), self.constant(16));
+        let (word_mode, sixteen) = (Mode::of(Type::U64), self.constant(16));
         let outcome = self.temporary(compare, mode, &from);
         let mut outcomes = [
             outcome,
             self.temporary(
                 if ty.is_packed() { SHIFT_RIGHT } else { NOT },
-                plain,
+                word_mode,
                 &[outcome, sixteen],
             ),
         ];
         if let Some(combine) = combine {
             let other = self.source(&operands[3], Type::PRED)?;
-            outcomes = outcomes.map(|outcome| self.temporary(combine, plain, &[outcome, other]));
+            outcomes =
+                outcomes.map(|outcome| self.temporary(combine, word_mode, &[outcome, other]));
         }
         if result != Type::PRED {
             let truth = self.constant(
@@ -173,7 +176,7 @@ impl<'a> Decoder<'_, 'a> {
                     .map_or(u64::MAX, |format| format.round(1.0, Rounding::Nearest)),
             );
             outcomes = outcomes
-                .map(|outcome| self.temporary(SELECT, plain, &[truth, Source::ZERO, outcome]));
+                .map(|outcome| self.temporary(SELECT, word_mode, &[truth, Source::ZERO, outcome]));
             if ty.is_packed() {
                 outcomes[0] = self.temporary(
                     PACK,
@@ -185,10 +188,10 @@ impl<'a> Decoder<'_, 'a> {
                 );
             }
         }
-        self.compute(COPY, plain, to, &outcomes[..1]);
+        self.compute(COPY, word_mode, to, &outcomes[..1]);
         if let Some(second) = second {
             let to = self.destination(second)?;
-            self.compute(COPY, plain, to, &outcomes[1..]);
+            self.compute(COPY, word_mode, to, &outcomes[1..]);
         }
         Ok(())
     }

@@ -1,10 +1,11 @@
 //! What the driver adds to a module: a few functions, and shared memory of its own.
 
+use warpsmith_ptx::{Header, Position, Type, Variable};
+
 use super::Decoded;
 use super::function::Decoder;
 use crate::Space;
 use crate::program::{Op, Slot, Source};
-use crate::syntax::{Header, Position, Type, Variable};
 
 pub const CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 

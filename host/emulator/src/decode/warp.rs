@@ -1,5 +1,7 @@
 //! Instructions that threads carry out together: barriers, shuffles, votes and their like.
 
+use warpsmith_ptx::{Operand, Type};
+
 use super::Decoded;
 use super::function::Decoder;
 use super::modifiers::Modifiers;
@@ -7,7 +9,7 @@ use super::operands::{exactly, miscounted};
 use crate::program::{
     Barrier, BarrierAction, Collective, CollectiveKind as Kind, Op, Source, Special, Tally,
 };
-use crate::syntax::{Operand, Type};
+use crate::values::Values;
 
 impl<'a> Decoder<'_, 'a> {
     /// `bar` and `barrier`.

@@ -1,12 +1,14 @@
 //! Loads, stores and atomics. Every one finds its bytes through [`Machine::place`].
 
+use warpsmith_ptx::Type;
+
 use super::Stepped;
 use super::path::Path;
 use super::step::Machine;
 use crate::alu::{Mode, Row, WARP, lanes, on_elements};
 use crate::memory::{Span, resolve, window};
 use crate::program::{Address, Atomic, Ordering, Register, Source};
-use crate::syntax::Type;
+use crate::values::Values;
 use crate::{Access, AccessKind, Extent, FaultKind, Space};
 
 /// The most elements in a vector access.

@@ -9,7 +9,7 @@ use crate::alu::{WARP, mask_of};
 use crate::memory::POISON;
 use crate::program::{Barrier, BarrierAction, Op, Program, Tally};
 use crate::random::Random;
-use crate::{FaultKind, Function, Launch, limits};
+use crate::{FaultKind, Function, LaunchConfig, limits};
 
 pub struct Block {
     /// The index in the grid, flattened.
@@ -31,7 +31,7 @@ struct Arrivals {
     /// The warps that wait, as a mask. One that only arrives does not.
     waiting: u32,
     voters: u32,
-    ayes: u32,
+    true_votes: u32,
     /// The first thread to wait, and its instruction.
     first: Option<(u32, Path)>,
     /// What the warps come after, if the barrier is for only some.
@@ -41,12 +41,12 @@ struct Arrivals {
 impl Block {
     pub fn new(
         function: &Function,
-        launch: Launch,
+        launch: LaunchConfig,
         number: u64,
         has_checks: bool,
         spare: &mut Vec<Storage>,
     ) -> Self {
-        let (kernel, threads) = (function.kernel(), launch.threads());
+        let (kernel, threads) = (function.kernel(), launch.block.volume() as u32);
         let warps = (0..threads).step_by(WARP).map(|first| {
             let lanes = u32::MAX >> (first + 32).saturating_sub(threads);
             Warp::new(
@@ -58,7 +58,7 @@ impl Block {
             )
         });
         let shared_bytes = (kernel.dynamic_shared_offset + launch.shared_bytes) as usize;
-        let blocks = launch.blocks();
+        let blocks = launch.grid.volume() as u64;
         let mut block = Self {
             number,
             allows_dependents: false,
@@ -89,9 +89,9 @@ impl Block {
         self.warps.into_iter().map(|warp| warp.storage)
     }
 
-    /// Gives each warp a turn, and returns whether all have exited. `steps` is the length of the
-    /// first runnable warp's turn, and that of the others'.
-    pub(super) fn turn(
+    /// Gives each warp a time slice, and returns whether all have exited. `steps` is the length of the
+    /// first runnable warp's time slice, and that of the others'.
+    pub(super) fn run_slice(
         &mut self,
         context: &mut Context,
         random: &mut Random,
@@ -136,7 +136,7 @@ impl Block {
         );
         let lead = self.warps.iter().position(Warp::can_run);
         let (first, stride) = (random.below(count), [1, count - 1][random.below(2)]);
-        for index in (0..count).map(|turn| (first + turn * stride) % count) {
+        for index in (0..count).map(|nth| (first + nth * stride) % count) {
             let warp = &mut self.warps[index];
             if warp.can_run() {
                 let steps = steps[usize::from(lead != Some(index))];
@@ -147,7 +147,7 @@ impl Block {
                     warp,
                     checks: self.checks.as_mut(),
                 }
-                .turn(steps, random)?;
+                .run_slice(steps, random)?;
                 self.arrive(index, context.program)?;
                 self.release(context)?;
             }
@@ -218,7 +218,7 @@ impl Block {
                 BarrierAction::Reduce { predicate, .. } => {
                     let votes = warp.storage.row(program, path.frame, predicate);
                     arrivals.voters += path.lanes.count_ones();
-                    arrivals.ayes +=
+                    arrivals.true_votes +=
                         (mask_of(|lane| votes[lane] & 1 == 1) & path.lanes).count_ones();
                 }
             }
@@ -241,7 +241,7 @@ impl Block {
             let Arrivals {
                 waiting,
                 voters,
-                ayes,
+                true_votes,
                 expected,
                 clock,
                 ..
@@ -261,9 +261,9 @@ impl Block {
                             barrier_at(program, path.pc).action
                         {
                             let result = match tally {
-                                Tally::Count => ayes.into(),
-                                Tally::All => (ayes == voters).into(),
-                                Tally::Any => (ayes > 0).into(),
+                                Tally::Count => true_votes.into(),
+                                Tally::All => (true_votes == voters).into(),
+                                Tally::Any => (true_votes > 0).into(),
                             };
                             warp.storage
                                 .set(path.frame, to, path.lanes, &[result; WARP]);

@@ -9,6 +9,7 @@ use crate::FaultKind;
 use crate::alu::{Row, WARP, lanes, mask_of};
 use crate::memory::POISON_WORD;
 use crate::program::{Collective, CollectiveKind as Kind, Op, Program};
+use crate::values::Values;
 
 fn waiting_at<'p>(program: &'p Program, path: &Path) -> Option<&'p Collective> {
     match &program.code[path.pc as usize].op {
@@ -83,16 +84,18 @@ impl Machine<'_, '_, '_> {
         };
         let collective = waiting_at(program, path).expect("the lane waits at one");
         let mask = warp.storage.row(program, path.frame, collective.members)[lane] as u32;
-        if let Some(truant) = checks.truant(self.context.checks, program, (warp, mask), path) {
+        if let Some(skipper) =
+            checks.skipping_thread(self.context.checks, program, (warp, mask), path)
+        {
             return Err(Box::new(ThreadFault {
                 kind: FaultKind::MissedCollective { mask },
                 at: warp.witness(path, lane),
-                other: Some(truant),
+                other: Some(skipper),
             }));
         }
         let index = warp.first_thread as usize / WARP;
         if collective.kind == Kind::Sync {
-            let lanes = self.context.launch.threads() - warp.first_thread;
+            let lanes = self.context.launch.block.volume() as u32 - warp.first_thread;
             let missing = u32::MAX.checked_shl(lanes).unwrap_or(0);
             checks.order.sync_warp(index, mask | missing);
         } else {

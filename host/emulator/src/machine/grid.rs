@@ -1,4 +1,4 @@
-//! One launch: which blocks are resident, and whose turn it is.
+//! One launch: which blocks are resident, and which runs next.
 
 use std::ops::Range;
 
@@ -11,10 +11,10 @@ use super::{Context, ThreadFault, Witness, coordinates};
 use crate::alu::Row;
 use crate::memory::Port;
 use crate::random::Random;
-use crate::{Config, Fault, Function, Launch, Site};
+use crate::{Config, Fault, Function, LaunchConfig, Site};
 
-/// Instructions that a warp runs before the next has its turn.
-const TURN: u64 = 256;
+/// The instructions in one time slice of a warp.
+const TIME_SLICE: u64 = 256;
 /// Blocks that run side by side unless they seem to wait for more.
 const RESIDENT_BLOCKS: usize = 4;
 /// The host memory that further blocks may take.
@@ -22,14 +22,14 @@ const RESIDENT_BYTES: usize = 256 << 20;
 
 pub struct Grid {
     function: Function,
-    launch: Launch,
+    launch: LaunchConfig,
     params: Vec<u8>,
     /// Blocks are dealt out to these multiprocessors in turn.
     sms: Range<u32>,
     /// Blocks start in order, as on a GPU, and only when there is room for them.
     started: u64,
     resident: Vec<Block>,
-    /// Resident blocks from this index on have not had their turn in this round.
+    /// Resident blocks from this index on have not had their time slice in this round.
     next: usize,
     round: Round,
     draws: u64,
@@ -45,7 +45,7 @@ struct Round {
 }
 
 impl Grid {
-    pub fn new(function: Function, launch: Launch, params: &[u8], sms: Range<u32>) -> Self {
+    pub fn new(function: Function, launch: LaunchConfig, params: &[u8], sms: Range<u32>) -> Self {
         Self {
             checks: LaunchChecks::new(Views::new(&function, params)),
             function,
@@ -62,7 +62,7 @@ impl Grid {
         }
     }
 
-    /// Gives it programmatic edges. If it `is_early`, a grid that it depends on is not yet over.
+    /// Gives the grid programmatic edges. With `is_early`, a grid that it depends on is not yet over.
     pub fn link(&mut self, is_early: bool, has_dependents: bool) {
         self.dependency = Dependency {
             is_early,
@@ -71,28 +71,28 @@ impl Grid {
         };
     }
 
-    /// Tells it that all the grids that it depends on are over.
+    /// Tells the grid that all the grids that it depends on are over.
     pub fn release(&mut self) {
         self.dependency.is_early = false;
         if std::mem::take(&mut self.dependency.is_waiting) {
-            // The order from here on must not depend on how many turns it has spent waiting.
+            // The order from here on must not depend on how many time slices it has spent waiting.
             self.resident.sort_by_key(|block| block.number);
             (self.next, self.draws) = (0, 0);
         }
     }
 
-    /// It is not once a thread waits for another grid, and each block has had its turn.
+    /// A grid cannot run once a thread waits for another grid and each block has had its time slice.
     pub fn is_runnable(&self) -> bool {
         !self.dependency.is_waiting || self.next < self.resident.len()
     }
 
     /// Whether each block has allowed its dependents to launch, or has ended.
     pub fn allows_dependents(&self) -> bool {
-        self.started == self.launch.blocks()
+        self.started == self.launch.grid.volume() as u64
             && self.resident.iter().all(|block| block.allows_dependents)
     }
 
-    /// Gives one block a turn, and returns whether the launch is over.
+    /// Gives one block a time slice, and returns whether the launch is over.
     pub fn advance(&mut self, port: &mut Port, config: &Config) -> Result<bool, Fault> {
         // Choices depend on nothing outside this launch, so a seed repeats them whatever the host does.
         self.draws += 1;
@@ -110,10 +110,10 @@ impl Grid {
             .resident
             .iter()
             .all(|other| other.number >= block.number);
-        let lead_turn = if is_oldest {
-            TURN * (self.resident.len() * block.warps()) as u64
+        let lead_slice = if is_oldest {
+            TIME_SLICE * (self.resident.len() * block.warps()) as u64
         } else {
-            TURN
+            TIME_SLICE
         };
 
         let mut context = Context {
@@ -132,7 +132,8 @@ impl Grid {
             addresses: Row::default(),
             silent: 0,
         };
-        let outcome = self.resident[self.next].turn(&mut context, &mut random, [lead_turn, TURN]);
+        let outcome =
+            self.resident[self.next].run_slice(&mut context, &mut random, [lead_slice, TIME_SLICE]);
         self.round.polled |= context.polled;
         self.resident[self.next].allows_dependents |= context.allows_dependents;
         if outcome.map_err(|fault| self.report(*fault, config))? {
@@ -142,7 +143,7 @@ impl Grid {
         } else {
             self.next += 1;
         }
-        let is_over = self.resident.is_empty() && self.started == self.launch.blocks();
+        let is_over = self.resident.is_empty() && self.started == self.launch.grid.volume() as u64;
         match is_over.then(|| self.checks.verdict()).flatten() {
             Some(fault) => Err(self.report(*fault, config)),
             None => Ok(is_over),
@@ -156,7 +157,7 @@ impl Grid {
             // These blocks may be spinning on one that has not started.
             wanted = wanted.max((self.resident.len() * 5 / 4 + 1).min(self.most_resident()));
         }
-        while self.resident.len() < wanted && self.started < self.launch.blocks() {
+        while self.resident.len() < wanted && self.started < self.launch.grid.volume() as u64 {
             self.resident.push(Block::new(
                 &self.function,
                 self.launch,
@@ -173,14 +174,19 @@ impl Grid {
     fn most_resident(&self) -> usize {
         let (kernel, threads) = (
             self.function.kernel(),
-            self.launch.threads().next_multiple_of(32) as usize,
+            (self.launch.block.volume() as u32).next_multiple_of(32) as usize,
         );
         let routine = &self.function.program().routines[kernel.routine];
         let per_thread = routine.registers * size_of::<Row>() / 32 + routine.frame_bytes + 64;
         let bytes = threads * per_thread
             + (kernel.dynamic_shared_offset + self.launch.shared_bytes) as usize;
-        let each = (self.function).resident_blocks(self.launch.threads(), self.launch.shared_bytes);
-        (self.sms.len() * each as usize).min(RESIDENT_BYTES / bytes)
+        let each = (self.function)
+            .resident_blocks(self.launch.block.volume() as u32, self.launch.shared_bytes);
+        let held = self.sms.len() * each as usize;
+        match self.launch.is_cooperative {
+            true => held,
+            false => held.min(RESIDENT_BYTES / bytes),
+        }
     }
 
     fn report(&self, ThreadFault { kind, at, other }: ThreadFault, config: &Config) -> Fault {

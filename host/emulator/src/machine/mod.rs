@@ -22,13 +22,13 @@ use self::dependency::Dependency;
 use crate::alu::Row;
 use crate::memory::Port;
 use crate::program::{Kernel, Program};
-use crate::{FaultKind, Launch};
+use crate::{Dim3, FaultKind, LaunchConfig};
 
 /// What a running block sees of its launch and of the device.
 struct Context<'a, 'm> {
     program: &'a Program,
     kernel: &'a Kernel,
-    launch: Launch,
+    launch: LaunchConfig,
     params: &'a [u8],
     /// The multiprocessor that the block is on.
     sm: u32,
@@ -85,7 +85,7 @@ impl FaultKind {
 type Stepped<T> = Result<T, Box<LaneFault>>;
 
 /// The coordinates of the `index`th point in a box of `size`, with x varying fastest.
-fn coordinates(index: u64, size: [u32; 3]) -> [u32; 3] {
-    let [x, y, _] = size.map(u64::from);
+fn coordinates(index: u64, size: Dim3) -> [u32; 3] {
+    let [x, y] = [size.x, size.y].map(u64::from);
     [index % x, index / x % y, index / x / y].map(|coordinate| coordinate as u32)
 }

@@ -1,4 +1,4 @@
-//! A warp's turn: choosing a path, and running its instructions.
+//! A warp's time slice: choosing a path, and running its instructions.
 
 use std::time::SystemTime;
 
@@ -12,7 +12,7 @@ use crate::program::{Barrier, Op, Source, Special};
 use crate::random::Random;
 use crate::{FaultKind, limits};
 
-/// How much of its turn an instruction takes if it may be part of a wait, so that a spinning warp
+/// How much of its time slice an instruction takes if it may be part of a wait, so that a spinning warp
 /// soon gives way to the one that it waits for.
 const POLL_COST: u64 = 32;
 
@@ -29,9 +29,9 @@ enum Flow {
     Next,
     /// As `Next`, but the thread may be waiting for another.
     Poll,
-    /// As `Next`, but the warp's turn ends.
+    /// As `Next`, but the warp's time slice ends.
     Yield,
-    /// The warp's turn ends, and the instruction is still to be run.
+    /// The warp's time slice ends, and the instruction is still to be run.
     Blocked,
     /// The instruction has set the path's program counter, state or lanes itself.
     Moved,
@@ -39,12 +39,12 @@ enum Flow {
 
 impl Machine<'_, '_, '_> {
     /// Runs about `steps` instructions, or until no lane can go on.
-    pub(super) fn turn(
+    pub(super) fn run_slice(
         &mut self,
         mut steps: u64,
         random: &mut Random,
     ) -> Result<(), Box<ThreadFault>> {
-        // The path furthest behind may be spinning on one ahead, so those get some turns as well.
+        // The path furthest behind may be spinning on one ahead, so those get some time slices as well.
         let mut favoured = 0;
         if self.warp.is_contended && random.below(2) == 0 {
             let choice = random.below(self.warp.ready().count());
@@ -187,7 +187,7 @@ impl Machine<'_, '_, '_> {
                 self.context.dependency.is_waiting = true;
                 return Ok(Flow::Blocked);
             }
-            // A short kernel would otherwise be over before its dependents had a turn.
+            // A short kernel would otherwise be over before its dependents had a time slice.
             Op::AllowDependents if self.context.dependency.has_dependents => {
                 self.context.allows_dependents = true;
                 return Ok(Flow::Yield);

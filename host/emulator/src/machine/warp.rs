@@ -16,7 +16,7 @@ pub struct Warp {
     pub storage: Storage,
     pub undefined: Undefined,
     pub steps: u64,
-    /// Whether the last turn ended with several paths able to run.
+    /// Whether the last time slice ended with several paths able to run.
     pub is_contended: bool,
 }
 

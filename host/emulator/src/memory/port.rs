@@ -54,6 +54,21 @@ impl<'a> Port<'a> {
             })
     }
 
+    /// The same for bytes of global memory that no kernel's thread asks for.
+    pub fn global(
+        &mut self,
+        kind: AccessKind,
+        address: u64,
+        bytes: usize,
+    ) -> Result<Span<'_>, FaultKind> {
+        self.span(Access {
+            kind,
+            space: Space::Global,
+            address,
+            width: bytes as u64,
+        })
+    }
+
     /// The address of a new block of the device's heap, if there is room.
     pub fn malloc(&self, bytes: u64) -> Option<u64> {
         self.memory.malloc(bytes)

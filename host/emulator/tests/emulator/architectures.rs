@@ -1,6 +1,6 @@
 //! Each architecture's own limits, as the CUDA programming guide's table of compute capabilities has them.
 
-use warpsmith_emulator::{Config, Emulator, FaultKind, Launch};
+use warpsmith_emulator::{Config, Emulator, FaultKind, LaunchConfig};
 
 use crate::support::{Rig, shape};
 
@@ -19,10 +19,7 @@ fn a_block_has_its_architectures_shared_memory() {
     for (architecture, kib) in guide {
         let rig = Rig::with(Config::default().architecture(architecture));
         let with = |shared_bytes| {
-            let launch = Launch {
-                shared_bytes,
-                ..shape(1, 1)
-            };
+            let launch = shape(1, 1).shared_bytes(shared_bytes);
             rig.run(
                 ".shared .u8 fixed[1024];",
                 "st.shared.u8 [fixed], 1;",
@@ -39,7 +36,7 @@ fn a_block_has_its_architectures_shared_memory() {
 }
 
 /// Whether so many blocks can all wait for one another on two multiprocessors.
-fn all_meet(architecture: u32, launch: Launch) -> bool {
+fn all_meet(architecture: u32, launch: LaunchConfig) -> bool {
     let rig = Rig::with(
         Config::default()
             .architecture(architecture)
@@ -74,10 +71,7 @@ fn no_more_blocks_are_resident_than_the_multiprocessors_hold() {
         let meet = |blocks| {
             all_meet(
                 architecture,
-                Launch {
-                    shared_bytes,
-                    ..shape(blocks, threads)
-                },
+                shape(blocks, threads).shared_bytes(shared_bytes),
             )
         };
         assert_eq!(

@@ -1,6 +1,6 @@
 //! Device functions, branches and module variables.
 
-use warpsmith_emulator::{FaultKind, Launch};
+use warpsmith_emulator::FaultKind;
 
 use crate::support::{Rig, assert_each, fault, shape};
 
@@ -138,10 +138,7 @@ fn shared_addresses_fit_32_bits_wherever_the_variable_is_declared() {
         st.shared.u32 [%r1+4], 300;
         ld.shared.u32 %r1, [outer+4]; ld.shared.u32 %r2, [inner+4]; add.u32 %r0, %r1, %r2;
         mov.b32 %r1, rest; ld.shared.u32 %r1, [%r1+4]; add.u32 %r0, %r0, %r1;";
-    let launch = Launch {
-        shared_bytes: 8,
-        ..shape(1, 1)
-    };
+    let launch = shape(1, 1).shared_bytes(8);
     assert_eq!(Rig::new().run(globals, body, launch), Ok(vec![321]));
 }
 

@@ -9,7 +9,7 @@ use crate::support::{Rig, pointer, shape};
 const WAIT: &str = "griddepcontrol.wait;";
 const ALLOW: &str = "griddepcontrol.launch_dependents;";
 const BOTH: &str = "griddepcontrol.wait; griddepcontrol.launch_dependents;";
-/// Takes several turns.
+/// Takes several time slices.
 const DAWDLE: &str =
     "mov.u32 %r3, 0; AGAIN: add.u32 %r3, %r3, 1; setp.lt.u32 %p0, %r3, 400; @%p0 bra AGAIN;";
 

@@ -1,6 +1,6 @@
 //! Each mistake that a kernel can make, beside a twin that does not make it.
 
-use warpsmith_emulator::{AccessKind, Config, FaultKind, Launch, Space};
+use warpsmith_emulator::{AccessKind, Config, FaultKind, Space};
 
 use crate::support::{Rig, fault, pointer, ptx, run, shape};
 
@@ -119,14 +119,7 @@ fn dynamic_shared_memory_is_as_large_as_the_launch_says() {
         let globals = ".shared .u8 flag; .extern .shared .align 16 .b8 rest[];";
         let body =
             "st.shared.u8 [flag], 1; st.shared.u32 [rest+60], 7; ld.shared.u32 %r0, [rest+60];";
-        Rig::new().run(
-            globals,
-            body,
-            Launch {
-                shared_bytes,
-                ..shape(1, 1)
-            },
-        )
+        Rig::new().run(globals, body, shape(1, 1).shared_bytes(shared_bytes))
     };
     assert_eq!(with(64), Ok(vec![7]));
     assert!(matches!(
@@ -263,10 +256,7 @@ fn a_refused_launch_names_the_rule_and_is_not_sticky() {
         (load(".reqntid 8, 8"), good, 8, "requires [8, 8, 1]"),
         (
             load(""),
-            Launch {
-                shared_bytes: u32::MAX,
-                ..good
-            },
+            good.shared_bytes(u32::MAX),
             8,
             "4294967295 bytes of shared memory",
         ),

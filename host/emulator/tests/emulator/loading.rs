@@ -1,57 +1,11 @@
-//! Signatures, and PTX that cannot be loaded.
+//! PTX that cannot be loaded.
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use warpsmith_emulator::{Config, ParamKind, signatures};
+use warpsmith_emulator::Config;
+use warpsmith_ptx::outline;
 
 use crate::support::{HEADER, Rig, ptx, seeded, shape};
-
-#[test]
-fn signatures_lay_parameters_out_and_skip_everything_else() {
-    let text = format!(
-        "\u{feff}{HEADER}// .entry comment(\r\n.file 1 \"a{{.entry.rs\"
-        .extern .entry elsewhere(.param .u32 x);
-        .global .attribute(.managed) .u32 table[2] = {{1, (2 << 3)}};
-        .entry first(.param .u8 a, .param .u64 .ptr .global .align 1 b, .param .f32 c,
-                     .param .align 16 .b8 d[20], .param .b16 e) .reqnctapercluster 2, 1, 1
-        {{ wgmma.fence.sync.aligned; tex.2d.v4.f32.f32 {{a, b, c, d}}, [t, {{x, y}}]; /* }} */ }}
-        .entry second$flat {{ ret; }}\0"
-    );
-    let found = signatures(&text).unwrap();
-    assert_eq!(
-        found.iter().map(|entry| &entry.name).collect::<Vec<_>>(),
-        ["first", "second$flat"]
-    );
-    let params: Vec<_> = found[0]
-        .params
-        .iter()
-        .map(|p| (&*p.name, p.kind, p.size, p.align, p.offset))
-        .collect();
-    assert_eq!(
-        params,
-        [
-            ("a", ParamKind::Integer, 1, 1, 0),
-            ("b", ParamKind::Pointer, 8, 8, 8),
-            ("c", ParamKind::Float, 4, 4, 16),
-            ("d", ParamKind::Bytes, 20, 16, 32),
-            ("e", ParamKind::Bits, 2, 2, 52),
-        ]
-    );
-}
-
-#[test]
-fn text_that_is_not_whole_ptx_has_no_signatures() {
-    for (text, cause) in [
-        ("fn main() {}", "`.version`"),
-        (
-            &format!("{HEADER}.entry k() {{ ret;"),
-            "the end of the text",
-        ),
-    ] {
-        let error = signatures(text).unwrap_err();
-        assert!(error.cause.contains(cause), "{error}");
-    }
-}
 
 #[test]
 fn an_error_has_its_line_and_column() {
@@ -155,7 +109,7 @@ fn the_sample_runs_before_it_is_damaged() {
 /// Whether `text` loads and runs. Failing is fine, so long as the emulator itself does not.
 fn try_to_run(text: &str) -> bool {
     let rig = Rig::with(Config::default().step_limit(2000).memory(1 << 20));
-    if let Err(error) = signatures(text).and(rig.emulator.load(text)) {
+    if let Err(error) = outline(text).and(rig.emulator.load(text)) {
         assert!(
             (1..=text.lines().count() + 1).contains(&(error.line as usize)),
             "{error}"

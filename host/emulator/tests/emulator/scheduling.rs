@@ -1,6 +1,6 @@
 //! Whatever spins, the rest goes on; and the seed decides the order.
 
-use warpsmith_emulator::{FaultKind, Launch};
+use warpsmith_emulator::{FaultKind, LaunchConfig};
 
 use crate::support::{Rig, pointer, shape};
 
@@ -58,10 +58,7 @@ fn a_spinning_kernel_leaves_other_streams_running() {
 fn the_largest_grid_starts_at_once() {
     let rig = Rig::new();
     let kernel = rig.kernel("", "setp.eq.u32 %p0, %t, 100000; @%p0 trap; ret;");
-    let launch = Launch {
-        grid: [i32::MAX as u32, 65_535, 65_535],
-        ..shape(1, 1024)
-    };
+    let launch = LaunchConfig::new((i32::MAX as u32, 65_535, 65_535), 1024);
     rig.stream.launch(&kernel, launch, &[0; 8]).unwrap();
     assert_eq!(rig.stream.synchronize().unwrap_err().kind, FaultKind::Trap);
 }

@@ -2,7 +2,7 @@
 
 use proptest::test_runner::RngSeed;
 use warpsmith_emulator::{
-    Allocation, Config, Emulator, Fault, FaultKind, Function, Launch, Stream,
+    Allocation, Config, Emulator, Fault, FaultKind, Function, LaunchConfig, Stream,
 };
 
 pub const HEADER: &str = ".version 8.7\n.target sm_90\n.address_size 64\n";
@@ -25,12 +25,8 @@ pub fn ptx(globals: &str, body: &str) -> String {
     )
 }
 
-pub fn shape(blocks: u32, threads: u32) -> Launch {
-    Launch {
-        grid: [blocks, 1, 1],
-        block: [threads, 1, 1],
-        shared_bytes: 0,
-    }
+pub fn shape(blocks: u32, threads: u32) -> LaunchConfig {
+    LaunchConfig::new(blocks, threads)
 }
 
 pub fn seeded() -> proptest::test_runner::Config {
@@ -92,7 +88,7 @@ impl Rig {
     }
 
     /// Each thread's `%r0`.
-    pub fn run(&self, globals: &str, body: &str, launch: Launch) -> Result<Vec<u32>, Fault> {
+    pub fn run(&self, globals: &str, body: &str, launch: LaunchConfig) -> Result<Vec<u32>, Fault> {
         let threads = (launch.grid[0] * launch.block[0]) as usize;
         let buffer = self.zeros(threads);
         self.stream

@@ -1,6 +1,6 @@
 //! Threads working together: barriers, collectives, atomics and special registers.
 
-use warpsmith_emulator::{Config, Launch};
+use warpsmith_emulator::{Config, LaunchConfig};
 
 use crate::support::{Rig, assert_cases, assert_each, pointer, shape};
 
@@ -175,14 +175,7 @@ fn indices_cover_three_dimensions() {
         }
     }
     body += "mad.wide.u32 %own, %r0, 4, %buf; mov.u32 %r0, %lanemask_le;";
-    let (buffer, launch) = (
-        rig.zeros(24 * 105),
-        Launch {
-            grid: [2, 3, 4],
-            block: [7, 5, 3],
-            shared_bytes: 0,
-        },
-    );
+    let (buffer, launch) = (rig.zeros(24 * 105), LaunchConfig::new((2, 3, 4), (7, 5, 3)));
     rig.stream
         .launch(&rig.kernel("", &body), launch, &pointer(&buffer))
         .unwrap();

@@ -7,8 +7,8 @@ use warpsmith_driver::{self as driver, sys};
 
 use super::{Device, Partition, partition};
 use crate::Result;
-use crate::confined::{self, Deferred};
-use crate::stall::Stall;
+use crate::backend::implicit_sync::ImplicitSync;
+use crate::backend::no_cuda::{self, Deferred};
 
 pub struct Captured {
     pub(super) graph: Mutex<Deferred<driver::Graph>>,
@@ -18,24 +18,24 @@ pub struct Captured {
 impl Captured {
     pub fn allocates(&self) -> bool {
         let memory = [
-            sys::GRAPH_NODE_TYPE_MEM_ALLOC,
-            sys::GRAPH_NODE_TYPE_MEM_FREE,
+            sys::CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+            sys::CU_GRAPH_NODE_TYPE_MEM_FREE,
         ];
         self.types.iter().any(|kind| memory.contains(kind))
     }
 
     pub fn has_conditionals(&self) -> bool {
-        self.types.contains(&sys::GRAPH_NODE_TYPE_CONDITIONAL)
+        self.types.contains(&sys::CU_GRAPH_NODE_TYPE_CONDITIONAL)
     }
 
     /// Whether a conditional node's body may hold it.
     pub fn suits_a_body(&self) -> bool {
         let allowed = [
-            sys::GRAPH_NODE_TYPE_KERNEL,
-            sys::GRAPH_NODE_TYPE_MEMCPY,
-            sys::GRAPH_NODE_TYPE_MEMSET,
-            sys::GRAPH_NODE_TYPE_GRAPH,
-            sys::GRAPH_NODE_TYPE_EMPTY,
+            sys::CU_GRAPH_NODE_TYPE_KERNEL,
+            sys::CU_GRAPH_NODE_TYPE_MEMCPY,
+            sys::CU_GRAPH_NODE_TYPE_MEMSET,
+            sys::CU_GRAPH_NODE_TYPE_GRAPH,
+            sys::CU_GRAPH_NODE_TYPE_EMPTY,
         ];
         self.types.iter().all(|kind| allowed.contains(kind))
     }
@@ -48,13 +48,13 @@ impl Device {
         within: Option<&Partition>,
         calls: impl FnOnce(*mut c_void) -> T,
     ) -> Result<Option<(Result<Captured>, T)>> {
-        confined::check()?;
+        no_cuda::check()?;
         let Self::Gpu { context, .. } = self else {
             return Ok(None);
         };
-        // It makes a stream.
-        let _stall = Stall::begin();
-        let (graph, value) = driver::Graph::capture(context, partition::green(within)?, calls)?;
+        // A capture makes a stream, which may wait for every kernel.
+        let _sync = ImplicitSync::begin();
+        let (graph, value) = driver::Graph::capture(context, partition::green(within), calls)?;
         let captured = graph.and_then(|mut graph| {
             Ok(Captured {
                 types: graph.node_types()?,

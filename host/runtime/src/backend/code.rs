@@ -3,17 +3,18 @@
 use std::ffi::CString;
 use std::ops::Range;
 
-use warpsmith_abi::{Kernel, ParamKind};
+use warpsmith_abi::{Form, Kernel, Space, Strides};
 use warpsmith_driver::{self as driver, sys};
-use warpsmith_emulator::{self as emulator, Signature};
+use warpsmith_emulator as emulator;
+use warpsmith_ptx::Signature;
 
 use super::mismatch;
 use crate::Result;
-use crate::stall::{Stall, Stalling};
+use crate::backend::implicit_sync::{ImplicitSync, SyncOnDrop};
 
 /// A module, none of whose kernels may be running when it and its functions are dropped.
 pub enum Module {
-    Gpu(Stalling<driver::Module>),
+    Gpu(SyncOnDrop<driver::Module>),
     Emulator(emulator::Module),
 }
 
@@ -37,14 +38,16 @@ impl Module {
         match self {
             Self::Gpu(module) => {
                 // The driver may load a kernel only now.
-                let _stall = Stall::begin();
-                let function =
-                    module.function(&CString::new(&*signature.name).unwrap_or_default())?;
+                let _sync = ImplicitSync::begin();
+                let function = module
+                    .value
+                    .function(&CString::new(&*signature.name).unwrap_or_default())?;
                 let dynamic = shared_bytes
-                    .saturating_sub(function.attribute(sys::FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?);
+                    .saturating_sub(function.attribute(sys::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?);
                 function.allow_shared_bytes(dynamic)?;
                 Ok(Function {
-                    max_threads: function.attribute(sys::FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+                    max_threads: function
+                        .attribute(sys::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
                     max_dynamic_shared_bytes: dynamic,
                     params: (0..signature.params.len())
                         .map(|index| function.param(index))
@@ -72,40 +75,35 @@ impl Module {
 
 impl Function {
     /// Tells the emulator the kernel's name and arrays, for its checks and reports.
-    pub fn describe(&mut self, kernel: &Kernel) {
+    pub fn describe(&mut self, kernel: &Kernel, form: Form) {
         let Handle::Emulator(function) = &mut self.handle else {
             return;
         };
-        // Each Rust parameter is the next few of the PTX's, and a zero-sized value is none.
-        let mut places = self.params.iter().map(|place| place.start);
-        let arguments = kernel.params().iter().filter_map(|param| {
-            let count = match param.kind {
-                ParamKind::Value => usize::from(param.size != 0),
-                kind => kind.words(),
-            };
-            let mut words: Vec<_> = places.by_ref().take(count).collect();
-            words.pop_if(|_| param.kind.has_workspace());
-            let (&address_at, lengths_at) = words.split_first()?;
-            // The words of frames are no lengths.
-            (!matches!(param.kind, ParamKind::Value | ParamKind::Frames)).then(|| {
-                emulator::Argument {
-                    name: param.name.to_owned(),
-                    element_bytes: param.size,
-                    address_at,
-                    lengths_at: lengths_at.to_vec(),
-                    is_shared: param.kind == ParamKind::Shared,
+        let mut strides = (0..).map(|number| Strides::offset(kernel.param_bytes(), number));
+        let memory = (kernel.params().iter())
+            .filter(|param| matches!(param.space, Space::Global | Space::Shared));
+        let arguments = memory.map(|param| emulator::Argument {
+            name: param.name.to_owned(),
+            element_bytes: param.size,
+            address_at: param.offset,
+            // A strided view reaches as far as its span, whatever its length.
+            lengths_at: match form.is_strided() && param.has_strides {
+                true => Vec::from_iter(strides.next()),
+                false => {
+                    Vec::from_iter((1..=param.length_words()).map(|word| param.offset + 8 * word))
                 }
-            })
+            },
+            is_shared: param.space == Space::Shared,
         });
         function.describe(kernel.name(), arguments.collect());
     }
 
-    /// How many blocks of this size one multiprocessor can run at once.
-    pub fn resident_blocks(&self, threads: u32) -> Result<u32> {
+    /// How many blocks of this size, and with this much dynamic shared memory, one multiprocessor can run at once.
+    pub fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> Result<u32> {
         match &self.handle {
             _ if threads > self.max_threads => Ok(0),
-            Handle::Gpu(function) => Ok(function.resident_blocks(threads)?),
-            Handle::Emulator(function) => Ok(function.resident_blocks(threads, 0)),
+            Handle::Gpu(function) => Ok(function.resident_blocks(threads, shared_bytes)?),
+            Handle::Emulator(function) => Ok(function.resident_blocks(threads, shared_bytes)),
         }
     }
 }

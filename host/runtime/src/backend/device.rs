@@ -1,15 +1,16 @@
 //! A device and its memory.
 
-use std::ffi::{CString, c_void};
+use std::ffi::CString;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use warpsmith_driver::{self as driver, Code, Context, Pool, sys};
+use warpsmith_driver::{self as driver, Code, Context, Pool, sys, unless};
 use warpsmith_emulator::{self as emulator, Emulator};
 
 use super::{Event, Module, Partition, Stream, mismatch, output, partition};
-use crate::stall::{Stall, Stalling};
-use crate::{Error, Result, confined};
+use crate::backend::implicit_sync::{ImplicitSync, SyncOnDrop};
+use crate::backend::no_cuda;
+use crate::{Error, Result};
 
 /// As on an H100. The emulator's scheduler takes no notice of them.
 const EMULATED_PRIORITIES: RangeInclusive<i32> = -5..=0;
@@ -32,14 +33,14 @@ pub enum Memory {
 
 /// Pinned memory, which no work may be using when it is dropped.
 pub enum HostMemory {
-    Gpu(Stalling<driver::HostMemory>),
+    Gpu(SyncOnDrop<driver::HostMemory>),
     Emulator(emulator::Allocation),
 }
 
 impl Device {
     pub fn gpu(gpu: driver::Gpu) -> Result<Self> {
         let shared_bytes =
-            gpu.attribute(sys::DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+            gpu.attribute(sys::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         let context = Context::retain(gpu)?;
         // Our own pool, so that keeping freed memory does not change other libraries' default one.
         Ok(Self::Gpu {
@@ -48,13 +49,6 @@ impl Device {
             context,
             shared_bytes,
         })
-    }
-
-    pub fn raw(&self) -> Option<*mut c_void> {
-        match self {
-            Self::Gpu { context, .. } => Some(context.raw()),
-            Self::Emulator(_) => None,
-        }
     }
 
     pub fn priorities(&self) -> RangeInclusive<i32> {
@@ -70,24 +64,25 @@ impl Device {
     }
 
     pub fn stream_in(&self, within: Option<&Partition>, priority: i32) -> Result<Stream> {
-        confined::check()?;
+        no_cuda::check()?;
         Ok(match self {
             Self::Gpu { context, .. } => {
-                // Now and then the driver makes room for more streams.
-                let _stall = Stall::begin();
+                // Now and then the driver makes room for more streams, and waits for every kernel
+                // to do so.
+                let _sync = ImplicitSync::begin();
                 Stream::Gpu(
-                    driver::Stream::new(context, partition::green(within)?, priority)?.into(),
+                    driver::Stream::new(context, partition::green(within), priority)?.into(),
                 )
             }
             Self::Emulator(emulator) => {
-                Stream::Emulator(emulator.stream_on(partition::emulated(within)?))
+                Stream::Emulator(emulator.stream_on(partition::emulated(within)))
             }
         })
     }
 
     /// An event that is not yet recorded, for graphs and for streams that have the whole device.
     pub fn event(&self, is_timed: bool) -> Result<Event> {
-        confined::check()?;
+        no_cuda::check()?;
         Ok(match self {
             Self::Gpu { context, .. } => {
                 Event::Gpu(driver::Event::new(context, None, is_timed)?.into())
@@ -96,9 +91,9 @@ impl Device {
         })
     }
 
-    /// The same, for `stream` and the others of its partition.
+    /// An event that is not yet recorded, for `stream` and the others of its partition.
     pub fn event_for(&self, stream: &Stream) -> Result<Event> {
-        confined::check()?;
+        no_cuda::check()?;
         match stream {
             Stream::Gpu(stream) => Ok(Event::Gpu(stream.event(false)?.into())),
             Stream::Emulator(_) => self.event(false),
@@ -106,7 +101,7 @@ impl Device {
     }
 
     pub fn memory_in_use(&self) -> Result<u64> {
-        confined::check()?;
+        no_cuda::check()?;
         Ok(match self {
             Self::Gpu { context, .. } => context.memory_in_use()? as u64,
             Self::Emulator(emulator) => emulator.memory_in_use(),
@@ -115,10 +110,10 @@ impl Device {
 
     /// Memory that is usable from this point of `stream` on, or `None` if there is no room.
     pub fn alloc(&self, stream: &Stream, bytes: usize) -> Result<Option<Memory>> {
-        confined::check()?;
+        no_cuda::check()?;
         match (self, stream) {
             (Self::Gpu { pool, .. }, Stream::Gpu(stream)) => {
-                if_room(pool.alloc(stream, bytes).map(Memory::Gpu))
+                Ok(unless(Code::OUT_OF_MEMORY, pool.alloc(stream, bytes))?.map(Memory::Gpu))
             }
             (Self::Emulator(emulator), _) => Ok(emulator.alloc(bytes).ok().map(Memory::Emulator)),
             _ => Err(mismatch()),
@@ -127,11 +122,11 @@ impl Device {
 
     /// Pinned memory, or `None` if there is no room.
     pub fn alloc_pinned(&self, bytes: usize) -> Result<Option<HostMemory>> {
-        confined::check()?;
+        no_cuda::check()?;
         match self {
             Self::Gpu { context, .. } => {
-                let memory = driver::HostMemory::new(context, bytes);
-                if_room(memory.map(|memory| HostMemory::Gpu(Stalling::new(memory, true))))
+                let memory = unless(Code::OUT_OF_MEMORY, driver::HostMemory::new(context, bytes))?;
+                Ok(memory.map(|memory| HostMemory::Gpu(SyncOnDrop::new(memory, true))))
             }
             Self::Emulator(emulator) => Ok(emulator.alloc(bytes).ok().map(HostMemory::Emulator)),
         }
@@ -154,50 +149,36 @@ impl Device {
 
     /// Gives each thread this much stack, if it has less.
     pub fn reserve_stack(&self, bytes: usize) -> Result<()> {
-        match self {
-            Self::Gpu { context, .. } => {
-                let _stall = Stall::begin();
-                Ok(context.reserve_stack(bytes)?)
-            }
-            Self::Emulator(_) => Ok(()),
+        if let Some(context) = self.context() {
+            let _sync = ImplicitSync::begin();
+            context.reserve_stack(bytes)?;
         }
+        Ok(())
     }
 
-    pub fn load(&self, ptx: &str) -> Result<Module> {
-        let invalid = |cause: &dyn ToString| Error::InvalidPtx {
-            cause: cause.to_string(),
-        };
+    /// `prints` says whether the module calls `vprintf`.
+    pub fn load(&self, ptx: &str, prints: bool) -> Result<Module> {
         match self {
             Self::Gpu { context, .. } => {
-                let prints = output::note_module(ptx);
                 // The driver refuses what is not ASCII, even in a comment or a file's name.
                 let ptx = CString::new(ptx.replace(|c: char| !c.is_ascii(), "?"))
-                    .map_err(|error| invalid(&error))?;
-                let _stall = Stall::begin();
+                    .map_err(Error::invalid_ptx)?;
+                let _sync = ImplicitSync::begin();
                 if prints {
+                    output::expect_printing();
                     context.reserve_printing(output::BUFFER_BYTES)?;
                 }
-                driver::Module::load(context, &ptx)
-                    .map(|module| Module::Gpu(Stalling::new(module, true)))
-                    .map_err(|error| match error.into() {
-                        Error::Driver(error) if error.code() != Some(Code::OUT_OF_MEMORY) => {
-                            invalid(&error)
-                        }
-                        other => other,
-                    })
+                match driver::Module::load(context, &ptx).map_err(Error::from) {
+                    Err(Error::Driver(error)) if error.code() != Some(Code::OUT_OF_MEMORY) => {
+                        Err(Error::invalid_ptx(error))
+                    }
+                    module => Ok(Module::Gpu(SyncOnDrop::new(module?, true))),
+                }
             }
-            Self::Emulator(emulator) => emulator
-                .load(ptx)
-                .map(Module::Emulator)
-                .map_err(|error| invalid(&error)),
+            Self::Emulator(emulator) => Ok(Module::Emulator(
+                emulator.load(ptx).map_err(Error::invalid_ptx)?,
+            )),
         }
-    }
-}
-
-fn if_room<T>(result: driver::Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.code() == Some(Code::OUT_OF_MEMORY) => Ok(None),
-        other => Ok(Some(other?)),
     }
 }
 
@@ -213,14 +194,14 @@ impl Memory {
 impl HostMemory {
     pub fn address(&self) -> u64 {
         match self {
-            Self::Gpu(memory) => memory.as_ptr().addr() as u64,
+            Self::Gpu(memory) => memory.value.as_ptr().addr() as u64,
             Self::Emulator(allocation) => allocation.address(),
         }
     }
 
     pub fn as_ptr(&self) -> *mut u8 {
         match self {
-            Self::Gpu(memory) => memory.as_ptr(),
+            Self::Gpu(memory) => memory.value.as_ptr(),
             Self::Emulator(allocation) => allocation.host_ptr().as_ptr(),
         }
     }

@@ -7,7 +7,7 @@ use warpsmith_emulator as emulator;
 
 use super::{either, mismatch, output};
 use crate::Result;
-use crate::confined::{self, Deferred};
+use crate::backend::no_cuda::{self, Deferred};
 
 pub enum Event {
     Gpu(Deferred<driver::Event>),
@@ -16,7 +16,7 @@ pub enum Event {
 
 impl Event {
     pub fn is_done(&self) -> Result<bool> {
-        confined::check()?;
+        no_cuda::check()?;
         let is_done = either!(self, is_done());
         if output::may_print() && matches!(is_done, Ok(true)) {
             // Only a blocking call has the driver print.
@@ -26,7 +26,7 @@ impl Event {
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        confined::check()?;
+        no_cuda::check()?;
         let result = either!(self, synchronize());
         output::flush();
         result

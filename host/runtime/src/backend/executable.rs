@@ -8,12 +8,12 @@ use warpsmith_emulator as emulator;
 use super::graph::Graph;
 use super::{Node, Stream, Work, mismatch};
 use crate::Result;
-use crate::confined::Deferred;
-use crate::stall::{Stall, Stalling};
+use crate::backend::implicit_sync::{ImplicitSync, SyncOnDrop};
+use crate::backend::no_cuda::Deferred;
 
-/// If it is dropped, its launches still run.
+/// An instantiated graph. If it is dropped, its launches still run.
 pub enum Executable {
-    Gpu(Deferred<Stalling<driver::Executable>>),
+    Gpu(Deferred<SyncOnDrop<driver::Executable>>),
     Emulator(emulator::Graph),
 }
 
@@ -21,9 +21,9 @@ impl Graph {
     pub fn instantiate(self) -> Result<Executable> {
         Ok(match self {
             Self::Gpu(graph) => {
-                let stalls = graph.has_conditionals();
-                let _stall = stalls.then(Stall::begin);
-                Executable::Gpu(Stalling::new(graph.instantiate()?, stalls).into())
+                let syncs = graph.has_conditionals();
+                let _sync = syncs.then(ImplicitSync::begin);
+                Executable::Gpu(SyncOnDrop::new(graph.instantiate()?, syncs).into())
             }
             Self::Emulator(graph) => Executable::Emulator(graph),
         })
@@ -36,19 +36,16 @@ impl Executable {
     /// As for [`driver::Executable::set`].
     #[inline(always)]
     pub unsafe fn set(&mut self, node: Node, work: Work<'_>) -> Result<()> {
-        match (self, node) {
-            (Self::Gpu(graph), Node::Gpu(node)) => {
-                // SAFETY: passed on from the caller.
-                work.on_gpu(
-                    #[inline(always)]
-                    |work| unsafe { Ok(graph.set(node, work)?) },
-                )
-            }
-            (Self::Emulator(graph), Node::Emulator(node)) => {
+        match self {
+            // SAFETY: passed on from the caller.
+            Self::Gpu(graph) => work.on_gpu(
+                #[inline(always)]
+                |work| unsafe { Ok(graph.value.set(node, work)?) },
+            ),
+            Self::Emulator(graph) => {
                 hint::cold_path();
-                Ok(graph.set(node, work.emulated()?)?)
+                Ok(graph.set(node.0, work.emulated()?)?)
             }
-            _ => Err(mismatch()),
         }
     }
 
@@ -56,18 +53,17 @@ impl Executable {
     ///
     /// As for [`driver::Executable::enable`].
     pub unsafe fn enable(&mut self, node: Node, is_enabled: bool) -> Result<()> {
-        match (self, node) {
+        match self {
             // SAFETY: passed on from the caller.
-            (Self::Gpu(graph), Node::Gpu(node)) => unsafe { graph.enable(node, is_enabled)? },
-            (Self::Emulator(graph), Node::Emulator(node)) => graph.enable(node, is_enabled),
-            _ => return Err(mismatch()),
+            Self::Gpu(graph) => unsafe { graph.value.enable(node, is_enabled)? },
+            Self::Emulator(graph) => graph.enable(node.0, is_enabled),
         }
         Ok(())
     }
 
     pub fn upload(&mut self, stream: &Stream) -> Result<()> {
         match (self, stream) {
-            (Self::Gpu(graph), Stream::Gpu(stream)) => Ok(graph.upload(stream)?),
+            (Self::Gpu(graph), Stream::Gpu(stream)) => Ok(graph.value.upload(stream)?),
             (Self::Emulator(_), Stream::Emulator(_)) => Ok(()),
             _ => Err(mismatch()),
         }
@@ -79,7 +75,7 @@ impl Executable {
     pub unsafe fn launch(&mut self, stream: &Stream) -> Result<()> {
         match (self, stream) {
             // SAFETY: passed on from the caller.
-            (Self::Gpu(graph), Stream::Gpu(stream)) => unsafe { Ok(graph.launch(stream)?) },
+            (Self::Gpu(graph), Stream::Gpu(stream)) => unsafe { Ok(graph.value.launch(stream)?) },
             (Self::Emulator(graph), Stream::Emulator(stream)) => Ok(stream.replay(graph)?),
             _ => Err(mismatch()),
         }

@@ -34,23 +34,26 @@ impl Stream {
         }
     }
 
+    /// Sends this stream's work to another library's `CUstream`, until
+    /// [`end_redirect`](Self::end_redirect).
+    ///
     /// # Safety
     ///
-    /// As for [`warpsmith_driver::Stream::visit`].
-    pub unsafe fn visit(&self, other: *mut c_void) {
+    /// As for [`warpsmith_driver::Stream::redirect`].
+    pub unsafe fn redirect(&self, other: *mut c_void) {
         if let Self::Gpu(stream) = self {
             // SAFETY: passed on from the caller.
-            unsafe { stream.visit(other) }
+            unsafe { stream.redirect(other) }
         }
     }
 
-    pub fn is_visiting(&self) -> bool {
-        matches!(self, Self::Gpu(stream) if stream.is_visiting())
+    pub fn is_redirected(&self) -> bool {
+        matches!(self, Self::Gpu(stream) if stream.is_redirected())
     }
 
-    pub fn leave(&self) {
+    pub fn end_redirect(&self) {
         if let Self::Gpu(stream) = self {
-            stream.leave();
+            stream.end_redirect();
         }
     }
 }

@@ -1,37 +1,26 @@
-//! Graphs, as they are built.
+//! Graphs, as they are built. On the emulator, a [`Node`] or a [`Scope`] holds the emulator's number for it.
 
 use warpsmith_driver::{self as driver, sys};
 use warpsmith_emulator::{self as emulator, Conditional};
 
-use super::{Device, Partition, Work, mismatch, partition};
-use crate::{MemoryKind, Result, confined};
+use super::{Device, Node, Partition, Scope, Work, partition};
+use crate::backend::no_cuda;
+use crate::{MemoryKind, Result};
 
 pub enum Graph {
     Gpu(driver::Graph),
     Emulator(emulator::Graph),
 }
 
-#[derive(Clone, Copy)]
-pub enum Scope {
-    Gpu(driver::Scope),
-    Emulator(emulator::Scope),
-}
-
-#[derive(Clone, Copy)]
-pub enum Node {
-    Gpu(driver::Node),
-    Emulator(emulator::Node),
-}
-
 impl Device {
     pub fn graph(&self, within: Option<&Partition>) -> Result<Graph> {
-        confined::check()?;
+        no_cuda::check()?;
         Ok(match self {
             Self::Gpu { context, .. } => {
-                Graph::Gpu(driver::Graph::new(context, partition::green(within)?)?)
+                Graph::Gpu(driver::Graph::new(context, partition::green(within))?)
             }
             Self::Emulator(emulator) => {
-                Graph::Emulator(emulator.graph_on(partition::emulated(within)?))
+                Graph::Emulator(emulator.graph_on(partition::emulated(within)))
             }
         })
     }
@@ -41,7 +30,8 @@ impl Device {
         !matches!(self, Self::Gpu { context, .. } if context.version() < 12080)
     }
 
-    /// Whether a conditional node with an empty body ends. The driver that added switches mended that.
+    /// Whether a conditional node with an empty body ends. Drivers from before switches hang on
+    /// one.
     pub fn ends_empty_bodies(&self) -> bool {
         self.has_switches()
     }
@@ -66,23 +56,11 @@ impl Device {
     }
 }
 
-/// Calls a method that adds a node, and wraps what it returns.
-macro_rules! add {
-    ($graph:expr, $scope:expr, $after:expr, $variant:ident, $method:ident($($arg:expr),*)) => {{
-        let Scope::$variant(scope) = $scope else { return Err(mismatch()) };
-        let after = $after.iter().map(|node| match node {
-            Node::$variant(node) => Ok(*node),
-            _ => Err(mismatch()),
-        });
-        $graph.$method(scope, &after.collect::<Result<Vec<_>>>()?, $($arg),*)
-    }};
-}
-
 impl Graph {
     pub fn root(&self) -> Scope {
         match self {
-            Self::Gpu(graph) => Scope::Gpu(graph.root()),
-            Self::Emulator(graph) => Scope::Emulator(graph.root()),
+            Self::Gpu(graph) => graph.root(),
+            Self::Emulator(graph) => Scope(graph.root()),
         }
     }
 
@@ -92,19 +70,12 @@ impl Graph {
     pub unsafe fn add(&mut self, scope: Scope, after: &[Node], work: Work<'_>) -> Result<Node> {
         match self {
             // SAFETY: passed on from the caller.
-            Self::Gpu(graph) => work.on_gpu(|work| unsafe {
-                Ok(Node::Gpu(add!(graph, scope, after, Gpu, add(work))?))
-            }),
-            Self::Emulator(graph) => {
-                let task = work.emulated()?;
-                Ok(Node::Emulator(add!(
-                    graph,
-                    scope,
-                    after,
-                    Emulator,
-                    add(task)
-                )?))
-            }
+            Self::Gpu(graph) => work.on_gpu(|work| unsafe { Ok(graph.add(scope, after, work)?) }),
+            Self::Emulator(graph) => Ok(Node(graph.add(
+                scope.0,
+                &numbers(after),
+                work.emulated()?,
+            )?)),
         }
     }
 
@@ -117,15 +88,10 @@ impl Graph {
         first: Node,
         then: Node,
     ) -> Result<()> {
-        match (self, scope, first, then) {
+        match self {
             // SAFETY: passed on from the caller.
-            (Self::Gpu(graph), Scope::Gpu(scope), Node::Gpu(first), Node::Gpu(then)) => unsafe {
-                graph.add_programmatic_edge(scope, first, then)?
-            },
-            (Self::Emulator(graph), _, Node::Emulator(first), Node::Emulator(then)) => {
-                graph.add_programmatic_edge(first, then)
-            }
-            _ => return Err(mismatch()),
+            Self::Gpu(graph) => unsafe { graph.add_programmatic_edge(scope, first, then)? },
+            Self::Emulator(graph) => graph.add_programmatic_edge(first.0, then.0),
         }
         Ok(())
     }
@@ -135,14 +101,11 @@ impl Graph {
     /// As for [`driver::Graph::add`].
     pub unsafe fn add_child(&mut self, scope: Scope, after: &[Node]) -> Result<(Node, Scope)> {
         Ok(match self {
-            Self::Gpu(graph) => {
-                // SAFETY: passed on from the caller.
-                let (node, child) = unsafe { add!(graph, scope, after, Gpu, add_child())? };
-                (Node::Gpu(node), Scope::Gpu(child))
-            }
+            // SAFETY: passed on from the caller.
+            Self::Gpu(graph) => unsafe { graph.add_child(scope, after)? },
             Self::Emulator(graph) => {
-                let (node, child) = add!(graph, scope, after, Emulator, add_child())?;
-                (Node::Emulator(node), Scope::Emulator(child))
+                let (node, child) = graph.add_child(scope.0, &numbers(after))?;
+                (Node(node), Scope(child))
             }
         })
     }
@@ -151,13 +114,12 @@ impl Graph {
     ///
     /// As for [`driver::Graph::add_condition`].
     pub unsafe fn add_condition(&mut self, scope: Scope) -> Result<u64> {
-        match (self, scope) {
+        match self {
             // SAFETY: passed on from the caller.
-            (Self::Gpu(graph), Scope::Gpu(scope)) => Ok(unsafe { graph.add_condition(scope)? }),
-            (Self::Emulator(graph), _) => {
+            Self::Gpu(graph) => Ok(unsafe { graph.add_condition(scope)? }),
+            Self::Emulator(graph) => {
                 (graph.add_condition()).map_err(|_| MemoryKind::Device.exhausted::<u32>(1))
             }
-            _ => Err(mismatch()),
         }
     }
 
@@ -174,39 +136,22 @@ impl Graph {
         Ok(match self {
             Self::Gpu(graph) => {
                 let kind = match kind {
-                    Conditional::If => sys::GRAPH_COND_TYPE_IF,
-                    Conditional::While => sys::GRAPH_COND_TYPE_WHILE,
-                    Conditional::Switch => sys::GRAPH_COND_TYPE_SWITCH,
+                    Conditional::If => sys::CU_GRAPH_COND_TYPE_IF,
+                    Conditional::While => sys::CU_GRAPH_COND_TYPE_WHILE,
+                    Conditional::Switch => sys::CU_GRAPH_COND_TYPE_SWITCH,
                 };
                 // SAFETY: passed on from the caller.
-                let (node, bodies) = unsafe {
-                    add!(
-                        graph,
-                        scope,
-                        after,
-                        Gpu,
-                        add_conditional(condition, (kind, bodies))
-                    )?
-                };
-                (
-                    Node::Gpu(node),
-                    bodies.into_iter().map(Scope::Gpu).collect(),
-                )
+                unsafe { graph.add_conditional(scope, after, condition, (kind, bodies))? }
             }
             Self::Emulator(graph) => {
-                let shape = (kind, bodies);
-                let (node, bodies) = add!(
-                    graph,
-                    scope,
-                    after,
-                    Emulator,
-                    add_conditional(condition, shape)
-                )?;
-                (
-                    Node::Emulator(node),
-                    bodies.into_iter().map(Scope::Emulator).collect(),
-                )
+                let (node, bodies) =
+                    graph.add_conditional(scope.0, &numbers(after), condition, (kind, bodies))?;
+                (Node(node), bodies.into_iter().map(Scope).collect())
             }
         })
     }
+}
+
+fn numbers(nodes: &[Node]) -> Vec<usize> {
+    nodes.iter().map(|node| node.0).collect()
 }

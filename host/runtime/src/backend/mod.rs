@@ -11,6 +11,8 @@ mod event;
 mod executable;
 mod foreign;
 mod graph;
+pub mod implicit_sync;
+pub mod no_cuda;
 mod output;
 mod partition;
 mod stream;
@@ -21,10 +23,9 @@ pub use code::{Function, Module};
 pub use device::{Device, HostMemory, Memory};
 pub use event::Event;
 pub use executable::Executable;
-pub use graph::{Node, Scope};
 pub use partition::Partition;
 pub use stream::{Callback, Stream};
-pub use warpsmith_driver::HostFn;
+pub use warpsmith_driver::{HostFn, Node, Scope};
 pub use warpsmith_emulator::Conditional;
 pub use work::Work;
 
@@ -44,7 +45,5 @@ use either;
 /// For a pair of objects from different back ends, which the layer above has already refused.
 #[cold]
 fn mismatch() -> Error {
-    Error::WrongDevice {
-        what: "an object".to_owned(),
-    }
+    Error::wrong_device("an object")
 }

@@ -14,11 +14,9 @@ unsafe extern "C" {
     fn fflush(file: *mut c_void) -> c_int;
 }
 
-/// Returns whether the module prints.
-pub fn note_module(ptx: &str) -> bool {
-    let prints = ptx.contains("vprintf");
-    MAY_PRINT.fetch_or(prints, Relaxed);
-    prints
+/// Notes that a GPU loads a module that prints.
+pub fn expect_printing() {
+    MAY_PRINT.store(true, Relaxed);
 }
 
 /// Whether a GPU has loaded a kernel that prints.

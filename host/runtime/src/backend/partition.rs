@@ -6,9 +6,9 @@ use std::sync::Arc;
 use warpsmith_driver::{self as driver, GreenContext};
 use warpsmith_emulator::MULTIPROCESSORS;
 
-use super::{Device, mismatch};
+use super::Device;
 use crate::Result;
-use crate::stall::Stall;
+use crate::backend::implicit_sync::ImplicitSync;
 
 /// The emulator's SMs are split off in groups of this many, as an H100's are.
 const EMULATED_GROUP: u32 = 8;
@@ -21,13 +21,9 @@ pub enum Multiprocessors {
 
 /// No work may be running in it when it, and its streams and graphs, are dropped.
 pub struct Partition {
-    handle: Handle,
-    pub sm_count: u32,
-}
-
-enum Handle {
-    Gpu(Arc<GreenContext>),
-    Emulator(Range<u32>),
+    pub sms: Multiprocessors,
+    /// Only a GPU has one.
+    green: Option<Arc<GreenContext>>,
 }
 
 impl Multiprocessors {
@@ -46,49 +42,34 @@ impl Device {
 
     /// As [`driver::Context::split`].
     pub fn split(&self, count: u32) -> Result<Option<[Multiprocessors; 2]>> {
-        Ok(match self {
-            Self::Gpu { context, .. } => {
-                let _stall = Stall::begin();
-                context
-                    .split(count)?
-                    .map(|both| both.map(Multiprocessors::Gpu))
-            }
-            Self::Emulator(_) => {
-                let end = count.next_multiple_of(EMULATED_GROUP);
-                (end <= MULTIPROCESSORS)
-                    .then(|| [0..end, end..MULTIPROCESSORS].map(Multiprocessors::Emulator))
-            }
-        })
+        let Some(context) = self.context() else {
+            let end = count.next_multiple_of(EMULATED_GROUP);
+            let both = [0..end, end..MULTIPROCESSORS].map(Multiprocessors::Emulator);
+            return Ok((end <= MULTIPROCESSORS).then_some(both));
+        };
+        let _sync = ImplicitSync::begin();
+        Ok((context.split(count)?).map(|both| both.map(Multiprocessors::Gpu)))
     }
 
     pub fn partition(&self, sms: Multiprocessors) -> Result<Partition> {
-        let sm_count = sms.count();
-        let handle = match (self, sms) {
-            (Self::Gpu { context, .. }, Multiprocessors::Gpu(sms)) => {
-                let _stall = Stall::begin();
-                Handle::Gpu(GreenContext::new(context, &sms)?)
-            }
-            (Self::Emulator(_), Multiprocessors::Emulator(sms)) => Handle::Emulator(sms),
-            _ => return Err(mismatch()),
-        };
-        Ok(Partition { handle, sm_count })
+        let mut green = None;
+        if let (Self::Gpu { context, .. }, Multiprocessors::Gpu(sms)) = (self, &sms) {
+            let _sync = ImplicitSync::begin();
+            green = Some(GreenContext::new(context, sms)?);
+        }
+        Ok(Partition { sms, green })
     }
 }
 
 /// The green context of a GPU's partition.
-pub(super) fn green(partition: Option<&Partition>) -> Result<Option<&Arc<GreenContext>>> {
-    match partition.map(|partition| &partition.handle) {
-        None => Ok(None),
-        Some(Handle::Gpu(green)) => Ok(Some(green)),
-        Some(Handle::Emulator(_)) => Err(mismatch()),
-    }
+pub(super) fn green(partition: Option<&Partition>) -> Option<&Arc<GreenContext>> {
+    partition?.green.as_ref()
 }
 
 /// The SMs of an emulator's partition, or all of them.
-pub(super) fn emulated(partition: Option<&Partition>) -> Result<Range<u32>> {
-    match partition.map(|partition| &partition.handle) {
-        None => Ok(0..MULTIPROCESSORS),
-        Some(Handle::Emulator(sms)) => Ok(sms.clone()),
-        Some(Handle::Gpu(_)) => Err(mismatch()),
+pub(super) fn emulated(partition: Option<&Partition>) -> Range<u32> {
+    match partition.map(|partition| &partition.sms) {
+        Some(Multiprocessors::Emulator(sms)) => sms.clone(),
+        _ => 0..MULTIPROCESSORS,
     }
 }

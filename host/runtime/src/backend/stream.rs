@@ -9,10 +9,10 @@ use warpsmith_emulator as emulator;
 
 use super::code::Handle;
 use super::{Event, Function, Memory, either, mismatch, output};
-use crate::confined::{self, Deferred};
+use crate::backend::no_cuda::{self, Deferred};
 use crate::{LaunchConfig, Result, lock};
 
-/// What a stream calls in its turn, with any fault that came before.
+/// A host callback, which is told of any fault that came before it.
 pub type Callback = Box<dyn FnOnce(Result<()>) + Send>;
 
 pub enum Stream {
@@ -40,12 +40,19 @@ impl Stream {
     ) -> Result<()> {
         match (self, &function.handle) {
             (Self::Gpu(stream), Handle::Gpu(function)) => {
+                let config = &config;
                 // SAFETY: passed on from the caller.
-                Ok(unsafe { stream.launch(gpu_launch(function, config, params)) }?)
+                Ok(unsafe {
+                    stream.launch(driver::Launch {
+                        function,
+                        config,
+                        params,
+                    })
+                }?)
             }
             (Self::Emulator(stream), Handle::Emulator(function)) => {
                 hint::cold_path();
-                Ok(stream.launch(function, emulated_launch(config), params)?)
+                Ok(stream.launch(function, config, params)?)
             }
             _ => Err(mismatch()),
         }
@@ -73,16 +80,10 @@ impl Stream {
     ///
     /// The range on the device must be valid, and free of other use at this point of the stream.
     pub unsafe fn write(&self, to: u64, from: &[u8]) -> Result<()> {
+        let address = from.as_ptr().expose_provenance() as u64;
         match self {
             // SAFETY: the slice stays borrowed until the copy has finished.
-            Self::Gpu(stream) => unsafe {
-                copy_and_wait(
-                    stream,
-                    to,
-                    from.as_ptr().expose_provenance() as u64,
-                    from.len(),
-                )
-            },
+            Self::Gpu(stream) => unsafe { copy_and_wait(stream, to, address, from.len()) },
             Self::Emulator(stream) => Ok(stream.write(to, from)?),
         }
     }
@@ -93,16 +94,10 @@ impl Stream {
     ///
     /// The range on the device must be valid, and not being written at this point of the stream.
     pub unsafe fn read(&self, to: &mut [u8], from: u64) -> Result<()> {
+        let address = to.as_mut_ptr().expose_provenance() as u64;
         match self {
             // SAFETY: the slice stays borrowed until the copy has finished.
-            Self::Gpu(stream) => unsafe {
-                copy_and_wait(
-                    stream,
-                    to.as_mut_ptr().expose_provenance() as u64,
-                    from,
-                    to.len(),
-                )
-            },
+            Self::Gpu(stream) => unsafe { copy_and_wait(stream, address, from, to.len()) },
             Self::Emulator(stream) => Ok(stream.read(from, to)?),
         }
     }
@@ -120,8 +115,8 @@ impl Stream {
         Ok(())
     }
 
-    /// Takes a call, and has it made on another thread. One that is refused is put back, so that the
-    /// caller chooses where it is dropped.
+    /// Takes a callback, and queues it to run on another thread. One that the device refuses is put
+    /// back, so that the caller chooses where it is dropped.
     ///
     /// # Safety
     ///
@@ -175,38 +170,15 @@ impl Stream {
     }
 
     pub fn is_idle(&self) -> Result<bool> {
-        confined::check()?;
+        no_cuda::check()?;
         either!(self, is_idle())
     }
 
     pub fn synchronize(&self) -> Result<()> {
-        confined::check()?;
+        no_cuda::check()?;
         let result = either!(self, synchronize());
         output::flush();
         result
-    }
-}
-
-#[inline(always)]
-pub(super) fn gpu_launch<'a>(
-    function: &'a driver::Function,
-    config: LaunchConfig,
-    params: &'a [u8],
-) -> driver::Launch<'a> {
-    driver::Launch {
-        function,
-        grid: config.grid.into(),
-        block: config.block.into(),
-        shared_bytes: config.shared_bytes,
-        params,
-    }
-}
-
-pub(super) fn emulated_launch(config: LaunchConfig) -> emulator::Launch {
-    emulator::Launch {
-        grid: config.grid.into(),
-        block: config.block.into(),
-        shared_bytes: config.shared_bytes,
     }
 }
 

@@ -7,7 +7,6 @@ use warpsmith_driver::{self as driver, HostFn};
 use warpsmith_emulator::Task;
 
 use super::code::Handle;
-use super::stream::{emulated_launch, gpu_launch};
 use super::{Captured, Event, Function, mismatch};
 use crate::{LaunchConfig, Result, lock};
 
@@ -15,7 +14,7 @@ use crate::{LaunchConfig, Result, lock};
 #[derive(Clone, Copy)]
 pub enum Work<'a> {
     Empty,
-    Kernel(&'a Function, LaunchConfig, &'a [u8]),
+    Kernel(&'a Function, &'a LaunchConfig, &'a [u8]),
     Copy { to: u64, from: u64, bytes: usize },
     Host(&'a Arc<HostFn>),
     Record(&'a Event),
@@ -24,7 +23,8 @@ pub enum Work<'a> {
 }
 
 impl Work<'_> {
-    /// Whether both are the same, and no kernel. Both are alive, so no address has been used again.
+    /// Whether both do the same, which is never said of kernels. Both are alive, so equal addresses
+    /// mean the same object.
     pub fn is_same(self, other: Self) -> bool {
         match (self, other) {
             (
@@ -49,14 +49,15 @@ impl Work<'_> {
         let mut child;
         call(match self {
             Self::Empty => driver::Work::Empty,
-            Self::Kernel(
-                Function {
-                    handle: Handle::Gpu(function),
-                    ..
-                },
-                config,
-                params,
-            ) => driver::Work::Kernel(gpu_launch(function, config, params)),
+            Self::Kernel(function, config, params)
+                if let Handle::Gpu(function) = &function.handle =>
+            {
+                driver::Work::Kernel(driver::Launch {
+                    function,
+                    config,
+                    params,
+                })
+            }
             Self::Copy { to, from, bytes } => driver::Work::Copy { to, from, bytes },
             Self::Host(call) => driver::Work::Host(call),
             Self::Record(Event::Gpu(event)) => driver::Work::Record(event),
@@ -73,19 +74,12 @@ impl Work<'_> {
     pub(super) fn emulated(self) -> Result<Task> {
         Ok(match self {
             Self::Empty => Task::Empty,
-            Self::Kernel(
-                Function {
-                    handle: Handle::Emulator(function),
-                    ..
-                },
-                config,
-                params,
-            ) => Task::Launch(function.clone(), emulated_launch(config), params.to_vec()),
-            Self::Copy { to, from, bytes } => Task::Copy {
-                dst: to,
-                src: from,
-                bytes,
-            },
+            Self::Kernel(function, config, params)
+                if let Handle::Emulator(function) = &function.handle =>
+            {
+                Task::Launch(function.clone(), *config, params.to_vec())
+            }
+            Self::Copy { to, from, bytes } => Task::Copy { to, from, bytes },
             Self::Host(call) => {
                 // As on a GPU, keeping it alive is the runtime's job.
                 let call = Arc::downgrade(call);

@@ -3,54 +3,109 @@
 #![allow(unsafe_code)]
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::dependents;
-use super::kernel::Kernel;
 use super::recorded::{Kind, Recorded};
-use super::upstream::Upstream;
 use super::watch::Watch;
 use crate::backend::{Executable, Node, Scope, Work};
-use crate::builtin::Pattern;
-use crate::held::Held;
+use crate::launch::Origin;
+use crate::launch::builtin::Pattern;
+use crate::launch::kernel::Kernel;
+use crate::memory::RetainedOperand;
+use crate::sync::Ring;
 use crate::{Device, Partition, Result};
 
-/// It must be dropped if a change fails, since it may then be half made.
+/// An executable graph, with which of its nodes stand for each recorded one. It must be dropped if a
+/// change fails, since that may leave it half changed.
 pub struct Built {
     pub executable: Executable,
-    /// For each recorded node.
-    parts: Vec<Parts>,
-    /// For each, whether the edge that leaves it is programmatic.
+    /// In the order of the recorded nodes.
+    pub parts: Vec<Parts>,
+    /// For each recorded node, whether the edge that leaves it is programmatic. Since a change in place
+    /// keeps the edges, the nodes alone do not say.
     pub leaders: Vec<bool>,
     /// A kernel that only waits, if any edge is programmatic. The driver's own disabled node is like
     /// an empty one, for which it does not define such an edge.
     idle: Option<Kernel>,
+    /// If any node has a slot, the kernel that moves the slots on to the ring's next row. All other nodes follow it.
+    pub first_node: Option<Node>,
+    /// Where failures are [reported](super::reports), from the first replay on.
+    pub ring: Option<Ring>,
+    /// Kept for its allocation, for [`Parts::work`].
+    params: Vec<u8>,
 }
 
+/// The device's nodes for one recorded node.
 #[derive(Default)]
-struct Parts {
-    /// One for each kernel, and then one for whatever else it does.
-    nodes: SmallVec<[Node; 2]>,
-    /// It was a copy of nothing, and so is an empty node.
+pub struct Parts {
+    /// One for each kernel, and then one for whatever else the recorded node does.
+    pub nodes: SmallVec<[Node; 2]>,
+    /// The handle of the node's slot, as the device has it.
+    pub handle: u64,
+    /// For a conditional node, the conditional handle that its kernel sets.
+    condition: Option<u64>,
+    /// The node was built as a copy of nothing, so the device has an empty node for it.
     is_hollow: bool,
     /// A copy that was changed to nothing is only disabled, and still names its old memory.
-    parked: Vec<Held>,
-    /// One of its kernels has a programmatic edge.
+    parked: Vec<RetainedOperand>,
+    /// One of the node's kernels has a programmatic edge.
     is_linked: bool,
-    /// It is disabled, and the idle kernel stands in for each of its own.
+    /// The node is disabled, and the idle kernel stands in for each of its kernels.
     is_idle: bool,
     /// At the end of a loop's body, the kernels that the device has for it.
-    watch: Option<Box<Watch>>,
+    pub watch: Option<Box<Watch>>,
+}
+
+impl Parts {
+    /// Whether these nodes of the device's, which stand for `old`, can be changed to stand for `new`.
+    fn admits(&self, old: &Recorded, new: &Recorded) -> bool {
+        if self.is_linked {
+            return new.may_overlap();
+        }
+        // The driver cannot change the attributes of an executable's node. And as clusters may not fill every
+        // multiprocessor, only the driver can say whether a cooperative grid of them fits.
+        let attributes = |node: &Recorded| {
+            node.kernels.last().map(|Kernel { entry, config, .. }| {
+                let has_both = config.is_cooperative && config.cluster.is_some();
+                let launch = has_both.then_some((Arc::as_ptr(entry), *config));
+                (config.cluster, config.is_cooperative, launch)
+            })
+        };
+        let is_like_parked = (self.parked.iter().zip(&new.memory))
+            .all(|(old, new)| old.allocation.is_pinned() == new.allocation.is_pinned());
+        attributes(old) == attributes(new)
+            && (new.is_empty_copy() || (!self.is_hollow && is_like_parked))
+    }
+
+    /// One of the node's kernels with `params`. If it takes a handle, that and any condition are
+    /// filled in, in `room`.
+    #[inline(always)]
+    fn work<'a>(
+        &self,
+        kernel: &'a Kernel,
+        mut params: &'a [u8],
+        room: &'a mut Vec<u8>,
+    ) -> Work<'a> {
+        if let Some(at) = kernel.entry.handle_at
+            && !matches!(kernel.origin, Origin::Foreign(_))
+        {
+            room.clear();
+            room.extend_from_slice(params);
+            room[at..].copy_from_slice(&self.handle.to_le_bytes());
+            if let Some(condition) = self.condition {
+                room[..size_of::<u64>()].copy_from_slice(&condition.to_le_bytes());
+            }
+            params = room;
+        }
+        Work::Kernel(&kernel.entry.function, &kernel.config, params)
+    }
 }
 
 impl Built {
-    /// It writes each conditional node's condition into the kernels that decide it.
-    pub fn new(
-        device: &Device,
-        partition: &Option<Partition>,
-        nodes: &mut [Recorded],
-    ) -> Result<Self> {
+    pub fn new(device: &Device, partition: &Option<Partition>, nodes: &[Recorded]) -> Result<Self> {
         let mut graph = device
             .backend()
             .graph(partition.as_ref().map(Partition::backend))?;
@@ -59,9 +114,20 @@ impl Built {
         // Each node's condition and bodies.
         let mut insides: Vec<(u64, Vec<Scope>)> = Vec::with_capacity(nodes.len());
         let busy = bodies_with_work(nodes, device.backend().ends_empty_bodies());
+        let first_node = match nodes.iter().any(Recorded::has_slot) {
+            true => {
+                let kernel = device.next_row([0; 4])?;
+                // SAFETY: the scope is this graph's.
+                Some(unsafe { graph.add(graph.root(), &[], kernel.work())? })
+            }
+            false => None,
+        };
+        let is_root = |node: &Recorded| node.parent.is_none() && node.after.is_empty();
+        let has_one_root = nodes.iter().filter(|node| is_root(node)).count() == 1;
+        let mut params = Vec::new();
         // The last node that is inside no other, and how many nodes so far can panic.
         let (mut outermost, mut can_panic) = (0, 0);
-        for (index, (node, &leads)) in nodes.iter_mut().zip(&leaders).enumerate() {
+        for (index, (node, &leads)) in nodes.iter().zip(&leaders).enumerate() {
             if node.parent.is_none() {
                 outermost = index;
             }
@@ -70,7 +136,7 @@ impl Built {
                 Some((parent, body)) => (insides[parent].0, insides[parent].1[body as usize]),
                 None => (0, graph.root()),
             };
-            // What its next part follows by plain edges, and by programmatic ones.
+            // What the node's next part follows by default edges, and by programmatic ones.
             let (mut after, mut overlapped) = (Vec::new(), SmallVec::<[Node; 2]>::new());
             for &before in &node.after {
                 let last = parts[before].nodes.last().copied();
@@ -78,6 +144,11 @@ impl Built {
                     true => overlapped.extend(last),
                     false => after.extend(last),
                 }
+            }
+            match (is_root(node), has_one_root && node.may_overlap()) {
+                (true, true) => overlapped.extend(first_node),
+                (true, false) => after.extend(first_node),
+                (false, _) => {}
             }
             let mut own = Parts {
                 is_linked: leads,
@@ -88,16 +159,18 @@ impl Built {
             let bodies = unsafe {
                 if matches!(node.kind, Kind::Conditional(..)) {
                     condition = graph.add_condition(scope)?;
+                    own.condition = Some(condition);
                 }
-                if matches!(node.kind, Kind::Conditional(..) | Kind::Turn) {
-                    node.kernels[0].set_condition(condition);
-                }
-                if matches!(node.kind, Kind::Turn) {
-                    let watch = Watch::new(device, &node.kernels[0], outermost..index, can_panic)?;
+                if matches!(node.kind, Kind::LoopEnd) {
+                    let watch = Watch::new(device, condition, outermost..index, can_panic)?;
                     own.watch = Some(Box::new(watch));
                 }
                 let kernels = (own.watch.as_ref()).map_or(&*node.kernels, |watch| &watch.kernels);
-                for work in kernels.iter().map(Kernel::work).chain(node.work()) {
+                for part in 0..kernels.len() + usize::from(node.work().is_some()) {
+                    let work = match kernels.get(part) {
+                        Some(kernel) => own.work(kernel, &kernel.params, &mut params),
+                        None => node.work().unwrap_or(Work::Empty),
+                    };
                     let added = graph.add(scope, &after, work)?;
                     for first in overlapped.drain(..) {
                         graph.add_programmatic_edge(scope, first, added)?;
@@ -134,124 +207,101 @@ impl Built {
             insides.push((condition, bodies));
         }
 
-        let idle = match parts.iter().any(|parts| parts.is_linked) {
-            true => Some(idle_kernel(device)?),
-            false => None,
-        };
-        let executable = graph.instantiate()?;
+        let is_linked = parts.iter().any(|parts| parts.is_linked);
+        let idle = is_linked.then(|| idle_kernel(device)).transpose()?;
         let mut built = Self {
-            executable,
+            executable: graph.instantiate()?,
             parts,
             leaders,
             idle,
+            first_node,
+            ring: None,
+            params,
         };
-        for (index, node) in nodes
-            .iter()
-            .enumerate()
-            .filter(|(_, node)| !node.is_enabled)
-        {
-            built.switch(index, node)?;
+        for index in (0..nodes.len()).filter(|&index| !nodes[index].is_enabled) {
+            built.switch(index, &nodes[index], false)?;
         }
         Ok(built)
     }
 
-    /// Changes the last kernel of a node that ends with one.
+    /// Has the kernel in place `part` of a node be `kernel`, with `params` in place of its own.
     #[inline(always)]
-    pub fn set_kernel(&mut self, index: usize, work: Work<'_>) -> Result<()> {
-        let Parts { nodes, is_idle, .. } = &self.parts[index];
-        match nodes.last() {
-            // SAFETY: the node is this executable's.
-            Some(&last) if !is_idle => unsafe { self.executable.set(last, work) },
-            _ => Ok(()),
-        }
-    }
-
-    /// Gives the end of a loop's body its handle for a replay, and those of the launches that it
-    /// watches, which must have theirs.
-    pub fn set_turn(
+    pub fn set_kernel(
         &mut self,
-        nodes: &[Recorded],
-        (index, handle): (usize, u64),
-        upstream: &Upstream,
+        index: usize,
+        part: usize,
+        kernel: &Kernel,
+        params: &[u8],
     ) -> Result<()> {
-        let parts = &mut self.parts[index];
-        let watch = parts.watch.as_mut().expect("each turn has one");
-        let watched = (watch.nodes.clone().chain(upstream.of(watch.nodes.start)))
-            .map(|place| &nodes[place])
-            .filter(|node| node.is_enabled && node.can_panic())
-            .filter_map(|node| node.kernels.last()?.handle());
-        watch.set((&nodes[index].kernels[0], handle), watched, |kernels| {
-            (parts.nodes.iter().zip(kernels))
-                // SAFETY: the node is this executable's.
-                .try_for_each(|(&part, kernel)| unsafe { self.executable.set(part, kernel.work()) })
-        })
+        let parts = &self.parts[index];
+        // An idle node is told when it is enabled, and a loop's end when it is next given handles.
+        if parts.is_idle || parts.watch.is_some() {
+            return Ok(());
+        }
+        let work = parts.work(kernel, params, &mut self.params);
+        // SAFETY: the node is this executable's.
+        unsafe { self.executable.set(parts.nodes.as_slice()[part], work) }
     }
 
-    /// Whether each loop can watch all the launches that it would among these nodes.
-    pub fn can_watch(&self, nodes: &[Recorded]) -> bool {
-        let mut watches = self.parts.iter().filter_map(|parts| parts.watch.as_ref());
-        watches.all(|watch| watch.has_room(nodes))
-    }
-
-    /// Has a node run or not, as it says.
-    pub fn switch(&mut self, index: usize, node: &Recorded) -> Result<()> {
+    /// Has later replays run a node, or pass over it.
+    pub fn switch(&mut self, index: usize, node: &Recorded, is_enabled: bool) -> Result<()> {
         let parts = &mut self.parts[index];
         if let Some(idle) = self.idle.as_ref().filter(|_| parts.is_linked) {
-            parts.is_idle = !node.is_enabled;
+            parts.is_idle = !is_enabled;
             for (&part, kernel) in parts.nodes.iter().zip(&node.kernels) {
-                let kernel = if node.is_enabled { kernel } else { idle };
+                let kernel = if is_enabled { kernel } else { idle };
+                let work = parts.work(kernel, &kernel.params, &mut self.params);
                 // SAFETY: the node is this executable's.
-                unsafe { self.executable.set(part, kernel.work())? };
+                unsafe { self.executable.set(part, work)? };
             }
             return Ok(());
         }
         for &part in parts.nodes.iter().filter(|_| !parts.is_hollow) {
             // SAFETY: the node is this executable's.
-            unsafe { (self.executable).enable(part, node.is_enabled && !node.is_empty_copy())? };
+            unsafe { (self.executable).enable(part, is_enabled && !node.is_empty_copy())? };
         }
         Ok(())
     }
 
-    /// Whether the node can become `new`, which is of its kind, without a rebuild.
-    pub fn admits(&self, index: usize, new: &Recorded) -> bool {
-        let Parts {
-            is_hollow,
-            parked,
-            is_linked,
-            ..
-        } = &self.parts[index];
-        if *is_linked {
-            return new.may_overlap();
+    /// Whether `nodes` can take these changes without a rebuild. Each new node is of the old one's kind.
+    pub fn admits<'a>(
+        &self,
+        nodes: &[Recorded],
+        changes: impl Iterator<Item = (usize, &'a Recorded)>,
+    ) -> bool {
+        let mut new_slots = 0;
+        for (index, new) in changes {
+            if !self.parts[index].admits(&nodes[index], new) {
+                return false;
+            }
+            new_slots += usize::from(new.has_slot() && !nodes[index].has_slot());
         }
-        let is_like_parked = (parked.iter().zip(&new.memory))
-            .all(|(old, new)| old.allocation.is_pinned() == new.allocation.is_pinned());
-        new.is_empty_copy() || (!is_hollow && is_like_parked)
+        let mut watches = self.parts.iter().filter_map(|parts| parts.watch.as_ref());
+        new_slots == 0
+            || (self.first_node.is_some() && watches.all(|watch| watch.has_room(nodes, new_slots)))
     }
 
     /// Tells the device of whatever differs. `new` must be [admitted](Self::admits).
     pub fn change(&mut self, index: usize, old: &Recorded, new: &Recorded) -> Result<()> {
-        let parts = &mut self.parts[index];
-        // Each replay sets the end of a loop's body.
-        if parts.is_idle || parts.watch.is_some() {
-            return Ok(());
-        }
-        let kernels = (new.kernels.iter().zip(&old.kernels))
-            .map(|(new, old)| (!new.is_same(old)).then(|| new.work()));
-        let rest = new
-            .work()
-            .filter(|work| !old.work().is_some_and(|old| work.is_same(old)));
-        for (&part, work) in parts.nodes.iter().zip(kernels.chain([rest])) {
-            if let Some(work) = work.filter(|work| !matches!(work, Work::Empty)) {
-                // SAFETY: the node is this executable's.
-                unsafe { self.executable.set(part, work)? };
+        for (part, (before, kernel)) in old.kernels.iter().zip(&new.kernels).enumerate() {
+            if before != kernel {
+                self.set_kernel(index, part, kernel, &kernel.params)?;
             }
+        }
+        let parts = &mut self.parts[index];
+        if let Some((work, &part)) = new.work().zip(parts.nodes.last())
+            && !matches!(work, Work::Empty)
+            && !old.work().is_some_and(|old| work.is_same(old))
+        {
+            // SAFETY: the node is this executable's.
+            unsafe { self.executable.set(part, work)? };
         }
         if old.is_empty_copy() != new.is_empty_copy() {
             parts.parked = match new.is_empty_copy() {
                 true => old.memory.to_vec(),
                 false => Vec::new(),
             };
-            self.switch(index, new)?;
+            self.switch(index, new, old.is_enabled)?;
         }
         Ok(())
     }
@@ -259,7 +309,7 @@ impl Built {
 
 /// A kernel that does nothing but wait for those before it.
 fn idle_kernel(device: &Device) -> Result<Kernel> {
-    Ok(device.fills()?.of(0..0, Pattern::ZERO).into())
+    Ok(device.fills()?.of(0..0, Pattern::ZERO))
 }
 
 /// The bodies that hold work for the device, each by its node's place and its number. Any other is
@@ -269,7 +319,7 @@ fn bodies_with_work(nodes: &[Recorded], ends_empty_bodies: bool) -> HashSet<(usi
     let mut busy = HashSet::new();
     for (index, node) in nodes.iter().enumerate().rev() {
         let is_work = match node.kind {
-            Kind::Conditional(..) | Kind::Turn => true,
+            Kind::Conditional(..) | Kind::LoopEnd => true,
             Kind::Child => busy.contains(&(index, 0)),
             Kind::Join => false,
             _ => ends_empty_bodies && !node.is_empty_copy(),

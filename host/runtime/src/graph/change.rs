@@ -1,114 +1,82 @@
-//! Puts new nodes or values in a graph: all of them, or none.
+//! Puts new work in a graph's nodes: in all of them, or in none.
+//!
+//! The device is told first, and the recorded nodes change only once it has agreed. If it refuses, the
+//! half-changed executable is dropped, and is built again from the old nodes when it is next needed.
 
 use std::mem;
 
 use super::built::Built;
+use super::footprint::Footprint;
 use super::recorded::{Kind, Recorded};
-use crate::workspace::Params;
+use super::retire::needs;
 use crate::{Error, Graph, Refusal, Result};
 
-/// What is to be put in some places.
-#[derive(Default)]
-pub struct Change {
-    pub nodes: Vec<(usize, Recorded)>,
-    /// For the nodes in which nothing else differs, which are much quicker to change.
-    values: Vec<(usize, Params)>,
-}
-
-impl Change {
-    pub fn of(index: usize, node: Recorded) -> Self {
-        Self {
-            nodes: vec![(index, node)],
-            values: Vec::new(),
+impl Graph {
+    /// Has the node in each place do the work of a new one, which has passed the checks in
+    /// [`hazards`](super::hazards). Its edges stay, and so does whether it is enabled.
+    pub(super) fn change<'a>(
+        &mut self,
+        changes: impl Iterator<Item = (usize, &'a Recorded)> + Clone,
+    ) -> Result<()> {
+        let mut built = self.take_built()?;
+        if built.admits(&self.nodes, changes.clone()) {
+            for (index, new) in changes.clone() {
+                (built.change(index, &self.nodes[index], new)).map_err(refused)?;
+            }
+        } else {
+            let mut nodes = self.nodes.clone();
+            (changes.clone()).for_each(|(index, new)| _ = nodes[index].take_work(new));
+            built = Built::new(&self.device, &self.partition, &nodes).map_err(refused)?;
         }
-    }
+        self.built = Some(built);
 
-    /// The nodes must be as many, and of the same kinds.
-    pub fn between(old: &[Recorded], new: &[Recorded]) -> Self {
-        let mut change = Self::default();
-        for (index, (old, new)) in old.iter().zip(new).enumerate() {
-            match old.values_from(new) {
-                Some(params) if params == &*old.kernels[0].params => {}
-                Some(params) => change.values.push((index, Params::from_slice(params))),
-                None => change.nodes.push((index, new.clone())),
+        let (mut is_stale, mut retiring) = (false, Vec::new());
+        for (index, new) in changes {
+            if let Some(old) = self.nodes[index].take_work(new) {
+                is_stale = true;
+                retiring.extend(needs(&old).map(|_| (index, old)));
             }
         }
-        change
-    }
-
-    fn swap(&mut self, nodes: &mut [Recorded]) {
-        for (index, node) in &mut self.nodes {
-            mem::swap(node, &mut nodes[*index]);
+        if !retiring.is_empty() {
+            self.leave_behind(retiring.iter().map(|(index, old)| (*index, old)));
+        } else if is_stale {
+            self.footprint.release();
         }
-        for (index, params) in &mut self.values {
-            mem::swap(params, &mut nodes[*index].kernels[0].params);
-        }
-    }
-
-    /// Tells the device, once the nodes have been swapped.
-    fn tell(&self, built: &mut Built, nodes: &[Recorded]) -> Result<()> {
-        for (index, old) in &self.nodes {
-            built.change(*index, old, &nodes[*index])?;
-        }
-        (self.values.iter())
-            .try_for_each(|&(index, _)| built.set_kernel(index, nodes[index].kernels[0].work()))
-    }
-}
-
-impl Graph {
-    /// Leaves in the change what the graph had. If it fails, the graph still has that, and is built
-    /// from it when it is next needed.
-    pub(super) fn make(&mut self, change: &mut Change) -> Result<()> {
-        let mut built = self.take_built()?;
-        // Only now, as building the graph again gives it new conditions.
-        (change.nodes.iter_mut()).for_each(|(index, new)| new.inherit(&self.nodes[*index]));
-        change.swap(&mut self.nodes);
-        let nodes = &mut self.nodes;
-        let mut changed = change
-            .nodes
-            .iter()
-            .map(|(index, old)| (*index, old, &nodes[*index]));
-        let adds_panics =
-            (changed.clone()).any(|(_, old, new)| new.can_panic() && !old.can_panic());
-        let fits = changed.all(|(index, _, new)| built.admits(index, new))
-            && (!adds_panics || built.can_watch(nodes));
-        let outcome = match fits {
-            true => change.tell(&mut built, nodes).map(|()| built),
-            false => Built::new(&self.device, &self.partition, nodes),
-        };
-        self.built = Some(outcome.map_err(|error| {
-            change.swap(nodes);
-            refused(error)
-        })?);
         Ok(())
+    }
+
+    /// Renews all that was worked out from these nodes, which have been replaced in their places.
+    pub(super) fn leave_behind<'a>(&mut self, old: impl Iterator<Item = (usize, &'a Recorded)>) {
+        self.footprint = Footprint::of(&self.nodes);
+        self.waits = self.waits.renewed(&self.nodes);
+        self.retire(old);
     }
 }
 
 impl Recorded {
-    /// The parameters of a node of its kind, if each is one kernel and they differ in nothing else.
-    fn values_from<'a>(&self, new: &'a Self) -> Option<&'a [u8]> {
-        let ([ours], [theirs]) = (&*self.kernels, &*new.kernels) else {
-            return None;
-        };
-        let is_alike = matches!(self.kind, Kind::Launch | Kind::Fill)
-            && ours.source.is_none()
-            && ours.is_like(theirs)
+    /// Takes on the work of `new`. Returns the node as it was, unless a replay has all the same to claim,
+    /// track and keep alive.
+    fn take_work(&mut self, new: &Self) -> Option<Self> {
+        let has_same_footprint = matches!(self.kind, Kind::Launch | Kind::Fill)
             && self.has_same_memory(new)
-            && (self.has_plain_edges, &self.label) == (new.has_plain_edges, &new.label);
-        is_alike.then_some(&theirs.params)
-    }
-
-    /// Takes over what a graph has settled for the node in this place.
-    fn inherit(&mut self, old: &Self) {
-        (self.after, self.is_enabled) = (old.after.clone(), old.is_enabled);
-        if let (Some(new), Some(old)) = (self.kernels.last_mut(), old.kernels.last()) {
-            if matches!(self.kind, Kind::Conditional(..) | Kind::Turn) {
-                new.set_condition(old.condition());
-            }
-            if let Some(handle) = old.handle() {
-                _ = new.set_handle(handle, |_| Ok(()));
+            && self.source() == new.source();
+        if !has_same_footprint {
+            let new = Self {
+                after: self.after.clone(),
+                is_enabled: self.is_enabled,
+                ..new.clone()
+            };
+            return Some(mem::replace(self, new));
+        }
+        for (ours, theirs) in self.kernels.iter_mut().zip(&new.kernels) {
+            match ours.is_launch_of(&theirs.entry, &theirs.config) {
+                true => ours.params.copy_from_slice(&theirs.params),
+                false => *ours = theirs.clone(),
             }
         }
+        self.has_default_edges = new.has_default_edges;
+        self.label.clone_from(&new.label);
+        None
     }
 }
 

@@ -2,16 +2,20 @@
 //!
 //! Every thread of such a kernel first waits until those that it follows are over and their writes
 //! are visible. So it cannot end before them either, and whatever follows it still follows them, as
-//! with plain edges. That holds only while each kernel behind such an edge runs, and is one that waits.
+//! with default edges. That holds only while each kernel behind such an edge runs, and is one that waits.
 
-use super::kernel::Code;
 use super::recorded::{Kind, Recorded};
+use crate::launch::Origin;
 
 impl Recorded {
-    /// Whether it begins with a kernel, and all its kernels may have programmatic edges.
+    /// Whether the node begins with a kernel, and all its kernels may have programmatic edges.
     pub fn may_overlap(&self) -> bool {
-        let is_foreign = (self.kernels.iter()).any(|kernel| matches!(kernel.code, Code::Loaded(_)));
-        !(self.has_plain_edges || self.kernels.is_empty() || is_foreign)
+        // Foreign PTX may not wait. A node with attributes could not take the kernel that stands in for a
+        // disabled one.
+        !self.has_default_edges
+            && (self.kernels.last()).is_some_and(|last| {
+                !matches!(last.origin, Origin::Foreign(_)) && !last.config.has_attributes()
+            })
     }
 }
 

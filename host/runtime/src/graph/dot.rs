@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::recorded::{Kind, Recorded};
 use crate::backend::Conditional;
+use crate::launch::kernel::Kernel;
 
 /// Deeper bodies are indented no further, or the text would grow with the square of the depth.
 const MOST_INDENTS: usize = 16;
@@ -71,14 +72,14 @@ fn body_name(parent: &Recorded, body: u32) -> String {
 }
 
 fn detail(node: &Recorded) -> String {
-    match (&node.kind, node.kernels.last()) {
-        (Kind::Launch, Some(kernel)) => {
-            format!(
-                "\\ngrid {}, block {}",
-                kernel.config.grid, kernel.config.block
-            )
+    match node.kind {
+        Kind::Launch if let Some(Kernel { config, .. }) = node.kernels.last() => {
+            format!("\\ngrid {}, block {}", config.grid, config.block)
         }
-        (Kind::Copy | Kind::Fill, _) => format!("\\n{} bytes", node.memory[0].operand().bytes),
+        Kind::Copy | Kind::Fill => match &node.memory[0].layout {
+            Some(layout) => format!("\\n{layout:?}"),
+            None => format!("\\n{} bytes", node.memory[0].operand().bytes),
+        },
         _ => String::new(),
     }
 }

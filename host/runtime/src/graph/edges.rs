@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::extent::Extent;
 use super::recorded::{After, Kind, Recorded};
-use crate::operand::Access;
+use super::strided::StridedUses;
+use crate::sync::{Access, ByteSet};
 
 /// Where many nodes would each follow more than this many others, they follow one join instead.
 const CROWD: usize = 32;
@@ -17,6 +20,8 @@ pub struct Edges {
     pub nodes: Vec<Recorded>,
     /// By their first address. The nodes hold their memory, so an address means one thing.
     spans: BTreeMap<u64, Span>,
+    /// The uses that have gaps, which are not entered in the spans.
+    strided: StridedUses,
     /// The nodes that hold too many others to be entered in the spans. Each holds more than all before it.
     large: Vec<(usize, Extent)>,
     /// For each node.
@@ -26,11 +31,11 @@ pub struct Edges {
     /// The last node that all later ones follow.
     gate: Option<usize>,
     /// No edge is to be programmatic.
-    are_plain: bool,
+    has_default_edges: bool,
 }
 
 /// Addresses with one history.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Span {
     end: u64,
     writer: Option<usize>,
@@ -44,6 +49,16 @@ impl Span {
         }
         if access == Access::Write && !self.readers.is_empty() {
             after.extend_from_slice(&self.readers);
+        }
+    }
+
+    fn record(&mut self, node: usize, access: Access) {
+        match access {
+            Access::Read => self.readers.push(node),
+            Access::Write => {
+                self.writer = Some(node);
+                self.readers.clear();
+            }
         }
     }
 }
@@ -71,15 +86,22 @@ impl Edges {
     /// Gives the next node its edges, and returns its index. Nodes are large, so this moves none.
     fn link(&mut self, node: &mut Recorded, inside: &[&Recorded]) -> usize {
         let mut after = After::new();
-        for (addresses, access) in uses(node, inside) {
-            self.find_conflicts(addresses, access, &mut after);
+        for (key, bytes, access) in uses(node, inside) {
+            match bytes.is_dense() {
+                true => self.find_conflicts(&bytes.span(), access, &mut after),
+                false => self.find_strided_conflicts(&bytes, access, &mut after),
+            }
+            self.strided.add_conflicts(key, &bytes, access, &mut after);
             for (large, extent) in &self.large {
-                after.extend(extent.conflicts_with(addresses, access).then_some(*large));
+                after.extend(extent.conflicts_with(&bytes, access).then_some(*large));
             }
         }
         let index = self.nodes.len();
-        for (addresses, access) in uses(node, inside) {
-            self.note(index, addresses, access);
+        for (key, bytes, access) in uses(node, inside) {
+            if bytes.is_dense() {
+                self.record(index, &bytes.span(), access);
+            }
+            self.strided.record(index, key, &bytes, access);
         }
         self.follow(node, after);
         index
@@ -88,16 +110,21 @@ impl Edges {
     /// As [`add`](Self::add), for a node that holds more than there are so far. `extent` stands for some
     /// of those, which are not `inside`, and the time does not grow with their number.
     pub fn add_large(&mut self, node: Recorded, inside: &[&Recorded], mut extent: Extent) -> usize {
-        uses(&node, inside).for_each(|(addresses, access)| extent.add(addresses, access));
+        uses(&node, inside).for_each(|(_, bytes, access)| extent.add(&bytes, access));
         let mut after = After::new();
         for (&start, span) in &self.spans {
-            if let Some(access) = extent.access(&(start..span.end)) {
+            if let Some(access) = extent.access(&(start..span.end).into()) {
                 span.add_conflicts(access, &mut after);
             }
         }
+        for (bytes, access, nodes) in self.strided.iter() {
+            if extent.conflicts_with(bytes, access) {
+                after.extend_from_slice(nodes);
+            }
+        }
         for (large, theirs) in &self.large {
-            let conflicts = |(addresses, access)| extent.conflicts_with(addresses, access);
-            after.extend(theirs.ranges().any(conflicts).then_some(*large));
+            let conflicts = |(bytes, access)| extent.conflicts_with(&bytes, access);
+            after.extend(theirs.iter().any(conflicts).then_some(*large));
         }
         self.large.push((self.nodes.len(), extent));
         self.place(node, after)
@@ -120,10 +147,10 @@ impl Edges {
         self.gate = Some(gate);
     }
 
-    /// Has all edges be plain, those so far and those to come.
-    pub fn make_plain(&mut self) {
-        self.are_plain = true;
-        (self.nodes.iter_mut()).for_each(|node| node.has_plain_edges = true);
+    /// Has all edges be default ones, those so far and those to come.
+    pub fn use_default_edges(&mut self) {
+        self.has_default_edges = true;
+        (self.nodes.iter_mut()).for_each(|node| node.has_default_edges = true);
     }
 
     /// Adds a node that no span is to know of.
@@ -146,13 +173,13 @@ impl Edges {
             path: index,
             ..Facts::default()
         };
-        let mut paths = BTreeSet::new();
-        let is_lone = after.len() == 1;
+        let mut paths = (after.len() > 1).then(BTreeSet::new);
         after.retain(|&mut before| {
             let theirs = &mut self.facts[before];
             let distance = u32::try_from(index - before).unwrap_or(u32::MAX);
             let bit = 1_u128.unbounded_shl(distance - 1);
-            let is_implied = !is_lone && (!paths.insert(theirs.path) || facts.recent & bit != 0);
+            let is_implied = (paths.as_mut())
+                .is_some_and(|paths| !paths.insert(theirs.path) || facts.recent & bit != 0);
             facts.recent |= bit | theirs.recent.unbounded_shl(distance);
             theirs.is_followed = true;
             if !is_implied
@@ -167,7 +194,7 @@ impl Edges {
 
         self.facts.push(facts);
         self.open.push(index);
-        (node.after, node.has_plain_edges) = (after, self.are_plain);
+        (node.after, node.has_default_edges) = (after, self.has_default_edges);
     }
 
     fn join(&mut self, nodes: Vec<usize>) -> usize {
@@ -201,6 +228,17 @@ impl Edges {
         }
     }
 
+    /// Finds the conflicts that the spans hold for a use with gaps.
+    fn find_strided_conflicts(&self, bytes: &ByteSet, access: Access, after: &mut After) {
+        let Range { start, end } = bytes.span();
+        let spans = self.spans.range(..end).rev();
+        for (&first, span) in spans.take_while(|(_, span)| span.end > start) {
+            if bytes.overlaps(&(first..span.end).into()) {
+                span.add_conflicts(access, after);
+            }
+        }
+    }
+
     /// Splits the spans that reach over either end, so that their parts share few readers.
     fn cut(&mut self, addresses: &Range<u64>) {
         for at in [addresses.start, addresses.end] {
@@ -229,55 +267,36 @@ impl Edges {
     }
 
     /// It adds no join, as this node must come next.
-    fn note(&mut self, node: usize, addresses: &Range<u64>, access: Access) {
-        match (self.exactly(addresses), access) {
-            (Some(span), Access::Read) => span.readers.push(node),
-            (Some(span), Access::Write) => {
-                span.writer = Some(node);
-                span.readers.clear();
-            }
-            (None, _) => self.note_across(node, addresses, access),
+    fn record(&mut self, node: usize, addresses: &Range<u64>, access: Access) {
+        if let Some(span) = self.exactly(addresses) {
+            return span.record(node, access);
         }
-    }
-
-    fn note_across(&mut self, node: usize, addresses: &Range<u64>, access: Access) {
         // Another of the node's uses may have merged the spans that were cut for this one.
-        for at in [addresses.start, addresses.end] {
-            self.split(at);
-        }
-        let fresh = |end, writer, readers| Span {
-            end,
-            writer,
-            readers,
-        };
+        self.split(addresses.start);
+        self.split(addresses.end);
         if access == Access::Write {
             (self.spans.extract_if(addresses.clone(), |_, _| true)).for_each(drop);
-            (self.spans).insert(
-                addresses.start,
-                fresh(addresses.end, Some(node), Vec::new()),
-            );
-            return;
         }
-        let (mut gaps, mut reached) = (Vec::new(), addresses.start);
+        let (mut gaps, mut reached) = (SmallVec::<[_; 2]>::new(), addresses.start);
         for (&start, span) in self.spans.range_mut(addresses.clone()) {
             gaps.push(reached..start);
             reached = span.end;
-            span.readers.push(node);
+            span.record(node, access);
         }
         gaps.push(reached..addresses.end);
         for gap in gaps.into_iter().filter(|gap| !gap.is_empty()) {
-            self.spans
-                .insert(gap.start, fresh(gap.end, None, vec![node]));
+            let span = self.spans.entry(gap.start).or_default();
+            span.end = gap.end;
+            span.record(node, access);
         }
     }
 }
 
+/// Each use of some bytes, with the key of their allocation.
 fn uses<'a>(
     node: &'a Recorded,
     inside: &'a [&'a Recorded],
-) -> impl Iterator<Item = (&'a Range<u64>, Access)> {
-    let nodes = inside.iter().copied().chain([node]);
-    let memory = nodes.flat_map(|node| &*node.memory);
-    (memory.filter(|held| !held.addresses.is_empty()))
-        .map(|held| (&held.addresses, held.effect.access()))
+) -> impl Iterator<Item = (usize, ByteSet, Access)> {
+    let memory = (inside.iter().copied().chain([node])).flat_map(Recorded::used);
+    memory.map(|used| (used.allocation.key(), used.byte_set(), used.effect.access()))
 }

@@ -1,69 +1,60 @@
-//! What a replay claims, waits for and tells the journal, worked out once for many replays.
+//! What a replay claims, waits for and tells the poison tracker, worked out once for many replays.
 
 use std::sync::Arc;
 use std::{iter, mem};
 
 use smallvec::SmallVec;
 
-use super::recorded::{Kind, Recorded, family};
+use super::recorded::{Kind, Recorded};
 use super::upstream::Upstream;
 use crate::Signal;
-use crate::held::Held;
-use crate::operand::{Access, Effect, Operand, hull};
-use crate::report::{Notes, Source};
-use crate::turns::{self, Wants};
+use crate::memory::{Operand, RetainedOperand};
+use crate::sync::{self, Access, DataFlow, Effect, FailureSource, LockSet};
 
+/// A replay claims at most this many views of one allocation to read, and as many to write.
+const MOST_VIEWS: usize = 8;
+
+#[derive(Default)]
 pub struct Footprint {
-    pub wants: Wants,
+    pub lock_set: LockSet,
     pub segments: Vec<Segment>,
-    pub has_sources: bool,
+    /// How many nodes [have slots](Recorded::has_slot). They are numbered in order, disabled or not.
+    pub slots: usize,
+    /// Whether the nodes have been given the handles that go with those numbers.
+    pub has_handles: bool,
     pub upstream: Upstream,
     is_released: bool,
 }
 
-/// The nodes from one signal or wait to the next, which take one ticket. A signal follows all
+/// The nodes from one signal or wait to the next, which take one submission. A signal follows all
 /// segments before it, and all segments after a wait follow that, so these behave as a stream's
 /// operations do.
 pub struct Segment {
-    /// For each allocation, a range that holds all reads, and one that holds all writes.
-    pub claims: Vec<Held>,
-    pub notes: Arc<Notes>,
-    /// The nodes that take the notes' handles.
-    pub reporters: Vec<usize>,
-    pub end: End,
-}
-
-pub enum End {
-    Signal(Signal),
-    Wait(Signal),
-    Graph,
+    /// All that the nodes read and write, [merged](merge_claims).
+    pub claims: Vec<RetainedOperand>,
+    pub flow: Arc<DataFlow>,
+    /// The [signal](Recorded::signal) that ends it, unless it is the graph's last.
+    pub end: Option<(Signal, Access)>,
 }
 
 impl Footprint {
     pub fn of(nodes: &[Recorded]) -> Self {
-        let ends = steps(nodes).filter_map(|(_, step)| match &step[0].kind {
-            Kind::Signal(signal) => Some(End::Signal(signal.clone())),
-            Kind::Wait(signal) => Some(End::Wait(signal.clone())),
-            _ => None,
-        });
-        let segments = ends.chain([End::Graph]).map(|end| Segment {
+        let signals = nodes.iter().filter_map(Recorded::signal);
+        let ends = signals.map(|(signal, access)| Some((signal.clone(), access)));
+        let segments = ends.chain([None]).map(|end| Segment {
             claims: Vec::new(),
-            notes: Arc::default(),
-            reporters: Vec::new(),
+            flow: Arc::default(),
             end,
         });
         let mut footprint = Self {
-            wants: Wants::default(),
             segments: segments.collect(),
-            has_sources: false,
-            upstream: Upstream::default(),
-            is_released: false,
+            ..Self::default()
         };
         footprint.fill(nodes);
         footprint
     }
 
-    /// Lets go of the memory when that alone has changed, and keeps the room to [`renew`](Self::renew) in.
+    /// Lets go of the memory after a change that leaves the signals as they are, and keeps the room to [`renew`](Self::renew) in.
     pub fn release(&mut self) {
         self.is_released = true;
         (self.segments.iter_mut()).for_each(|segment| segment.claims.clear());
@@ -78,26 +69,17 @@ impl Footprint {
     }
 
     fn fill(&mut self, nodes: &[Recorded]) {
-        let (wants, mut steps) = (Arc::make_mut(&mut self.wants), steps(nodes));
-        wants.clear();
+        let (lock_set, mut steps) = (Arc::make_mut(&mut self.lock_set), steps(nodes));
+        lock_set.clear();
         self.upstream.fill(nodes);
-        for (later, segment) in (0..self.segments.len()).rev().zip(&mut self.segments) {
-            segment.fill((&mut steps).take_while(|(_, step)| step[0].signal().is_none()));
-            if let (Some(&first), Some(&last)) =
-                (segment.reporters.first(), segment.reporters.last())
-                && self.upstream.has_any(first..last + 1)
-            {
-                segment.notes_mut().watched_for = later as u64;
-            }
-            wants.extend(segment.claims.iter().map(want));
-            wants.extend(match &segment.end {
-                End::Signal(signal) => Some((signal.key(), Access::Write)),
-                End::Wait(signal) => Some((signal.key(), Access::Read)),
-                End::Graph => None,
-            });
+        (self.slots, self.has_handles) = (0, false);
+        for segment in &mut self.segments {
+            let steps = (&mut steps).take_while(|(_, step)| step[0].signal().is_none());
+            segment.fill(steps.map(|(_, step)| step), &mut self.slots);
+            lock_set.extend(segment.claims.iter().map(lock_of));
+            lock_set.extend((segment.end.as_ref()).map(|(signal, access)| (signal.key(), *access)));
         }
-        turns::sort(wants);
-        self.has_sources = (self.segments.iter()).any(|segment| segment.notes.has_sources());
+        sync::sort_locks(lock_set);
     }
 }
 
@@ -105,66 +87,77 @@ impl Footprint {
 pub fn steps(nodes: &[Recorded]) -> impl Iterator<Item = (usize, &[Recorded])> {
     let mut next = 0;
     iter::from_fn(move || {
-        let first = next;
-        let step = match nodes.get(first)?.kind {
-            Kind::Conditional(..) => family(nodes, first),
-            _ => &nodes[first..=first],
+        let (first, node) = (next, nodes.get(next)?);
+        next += match node.kind {
+            Kind::Conditional(..) => 1 + node.nested,
+            _ => 1,
         };
-        next += step.len();
-        Some((first, step))
+        Some((first, &nodes[first..next]))
     })
 }
 
-fn want(held: &Held) -> (usize, Access) {
-    (held.allocation.key(), held.effect.access())
+/// The memory that a step's enabled nodes use, with what the step is known to do there.
+pub fn effects(step: &[Recorded]) -> impl Iterator<Item = (&RetainedOperand, Effect)> {
+    let memory = (step.iter().filter(|node| node.is_enabled)).flat_map(Recorded::used);
+    memory.map(|retained| match retained.effect {
+        // A body may not run, so it is not sure to overwrite anything.
+        Effect::Overwrites if step.len() > 1 => (retained, Effect::Writes),
+        effect => (retained, effect),
+    })
+}
+
+fn lock_of(retained: &RetainedOperand) -> (usize, Access) {
+    (retained.allocation.key(), retained.effect.access())
+}
+
+/// Leaves one range for each allocation and access, but keeps a few views with gaps as they are.
+fn merge_claims(claims: &mut Vec<RetainedOperand>) {
+    claims.sort_unstable_by_key(|claim| (lock_of(claim), claim.addresses.start));
+    let mut kept_apart = 0;
+    claims.dedup_by(|next, kept| {
+        if lock_of(next) != lock_of(kept) {
+            kept_apart = 0;
+            return false;
+        }
+        if (&next.addresses, &next.layout) == (&kept.addresses, &kept.layout) {
+            return true;
+        }
+        if (next.layout.is_some() || kept.layout.is_some()) && kept_apart + 1 < MOST_VIEWS {
+            kept_apart += 1;
+            return false;
+        }
+        kept.widen(next);
+        true
+    });
 }
 
 impl Segment {
-    fn fill<'a>(&mut self, steps: impl Iterator<Item = (usize, &'a [Recorded])>) {
-        // The journal shares the notes of a replay that it has not yet judged.
-        match Arc::get_mut(&mut self.notes) {
-            Some(notes) => notes.clear(),
-            None => self.notes = Arc::default(),
+    /// `slots` counts the nodes so far that have slots.
+    fn fill<'a>(&mut self, steps: impl Iterator<Item = &'a [Recorded]>, slots: &mut usize) {
+        // The poison tracker shares the flow of a replay that it has not yet resolved.
+        match Arc::get_mut(&mut self.flow) {
+            Some(flow) => flow.clear(),
+            None => self.flow = Arc::default(),
         }
-        self.reporters.clear();
-        steps.for_each(|(first, step)| self.add(first, step));
-        self.claims.sort_unstable_by_key(want);
-        self.claims.dedup_by(|next, kept| {
-            let is_same = want(next) == want(kept);
-            if is_same {
-                kept.addresses = hull(&kept.addresses, &next.addresses);
+        let flow = Arc::get_mut(&mut self.flow).expect("the flow is now unshared");
+        for step in steps {
+            let mut sources = SmallVec::<[(FailureSource, usize); 4]>::new();
+            for node in step {
+                if node.is_enabled {
+                    let workspace = (node.workspace.iter()).map(|own| {
+                        RetainedOperand::whole(Arc::clone(&own.allocation), Effect::Overwrites)
+                    });
+                    self.claims.extend(node.used().cloned().chain(workspace));
+                    sources.extend(node.source().map(|source| (source, *slots)));
+                }
+                *slots += usize::from(node.has_slot());
             }
-            is_same
-        });
-    }
-
-    fn add(&mut self, first: usize, step: &[Recorded]) {
-        let enabled = (first..).zip(step).filter(|(_, node)| node.is_enabled);
-        let mut sources = SmallVec::<[Source; 4]>::new();
-        for (index, node) in enabled.clone() {
-            let memory = node.memory.iter().chain(&node.workspace);
-            (self.claims).extend(memory.filter(|held| !held.addresses.is_empty()).cloned());
-            if let Some(source) = node.source() {
-                (self.reporters).extend((!matches!(source, Source::Callback(_))).then_some(index));
-                sources.push(source);
-            }
-        }
-        // A body may not run, so it is not sure to overwrite anything.
-        let is_sure = step.len() == 1;
-        let memory = enabled.flat_map(|(_, node)| &node.memory);
-        let operands = memory
-            .map(Held::operand)
-            .map(|operand| match operand.effect {
-                Effect::Overwrites if !is_sure => Operand {
-                    effect: Effect::Writes,
-                    ..operand
-                },
-                _ => operand,
+            let operands = effects(step).map(|(retained, effect)| Operand {
+                effect,
+                ..retained.operand()
             });
-        self.notes_mut().push(operands, sources);
-    }
-
-    fn notes_mut(&mut self) -> &mut Notes {
-        Arc::get_mut(&mut self.notes).expect("`fill` leaves them unshared")
+            flow.push(operands, sources);
+        }
+        merge_claims(&mut self.claims);
     }
 }

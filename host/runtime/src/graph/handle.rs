@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 /// Names a node in its [`Recording`](crate::Recording), in any that takes that one in, and in the
 /// [`Graph`](crate::Graph) that is made or was last updated from it. Elsewhere it is an error.
+#[doc(alias = "CUgraphNode")]
 pub struct Node<Kind> {
     pub(super) recording: u64,
     pub(super) place: usize,
@@ -18,7 +17,7 @@ pub struct Node<Kind> {
 pub(super) struct Origins {
     own: u64,
     /// The ones taken in, each with the place of its first node.
-    nested: HashMap<u64, usize>,
+    pub nested: HashMap<u64, usize>,
 }
 
 impl<Kind> Node<Kind> {
@@ -32,21 +31,11 @@ impl<Kind> Node<Kind> {
 }
 
 impl Origins {
-    /// A number that no other recording has.
-    pub fn new_id() -> u64 {
-        static RECORDINGS: AtomicU64 = AtomicU64::new(0);
-        RECORDINGS.fetch_add(1, Relaxed)
-    }
-
     pub fn new(own: u64) -> Self {
         Self {
             own,
             nested: HashMap::new(),
         }
-    }
-
-    pub fn add(&mut self, recording: u64, first: usize) {
-        self.nested.insert(recording, first);
     }
 
     /// The node's place among the `count` that these have.

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::recorded::{Kind, Recorded};
 use crate::Refusal;
-use crate::held::Held;
+use crate::memory::RetainedOperand;
 
 /// Refuses a node that the device could not put in the old one's place.
 pub fn check_kind(index: usize, old: &Recorded, new: &Recorded) -> Result<(), Refusal> {
@@ -38,15 +38,13 @@ pub fn check_graph(old: &[Recorded], new: &[Recorded]) -> Result<(), Refusal> {
     let pairs = || old.iter().zip(new).enumerate();
     pairs().try_for_each(|(index, (old, new))| check_kind(index, old, new))?;
     for (then, (before, now)) in pairs() {
-        let added = (now.after.iter()).filter(|first| before.after.binary_search(first).is_err());
-        let Some(&earliest) = added.clone().next() else {
+        let is_new = |first: &usize| before.after.binary_search(first).is_err();
+        let mut added = now.after.iter().copied().filter(is_new);
+        let Some(earliest) = added.clone().next() else {
             continue;
         };
         let is_ancestor = ancestors(old, earliest, then);
-        if let Some(&first) = added
-            .into_iter()
-            .find(|&&first| !is_ancestor[first - earliest])
-        {
+        if let Some(first) = added.find(|first| !is_ancestor[first - earliest]) {
             let [first, then] = [first, then].map(|index| new[index].name(index));
             return Err(Refusal::NewEdge { first, then });
         }
@@ -59,10 +57,11 @@ pub fn check_memory(
     nodes: &[Recorded],
     index: usize,
     new: &Recorded,
-    memory: &[Held],
+    memory: &[RetainedOperand],
 ) -> Result<(), Refusal> {
     let conflicts = |other: &Recorded| {
-        (other.memory.iter()).any(|held| memory.iter().any(|ours| ours.conflicts_with(held)))
+        (other.memory.iter())
+            .any(|retained| memory.iter().any(|ours| ours.conflicts_with(retained)))
     };
     let mut relations: SmallVec<[Relation; 256]> = smallvec![Relation::Unknown; nodes.len()];
     let mut holder = Some((index, 0));
@@ -81,12 +80,8 @@ pub fn check_memory(
             |&before: &usize| matches!(relations[before], Relation::Holds(_) | Relation::After);
         relations[at] = match node.parent {
             _ if relations[at] != Relation::Unknown => continue,
-            Some((parent, body)) if relations[parent] != Relation::Holds(body) => {
-                match relations[parent] {
-                    Relation::Parallel => Relation::Parallel,
-                    _ => continue,
-                }
-            }
+            Some((parent, _)) if relations[parent] == Relation::Parallel => Relation::Parallel,
+            Some((parent, body)) if relations[parent] != Relation::Holds(body) => continue,
             _ if node.after.iter().any(leads_on) => Relation::After,
             _ => Relation::Parallel,
         };

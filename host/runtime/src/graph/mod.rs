@@ -2,13 +2,29 @@
 //!
 //! The recorded nodes are the truth. Every rule is checked on them, the same on each device, and
 //! the device's executable is only built from them.
+//!
+//! | To follow | Read |
+//! |---|---|
+//! | Recording | `recording` makes a `recorded` node of each prepared launch, and `edges` orders it |
+//! | Instantiation | `built` makes the device's graph, with the programmatic edges of `dependents` |
+//! | A replay | `replay` claims the memory in the `footprint`, and `reports` gives it room for panics |
+//! | An update | `update` checks new nodes with `hazards`, and `change` puts them in |
+//!
+//! A change leaves some of what was worked out from the nodes stale. The next replay or upload renews it.
+//!
+//! | A change of | `built` | `footprint` |
+//! |---|---|---|
+//! | Values, a grid or a kernel | Is told | Stays |
+//! | Memory, how a node can fail, or whether it is enabled | Is told | `is_released`. Renewing it clears `has_handles` |
+//! | Signals or callbacks, which every `update` replaces | Is told | Is made anew, without `has_handles`. So are the `waits` |
+//! | What the executable does not admit | Is made anew, with no ring | As above. Any new ring clears `has_handles` |
+//! | Anything, if the driver refuses | Is dropped, unless only a `set`'s arguments differed | Stays |
 
 mod built;
 mod change;
 mod dependents;
 mod dot;
 mod edges;
-mod error;
 mod extent;
 mod footprint;
 mod handle;
@@ -19,7 +35,10 @@ pub mod node;
 mod recorded;
 mod recording;
 mod replay;
+mod reports;
 mod retire;
+mod signal;
+mod strided;
 mod tree;
 mod update;
 mod upstream;
@@ -30,17 +49,19 @@ use std::fmt;
 use std::sync::Arc;
 
 use self::built::Built;
-pub use self::error::{GraphError, Refusal};
 use self::footprint::Footprint;
 pub use self::handle::Node;
 use self::handle::Origins;
 use self::recorded::Recorded;
 pub use self::recording::Recording;
+pub use self::signal::{Signal, TimedSignal};
 pub use self::update::Update;
-pub(crate) use self::waits::Waits;
-use crate::embedded::KernelCache;
-use crate::track::Track;
-use crate::{Device, Partition, Result, Stream, confined, partition};
+use self::waits::Waits;
+use crate::backend::no_cuda;
+use crate::device::partition;
+use crate::launch::Preparer;
+use crate::sync::StreamProgress;
+use crate::{Device, GraphError, Partition, Result, Stream};
 
 /// Work that is ready for [`Stream::replay`], which submits all of it with one call of the driver.
 ///
@@ -58,38 +79,37 @@ use crate::{Device, Partition, Result, Stream, confined, partition};
 /// ```
 ///
 /// It keeps all that its nodes use alive. If it is dropped, its replays still run.
+#[doc(alias = "CUgraphExec", alias = "executable graph")]
 pub struct Graph {
-    /// There is none after a change has failed, until it is next needed.
+    /// The device's form of the nodes. There is none after a change has failed, until it is next needed.
     built: Option<Built>,
     nodes: Vec<Recorded>,
     origins: Origins,
     updated_from: Option<Origins>,
-    /// After a change of memory it is released or gone, until the next replay.
-    footprint: Option<Footprint>,
+    /// What a replay claims and tracks. A change of memory releases it, until the next replay.
+    footprint: Footprint,
     waits: Arc<Waits>,
-    /// The stream and the ticket of the last replay, which follows all others.
-    last: Option<(Arc<Track>, u64)>,
-    /// Kept for its room, so that a replay allocates nothing.
-    handles: Vec<u64>,
-    kernels: KernelCache,
+    /// The stream and the submission of the last replay, which follows all others.
+    last: Option<(Arc<StreamProgress>, u64)>,
+    preparer: Preparer,
     partition: Option<Partition>,
     device: Device,
 }
 
 impl Recording {
     /// Makes the graph. Its kernels are already loaded.
+    #[doc(alias = "cuGraphInstantiate")]
     pub fn instantiate(self) -> Result<Graph> {
-        let (mut nodes, origins) = self.tree.flatten(self.edges.nodes);
+        let (nodes, origins) = self.tree.flatten(self.edges.nodes);
         Ok(Graph {
-            built: Some(Built::new(&self.device, &self.partition, &mut nodes)?),
-            footprint: Some(Footprint::of(&nodes)),
+            built: Some(Built::new(&self.device, &self.partition, &nodes)?),
+            footprint: Footprint::of(&nodes),
             waits: Waits::default().renewed(&nodes),
             nodes,
             origins,
             updated_from: None,
             last: None,
-            handles: Vec::new(),
-            kernels: self.kernels,
+            preparer: self.preparer,
             partition: self.partition,
             device: self.device,
         })
@@ -98,14 +118,16 @@ impl Recording {
 
 impl Graph {
     /// Has a stream do the set-up that would otherwise slow the first replay. No node runs.
+    #[doc(alias = "cuGraphUpload")]
     pub fn upload(&mut self, stream: &Stream) -> Result<()> {
         self.check_stream(stream)?;
-        let built = self.take_built()?;
-        (self.built.insert(built).executable).upload(&stream.track.stream)
+        let _state = stream.state()?;
+        (self.ready(stream, 1)?.executable).upload(&stream.progress.stream)
     }
 
     /// The nodes and edges, in Graphviz's language. A disabled node is dashed, and an edge whose
     /// launches overlap is labelled `programmatic`.
+    #[doc(alias = "cuGraphDebugDotPrint")]
     pub fn to_dot(&self) -> String {
         match &self.built {
             Some(built) => dot::of(&self.nodes, &built.leaders),
@@ -124,16 +146,13 @@ impl Graph {
     }
 
     fn take_built(&mut self) -> Result<Built> {
-        confined::check()?;
-        (self.built.take()).map_or_else(
-            || Built::new(&self.device, &self.partition, &mut self.nodes),
-            Ok,
-        )
+        let build = || Built::new(&self.device, &self.partition, &self.nodes);
+        self.built.take().map_or_else(build, Ok)
     }
 
     #[inline(always)]
     fn find<Kind>(&self, node: Node<Kind>) -> Result<usize> {
-        confined::check()?;
+        no_cuda::check()?;
         let count = self.nodes.len();
         match self.origins.find(node, count) {
             Some(index) => Ok(index),

@@ -1,27 +1,26 @@
 //! Nodes that hold other recordings: child graphs and conditional nodes.
 
-use smallvec::smallvec;
-
-use super::kernel::Kernel;
+use super::kernel::Workspace;
 use super::node::Other;
 use super::recorded::{Kind, Recorded};
 use super::tree::Own;
 use crate::backend::Conditional;
-use crate::builtin::Decision;
-use crate::held::Held;
-use crate::operand::{Effect, Operand};
-use crate::report::Source;
-use crate::{GraphError, Node, Readable, Recording, Result, partition};
+use crate::device::partition;
+use crate::launch::builtin::Decision;
+use crate::memory::{Operand, RetainedOperand};
+use crate::sync::Effect;
+use crate::{GraphError, Node, Readable, Recording, Result};
 
 /// Up to this many nodes inside another, each is compared with its neighbours, which gives the fewest edges.
 const FEW: usize = 128;
 
-/// A condition is one `u32`, which kernels write. A node reads it on the device when its turn comes.
+/// A condition is one `u32`, which kernels write. A node reads it on the device, when it runs.
 ///
 /// The handles of a body's nodes go on naming them. A body cannot hold signals or host callbacks,
 /// and a child graph cannot hold signals or conditional nodes.
 impl Recording {
     /// Records all of another recording as one node.
+    #[doc(alias = "cuGraphAddChildGraphNode")]
     pub fn child(&mut self, child: Self) -> Result<Node<Other>> {
         self.check_body(&child, &Kind::Child)?;
         self.unfit_for_body = self.unfit_for_body.or(child.barred(false));
@@ -29,8 +28,9 @@ impl Recording {
     }
 
     /// Runs `then` if the condition is not zero.
+    #[doc(alias = "conditional node")]
     pub fn if_then(&mut self, condition: &impl Readable<u32>, then: Self) -> Result<Node<Other>> {
-        self.branch(Conditional::If, condition, vec![then])
+        self.conditional(Conditional::If, condition, vec![then], None)
     }
 
     /// Runs `then` if the condition is not zero, and else `otherwise`. It needs a driver for CUDA 12.8.
@@ -40,7 +40,7 @@ impl Recording {
         then: Self,
         otherwise: Self,
     ) -> Result<Node<Other>> {
-        self.branch(Conditional::If, condition, vec![then, otherwise])
+        self.conditional(Conditional::If, condition, vec![then, otherwise], None)
     }
 
     /// Runs the body with this index, or none if there is no such body. It needs a driver for CUDA 12.8.
@@ -49,7 +49,7 @@ impl Recording {
         index: &impl Readable<u32>,
         bodies: impl IntoIterator<Item = Self>,
     ) -> Result<Node<Other>> {
-        self.branch(Conditional::Switch, index, bodies.into_iter().collect())
+        self.conditional(Conditional::Switch, index, Vec::from_iter(bodies), None)
     }
 
     /// Runs `body` for as long as the condition is not zero, which is tested before each turn.
@@ -57,73 +57,58 @@ impl Recording {
     /// After `max_turns` the loop ends and the replay goes on. If the condition was still true,
     /// the host gets [`Error::TurnLimit`](crate::Error::TurnLimit). A turn in which a kernel
     /// panics is the last. So is the first, if the loop reads what an earlier node's panic spoiled.
+    #[doc(alias = "conditional node")]
     pub fn while_loop(
         &mut self,
         condition: &impl Readable<u32>,
         max_turns: u64,
-        mut body: Self,
+        body: Self,
     ) -> Result<Node<Other>> {
-        if max_turns == 0 {
-            return Err(GraphError::NothingToRun.into());
-        }
-        let kind = Kind::Conditional(Conditional::While, 1);
-        self.check_body(&body, &kind)?;
-        let condition = self.hold_condition(condition)?;
-        let turns = Held::workspace(&self.device, size_of::<u64>())?;
-        let decide = |max_turns| {
-            let decision = Decision {
-                turns: turns.addresses.start,
-                max_turns,
-                ..decision_by(&condition)
-            };
-            self.device.decide(decision, 0)
-        };
-        let (first, mut again) = (Kernel::from(decide(0)?), Kernel::from(decide(max_turns)?));
-        again.source = Some(Source::Loop(max_turns));
-        body.edges.add_last(Recorded {
-            kernels: smallvec![again],
-            ..Recorded::new(Kind::Turn)
-        });
-        let node = Recorded {
-            kernels: smallvec![first],
-            memory: smallvec![condition],
-            workspace: Some(turns),
-            ..Recorded::new(kind)
-        };
-        Ok(self.nest(node, vec![body]))
+        self.conditional(Conditional::While, condition, vec![body], Some(max_turns))
     }
 
-    fn branch(
+    /// Only a loop has `max_turns`.
+    fn conditional(
         &mut self,
         kind: Conditional,
         condition: &impl Readable<u32>,
-        bodies: Vec<Self>,
+        mut bodies: Vec<Self>,
+        max_turns: Option<u64>,
     ) -> Result<Node<Other>> {
-        let count = u32::try_from(bodies.len()).ok().filter(|count| *count > 0);
-        let count = count.ok_or(GraphError::NothingToRun)?;
-        if (kind, count) != (Conditional::If, 1) && !self.device.backend().has_switches() {
+        let count = u32::try_from(bodies.len()).unwrap_or(0);
+        if count == 0 || max_turns == Some(0) {
+            return Err(GraphError::NothingToRun.into());
+        }
+        if (kind == Conditional::Switch || count > 1) && !self.device.backend().has_switches() {
             return Err(self.unsupported(
                 "ELSE and SWITCH nodes need a driver for CUDA 12.8, which is release 570 or later",
             ));
         }
-        let kind = Kind::Conditional(kind, count);
-        (bodies.iter()).try_for_each(|body| self.check_body(body, &kind))?;
-        let condition = self.hold_condition(condition)?;
-        let node = Recorded {
-            kernels: smallvec![self.device.decide(decision_by(&condition), 0)?.into()],
-            memory: smallvec![condition],
-            ..Recorded::new(kind)
-        };
-        Ok(self.nest(node, bodies))
-    }
-
-    fn hold_condition(&self, condition: &impl Readable<u32>) -> Result<Held> {
+        let mut node = Recorded::new(Kind::Conditional(kind, count));
+        (bodies.iter()).try_for_each(|body| self.check_body(body, &node.kind))?;
         let region = condition.region();
         if region.len != 1 {
             return Err(GraphError::ConditionLength { len: region.len }.into());
         }
-        let operand = Operand::of::<u32>(region, Effect::Reads);
-        Held::new(&self.device, operand, || "the condition".to_owned())
+        let (device, condition) = (&self.device, Operand::of::<u32>(region, Effect::Reads));
+        let name = || "the condition".to_owned();
+        (node.memory).push(RetainedOperand::new(device, condition, name)?);
+
+        let turns = max_turns.map(|_| Workspace::new(device, size_of::<u64>(), None));
+        node.workspace = turns.transpose()?;
+        let mut decision = Decision {
+            value: condition.address,
+            turns: node.workspace.as_ref().map_or(0, Workspace::address),
+            ..Decision::default()
+        };
+        node.kernels.push(device.decide(decision, 0)?);
+        if let Some(max_turns) = max_turns {
+            decision.max_turns = max_turns;
+            let mut end = Recorded::new(Kind::LoopEnd);
+            end.kernels.push(device.decide(decision, 0)?);
+            bodies[0].edges.add_last(end);
+        }
+        Ok(self.nest(node, bodies))
     }
 
     fn check_body(&self, body: &Self, parent: &Kind) -> Result<()> {
@@ -157,7 +142,7 @@ impl Recording {
     }
 
     /// The number of nodes at all depths.
-    fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.tree.place(self.edges.nodes.len())
     }
 
@@ -184,12 +169,5 @@ impl Recording {
         };
         self.tree.add_nest(index, ids, count);
         self.tree.handle(index)
-    }
-}
-
-fn decision_by(condition: &Held) -> Decision {
-    Decision {
-        value: condition.addresses.start,
-        ..Decision::default()
     }
 }

@@ -11,29 +11,34 @@ use bytemuck::Pod;
 
 use super::edges::Edges;
 use super::handle::Origins;
-use super::kernel::hold;
+use super::kernel::Workspace;
 use super::recorded::{Kind, Recorded};
 use super::tree::{Own, Tree};
 use super::{dependents, dot, node};
-use crate::builtin::Pattern;
-use crate::callback::{self, Outcomes};
-use crate::embedded::KernelCache;
-use crate::{Arg, Device, Error, Function, Graph, GraphError, Launch, LaunchConfig, Node};
-use crate::{Partition, Readable, Result, Signal, Writable, confined, lock, transfer};
+use crate::backend::no_cuda;
+use crate::launch::Preparer;
+use crate::memory::{Allocation, RetainedOperand};
+use crate::stream::queue::{Sealed, forward};
+use crate::sync::{Outcomes, run_callback};
+use crate::{
+    Arg, Buffer, Device, Error, Function, Graph, GraphError, Launch, LaunchConfig, Node, Partition,
+    Queue, ReadableTensor, Result, Signal, Stream, WritableTensor, lock,
+};
 
-/// Work that is noted and not run, from which a [`Graph`] is made or updated.
+/// Work that is recorded and not run, from which a [`Graph`] is made or updated.
 ///
 /// A replay gives what the same calls would give in one stream. A node follows the earlier ones
 /// that write what it uses, or read what it writes, and the rest run as parallel branches. The
 /// recording keeps all that its nodes use alive.
 ///
 /// No driver capture is under way meanwhile, so the program may allocate, wait and drop as always.
+#[doc(alias = "CUgraph")]
 pub struct Recording {
     pub(super) edges: Edges,
     pub(super) tree: Tree,
     /// What a child graph in it holds that the body of a conditional node cannot.
     pub(super) unfit_for_body: Option<&'static str>,
-    pub(super) kernels: KernelCache,
+    pub(super) preparer: Preparer,
     /// The keys of the signals that it gives or waits for.
     signals: Vec<usize>,
     pub(super) partition: Option<Partition>,
@@ -55,38 +60,66 @@ impl Device {
     }
 }
 
+impl Partition {
+    /// A recording with no nodes. Its graph runs here, and only this partition's streams replay it.
+    pub fn recording(&self) -> Recording {
+        Recording::new(self.device(), Some(self))
+    }
+
+    /// As [`Device::record`], for a graph that runs here.
+    pub fn record<T>(
+        &self,
+        record: impl FnOnce(&mut Recording) -> Result<T>,
+    ) -> Result<(Graph, T)> {
+        self.recording().complete(record)
+    }
+}
+
+impl Stream {
+    /// A recording whose graph this stream can replay: for its partition, or else for its device.
+    pub fn recording(&self) -> Recording {
+        Recording::new(self.device(), self.partition())
+    }
+}
+
 impl Recording {
-    pub(crate) fn new(device: &Device, partition: Option<&Partition>) -> Self {
+    fn new(device: &Device, partition: Option<&Partition>) -> Self {
         let mut edges = Edges::default();
         if !device.has_dependent_launch() {
-            edges.make_plain();
+            edges.use_default_edges();
         }
         Self {
             edges,
             tree: Tree::new(),
             unfit_for_body: None,
-            kernels: KernelCache::default(),
+            preparer: Preparer::new(device, partition),
             signals: Vec::new(),
             partition: partition.cloned(),
             device: device.clone(),
         }
     }
 
-    pub(crate) fn complete<T>(
-        mut self,
-        record: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<(Graph, T)> {
+    fn complete<T>(mut self, record: impl FnOnce(&mut Self) -> Result<T>) -> Result<(Graph, T)> {
         let value = record(&mut self)?;
         Ok((self.instantiate()?, value))
     }
 
     /// Records a kernel, and loads it. An `unsafe` kernel's promise must hold at every replay.
+    #[inline(always)]
     pub fn launch<'a>(&mut self, call: impl Into<Launch<'a>>) -> Result<Node<node::Kernel>> {
-        self.launch_typed(&call.into())
+        self.launch_call(&call.into())
     }
 
-    fn launch_typed(&mut self, launch: &Launch<'_>) -> Result<Node<node::Kernel>> {
-        let node = Recorded::launch((&self.device, &mut self.kernels), launch, None)?;
+    fn launch_call(&mut self, call: &Launch<'_>) -> Result<Node<node::Kernel>> {
+        no_cuda::check()?;
+        let (device, mut workspace) = (&self.device, None);
+        let launch = self.preparer.prepare(device, call, &mut |bytes| {
+            Ok(workspace
+                .insert(Workspace::new(device, bytes, None)?)
+                .address())
+        })?;
+        let mut node = Recorded::new(Kind::Launch);
+        node.take_launch(device, launch, workspace)?;
         Ok(self.add(node))
     }
 
@@ -101,34 +134,36 @@ impl Recording {
         config: LaunchConfig,
         args: &[Arg<'_>],
     ) -> Result<Node<node::Kernel>> {
-        Ok(self.add(Recorded::launch_raw(&self.device, function, config, args)?))
+        let launch = (self.preparer).prepare_raw(&self.device, function, &config, args)?;
+        let node = Recorded::launch(&self.device, launch, None)?;
+        Ok(self.add(node))
     }
 
     /// Records a copy between any two of buffers, pinned memory and their views.
     pub fn copy<T: Pod>(
         &mut self,
-        to: &mut (impl Writable<T> + ?Sized),
-        from: &(impl Readable<T> + ?Sized),
+        to: &mut (impl WritableTensor<T> + ?Sized),
+        from: &(impl ReadableTensor<T> + ?Sized),
     ) -> Result<Node<node::Copy>> {
-        Ok(self.add(Recorded::copy(&self.device, to, from)?))
+        Ok(self.add(Recorded::copy(&self.device, to, from, None)?))
     }
 
     /// Records setting every element to `value`, which may have up to 64 bytes.
     pub fn fill<T: Pod>(
         &mut self,
-        to: &mut (impl Writable<T> + ?Sized),
+        to: &mut (impl WritableTensor<T> + ?Sized),
         value: T,
     ) -> Result<Node<node::Fill>> {
-        let node = Recorded::fill(&self.device, transfer::written(to), Pattern::of(&value))?;
-        Ok(self.add(node))
+        Ok(self.add(Recorded::fill(&self.device, to, value)?))
     }
 
     /// Records a host callback, which follows all nodes so far, and which all later ones follow.
-    /// It is confined as in [`Stream::call`](crate::Stream::call), and is not called after a fault.
+    /// It has the limits of [`Stream::call`](crate::Stream::call), and is not called after a fault.
+    #[doc(alias = "cuGraphAddHostNode")]
     pub fn call(&mut self, callback: impl FnMut() + Send + 'static) -> Node<node::Other> {
         let (callback, outcomes) = (Mutex::new(callback), Outcomes::default());
         let theirs = Arc::clone(&outcomes);
-        let call = move || callback::run(&theirs, || lock(&callback)());
+        let call = move || run_callback(&theirs, || lock(&callback)());
         self.add_barrier(Kind::Call(Arc::new(Box::new(call)), outcomes))
     }
 
@@ -138,6 +173,7 @@ impl Recording {
     }
 
     /// Adds an edge to a node from an earlier one of the same graph or body.
+    #[doc(alias = "cuGraphAddDependencies")]
     pub fn order<A, B>(&mut self, first: Node<A>, then: Node<B>) -> Result<()> {
         let (earlier, later) = (self.find(first)?, self.find(then)?);
         let reason = if earlier.recording != later.recording {
@@ -151,11 +187,8 @@ impl Recording {
             }
             return Ok(());
         };
-        let (nodes, origins) = self.flattened();
-        let places = [
-            origins.find(first, nodes.len()),
-            origins.find(then, nodes.len()),
-        ];
+        let ((nodes, origins), count) = (self.flattened(), self.len());
+        let places = [origins.find(first, count), origins.find(then, count)];
         let [first, then] = places.map(|at| at.map(|at| nodes[at].name(at)).unwrap_or_default());
         Err(GraphError::Edge {
             first,
@@ -168,7 +201,7 @@ impl Recording {
     /// Has each replay give a signal once all nodes so far have finished. Later nodes go on
     /// meanwhile.
     pub fn signal(&mut self, signal: &Signal) -> Result<Node<node::Other>> {
-        self.note_signal(signal)?;
+        self.add_signal(signal)?;
         let index = (self.edges).add_last(Recorded::new(Kind::Signal(signal.clone())));
         Ok(self.tree.handle(index))
     }
@@ -179,7 +212,7 @@ impl Recording {
     /// These nodes then wait for no more of that replay than they need to. Without this they would
     /// still see its results, by waiting for all of it.
     pub fn wait(&mut self, signal: &Signal) -> Result<Node<node::Other>> {
-        self.note_signal(signal)?;
+        self.add_signal(signal)?;
         let index = (self.edges).add(Recorded::new(Kind::Wait(signal.clone())), &[]);
         self.edges.hold_back(index);
         Ok(self.tree.handle(index))
@@ -195,21 +228,22 @@ impl Recording {
     /// what is given there as mutable. All else that it uses, such as a library's handle and
     /// workspace, must stay valid and free of other use while any replay runs. `calls` must not
     /// end the capture, and nothing may use the stream afterwards.
+    #[doc(alias = "cuStreamBeginCapture", alias = "stream capture")]
     pub unsafe fn capture<E: From<Error>>(
         &mut self,
         memory: &[Arg<'_>],
         calls: impl FnOnce(*mut c_void) -> Result<(), E>,
     ) -> Result<Node<node::Other>, E> {
-        let name = |index| format!("memory {index} of the capture");
-        let memory = hold(&self.device, memory, name)?;
-        let calls = |stream| confined::run("a capture", || calls(stream));
+        let memory = memory.iter().enumerate().filter_map(|(index, arg)| {
+            let name = || format!("memory {index} of the capture");
+            Some(RetainedOperand::new(&self.device, arg.operand()?, name))
+        });
+        let memory = memory.collect::<Result<_>>()?;
+        let calls = |stream| no_cuda::run("a capture", || calls(stream));
         let within = self.partition.as_ref().map(Partition::backend);
-        let Some((captured, (outcome, dropped))) = self.device.backend().capture(within, calls)?
-        else {
-            return Err(self
-                .unsupported("it cannot capture the calls of other libraries")
-                .into());
-        };
+        let no_capture = || self.unsupported("it cannot capture the calls of other libraries");
+        let captured = self.device.backend().capture(within, calls)?;
+        let (captured, (outcome, dropped)) = captured.ok_or_else(no_capture)?;
         drop(dropped);
         outcome.unwrap_or_else(|panic| panic::resume_unwind(panic))?;
         let captured = captured?;
@@ -232,8 +266,9 @@ impl Recording {
     /// On `sm_90` and later it is otherwise launched while they run, and waits on the device. That
     /// is quicker and gives the same results, but its waiting blocks take up room that other work
     /// could use.
+    #[doc(alias = "programmatic dependent launch", alias = "PDL")]
     pub fn disable_dependent_launch(&mut self) {
-        self.edges.make_plain();
+        self.edges.use_default_edges();
     }
 
     /// Names a node in DOT and in errors.
@@ -244,6 +279,7 @@ impl Recording {
     }
 
     /// The nodes and edges, in Graphviz's language.
+    #[doc(alias = "cuGraphDebugDotPrint")]
     pub fn to_dot(&self) -> String {
         let (nodes, _) = self.flattened();
         dot::of(&nodes, &dependents::leaders(&nodes))
@@ -280,7 +316,7 @@ impl Recording {
         self.tree.handle(index)
     }
 
-    fn note_signal(&mut self, signal: &Signal) -> Result<()> {
+    fn add_signal(&mut self, signal: &Signal) -> Result<()> {
         signal.check_device(&self.device)?;
         if self.signals.contains(&signal.key()) {
             let signal = signal.name().to_owned();
@@ -288,6 +324,23 @@ impl Recording {
         }
         self.signals.push(signal.key());
         Ok(())
+    }
+}
+
+impl Sealed for Recording {}
+
+impl Queue for Recording {
+    forward!(self => self);
+
+    fn device(&self) -> &Device {
+        &self.device
+    }
+
+    fn scratch<T: Pod>(&mut self, len: usize) -> Result<Buffer<T>> {
+        let mut buffer = Buffer::new(Allocation::for_graph::<T>(&self.device, len)?, len);
+        let zeroing = Recorded::fill(&self.device, &mut buffer.cast_mut()?, 0_u8)?;
+        self.add::<node::Fill>(zeroing);
+        Ok(buffer)
     }
 }
 

@@ -5,14 +5,9 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
-use super::Waits;
-use super::built::Built;
-use super::footprint::{End, Footprint};
-use super::recorded::{Kind, Recorded};
-use crate::held::Held;
-use crate::operand::Access;
-use crate::operation::Operation;
-use crate::track::Point;
+use crate::memory::RetainedOperand;
+use crate::stream::Operation;
+use crate::sync::{Access, Ring};
 use crate::{Graph, GraphError, Result, Stream};
 
 impl Stream {
@@ -20,119 +15,84 @@ impl Stream {
     ///
     /// Like a launch, it follows whatever conflicts with its nodes' reads and writes, and keeps
     /// their memory alive. It also follows the graph's last replay, in any stream.
+    #[doc(alias = "cuGraphLaunch")]
     pub fn replay(&self, graph: &mut Graph) -> Result<()> {
         graph.check_stream(self)?;
         let clock = &mut self.state()?.clock;
-        let built = match &mut graph.built {
-            Some(built) => built,
-            none => none.insert(Built::new(
-                &graph.device,
-                &graph.partition,
-                &mut graph.nodes,
-            )?),
-        };
-        let footprint = (graph.footprint).get_or_insert_with(|| Footprint::of(&graph.nodes));
-        footprint.renew(&graph.nodes);
+        graph.ready(self, 1)?;
         let mut operation = self.begin(clock);
-        admit(&mut operation, &graph.waits, footprint)?;
+        (operation.locks).take_all(Arc::clone(&graph.footprint.lock_set))?;
+        let mut claims = (graph.footprint.segments.iter()).flat_map(|segment| &segment.claims);
+        if claims.any(is_held_by_host) {
+            return Err(GraphError::HostHoldsMemory.into());
+        }
+        graph.waits.check()?;
 
-        let last = graph
-            .last
-            .as_ref()
-            .filter(|(track, _)| !Arc::ptr_eq(track, &self.track));
-        let submitted = last
-            .map_or(Ok(()), |(track, ticket)| {
-                self.track.follow_to(track, *ticket, operation.clock)
-            })
-            .and_then(|()| {
-                let room = &mut graph.handles;
-                self.submit_graph(&mut operation, (&mut graph.nodes, built, footprint), room)
-            });
+        let submitted = self.submit_graph(&mut operation, graph);
         if submitted.is_err() {
             // The stream's clock may already count on the graph's waits.
             for event in graph.waits.signals().map(|signal| signal.raw()) {
-                _ = self.track.wait(event).or_else(|_| event.synchronize());
+                _ = self.progress.wait(event).or_else(|_| event.synchronize());
             }
             return submitted;
         }
         match &mut graph.last {
-            Some((track, ticket)) if Arc::ptr_eq(track, &self.track) => *ticket = operation.ticket,
-            last => *last = Some((Arc::clone(&self.track), operation.ticket)),
+            Some((progress, submission)) if Arc::ptr_eq(progress, &self.progress) => {
+                *submission = operation.submission
+            }
+            last => *last = Some((Arc::clone(&self.progress), operation.submission)),
         }
-        graph.waits.note_replay();
+        graph.waits.mark_replayed();
         Ok(())
     }
 
-    /// Makes the journal's room for this many unfinished replays now, and not when they first pile up.
-    pub(crate) fn reserve_replays(&self, graph: &mut Graph, replays: usize) -> Result<()> {
-        let footprint = (graph.footprint).get_or_insert_with(|| Footprint::of(&graph.nodes));
-        let segments = footprint.segments.iter();
-        let slots = segments.clone().map(|segment| segment.reporters.len());
-        let room = (replays * segments.len(), slots.max().unwrap_or(0));
-        (self.device().journal()).reserve(self.device().backend(), &self.track, room)
-    }
-
-    fn submit_graph(
-        &self,
-        operation: &mut Operation<'_>,
-        (nodes, built, footprint): (&mut [Recorded], &mut Built, &Footprint),
-        handles: &mut Vec<u64>,
-    ) -> Result<()> {
+    fn submit_graph(&self, operation: &mut Operation<'_>, graph: &mut Graph) -> Result<()> {
+        if let Some((progress, submission)) = &graph.last
+            && !Arc::ptr_eq(progress, &self.progress)
+        {
+            (self.progress).follow_to(progress, *submission, operation.clock)?;
+        }
+        let built = graph.built.as_mut().expect("the graph is ready");
         let mut given = Vec::new();
-        for segment in &footprint.segments {
-            for held in &segment.claims {
-                operation.claim_in_turn(&held.allocation, held.operand())?;
+        for segment in &graph.footprint.segments {
+            for retained in &segment.claims {
+                operation.claim_locked(&retained.allocation, retained.operand())?;
             }
-            if footprint.has_sources || operation.must_note() {
-                handles.clear();
-                operation.note(Arc::clone(&segment.notes), handles)?;
-                for (&index, &handle) in segment.reporters.iter().zip(&*handles) {
-                    if matches!(nodes[index].kind, Kind::Turn) {
-                        built.set_turn(nodes, (index, handle), &footprint.upstream)?;
-                    } else if let Some(kernel) = nodes[index].kernels.last_mut() {
-                        kernel.set_handle(handle, |work| built.set_kernel(index, work))?;
-                    }
-                }
+            if built.ring.is_some() || segment.flow.has_callbacks() || operation.must_track() {
+                operation.track_replay(&segment.flow, built.ring.as_ref().map(Ring::next_row))?;
             }
             match &segment.end {
-                End::Signal(signal) => {
-                    given.push((
-                        signal,
-                        Point::new(&self.track, operation.ticket, operation.clock),
-                    ));
-                }
-                End::Wait(signal) => operation.clock.merge(&signal.last()?.covered),
-                End::Graph => break,
+                Some((signal, Access::Write)) => given.push((signal, operation.point())),
+                Some((signal, Access::Read)) => operation.clock.merge(&signal.last()?.covered),
+                None => break,
             }
-            operation.take_next_ticket();
+            operation.submission += 1;
         }
         // SAFETY: each node is sound to run, and the edges order those that conflict. The claims
-        // order and keep the memory, the journal keeps the slots, the device keeps modules until it
+        // order and keep the memory, the poison tracker keeps the ring, the device keeps modules until it
         // is idle, and the graph keeps callbacks and events until its last replay has finished.
         operation.submit(|stream| unsafe { built.executable.launch(stream) })?;
+        built.ring.iter_mut().for_each(Ring::advance);
         for (signal, point) in given {
-            signal.note_given(point);
+            signal.mark_given(point);
         }
         Ok(())
     }
 }
 
-/// Takes the replay's turn, and refuses one that breaks a rule.
-fn admit(operation: &mut Operation<'_>, waits: &Arc<Waits>, footprint: &Footprint) -> Result<()> {
-    (operation.turn).take_all(Arc::clone(&footprint.wants))?;
-    let mut claims = footprint
-        .segments
-        .iter()
-        .flat_map(|segment| &segment.claims);
-    if claims.any(is_held_by_host) {
-        return Err(GraphError::HostHoldsMemory.into());
+impl Graph {
+    /// Makes room now for this many unresolved replays in a stream, of which `own` are of this graph,
+    /// and not when they first pile up.
+    pub(crate) fn reserve(&mut self, stream: &Stream, replays: usize, own: usize) -> Result<()> {
+        self.ready(stream, own)?;
+        let submissions = replays * self.footprint.segments.len();
+        self.device.poison().reserve(&stream.progress, submissions)
     }
-    Ok(waits.check()?)
 }
 
-fn is_held_by_host(held: &Held) -> bool {
+fn is_held_by_host(retained: &RetainedOperand) -> bool {
     [Access::Read, Access::Write].into_iter().any(|access| {
-        access.conflicts_with(held.effect.access())
-            && held.allocation.guards[access as usize].load(Acquire) > 0
+        access.conflicts_with(retained.effect.access())
+            && retained.allocation.guards[access as usize].load(Acquire) > 0
     })
 }

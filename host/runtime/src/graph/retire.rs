@@ -6,25 +6,27 @@ use std::sync::Arc;
 use std::{mem, slice};
 
 use super::recorded::{Kind, Recorded};
-use crate::track::Track;
-use crate::{Device, Graph, confined};
+use crate::backend::no_cuda;
+use crate::sync::StreamProgress;
+use crate::{Device, Graph};
 
-/// Dropping it drops what it keeps once a ticket has finished, without blocking the host.
+/// When this is dropped, what it keeps is dropped once a submission has finished, without blocking the host.
 struct Retired {
     kept: Vec<Arc<dyn Send + Sync>>,
-    last: (Arc<Track>, u64),
+    last: (Arc<StreamProgress>, u64),
     device: Device,
 }
 
 impl Graph {
-    /// For the nodes that the graph had, where it does not have the same in their places.
+    /// Lets go of the callbacks and events of replaced nodes, after the last replay. Those that the new node in
+    /// the same place also has are not affected.
     pub(super) fn retire<'a>(&self, old: impl Iterator<Item = (usize, &'a Recorded)>) {
         let gone = old.filter_map(|(index, node)| {
             let now = self.nodes.get(index).and_then(needs);
             needs(node).filter(|old| !now.is_some_and(|now| Arc::ptr_eq(old, &now)))
         });
         if let Some(last) = self.last.clone() {
-            confined::drop_when_free(Retired {
+            no_cuda::drop_when_free(Retired {
                 kept: gone.collect(),
                 last,
                 device: self.device.clone(),
@@ -33,10 +35,11 @@ impl Graph {
     }
 }
 
-fn needs(node: &Recorded) -> Option<Arc<dyn Send + Sync>> {
+/// The callback or event that a node's replays use, if it has one.
+pub fn needs(node: &Recorded) -> Option<Arc<dyn Send + Sync>> {
     match &node.kind {
         Kind::Call(call, _) => Some(Arc::clone(call) as _),
-        _ => Some(Arc::clone(node.signal()?.raw()) as _),
+        _ => Some(Arc::clone(node.signal()?.0.raw()) as _),
     }
 }
 
@@ -50,10 +53,10 @@ impl Drop for Graph {
 
 impl Drop for Retired {
     fn drop(&mut self) {
-        let (track, ticket) = &self.last;
-        if !(self.kept.is_empty() || track.has_finished(*ticket)) {
+        let (progress, submission) = &self.last;
+        if !(self.kept.is_empty() || progress.has_finished(*submission)) {
             let kept = Arc::new(mem::take(&mut self.kept));
-            self.device.drop_after(slice::from_ref(track), kept);
+            self.device.drop_after(slice::from_ref(progress), kept);
         }
     }
 }

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::mem;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::handle::{Node, Origins};
 use super::recorded::Recorded;
@@ -13,6 +14,7 @@ use super::recorded::Recorded;
 /// themselves, while a handle has a node's *place*, which also counts the nodes inside earlier ones.
 #[derive(Clone)]
 pub struct Tree {
+    /// A number that no other recording has.
     pub id: u64,
     nests: Nests,
     /// By their ids.
@@ -68,8 +70,9 @@ pub struct Own {
 
 impl Tree {
     pub fn new() -> Self {
+        static RECORDINGS: AtomicU64 = AtomicU64::new(0);
         Self {
-            id: Origins::new_id(),
+            id: RECORDINGS.fetch_add(1, Ordering::Relaxed),
             nests: Nests::default(),
             held: HashMap::new(),
         }
@@ -158,21 +161,18 @@ impl Tree {
             };
             (node.after.iter_mut()).for_each(|before| *before = *first + nests.place(*before));
             node.parent = *parent;
-            node.has_plain_edges |= parent.is_some_and(|(parent, _)| all[parent].has_plain_edges);
+            node.has_default_edges |=
+                parent.is_some_and(|(parent, _)| all[parent].has_default_edges);
             let (place, mut bodies) = (all.len(), Vec::new());
             all.push(node);
 
             let mut next = all.len();
             for (body, &id) in (0..).zip(nests.bodies(index)) {
                 let Level { nodes, nests } = self.held.remove(&id).expect("a body has one parent");
-                origins.add(id, next);
+                origins.nested.insert(id, next);
                 let count = nests.place(nodes.len());
-                bodies.push((
-                    nodes.into_iter().enumerate(),
-                    nests,
-                    Some((place, body)),
-                    next,
-                ));
+                let nodes = nodes.into_iter().enumerate();
+                bodies.push((nodes, nests, Some((place, body)), next));
                 next += count;
             }
             open.extend(bodies.into_iter().rev());

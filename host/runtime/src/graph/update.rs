@@ -2,23 +2,25 @@
 
 #![allow(unsafe_code)]
 
-use std::{hint, mem, ptr};
+use std::{hint, iter, mem};
 
 use bytemuck::Pod;
+use smallvec::SmallVec;
 
 use super::built::Built;
-use super::change::{Change, refused};
-use super::footprint::Footprint;
+use super::change::refused;
 use super::hazards::{check_graph, check_kind, check_memory};
-use super::kernel::{Code, Kernel, hold_buffers};
+use super::kernel::{Workspace, retain};
 use super::node::{self, Switchable};
 use super::recorded::Recorded;
-use crate::backend::Work;
-use crate::builtin::Pattern;
-use crate::held::Held;
-use crate::operand::Ours;
-use crate::{Arg, Error, Function, Graph, Launch, LaunchConfig, Node, Readable, Recording};
-use crate::{Refusal, Result, Writable, confined, partition, shape, transfer};
+use crate::backend::no_cuda;
+use crate::device::partition;
+use crate::launch::Operands;
+use crate::memory::RetainedOperand;
+use crate::{
+    Arg, Error, Function, Graph, Launch, LaunchConfig, Node, ReadableTensor, Recording, Refusal,
+    Result, WritableTensor,
+};
 
 /// What [`Graph::update_or_rebuild`] did.
 #[derive(Clone, Debug)]
@@ -34,73 +36,48 @@ impl Graph {
     /// is checked as any launch is.
     ///
     /// It fails with [`Refusal::Race`] if the new memory would conflict with a parallel branch.
+    #[doc(alias = "cuGraphExecKernelNodeSetParams")]
     #[inline(always)]
     pub fn set<'a>(&mut self, node: Node<node::Kernel>, call: impl Into<Launch<'a>>) -> Result<()> {
-        // As in `Stream::launch`, these checks are nearly free here.
-        let launch = &call.into();
-        match Ours::new(launch.buffers()).filter(|_| shape::asks_nothing(launch)) {
-            Some(buffers) => self.set_plain(node, launch, buffers),
-            None => self.set_any(node, launch),
-        }
+        self.set_call(node, &call.into())
     }
 
-    /// A short way for the commonest change: new values for a plain kernel.
-    fn set_plain(
-        &mut self,
-        node: Node<node::Kernel>,
-        launch: &Launch<'_>,
-        buffers: Ours<'_>,
-    ) -> Result<()> {
-        if let Some(index) = self.origins.find(node, self.nodes.len())
-            && let Some(Recorded {
-                kernels, memory, ..
-            }) = self.nodes.get_mut(index)
-            && let (Some(built), [old]) = (&mut self.built, &mut **kernels)
-            && let Code::Embedded {
-                kernel,
-                is_plain: true,
-                ..
-            } = old.code
-            && ptr::eq(kernel, launch.kernel())
-            && Held::are(memory, buffers)
-            && !confined::is_active()
-        {
-            return set_params(built, index, old, launch.bytes());
-        }
-        hint::cold_path();
-        self.set_any(node, launch)
-    }
-
-    /// It allocates nothing if the kernel and the shape stay the same.
-    #[inline(never)]
-    fn set_any(&mut self, node: Node<node::Kernel>, launch: &Launch<'_>) -> Result<()> {
+    fn set_call(&mut self, node: Node<node::Kernel>, call: &Launch<'_>) -> Result<()> {
         let index = self.find(node)?;
-        let node = &self.nodes[index];
-        if let Some(built) = &mut self.built
-            && let Some(params) = node.params_for(launch)?
-        {
-            let mut swapped = None;
-            if !node.has_memory_of(launch) {
-                let entries = self.kernels.get(&self.device, launch.kernel())?;
-                let held = hold_buffers::<[Held; 8]>(&self.device, entries, launch)?;
-                let held = swapped.insert(held);
-                check_memory(&self.nodes, index, node, held)?;
-            }
-            let node = &mut self.nodes[index];
-            let last = node.kernels.last_mut().expect("it has parameters");
-            set_params(built, index, last, &params)?;
-            if let Some(held) = swapped {
-                node.swap_memory(launch, held);
-                self.footprint.iter_mut().for_each(Footprint::release);
-            }
-            return Ok(());
+        let (device, old, mut workspace) = (&self.device, &self.nodes[index], None);
+        let launch = self.preparer.prepare(device, call, &mut |bytes| {
+            let new = Workspace::new(device, bytes, old.workspace.as_ref())?;
+            Ok(workspace.insert(new).address())
+        })?;
+
+        // A frame loop sets new arguments for every frame, and must not allocate. So if nothing else
+        // differs, no new node is made. Kernels that zero memory for the launch would differ with it.
+        let (kernel, zeroing) = old.kernels.split_last().expect("a launch has a kernel");
+        let has_same_memory = are_same(&old.memory, launch.operands.clone());
+        let differs_only_in_arguments = kernel.is_launch_of(launch.entry, launch.config)
+            && old.workspace == workspace
+            && (has_same_memory || (zeroing.is_empty() && launch.tallies.is_empty()));
+        let Some(built) = self.built.as_mut().filter(|_| differs_only_in_arguments) else {
+            hint::cold_path();
+            let new = Recorded::launch(device, launch, workspace)?;
+            return self.replace(index, new);
+        };
+        let (last, mut new_memory) = (zeroing.len(), None);
+        if !has_same_memory {
+            let memory = new_memory.insert(SmallVec::<[RetainedOperand; 8]>::new());
+            retain(device, launch.operands, memory)?;
+            check_memory(&self.nodes, index, old, memory)?;
         }
-        let new = Recorded::launch(
-            (&self.device, &mut self.kernels),
-            launch,
-            node.workspace.as_ref(),
-        )?;
-        self.replace(index, new)
+        let params = launch.params.get();
+        (built.set_kernel(index, last, kernel, params)).map_err(refused)?;
+        let node = &mut self.nodes[index];
+        (node.kernels.as_mut_slice()[last].params).copy_from_slice(params);
+        if let Some(memory) = new_memory {
+            node.memory.clear();
+            node.memory.extend(memory);
+            self.footprint.release();
+        }
+        Ok(())
     }
 
     /// As [`set`](Self::set), with a kernel of a [`Module`](crate::Module).
@@ -116,46 +93,49 @@ impl Graph {
         args: &[Arg<'_>],
     ) -> Result<()> {
         let index = self.find(node)?;
-        self.replace(
-            index,
-            Recorded::launch_raw(&self.device, function, config, args)?,
-        )
+        let launch = (self.preparer).prepare_raw(&self.device, function, &config, args)?;
+        let new = Recorded::launch(&self.device, launch, None)?;
+        self.replace(index, new)
     }
 
-    /// As [`set`](Self::set), for a copy. Each side must stay device memory, or stay pinned.
+    /// As [`set`](Self::set), for a copy. Each side must stay device memory, or stay pinned. A
+    /// copy that was recorded as dense cannot become strided.
+    #[doc(alias = "cuGraphExecMemcpyNodeSetParams")]
     pub fn set_copy<T: Pod>(
         &mut self,
         node: Node<node::Copy>,
-        to: &mut (impl Writable<T> + ?Sized),
-        from: &(impl Readable<T> + ?Sized),
+        to: &mut (impl WritableTensor<T> + ?Sized),
+        from: &(impl ReadableTensor<T> + ?Sized),
     ) -> Result<()> {
         let index = self.find(node)?;
-        self.replace(index, Recorded::copy(&self.device, to, from)?)
+        let new = Recorded::copy(&self.device, to, from, Some(&self.nodes[index]))?;
+        self.replace(index, new)
     }
 
     /// As [`set`](Self::set), for a fill.
+    #[doc(alias = "cuGraphExecMemsetNodeSetParams")]
     pub fn set_fill<T: Pod>(
         &mut self,
         node: Node<node::Fill>,
-        to: &mut (impl Writable<T> + ?Sized),
+        to: &mut (impl WritableTensor<T> + ?Sized),
         value: T,
     ) -> Result<()> {
         let index = self.find(node)?;
-        let new = Recorded::fill(&self.device, transfer::written(to), Pattern::of(&value))?;
+        let new = Recorded::fill(&self.device, to, value)?;
         self.replace(index, new)
     }
 
     /// Has later replays run a node, or pass over it. Its edges stay, and its memory keeps the
     /// values that it has. The setting outlasts every change but a rebuild.
+    #[doc(alias = "cuGraphNodeSetEnabled")]
     pub fn enable(&mut self, node: Node<impl Switchable>, is_enabled: bool) -> Result<()> {
         let index = self.find(node)?;
         if self.nodes[index].is_enabled != is_enabled {
             let mut built = self.take_built()?;
-            let node = &mut self.nodes[index];
-            node.is_enabled = is_enabled;
-            (built.switch(index, node).map_err(refused))
-                .inspect_err(|_| node.is_enabled ^= true)?;
-            (self.built, self.footprint) = (Some(built), None);
+            (built.switch(index, &self.nodes[index], is_enabled)).map_err(refused)?;
+            self.nodes[index].is_enabled = is_enabled;
+            self.built = Some(built);
+            self.footprint.release();
         }
         Ok(())
     }
@@ -165,8 +145,9 @@ impl Graph {
     /// cost a call of the driver.
     ///
     /// Otherwise it fails with [`Error::UpdateRefused`], and the graph is as it was.
+    #[doc(alias = "cuGraphExecUpdate")]
     pub fn update(&mut self, recording: &Recording) -> Result<()> {
-        confined::check()?;
+        no_cuda::check()?;
         self.device.check_owns(&recording.device, "the recording")?;
         partition::check_same(
             ("the recording", &recording.partition),
@@ -174,12 +155,8 @@ impl Graph {
         )?;
         let (nodes, origins) = recording.flattened();
         check_graph(&self.nodes, &nodes)?;
-        let mut change = Change::between(&self.nodes, &nodes);
-        self.make(&mut change)?;
+        self.change(nodes.iter().enumerate())?;
         self.updated_from = Some(origins);
-        if !change.nodes.is_empty() {
-            self.leave_behind(change.nodes.iter().map(|(index, node)| (*index, node)));
-        }
         Ok(())
     }
 
@@ -190,42 +167,36 @@ impl Graph {
             other => return other.map(|()| Update::InPlace),
         };
         let (nodes, origins) = recording.flattened();
-        let mut nodes = nodes.into_owned();
-        self.built = Some(Built::new(&self.device, &self.partition, &mut nodes)?);
+        let nodes = nodes.into_owned();
+        self.built = Some(Built::new(&self.device, &self.partition, &nodes)?);
         let old = mem::replace(&mut self.nodes, nodes);
         (self.origins, self.updated_from) = (origins, None);
         self.leave_behind(old.iter().enumerate());
         Ok(Update::Rebuilt(refusal))
     }
 
-    /// After these nodes, each with its place, have been replaced.
-    fn leave_behind<'a>(&mut self, old: impl Iterator<Item = (usize, &'a Recorded)>) {
-        self.footprint = None;
-        self.waits = self.waits.renewed(&self.nodes);
-        self.retire(old);
-    }
-
+    /// Checks a new node for one place, and puts it there.
     fn replace(&mut self, index: usize, mut new: Recorded) -> Result<()> {
         let old = &self.nodes[index];
         (new.parent, new.label) = (old.parent, old.label.clone());
-        new.has_plain_edges = old.has_plain_edges;
+        new.has_default_edges = old.has_default_edges;
         check_kind(index, old, &new)?;
-        let has_same_memory = new.has_same_memory(old);
-        if !has_same_memory {
+        if !new.has_same_memory(old) {
             check_memory(&self.nodes, index, &new, &new.memory)?;
         }
-        let is_same_to_journal = has_same_memory && new.source() == old.source();
-        self.make(&mut Change::of(index, new))?;
-        self.footprint.take_if(|_| !is_same_to_journal);
-        Ok(())
+        self.change(iter::once((index, &new)))
     }
 }
 
-/// Changes the parameters of a node's last kernel.
+/// As `Iterator::eq`, which would not be inlined.
 #[inline(always)]
-fn set_params(built: &mut Built, index: usize, kernel: &mut Kernel, params: &[u8]) -> Result<()> {
-    let work = Work::Kernel(&kernel.entry().function, kernel.config, params);
-    built.set_kernel(index, work).map_err(refused)?;
-    kernel.params.copy_from_slice(params);
-    Ok(())
+fn are_same<'a>(memory: &[RetainedOperand], operands: impl Operands<'a>) -> bool {
+    let mut memory = memory.iter();
+    for operand in operands {
+        match memory.next() {
+            Some(retained) if retained == operand => {}
+            _ => return false,
+        }
+    }
+    memory.next().is_none()
 }

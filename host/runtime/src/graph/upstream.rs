@@ -1,14 +1,14 @@
 //! The launches before a loop whose panic would spoil it.
 //!
-//! A loop that is ended early must be one whose results the journal spoils. So this follows the data as
-//! the journal does, and not the edges: a launch that is only ordered before the loop does not count.
+//! A loop that is ended early must be one whose results the poison tracker spoils. So this follows the data as
+//! the poison tracker does, and not the edges: a launch that is only ordered before the loop does not count.
 
 use std::ops::Range;
 
-use super::footprint::steps;
+use super::footprint::{effects, steps};
 use super::recorded::{Kind, Recorded};
-use crate::held::Held;
-use crate::operand::{Effect, overlap};
+use crate::memory::RetainedOperand;
+use crate::sync::{ByteSet, Effect};
 
 /// It keeps its room, so that working it out again allocates nothing.
 #[derive(Default)]
@@ -45,23 +45,18 @@ impl Upstream {
             .map(|&(_, launch)| launch)
     }
 
-    /// Whether a loop watches any launch in these places.
-    pub fn has_any(&self, places: Range<usize>) -> bool {
-        (self.launches.iter()).any(|(_, launch)| places.contains(launch))
-    }
-
     fn trace(&mut self, nodes: &[Recorded], outermost: usize, step: &[Recorded]) {
         let inputs = &mut self.inputs;
         inputs.0.clear();
         inputs.add_reads(step);
         for places in self.earlier.iter().rev() {
             let step = &nodes[places.clone()];
-            if !memory(step).any(|held| held.effect != Effect::Reads && inputs.overlaps(held)) {
+            let mut written = effects(step).filter(|&(_, effect)| effect != Effect::Reads);
+            if !written.any(|(retained, _)| inputs.overlaps(retained)) {
                 continue;
             }
-            // A body may not run, so it is not sure to overwrite anything.
-            (memory(step).filter(|held| held.effect == Effect::Overwrites && step.len() == 1))
-                .for_each(|held| inputs.remove(held));
+            let overwritten = effects(step).filter(|&(_, effect)| effect == Effect::Overwrites);
+            overwritten.for_each(|(retained, _)| inputs.remove(retained));
             inputs.add_reads(step);
             let launches =
                 (places.clone()).filter(|&at| nodes[at].is_enabled && nodes[at].can_panic());
@@ -70,19 +65,21 @@ impl Upstream {
     }
 }
 
-/// Addresses that a loop depends on, sorted by the keys of their allocations.
+/// Bytes that a loop depends on, sorted by the keys of their allocations. In doubt it leaves some out,
+/// which can only let a spoiled loop run on to its bound.
 #[derive(Default)]
-struct Inputs(Vec<(usize, Range<u64>)>);
+struct Inputs(Vec<(usize, ByteSet)>);
 
 impl Inputs {
-    fn overlaps(&self, held: &Held) -> bool {
-        let mut known = self.0[span(&self.0, held.allocation.key())].iter();
-        known.any(|(_, addresses)| overlap(addresses, &held.addresses))
+    fn overlaps(&self, retained: &RetainedOperand) -> bool {
+        let mut known = self.0[span(&self.0, retained.allocation.key())].iter();
+        let written = retained.byte_set();
+        known.any(|(_, bytes)| bytes.intersects(&written) == Some(true))
     }
 
     fn add_reads(&mut self, step: &[Recorded]) {
-        for held in memory(step).filter(|held| held.effect.reads()) {
-            let new = (held.allocation.key(), held.addresses.clone());
+        for (retained, _) in effects(step).filter(|(_, effect)| effect.reads()) {
+            let new = (retained.allocation.key(), retained.byte_set());
             let known = span(&self.0, new.0);
             if !self.0[known.clone()].contains(&new) {
                 self.0.insert(known.end, new);
@@ -90,14 +87,15 @@ impl Inputs {
         }
     }
 
-    fn remove(&mut self, held: &Held) {
-        let gone = &held.addresses;
-        for at in span(&self.0, held.allocation.key()).rev() {
-            if overlap(&self.0[at].1, gone) {
+    fn remove(&mut self, retained: &RetainedOperand) {
+        let gone = retained.byte_set();
+        for at in span(&self.0, retained.allocation.key()).rev() {
+            if self.0[at].1.overlaps(&gone) {
                 let (key, old) = self.0.remove(at);
-                for part in [old.start..gone.start, gone.end..old.end] {
-                    if !part.is_empty() {
-                        self.0.insert(at, (key, part));
+                let (all, cut) = (old.span(), gone.span());
+                for part in [all.start..cut.start, cut.end..all.end] {
+                    if old.is_dense() && !part.is_empty() {
+                        self.0.insert(at, (key, part.into()));
                     }
                 }
             }
@@ -111,10 +109,5 @@ fn span<T>(list: &[(usize, T)], key: usize) -> Range<usize> {
 }
 
 fn has_loop(nodes: &[Recorded]) -> bool {
-    nodes.iter().any(|node| matches!(node.kind, Kind::Turn))
-}
-
-fn memory(step: &[Recorded]) -> impl Iterator<Item = &Held> {
-    let enabled = step.iter().filter(|node| node.is_enabled);
-    (enabled.flat_map(|node| &node.memory)).filter(|held| !held.addresses.is_empty())
+    nodes.iter().any(|node| matches!(node.kind, Kind::LoopEnd))
 }

@@ -1,19 +1,19 @@
 //! Refuses a replay whose waits the driver would skip.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use super::recorded::{Kind, Recorded};
-use crate::signal::WeakSignal;
-use crate::{GraphError, Signal};
+use crate::{GraphError, Signal, backend};
 
 /// The signals that a graph waits for, each with the times that it had been given at the last replay.
 #[derive(Default)]
 pub struct Waits {
     current: Vec<(Signal, AtomicU64)>,
-    /// Those from before an update, which another update may bring back.
-    former: Vec<(WeakSignal, u64)>,
+    /// Those from before an update, which another update may bring back. Each is named by its
+    /// event, which no other signal has.
+    former: Vec<(Weak<backend::Event>, u64)>,
     /// Whether the graph gives a signal before its first wait, as one that asks for an answer does.
     gives_first: bool,
 }
@@ -21,18 +21,19 @@ pub struct Waits {
 impl Waits {
     /// For the nodes of a graph that had these waits.
     pub fn renewed(&self, nodes: &[Recorded]) -> Arc<Self> {
-        let current = self.current.iter();
-        let current = current.map(|(signal, seen)| (signal.downgrade(), seen.load(Relaxed)));
+        let current = (self.current.iter())
+            .map(|(signal, seen)| (Arc::downgrade(signal.raw()), seen.load(Relaxed)));
         let mut waits = Self {
             former: current.chain(self.former.iter().cloned()).collect(),
             ..Self::default()
         };
-        waits.former.retain(|(signal, _)| signal.is_alive());
+        waits.former.retain(|(event, _)| event.strong_count() > 0);
         let mut given = Vec::new();
         for node in nodes {
             match &node.kind {
                 Kind::Wait(signal) => {
-                    let known = waits.former.iter().position(|(old, _)| old.is(signal));
+                    let event = Arc::as_ptr(signal.raw());
+                    let known = (waits.former.iter()).position(|(old, _)| old.as_ptr() == event);
                     let seen = known.map_or(0, |known| waits.former.swap_remove(known).1);
                     waits.current.push((signal.clone(), seen.into()));
                 }
@@ -64,7 +65,7 @@ impl Waits {
         let Some(awaited) = self.unmet().next() else {
             return Ok(());
         };
-        // Follows what each giver is held up by in its turn, to see whether that leads back here.
+        // Follows what each giver is itself held up by, to see whether that leads back here.
         // A ring in which every graph waits first is only a chain of steps that has not started.
         let (mut open, mut visited) = (vec![(awaited.clone(), false)], Vec::new());
         while let Some((signal, has_asker)) = open.pop() {
@@ -86,7 +87,7 @@ impl Waits {
         Err(GraphError::WaitBeforeSignal { signal })
     }
 
-    pub fn note_replay(&self) {
+    pub fn mark_replayed(&self) {
         (self.current.iter()).for_each(|(signal, seen)| seen.store(signal.times_given(), Relaxed));
     }
 }

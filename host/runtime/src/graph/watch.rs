@@ -9,47 +9,49 @@
 use std::mem;
 use std::ops::Range;
 
-use super::kernel::Kernel;
 use super::recorded::Recorded;
-use crate::builtin::{Decision, MOST_WATCHED};
+use crate::launch::builtin::{Decision, MOST_WATCHED};
+use crate::launch::kernel::Kernel;
 use crate::{Device, Result};
 
-/// What the device runs in the place of a [`Kind::Turn`](super::recorded::Kind::Turn)'s kernel.
+/// What the device runs in the place of a [`Kind::LoopEnd`](super::recorded::Kind::LoopEnd)'s kernel.
 pub struct Watch {
     /// From the outermost conditional node to the end of the loop's body.
     pub nodes: Range<usize>,
+    /// The loop's conditional handle.
+    condition: u64,
     /// The last one decides. Any before it watch the launches that it has no room for.
     pub kernels: Vec<Kernel>,
     /// The device may not have the parameters that the kernels have here.
-    is_stale: bool,
+    pub is_stale: bool,
 }
 
 impl Watch {
     /// With room for `count` launches.
-    pub fn new(device: &Device, turn: &Kernel, nodes: Range<usize>, count: usize) -> Result<Self> {
-        let kernel = device.decide(Decision::of(&turn.params), count)?;
+    pub fn new(device: &Device, condition: u64, nodes: Range<usize>, count: usize) -> Result<Self> {
+        let kernel = device.decide(Decision::default(), count)?;
         Ok(Self {
             nodes,
-            kernels: vec![kernel.into(); count.div_ceil(MOST_WATCHED).max(1)],
+            condition,
+            kernels: vec![kernel; count.div_ceil(MOST_WATCHED).max(1)],
             is_stale: true,
         })
     }
 
-    pub fn has_room(&self, nodes: &[Recorded]) -> bool {
+    /// Whether it could watch the launches among these nodes, and `more`.
+    pub fn has_room(&self, nodes: &[Recorded], more: usize) -> bool {
         let watched = nodes[..self.nodes.end].iter();
         let room = self.kernels.iter().map(room);
-        watched.filter(|node| node.can_panic()).count() <= room.sum()
+        watched.filter(|node| node.can_panic()).count() + more <= room.sum()
     }
 
-    /// Takes the values of the recorded kernel and the handles of a replay. If any is new, `tell` must
-    /// pass the kernels on to the device.
-    pub fn set(
-        &mut self,
-        (turn, handle): (&Kernel, u64),
-        mut watched: impl Iterator<Item = u64>,
-        tell: impl FnOnce(&[Kernel]) -> Result<()>,
-    ) -> Result<()> {
-        let mut decision = Decision::of(&turn.params);
+    /// Takes the values of the recorded kernel, the loop's own handle, and those that it watches. It is
+    /// stale if any is new.
+    pub fn set(&mut self, loop_end: &Kernel, handle: u64, mut watched: impl Iterator<Item = u64>) {
+        let mut decision = Decision {
+            condition: self.condition,
+            ..Decision::of(&loop_end.params)
+        };
         for kernel in self.kernels.iter_mut().rev() {
             let words = decision.words((&mut watched, room(kernel)), handle);
             let (places, _) = kernel.params.as_chunks_mut();
@@ -58,11 +60,6 @@ impl Watch {
             }
             decision.value = 0;
         }
-        if self.is_stale {
-            tell(&self.kernels)?;
-            self.is_stale = false;
-        }
-        Ok(())
     }
 }
 

@@ -4,9 +4,10 @@ use std::ffi::c_void;
 use std::panic;
 use std::sync::Arc;
 
-use crate::allocation::Allocation;
-use crate::operand::{Access, Operand};
-use crate::{Arg, Error, Result, Stream, confined};
+use crate::backend::no_cuda;
+use crate::memory::{Allocation, Operand};
+use crate::sync::Access;
+use crate::{Arg, Error, Result, Stream};
 
 impl Stream {
     /// Lets `calls` submit work to this stream's `CUstream`, with the device's context current. That
@@ -32,18 +33,18 @@ impl Stream {
         calls: impl FnOnce(*mut c_void) -> Result<T, E>,
     ) -> Result<T, E> {
         let (device, mut ran) = (self.device(), None);
-        confined::check()?;
+        no_cuda::check()?;
         let raw = self.raw().ok_or_else(|| super::no_raw_streams(device))?;
         let name = |index| format!("memory {index} of the loan");
         let operands = (memory.iter().enumerate()).filter_map(|(i, arg)| Some((i, arg.operand()?)));
         for (index, operand) in operands.clone() {
             let usage = &operand.allocation(device, || name(index))?.usage;
-            if device.journal().is_open() && usage.pending(Access::Read).is_empty() {
-                device.journal().check(operand)?;
+            if device.poison().is_open() && usage.pending(Access::Read).is_empty() {
+                device.poison().check(operand)?;
             }
         }
 
-        let run = || ran = Some(confined::run("a loan of a stream", || calls(raw)));
+        let run = || ran = Some(no_cuda::run("a loan of a stream", || calls(raw)));
         // What `calls` drops may need the stream, which is free again after this block.
         {
             let clock = &mut self.state()?.clock;
@@ -59,17 +60,17 @@ impl Stream {
         outcome.unwrap_or_else(|panic| panic::resume_unwind(panic))
     }
 
-    /// Readies memory for work in this stream that the journal will not hear of. So if a panic may
+    /// Readies memory for work in this stream that the poison tracker will not hear of. So if a panic may
     /// bear on it, this waits to learn whether one has.
     pub(super) fn hand_over(
         &self,
         allocation: &Arc<Allocation>,
         operand: Operand<'_>,
     ) -> Result<()> {
-        let journal = self.device().journal();
-        if journal.is_open() {
+        let poison = self.device().poison();
+        if poison.is_open() {
             allocation.usage.synchronize(Access::Read)?;
-            journal.check(operand)?;
+            poison.check(operand)?;
         }
         self.transfer(&[operand], |_| Ok(()))
     }

@@ -7,12 +7,11 @@ use std::sync::atomic::fence;
 
 use bytemuck::Pod;
 
-use super::{InteropError, Owner};
-use crate::allocation::{ALIGN, Allocation};
-use crate::operand::{Effect, Operand};
-use crate::transfer::written;
-use crate::view::Span;
-use crate::{Buffer, Device, DeviceId, Readable, Result, Stream, confined};
+use crate::backend::no_cuda;
+use crate::memory::{ALIGN, Allocation, Operand, Owner};
+use crate::stream::transfer::written;
+use crate::sync::Effect;
+use crate::{Buffer, Device, DeviceId, InteropError, Readable, Result, Stream};
 
 impl Stream {
     /// Another library's device memory as a buffer, whose `len` elements are ready at this point of
@@ -37,19 +36,14 @@ impl Stream {
     ) -> Result<Buffer<T>> {
         let device = self.device();
         let owner = Owner::new(device, owner);
-        confined::check()?;
+        no_cuda::check()?;
         let bytes = len as u128 * size_of::<T>() as u128;
         let address = match bytes {
             0 => align_of::<T>().max(ALIGN) as u64,
-            _ => address,
+            _ => check_memory::<T>(device, address, bytes).map(|()| address)?,
         };
-        if let Some(reason) = objection::<T>(device, address, bytes)? {
-            return Err(InteropError::Memory { address, reason }.into());
-        }
-        let mut buffer = Buffer {
-            allocation: Allocation::adopted(device, address, bytes as usize, owner),
-            span: Span::new(address, len),
-        };
+        let allocation = Allocation::adopted(device, address, bytes as usize, owner);
+        let mut buffer = Buffer::new(allocation, len);
         self.transfer(&[written(&mut buffer)], |_| Ok(()))?;
         Ok(buffer)
     }
@@ -65,13 +59,12 @@ impl Stream {
     /// The memory must be used, and freed, only after this point of the stream.
     pub unsafe fn hand_back<O: 'static>(&self, buffer: &mut Buffer<impl Pod>) -> Result<O> {
         let owner = self.take_owner(buffer)?;
-        buffer.allocation = Allocation::empty(self.device());
-        buffer.span = Span::new(buffer.allocation.address(), 0);
+        *buffer = Buffer::new(Allocation::empty(self.device()), 0);
         Ok(owner)
     }
 
     fn take_owner<T: Pod, O: 'static>(&self, buffer: &Buffer<T>) -> Result<O> {
-        confined::check()?;
+        no_cuda::check()?;
         let refusal = |reason: &str| InteropError::HandBack {
             reason: reason.to_owned(),
         };
@@ -92,36 +85,33 @@ impl Stream {
     }
 }
 
-/// Why these bytes cannot be elements on this device, as far as can be known.
-fn objection<T>(device: &Device, address: u64, bytes: u128) -> Result<Option<String>> {
+/// Fails if these bytes cannot be elements on this device, as far as can be known.
+fn check_memory<T>(device: &Device, address: u64, bytes: u128) -> Result<()> {
+    let refuse = |reason| Err(InteropError::Memory { address, reason }.into());
     let (align, end) = (align_of::<T>(), u128::from(address) + bytes);
-    if bytes == 0 {
-        return Ok(None);
-    }
     if !address.is_multiple_of(align as u64) {
         let element = type_name::<T>();
-        return Ok(Some(format!(
-            "`{element}` must be aligned to {align} bytes"
-        )));
+        return refuse(format!("`{element}` must be aligned to {align} bytes"));
     }
-    let not_device_memory = || "it is not device memory".to_owned();
-    let Some(context) = device.backend().context() else {
-        return Ok((address == 0 || end > u64::MAX.into()).then(not_device_memory));
+    let found = match device.backend().context() {
+        Some(context) => context.memory_at(address)?,
+        None if address != 0 && end <= u64::MAX.into() => return Ok(()),
+        None => None,
     };
-    let Some(found) = context.memory_at(address)? else {
-        return Ok(Some(not_device_memory()));
+    let Some(found) = found else {
+        return refuse("it is not device memory".to_owned());
     };
     let (its, ours) = (DeviceId::Gpu(found.gpu as usize), device.info().id);
-    Ok(if its != ours {
-        Some(format!("it is on {its}, not on {ours}"))
+    if its != ours {
+        refuse(format!("it is on {its}, not on {ours}"))
     } else if found.is_in_another_context {
-        Some("it is not in the GPU's primary context".to_owned())
+        refuse("it is not in the GPU's primary context".to_owned())
     } else if end > found.addresses.end.into() {
         let left = found.addresses.end.saturating_sub(address);
-        Some(format!(
+        refuse(format!(
             "its allocation ends after {left} bytes, and the elements take {bytes}"
         ))
     } else {
-        None
-    })
+        Ok(())
+    }
 }

@@ -3,15 +3,9 @@
 #![allow(unsafe_code)]
 
 pub mod dlpack;
-mod error;
 mod lend;
 mod memory;
-mod owner;
 mod stream;
-
-pub use error::InteropError;
-pub use owner::Owner;
-pub use stream::Visit;
 
 use crate::{Device, Error};
 

@@ -5,16 +5,10 @@ use std::sync::Arc;
 
 use warpsmith_driver::{ForeignStream, sys};
 
-use super::{InteropError, Owner};
-use crate::track::Track;
-use crate::{Device, Priority, Result, Stream, confined};
-
-/// While it lasts, a track's work goes to another library's stream. Memory and events keep a track
-/// for much longer, so it then goes on in a stream of our own.
-pub struct Visit {
-    track: Arc<Track>,
-    _owner: Owner,
-}
+use crate::backend::no_cuda;
+use crate::memory::Owner;
+use crate::stream::AdoptedStream;
+use crate::{Device, InteropError, Priority, Result, Stream};
 
 impl Device {
     /// Another library's `CUstream` as a stream, which is never destroyed by this crate. Null and 1
@@ -39,12 +33,12 @@ impl Device {
         owner: impl Send + 'static,
     ) -> Result<Stream> {
         let owner = Owner::new(self, owner);
-        confined::check()?;
+        no_cuda::check()?;
         let context = (self.backend().context()).ok_or_else(|| super::no_raw_streams(self))?;
         let refuse = |reason| Err(InteropError::Stream { reason }.into());
         let raw = match raw {
-            _ if raw.is_null() => sys::STREAM_LEGACY,
-            _ if raw == sys::STREAM_PER_THREAD => {
+            _ if raw.is_null() => sys::CU_STREAM_LEGACY,
+            _ if raw == sys::CU_STREAM_PER_THREAD => {
                 return refuse(
                     "the per-thread default stream is another in each thread. Adopt the legacy one, which is ordered with them all",
                 );
@@ -63,19 +57,13 @@ impl Device {
             }
         };
         let mut stream = self.stream_with(Priority::Level(priority))?;
-        // SAFETY: ours is new, theirs is of its context, and the visit ends before the owner does.
-        unsafe { stream.track.stream.visit(raw) };
-        let visit = Visit {
-            track: Arc::clone(&stream.track),
+        // SAFETY: ours is new, theirs is of its context, and the redirect ends before the owner does.
+        unsafe { stream.progress.stream.redirect(raw) };
+        let adopted = AdoptedStream {
+            progress: Arc::clone(&stream.progress),
             _owner: owner,
         };
-        stream.visit = Some(Arc::new(visit.into()));
+        stream.adopted = Some(Arc::new(adopted.into()));
         Ok(stream)
-    }
-}
-
-impl Drop for Visit {
-    fn drop(&mut self) {
-        self.track.stream.leave();
     }
 }

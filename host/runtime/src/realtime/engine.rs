@@ -5,9 +5,10 @@ use std::time::Instant;
 
 use bytemuck::Pod;
 
-use crate::{MemoryKind, ReadGuard, Result};
+use crate::{Error, MemoryKind, ReadGuard, Result};
 
-/// What runs a loop's frames: [`Replayed`](super::Replayed) or [`Resident`](super::Resident).
+/// What runs a loop's frames: [`Replayed`](super::Replayed) or [`Resident`](super::Resident). It is
+/// sealed.
 pub trait Engine: Run<<Self as Engine>::Input, <Self as Engine>::Output> {
     /// An element of a frame's input.
     type Input: Pod;
@@ -15,33 +16,41 @@ pub trait Engine: Run<<Self as Engine>::Input, <Self as Engine>::Output> {
     type Output: Pod;
 }
 
-/// Other crates cannot name it. The loop numbers its frames, and keeps within its depth.
+/// An engine's methods. Other crates cannot name this trait, which seals [`Engine`]. The loop
+/// numbers its frames from 0, and gives them its layout's slots in rotation. It uses a slot again only
+/// once the result of its last frame has been checked.
 pub trait Run<I: Pod, O> {
-    /// The input of the next frame, whose slot is free.
-    fn fill<T>(&mut self, frame: u64, write: impl FnOnce(&mut [I]) -> T) -> Result<T>;
+    /// Lets `write` fill the input of the next frame, and starts it. After an error that frame is not
+    /// in flight.
+    fn submit<F: From<Error>>(
+        &mut self,
+        slot: usize,
+        write: impl FnOnce(&mut [I]) -> Result<(), F>,
+    ) -> Result<(), F>;
 
-    /// Starts the frame that was filled. After an error it is not in flight.
-    fn submit(&mut self, frame: u64) -> Result<()>;
-
-    /// Both, for an input of the right length.
-    fn submit_copy(&mut self, frame: u64, input: &[I]) -> Result<()> {
-        self.fill(frame, |slot| slot.copy_from_slice(input))?;
-        self.submit(frame)
+    /// As [`submit`](Self::submit), with a copy of `input`, which has the right length.
+    fn submit_copy(&mut self, slot: usize, input: &[I]) -> Result<()> {
+        self.submit(slot, |own| {
+            own.copy_from_slice(input);
+            Ok(())
+        })
     }
 
     /// Whether the oldest frame in flight has ended. It does not wait.
-    fn is_done(&mut self, frame: u64, now: Instant) -> Result<bool>;
+    fn is_done(&mut self, frame: u64, slot: usize, now: Instant) -> Result<bool>;
 
-    /// Follows once [`is_done`](Self::is_done) has said yes, and fails if the frame has no result.
-    fn judge(&mut self, frame: u64) -> Result<()>;
+    /// Fails if the frame has no result. It is called once, after [`is_done`](Self::is_done) has
+    /// said that the frame has ended.
+    fn check_result(&mut self, slot: usize) -> Result<()>;
 
-    /// Of a frame whose slot has not been used again.
-    fn input(&self, frame: u64) -> Result<Lent<'_, I>>;
+    /// The input of the slot's last frame.
+    fn input(&self, slot: usize) -> Result<Lent<'_, I>>;
 
-    /// Of the frame that was last judged.
-    fn output(&self, frame: u64) -> Result<Lent<'_, O>>;
+    /// The output of the frame whose result was last checked.
+    fn output(&self, slot: usize) -> Result<Lent<'_, O>>;
 
-    /// The host has time to spare before the next frame.
+    /// Called when no frame is in flight and none is due, so that the engine can do its
+    /// housekeeping.
     fn rest(&mut self, _now: Instant) {}
 }
 

@@ -6,7 +6,8 @@ use std::{fmt, hint, thread};
 
 use super::engine::Lent;
 use super::{Engine, FrameError};
-use crate::{Device, Error, Result, confined};
+use crate::backend::no_cuda;
+use crate::{Device, Error, Result};
 
 const MOST_IN_FLIGHT: usize = 1024;
 
@@ -109,13 +110,13 @@ impl<E: Engine> FrameLoop<E> {
             return Err(FrameError::InputLength { expected, given }.into());
         }
         let number = self.next_number()?;
-        self.engine.submit_copy(number, input)?;
+        self.engine.submit_copy(self.slot(number), input)?;
         self.submitted += 1;
         Ok(number)
     }
 
-    /// As [`submit`](Self::submit), but `write` fills the input in place. It finds an earlier
-    /// frame's there.
+    /// As [`submit`](Self::submit), but `write` fills the input in place. The slot still holds an
+    /// earlier frame's input.
     pub fn submit_with(&mut self, write: impl FnOnce(&mut [E::Input])) -> Result<u64> {
         self.try_submit_with(|input| {
             write(input);
@@ -129,10 +130,14 @@ impl<E: Engine> FrameLoop<E> {
         write: impl FnOnce(&mut [E::Input]) -> Result<(), F>,
     ) -> Result<u64, F> {
         let number = self.next_number()?;
-        self.engine.fill(number, write)??;
-        self.engine.submit(number)?;
+        self.engine.submit(self.slot(number), write)?;
         self.submitted += 1;
         Ok(number)
+    }
+
+    /// The slot that a frame takes.
+    pub(super) fn slot(&self, number: u64) -> usize {
+        (number % self.layout.in_flight as u64) as usize
     }
 
     pub(super) fn has_room(&self) -> bool {
@@ -141,7 +146,7 @@ impl<E: Engine> FrameLoop<E> {
 
     /// Fails unless the next frame has a slot.
     fn next_number(&mut self) -> Result<u64> {
-        confined::check()?;
+        no_cuda::check()?;
         match self.in_flight() {
             _ if self.has_room() => Ok(self.submitted),
             in_flight => Err(self.refusal(FrameError::Full { in_flight })),
@@ -150,23 +155,19 @@ impl<E: Engine> FrameLoop<E> {
 
     /// Waits for the oldest frame in flight. A frame in which a kernel panicked is an error.
     pub fn receive(&mut self) -> Result<Frame<'_, E::Output>> {
-        let number = self.wait()?;
+        self.wait(None)?;
+        let number = self.retire()?;
         self.frame(number)
     }
 
     /// As [`receive`](Self::receive), but it gives up at `deadline`. The frame then stays in flight,
     /// with its memory, and is still the next to be received.
     pub fn receive_by(&mut self, deadline: Instant) -> Result<Option<Frame<'_, E::Output>>> {
-        loop {
-            let now = Instant::now();
-            if self.is_done(now)? {
-                let number = self.retire()?;
-                return self.frame(number).map(Some);
-            } else if now >= deadline {
-                return Ok(None);
-            }
-            self.pause();
+        if !self.wait(Some(deadline))? {
+            return Ok(None);
         }
+        let number = self.retire()?;
+        self.frame(number).map(Some)
     }
 
     pub(super) fn check_idle(&mut self) -> Result<()> {
@@ -176,7 +177,8 @@ impl<E: Engine> FrameLoop<E> {
         }
     }
 
-    /// The cause to report when frames are in the way, which may be that they will never end.
+    /// The error for a call that frames in flight are in the way of. If those have failed, that
+    /// failure is the better cause.
     #[cold]
     fn refusal(&mut self, error: FrameError) -> Error {
         self.is_done(Instant::now()).err().unwrap_or(error.into())
@@ -184,10 +186,10 @@ impl<E: Engine> FrameLoop<E> {
 
     /// Whether the oldest frame has ended.
     pub(super) fn is_done(&mut self, now: Instant) -> Result<bool> {
-        confined::check()?;
+        no_cuda::check()?;
         match self.in_flight() {
             0 => Err(FrameError::Empty.into()),
-            _ => self.engine.is_done(self.received, now),
+            _ => (self.engine).is_done(self.received, self.slot(self.received), now),
         }
     }
 
@@ -195,24 +197,28 @@ impl<E: Engine> FrameLoop<E> {
     pub(super) fn retire(&mut self) -> Result<u64> {
         let number = self.received;
         self.received += 1;
-        self.engine.judge(number).map(|()| number)
+        self.engine.check_result(self.slot(number)).map(|()| number)
     }
 
-    /// The same, after waiting for that.
-    pub(super) fn wait(&mut self) -> Result<u64> {
-        while !self.is_done(Instant::now())? {
+    /// Spins until the oldest frame has ended, or any deadline has come. Returns whether it has ended.
+    pub(super) fn wait(&mut self, deadline: Option<Instant>) -> Result<bool> {
+        loop {
+            let now = Instant::now();
+            let is_done = self.is_done(now)?;
+            if is_done || deadline.is_some_and(|deadline| now >= deadline) {
+                return Ok(is_done);
+            }
             self.pause();
         }
-        self.retire()
     }
 
     /// The frame that was last retired.
     pub(super) fn frame(&self, number: u64) -> Result<Frame<'_, E::Output>> {
-        let output = self.engine.output(number)?;
+        let output = self.engine.output(self.slot(number))?;
         Ok(Frame { number, output })
     }
 
-    /// One turn of a wait. The emulator needs the processor too.
+    /// Pauses between two polls. The emulator runs on this processor, so there it yields.
     pub(super) fn pause(&self) {
         match self.is_emulated {
             true => thread::yield_now(),

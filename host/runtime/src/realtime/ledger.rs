@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use super::{Report, Schedule};
 
-/// Its numbers are the schedule's, and its times run from when the first frame was due.
+/// Frame numbers here are the schedule's, and times run from when the first frame was due.
 pub struct Ledger {
     pub schedule: Schedule,
-    /// Its count of frames is the number of the first that has no outcome yet.
+    /// `report.frames` is also the number of the first frame that has no outcome yet.
     pub report: Report,
     /// The next frame to submit.
-    unsent: u64,
+    pub unsent: u64,
     /// The frames in flight, oldest first.
     flying: VecDeque<u64>,
     /// Frames that were never submitted, since a result last came.
@@ -20,7 +20,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// With no more than `depth` frames in flight, it allocates nothing after this.
+    /// While at most `depth` frames are in flight, the ledger allocates nothing more.
     pub fn new(schedule: Schedule, depth: usize) -> Self {
         Self {
             schedule,
@@ -31,12 +31,7 @@ impl Ledger {
         }
     }
 
-    /// The next frame to submit.
-    pub fn unsent(&self) -> u64 {
-        self.unsent
-    }
-
-    /// When that is due, which past the end of the schedule is never.
+    /// When the next frame to submit is due. Past the end of the schedule, that is never.
     pub fn due(&self) -> Duration {
         match self.unsent < self.schedule.frames {
             true => self.schedule.due(self.unsent),
@@ -44,15 +39,15 @@ impl Ledger {
         }
     }
 
-    /// Notes that it was submitted.
+    /// Records that the next frame has been submitted.
     pub fn send(&mut self) {
         self.flying.push_back(self.unsent);
         self.unsent += 1;
     }
 
-    /// Notes that the oldest frame's result came at this time, and returns its number. Those that were
-    /// dropped meanwhile could have had theirs no sooner, and leaving them out would hide the worst of
-    /// a stall.
+    /// Records that the oldest frame's result came at this time, and returns its number. The frames
+    /// that were dropped meanwhile get their latencies from the same time: they could have had no
+    /// earlier result, and leaving them out would hide the worst of a stall.
     pub fn land(&mut self, time: Duration) -> Option<u64> {
         let oldest = self.flying.pop_front();
         for number in self.dropped.drain(..).flatten().chain(oldest) {
@@ -61,7 +56,7 @@ impl Ledger {
         oldest
     }
 
-    /// Notes that the next frame has an outcome.
+    /// Counts the outcome of the next frame.
     pub fn count(&mut self, is_late: bool) {
         self.report.frames += 1;
         self.report.misses += u64::from(is_late);

@@ -11,11 +11,12 @@ use std::time::Duration;
 use warpsmith_abi::frames::{self, BLANK, Seal, Status};
 
 use super::words::{self, LINE, WORD};
-use crate::allocation::Allocation;
-use crate::track::Tenant;
+use crate::backend::implicit_sync::PersistentKernel;
+use crate::memory::Allocation;
 use crate::{Device, Result, lock};
 
-/// How often one call looks for a reply. A look is far quicker than what the caller does between calls.
+/// How often one call polls for a reply. A poll is far quicker than what the caller does between
+/// calls.
 const POLLS: usize = 128;
 
 /// Like all pinned memory, it is released only once the device is idle.
@@ -25,8 +26,9 @@ pub struct Mailbox {
     position: Mutex<Position>,
 }
 
+#[derive(Default)]
 struct Position {
-    /// How many have been sealed.
+    /// How many frames have been sealed.
     frames: u64,
     launches: u64,
     /// Whether the last launch is to serve more frames.
@@ -35,35 +37,33 @@ struct Position {
 
 /// Which lines of a reply have been copied. They may arrive in any order.
 #[derive(Default)]
-pub struct Progress {
-    /// All before this one have.
+pub struct CopiedLines {
+    /// Every line before this one has been copied.
     first: usize,
-    /// A bit for each of the 64 from there on.
+    /// A bit for each of the 64 lines from `first` on, set if it has been copied.
     copied: u64,
 }
 
 impl Mailbox {
-    /// The slots that it takes. Beside those in flight, the kernel polls one, and one is being blanked.
+    /// The slots that a mailbox needs. Beside those in flight, the kernel polls one, and one is
+    /// being blanked.
     pub fn slots(in_flight: usize) -> usize {
         (in_flight + 2).next_power_of_two()
     }
 
     pub fn new(device: &Device, shape: frames::Mailbox) -> Result<Self> {
         device.make_room()?;
+        let bytes = shape.bytes(device.backend().shared_bytes() as usize);
         let mailbox = Self {
-            memory: Allocation::pinned::<u8>(device, shape.bytes())?,
+            memory: Allocation::pinned::<u8>(device, bytes)?,
             shape,
-            position: Mutex::new(Position {
-                frames: 0,
-                launches: 0,
-                is_open: false,
-            }),
+            position: Mutex::default(),
         };
         (0..shape.slots as u64).for_each(|frame| mailbox.blank(frame));
         Ok(mailbox)
     }
 
-    /// What the kernel takes.
+    /// The words of the kernel's `Frames` parameter.
     pub fn params(&self) -> [u64; 3] {
         let [first, second] = self.shape.to_words();
         [self.memory.address(), first, second]
@@ -84,7 +84,8 @@ impl Mailbox {
         (self.word(self.shape.request(frame) + self.shape.request_bytes())).store(seal, Release);
     }
 
-    /// The slot's last frame must have been received. The seal before this frame's publishes it.
+    /// Blanks a frame's slot, whose last frame must have been received. Sealing the frame before
+    /// this one publishes the blanks.
     fn blank(&self, frame: u64) {
         let shape = self.shape;
         for (start, bytes) in [
@@ -95,7 +96,7 @@ impl Mailbox {
         }
     }
 
-    /// For the launches that begin from now on.
+    /// Sets how long each launch that begins from now on may run.
     pub fn set_lifetime(&self, lifetime: Duration) {
         let nanoseconds = u64::try_from(lifetime.as_nanos()).unwrap_or(u64::MAX);
         (self.word(offset_of!(Status, lifetime))).store(nanoseconds, Relaxed);
@@ -103,8 +104,9 @@ impl Mailbox {
 
     /// Has `launch` start the kernel that serves all later frames.
     pub fn hand_over(&self, launch: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.recall();
-        // Counted first, since a recall may come as soon as the launch is in its stream.
+        self.request_exit();
+        // The launch is counted first, since it may be asked to exit as soon as it is in its
+        // stream.
         let mut position = lock(&self.position);
         (position.launches, position.is_open) = (position.launches + 1, true);
         drop(position);
@@ -123,7 +125,7 @@ impl Mailbox {
         self.word(offset_of!(Status, steps)).load(Acquire) == 2 * self.launches()
     }
 
-    /// Sends the next frame, unless the last launch has been recalled.
+    /// Sends the next frame and returns `true`, unless the last launch has been asked to exit.
     pub fn send(&self, input: &[u8], params: &[u8]) -> bool {
         let mut position = lock(&self.position);
         if !position.is_open {
@@ -138,22 +140,22 @@ impl Mailbox {
         position.frames += 1;
         drop(position);
         words::offer(request);
-        // The frame is on its way, so this costs it nothing.
+        // The frame is already on its way, so this adds nothing to its latency.
         self.blank(frame + 2);
         true
     }
 
     /// Copies what has arrived of a frame's output, and returns whether that was all. With no output,
     /// it waits for the seal.
-    pub fn receive(&self, frame: u64, output: &mut [u8], progress: &mut Progress) -> bool {
+    pub fn receive(&self, frame: u64, output: &mut [u8], copied: &mut CopiedLines) -> bool {
         let (start, bytes) = (self.shape.reply(frame), self.shape.reply_bytes());
         let (reply, seal) = (self.words(start, bytes), self.word(start + bytes));
         for _ in 0..POLLS {
             let is_sealed = seal.load(Acquire) == frame.wrapping_add(1);
-            let next = progress.first + progress.copied.trailing_ones() as usize;
+            let next = copied.first + copied.copied.trailing_ones() as usize;
             let next = reply.get(next * LINE).or(reply.last());
             let has_news = is_sealed || next.is_some_and(|word| word.load(Relaxed) != BLANK);
-            if has_news && progress.copy(output, reply, is_sealed) {
+            if has_news && copied.copy(output, reply, is_sealed) {
                 fence(Acquire);
                 return true;
             }
@@ -162,7 +164,7 @@ impl Mailbox {
     }
 }
 
-impl Progress {
+impl CopiedLines {
     /// Returns whether the whole reply has been copied. In one that is sealed, a blank word is data.
     fn copy(&mut self, output: &mut [u8], reply: &[AtomicU64], is_sealed: bool) -> bool {
         let (lines, rest) = output.as_chunks_mut();
@@ -170,11 +172,8 @@ impl Progress {
         while self.first < lines.len() {
             let window = self.first..lines.len().min(self.first + u64::BITS as usize);
             let all = u64::MAX >> (u64::BITS as usize - window.len());
-            let (to, from) = (
-                &mut lines[window.clone()],
-                &whole.as_chunks().0[window.clone()],
-            );
-            let blank = words::gather(to, from, all & !self.copied);
+            let from = &whole.as_chunks().0[window.clone()];
+            let blank = words::gather(&mut lines[window.clone()], from, all & !self.copied);
             if blank != 0 && !is_sealed {
                 self.copied = all & !blank;
                 return false;
@@ -189,8 +188,8 @@ impl Progress {
     }
 }
 
-impl Tenant for Mailbox {
-    fn recall(&self) {
+impl PersistentKernel for Mailbox {
+    fn request_exit(&self) {
         let position = &mut *lock(&self.position);
         if std::mem::take(&mut position.is_open) {
             let frame = position.frames;
@@ -201,7 +200,7 @@ impl Tenant for Mailbox {
 
 impl Drop for Mailbox {
     fn drop(&mut self) {
-        self.recall();
+        self.request_exit();
     }
 }
 

@@ -16,8 +16,8 @@
 //! CUDA promises no deadline. [`FrameLoop::pace`] measures how often one is missed, and lets the
 //! program decide what happens then.
 
+mod clock;
 mod engine;
-mod error;
 mod frames;
 mod latencies;
 mod ledger;
@@ -29,8 +29,9 @@ mod resident;
 mod schedule;
 mod words;
 
+pub use crate::error::FrameError;
+pub use clock::ManualClock;
 pub use engine::Engine;
-pub use error::FrameError;
 pub use frames::{Frame, FrameLoop, Layout};
 pub use latencies::{Latencies, Report};
 pub use outcome::{Late, Outcome};

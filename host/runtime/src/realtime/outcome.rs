@@ -9,8 +9,8 @@ pub enum Late<'a, I, O> {
     Wait,
     /// It has no result.
     Skip,
-    /// This function makes its output from its input, on the host. It finds an earlier frame's output
-    /// there.
+    /// This function makes the frame's output from its input, on the host. The output still holds
+    /// an earlier frame's.
     ///
     /// If the host has fallen so far behind that a frame is late before it starts, and a slot is free,
     /// the device first gets as long again for it. So a slow fallback hands back to the device.

@@ -5,7 +5,7 @@ use std::{fmt, thread};
 
 use super::engine::{Lent, zeros};
 use super::ledger::Ledger;
-use super::{Engine, Frame, FrameLoop, Late, Outcome, Report, Schedule};
+use super::{Engine, Frame, FrameLoop, Late, ManualClock, Outcome, Report, Schedule};
 use crate::Result;
 
 /// A sleep ends this long before a frame is due, since it may overrun.
@@ -21,11 +21,14 @@ pub struct Paced<'a, E: Engine> {
     ledger: Ledger,
     /// When the first frame was due.
     start: Option<Instant>,
+    /// If there is one, it gives the schedule its time. The engine keeps to real time.
+    clock: Option<ManualClock>,
     spare_input: Vec<E::Input>,
     spare_output: Vec<E::Output>,
 }
 
-/// How the wait for a frame ended. `own` is the loop's number for it.
+/// How the wait for a frame ended. `own` is the loop's number for the frame, which is not the
+/// schedule's once any has been dropped.
 enum Wait {
     Came { own: u64, is_late: bool },
     GivenUp { own: u64 },
@@ -43,9 +46,17 @@ impl<E: Engine> FrameLoop<E> {
             frames: self,
             ledger: Ledger::new(schedule, layout.in_flight),
             start: None,
+            clock: None,
             spare_input: zeros(layout.input_len)?,
             spare_output: zeros(layout.output_len)?,
         })
+    }
+
+    /// As [`pace`](Self::pace), in simulated time.
+    pub fn pace_with(&mut self, schedule: Schedule, clock: &ManualClock) -> Result<Paced<'_, E>> {
+        let mut paced = self.pace(schedule)?;
+        paced.clock = Some(clock.clone());
+        Ok(paced)
     }
 }
 
@@ -60,7 +71,7 @@ impl<E: Engine> Paced<'_, E> {
         mut write: impl FnMut(u64, &mut [E::Input]),
         late: Late<'_, E::Input, E::Output>,
     ) -> Result<Option<Outcome<'_, E::Output>>> {
-        let start = *self.start.get_or_insert_with(Instant::now);
+        self.start.get_or_insert_with(Instant::now);
         let (number, schedule) = (self.report().frames, self.ledger.schedule);
         if number == schedule.frames {
             return Ok(None);
@@ -69,22 +80,21 @@ impl<E: Engine> Paced<'_, E> {
         let limit = match late {
             Late::Wait => Duration::MAX,
             Late::Skip => deadline,
-            Late::Fallback(_) => self.limit_before_fallback(start, deadline)?,
+            Late::Fallback(_) => self.limit_before_fallback(deadline)?,
         };
-        let wait = self.wait(start, deadline, limit, &mut write)?;
+        let wait = self.wait(deadline, limit, &mut write)?;
 
-        let (engine, frame) = (&self.frames.engine, |output| Frame { number, output });
+        let (frames, frame) = (&*self.frames, |output| Frame { number, output });
+        let result = |own| frames.engine.output(frames.slot(own)).map(frame);
         Ok(Some(match (wait, late) {
-            (Wait::Came { own, is_late }, _) if !is_late => {
-                Outcome::OnTime(frame(engine.output(own)?))
-            }
-            (Wait::Came { own, .. }, _) if limit > deadline => {
-                Outcome::Late(frame(engine.output(own)?))
-            }
+            (Wait::Came { own, is_late }, _) if !is_late => Outcome::OnTime(result(own)?),
+            (Wait::Came { own, .. }, _) if limit > deadline => Outcome::Late(result(own)?),
             (_, Late::Wait | Late::Skip) => Outcome::Skipped(number),
             (wait, Late::Fallback(fallback)) => {
                 let input = match wait {
-                    Wait::Came { own, .. } | Wait::GivenUp { own } => engine.input(own)?,
+                    Wait::Came { own, .. } | Wait::GivenUp { own } => {
+                        frames.engine.input(frames.slot(own))?
+                    }
                     Wait::Dropped => {
                         write(number, &mut self.spare_input);
                         Lent::Host(&self.spare_input)
@@ -104,36 +114,38 @@ impl<E: Engine> Paced<'_, E> {
     /// Waits for the frames that are in flight, and gives the whole report. Those that
     /// [`next`](Self::next) has not yet come to are left out.
     pub fn finish(mut self) -> Result<Report> {
-        let start = self.start.unwrap_or_else(Instant::now);
         self.ledger.close();
+        if let Some(clock) = self.clock.as_ref().filter(|_| self.frames.in_flight() > 0) {
+            clock.skip_to(Duration::MAX, true);
+        }
         while self.frames.in_flight() > 0 {
             self.frames.receive()?;
-            self.ledger.land(start.elapsed());
+            self.ledger.land(self.time(Instant::now()));
         }
-        self.ledger.land(start.elapsed());
+        self.ledger.land(self.time(Instant::now()));
         Ok(self.ledger.report)
     }
 
-    /// A frame that is late before it starts gets as long again, if a slot is free. Without that, a
-    /// fallback that is slower than the period would never let the device take over again.
-    fn limit_before_fallback(&mut self, start: Instant, deadline: Duration) -> Result<Duration> {
-        if self.ledger.unsent() > self.report().frames || start.elapsed() <= deadline {
+    /// When to give the next frame to the fallback: usually at its deadline. But a frame that is
+    /// late before it starts gets one more deadline's time from now, if a slot is free. Otherwise a
+    /// fallback that is slower than the period would never hand back to the device.
+    fn limit_before_fallback(&mut self, deadline: Duration) -> Result<Duration> {
+        if self.ledger.unsent > self.report().frames || self.time(Instant::now()) <= deadline {
             return Ok(deadline);
         }
         while self.has_result(Instant::now())? {
-            self.ledger.land(start.elapsed());
+            self.ledger.land(self.time(Instant::now()));
             self.frames.retire()?;
         }
-        Ok(match self.frames.has_room() {
-            true => start.elapsed().saturating_add(self.ledger.schedule.late(0)),
-            false => deadline,
-        })
+        if !self.frames.has_room() {
+            return Ok(deadline);
+        }
+        Ok((self.time(Instant::now())).saturating_add(self.ledger.schedule.late(0)))
     }
 
     /// Submits frames as they fall due, until the next has its result or `limit` has passed.
     fn wait(
         &mut self,
-        start: Instant,
         deadline: Duration,
         limit: Duration,
         mut write: impl FnMut(u64, &mut [E::Input]),
@@ -141,9 +153,9 @@ impl<E: Engine> Paced<'_, E> {
         let mut due = self.ledger.due();
         loop {
             let now = Instant::now();
-            let time = now.duration_since(start);
+            let time = self.time(now);
             if self.has_result(now)? {
-                let time = start.elapsed();
+                let time = self.time(Instant::now());
                 if self.ledger.land(time) == Some(self.report().frames) {
                     let is_late = time > deadline;
                     self.ledger.count(is_late);
@@ -151,33 +163,61 @@ impl<E: Engine> Paced<'_, E> {
                 }
                 self.frames.retire()?;
             } else if time > limit {
-                let own = self
-                    .ledger
-                    .give_up()
-                    .map(|ahead| self.frames.received + ahead as u64);
+                let ahead = self.ledger.give_up();
+                let own = ahead.map(|ahead| self.frames.received + ahead as u64);
                 return Ok(own.map_or(Wait::Dropped, |own| Wait::GivenUp { own }));
             } else if time >= due && self.frames.has_room() {
                 self.frames
-                    .submit_with(|input| write(self.ledger.unsent(), input))?;
+                    .submit_with(|input| write(self.ledger.unsent, input))?;
                 self.ledger.send();
                 due = self.ledger.due();
             } else {
-                self.rest(now, due.saturating_sub(time));
+                self.rest(now, due, limit);
             }
+        }
+    }
+
+    /// The schedule's time, from when the first frame was due. `now` is the real time.
+    fn time(&self, now: Instant) -> Duration {
+        match &self.clock {
+            Some(clock) => clock.now(),
+            None => now.duration_since(self.start.unwrap_or(now)),
         }
     }
 
     /// Whether a frame is in flight, and the oldest has ended.
     fn has_result(&mut self, now: Instant) -> Result<bool> {
-        Ok(self.frames.in_flight() > 0 && self.frames.is_done(now)?)
+        if self.frames.in_flight() == 0 {
+            return Ok(false);
+        }
+        let is_done = self.frames.is_done(now)?;
+        match &self.clock {
+            None => Ok(is_done),
+            Some(clock) if clock.is_stalled() => Ok(false),
+            // A frame takes no simulated time.
+            Some(_) => self.frames.wait(None),
+        }
     }
 
-    /// One turn of a wait, when the next frame is due after `left`.
-    fn rest(&mut self, now: Instant, left: Duration) {
-        match self.frames.in_flight() {
-            0 if left > 2 * WAKE => return thread::sleep(left - WAKE),
-            0 => self.frames.engine.rest(now),
-            _ => {}
+    /// Waits a little. The next frame is `due` later or has no slot, and the one that is awaited is
+    /// given up after `limit`.
+    fn rest(&mut self, now: Instant, due: Duration, limit: Duration) {
+        let in_flight = self.frames.in_flight();
+        if let Some(clock) = &self.clock {
+            let past_limit = limit.saturating_add(Duration::from_nanos(1));
+            let next = if self.frames.has_room() {
+                due.min(past_limit)
+            } else {
+                past_limit
+            };
+            return clock.skip_to(next, in_flight > 0);
+        }
+        if in_flight == 0 {
+            let left = due.saturating_sub(self.time(now));
+            if left > 2 * WAKE {
+                return thread::sleep(left - WAKE);
+            }
+            self.frames.engine.rest(now);
         }
         self.frames.pause();
     }

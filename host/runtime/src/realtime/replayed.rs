@@ -7,16 +7,16 @@ use bytemuck::Pod;
 
 use super::engine::{Lent, Run};
 use super::{Engine, Frame, FrameError, FrameLoop, Layout, Paced};
-use crate::{Graph, Pinned, Recording, Result, Stream, backend};
+use crate::{Error, Graph, Pinned, Recording, Result, Stream, backend};
 
 /// The engine of [`FrameLoop::replayed`]. `S` is what recording a slot returned.
 pub struct Replayed<I, O, S = ()> {
-    lanes: Vec<Lane<I, O, S>>,
+    slots: Vec<OwnedSlot<I, O, S>>,
     streams: Vec<Stream>,
 }
 
 /// A slot, with all that runs it.
-struct Lane<I, O, S> {
+struct OwnedSlot<I, O, S> {
     graph: Graph,
     kept: S,
     input: Pinned<I>,
@@ -24,7 +24,7 @@ struct Lane<I, O, S> {
     stream: usize,
     /// The end of its last replay.
     end: backend::Event,
-    ticket: u64,
+    submission: u64,
 }
 
 /// The memory of one frame in flight. A graph may copy it, or kernels may use it in place.
@@ -52,12 +52,9 @@ impl<I: Pod, O: Pod, S> FrameLoop<Replayed<I, O, S>> {
     ) -> Result<Self> {
         layout.check()?;
         let streams = Vec::from_iter(streams);
-        let device = streams
-            .first()
-            .ok_or(FrameError::NoStream)?
-            .device()
-            .clone();
-        let lanes = (0..layout.in_flight).map(|index| {
+        let first = streams.first().ok_or(FrameError::NoStream)?;
+        let device = first.device().clone();
+        let slots = (0..layout.in_flight).map(|index| {
             let stream = &streams[index % streams.len()];
             device.check_owns(stream.device(), "one of the loop's streams")?;
             let input = device.pinned(layout.input_len)?;
@@ -70,27 +67,29 @@ impl<I: Pod, O: Pod, S> FrameLoop<Replayed<I, O, S>> {
             };
             let kept = record(&mut recording, slot)?;
             let mut graph = recording.instantiate()?;
+            graph.reserve(stream, layout.in_flight, 1)?;
             graph.upload(stream)?;
-            stream.reserve_replays(&mut graph, layout.in_flight)?;
-            Ok(Lane {
+            Ok(OwnedSlot {
                 graph,
                 kept,
                 input,
                 output,
                 stream: index % streams.len(),
-                end: device.backend().event_for(&stream.track.stream)?,
-                ticket: 0,
+                end: device.backend().event_for(&stream.progress.stream)?,
+                submission: 0,
             })
         });
-        let lanes = lanes.collect::<Result<_>>()?;
-        Ok(Self::new(&device, layout, Replayed { lanes, streams }))
+        let slots = slots.collect::<Result<_>>()?;
+        Ok(Self::new(&device, layout, Replayed { slots, streams }))
     }
 
     /// As [`receive`](Self::receive), and it also lends what is kept for the frame's slot. That can hold
     /// further outputs in pinned memory, or the values that the frame was given.
     pub fn receive_kept(&mut self) -> Result<(Frame<'_, O>, &S)> {
-        let number = self.wait()?;
-        Ok((self.frame(number)?, &self.engine.lane(number).kept))
+        self.wait(None)?;
+        let number = self.retire()?;
+        let kept = &self.engine.slots[self.slot(number)].kept;
+        Ok((self.frame(number)?, kept))
     }
 
     /// Calls `change` with each slot's graph, for it to [`set`](Graph::set) nodes. Frames that are in
@@ -108,8 +107,7 @@ impl<I: Pod, O: Pod, S> FrameLoop<Replayed<I, O, S>> {
         &mut self,
         change: impl FnOnce(&mut Graph, Slot<'_, I, O>, &mut S) -> Result<()>,
     ) -> Result<()> {
-        self.engine
-            .change(self.engine.index(self.submitted), change)
+        self.engine.change(self.slot(self.submitted), change)
     }
 }
 
@@ -129,30 +127,13 @@ impl<I: Pod, O: Pod, S> Replayed<I, O, S> {
         index: usize,
         change: impl FnOnce(&mut Graph, Slot<'_, I, O>, &mut S) -> Result<()>,
     ) -> Result<()> {
-        let Lane {
-            graph,
-            kept,
-            input,
-            output,
-            ..
-        } = &mut self.lanes[index];
-        change(
-            graph,
-            Slot {
-                index,
-                input,
-                output,
-            },
-            kept,
-        )
-    }
-
-    fn index(&self, frame: u64) -> usize {
-        (frame % self.lanes.len() as u64) as usize
-    }
-
-    fn lane(&self, frame: u64) -> &Lane<I, O, S> {
-        &self.lanes[self.index(frame)]
+        let own = &mut self.slots[index];
+        let slot = Slot {
+            index,
+            input: &own.input,
+            output: &mut own.output,
+        };
+        change(&mut own.graph, slot, &mut own.kept)
     }
 }
 
@@ -162,39 +143,41 @@ impl<I: Pod, O: Pod, S> Engine for Replayed<I, O, S> {
 }
 
 impl<I: Pod, O: Pod, S> Run<I, O> for Replayed<I, O, S> {
-    fn fill<T>(&mut self, frame: u64, write: impl FnOnce(&mut [I]) -> T) -> Result<T> {
-        let index = self.index(frame);
-        Ok(write(&mut self.lanes[index].input.write()?))
+    fn submit<F: From<Error>>(
+        &mut self,
+        slot: usize,
+        write: impl FnOnce(&mut [I]) -> Result<(), F>,
+    ) -> Result<(), F> {
+        let slot = &mut self.slots[slot];
+        write(&mut slot.input.write()?)?;
+        let stream = &self.streams[slot.stream];
+
+        stream.replay(&mut slot.graph)?;
+        slot.submission = stream.progress.submitted();
+        // The frame has been submitted, so an error here must not say otherwise. If no event can
+        // tell of its end, it is waited for now.
+        let recorded = stream.progress.stream.record_into(&slot.end);
+        Ok(recorded.or_else(|_| stream.progress.synchronize())?)
     }
 
-    fn submit(&mut self, frame: u64) -> Result<()> {
-        let index = self.index(frame);
-        let lane = &mut self.lanes[index];
-        let stream = &self.streams[lane.stream];
-
-        stream.replay(&mut lane.graph)?;
-        lane.ticket = stream.track.submitted();
-        // The frame runs whatever comes of this. With no event to tell of its end, it must have ended.
-        (stream.track.stream.record_into(&lane.end)).or_else(|_| stream.track.synchronize())
+    fn is_done(&mut self, _: u64, slot: usize, _: Instant) -> Result<bool> {
+        self.slots[slot].end.is_done()
     }
 
-    fn is_done(&mut self, frame: u64, _: Instant) -> Result<bool> {
-        self.lane(frame).end.is_done()
+    fn check_result(&mut self, slot: usize) -> Result<()> {
+        let slot = &self.slots[slot];
+        let stream = &self.streams[slot.stream];
+        stream.progress.mark_finished(slot.submission);
+        (stream.device().poison()).report(|progress, submission| {
+            Arc::ptr_eq(progress, &stream.progress) && submission <= slot.submission
+        })
     }
 
-    fn judge(&mut self, frame: u64) -> Result<()> {
-        let lane = self.lane(frame);
-        let stream = &self.streams[lane.stream];
-        stream.track.mark_finished(lane.ticket);
-        (stream.device().journal())
-            .report(|track, ticket| Arc::ptr_eq(track, &stream.track) && ticket <= lane.ticket)
+    fn input(&self, slot: usize) -> Result<Lent<'_, I>> {
+        self.slots[slot].input.read().map(Lent::Pinned)
     }
 
-    fn input(&self, frame: u64) -> Result<Lent<'_, I>> {
-        self.lane(frame).input.read().map(Lent::Pinned)
-    }
-
-    fn output(&self, frame: u64) -> Result<Lent<'_, O>> {
-        self.lane(frame).output.read().map(Lent::Pinned)
+    fn output(&self, slot: usize) -> Result<Lent<'_, O>> {
+        self.slots[slot].output.read().map(Lent::Pinned)
     }
 }

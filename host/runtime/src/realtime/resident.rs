@@ -5,27 +5,29 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use bytemuck::Pod;
-use warpsmith_abi::{ParamKind, frames};
+use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut};
+use warpsmith_abi::{Space, frames};
 
 use super::engine::{Lent, Run, zeros};
-use super::mailbox::{Mailbox, Progress};
+use super::mailbox::{CopiedLines, Mailbox};
 use super::{Engine, FrameError, FrameLoop, Layout, Paced, Port};
-use crate::report::Journal;
-use crate::track::{Clock, Tenant};
-use crate::{Call, Error, Graph, Launch, Result, Stream, backend, stall};
+use crate::backend::implicit_sync::PersistentKernel;
+use crate::backend::{self, implicit_sync};
+use crate::sync::{Clock, PoisonTracker};
+use crate::{Call, Error, Graph, Launch, Result, Stream};
 
 const WATCHDOG: Duration = Duration::from_millis(200);
 const LEAST_WATCHDOG: Duration = Duration::from_millis(1);
 /// The longest that a launch lasts while the driver waits for every kernel.
-const IN_A_STALL: Duration = Duration::from_millis(20);
+const IN_AN_IMPLICIT_SYNC: Duration = Duration::from_millis(20);
 /// A frame that has been silent for this long has the driver asked whether its kernel still runs.
 const SILENCE: Duration = Duration::from_millis(1);
 
 /// The engine of [`FrameLoop::resident`].
+#[doc(alias = "persistent kernel")]
 pub struct Resident<I, O, P = ()> {
     kernel: Kernel,
     /// For each frame in flight.
@@ -50,10 +52,10 @@ struct Kernel {
     heard_at: Instant,
     /// No frame has been sent since the last launch.
     is_fresh: bool,
-    /// For each frame in flight, the ticket of the launch whose first it is, and all that this follows.
+    /// For each frame in flight, the submission of the launch whose first it is, and all that this follows.
     firsts: Vec<(Option<u64>, Clock)>,
     /// Of the oldest frame's output.
-    progress: Progress,
+    copied: CopiedLines,
     /// The panic that spoiled what the present launch reads.
     spoiled: Option<Error>,
     /// Why the kernel is gone for good.
@@ -68,6 +70,7 @@ impl<I: Pod, O: Pod, P: Pod> FrameLoop<Resident<I, O, P>> {
     /// The kernel's other memory is ordered as any launch's is. Work that conflicts with it, and any
     /// call that waits for the whole device, ends the kernel after the frames so far, and the next frame launches it again.
     /// After a panic in the kernel, every frame fails.
+    #[doc(alias = "persistent kernel")]
     pub fn resident<'a>(
         stream: Stream,
         layout: Layout,
@@ -135,18 +138,13 @@ impl Kernel {
         let (device, name) = (stream.device(), launch.kernel().name());
         let frames = launch.arguments().find(|argument| {
             let param = argument.param;
-            (param.kind, param.size, param.request) == (ParamKind::Frames, output, [input, params])
+            (param.space, param.size, param.request) == (Space::Mailbox, output, [input, params])
         });
         let frames = frames.ok_or(FrameError::NotResident { kernel: name })?;
-        let parts = [
-            (input, layout.input_len),
-            (output, layout.output_len),
-            (params, 1),
-        ];
-        let bytes = parts
-            .iter()
-            .map(|&(size, len)| size as u128 * len as u128)
-            .sum();
+        let bytes_in = |len: usize, size: usize| len as u128 * size as u128;
+        let bytes = bytes_in(layout.input_len, input)
+            + bytes_in(layout.output_len, output)
+            + params as u128;
         let most = device.backend().shared_bytes();
         if bytes > most.into() {
             return Err(FrameError::TooLarge { bytes, most }.into());
@@ -165,18 +163,18 @@ impl Kernel {
         let mut recording = stream.recording();
         recording.launch(launch)?;
         let mut graph = recording.instantiate()?;
-        stream.reserve_replays(&mut graph, Journal::BACKLOG)?;
-        let tenant: Arc<dyn Tenant> = mailbox.clone();
+        graph.reserve(&stream, PoisonTracker::BACKLOG, PoisonTracker::BACKLOG)?;
+        let persistent: Weak<dyn PersistentKernel> = Arc::<Mailbox>::downgrade(&mailbox);
         // The loop owns the stream, so it has had no other.
-        _ = stream.track.tenant.set(Arc::downgrade(&tenant));
+        _ = stream.progress.persistent_kernel.set(persistent.clone());
         if device.is_gpu() {
-            stall::admit(Arc::downgrade(&tenant));
+            implicit_sync::register(persistent);
         }
         let mut kernel = Self {
             mailbox,
             name,
             graph,
-            end: device.backend().event_for(&stream.track.stream)?,
+            end: device.backend().event_for(&stream.progress.stream)?,
             stream,
             watchdog: WATCHDOG,
             lifetime: WATCHDOG,
@@ -184,7 +182,7 @@ impl Kernel {
             heard_at: Instant::now(),
             is_fresh: false,
             firsts: vec![Default::default(); layout.in_flight],
-            progress: Progress::default(),
+            copied: CopiedLines::default(),
             spoiled: None,
             failure: None,
         };
@@ -204,7 +202,7 @@ impl Kernel {
             self.lifetime = self.watchdog.min(match self.stream.device().is_gpu() {
                 // Any longer, and the launch would reach the emulator's limit on steps.
                 false => WATCHDOG,
-                true if stall::is_under_way() => IN_A_STALL,
+                true if implicit_sync::is_under_way() => IN_AN_IMPLICIT_SYNC,
                 true => Duration::MAX,
             });
             self.mailbox.set_lifetime(self.lifetime);
@@ -212,14 +210,14 @@ impl Kernel {
         })?;
         self.is_fresh = true;
         // With a stale event, a slow frame would pass for a kernel that has ended.
-        self.failure = self.stream.track.stream.record_into(&self.end).err();
+        self.failure = self.stream.progress.stream.record_into(&self.end).err();
         self.check()
     }
 
     /// Launches the kernel anew if it has used this many quarters of its time.
     fn renew(&mut self, now: Instant, quarters: u32) {
         if now.duration_since(self.launched_at) >= self.lifetime / 4 * quarters {
-            // That leaves the kernel recalled, so the next frame tries again, and reports it.
+            // A failure leaves the kernel asked to exit, so the next frame tries again, and reports it.
             _ = self.launch();
         }
     }
@@ -229,11 +227,11 @@ impl Kernel {
         while !self.mailbox.send(input, params) {
             self.launch()?;
         }
-        let ((first, followed), track) = (&mut self.firsts[slot], &self.stream.track);
-        *first = std::mem::take(&mut self.is_fresh).then(|| track.submitted());
-        if let Some(ticket) = *first {
+        let ((first, followed), progress) = (&mut self.firsts[slot], &self.stream.progress);
+        *first = std::mem::take(&mut self.is_fresh).then(|| progress.submitted());
+        if let Some(submission) = *first {
             followed.clone_from(&self.stream.state()?.clock);
-            followed.advance(track, ticket - 1);
+            followed.advance(progress, submission - 1);
         }
         // Read after the seal, so that a kernel which is still in time is sure to see the frame.
         self.heard_at = Instant::now();
@@ -242,7 +240,7 @@ impl Kernel {
     }
 
     fn receive(&mut self, frame: u64, output: &mut [u8], now: Instant) -> Result<bool> {
-        if self.mailbox.receive(frame, output, &mut self.progress) {
+        if self.mailbox.receive(frame, output, &mut self.copied) {
             return Ok(true);
         }
         self.check()?;
@@ -254,7 +252,7 @@ impl Kernel {
         if !has_ended.inspect_err(|fault| self.failure = Some(fault.clone()))? {
             return Ok(false);
         }
-        if self.mailbox.receive(frame, output, &mut self.progress) {
+        if self.mailbox.receive(frame, output, &mut self.copied) {
             Ok(true)
         } else if self.mailbox.is_in_order() {
             // The watchdog came just before the frame.
@@ -266,22 +264,18 @@ impl Kernel {
         }
     }
 
-    fn judge(&mut self, slot: usize) -> Result<()> {
-        self.progress = Progress::default();
+    fn check_result(&mut self, slot: usize) -> Result<()> {
+        self.copied = CopiedLines::default();
         if let (Some(launch), followed) = &self.firsts[slot] {
-            // The launch has begun, so all that it follows has ended and can be judged.
+            // The launch has begun, so all that it follows has ended and can be resolved.
             followed.mark_finished();
-            let (journal, own) = (self.stream.device().journal(), &self.stream.track);
-            self.spoiled = journal.check_launch(own, *launch).err();
-            journal.report(|track, ticket| Arc::ptr_eq(track, own) && ticket < *launch)?;
+            let (poison, own) = (self.stream.device().poison(), &self.stream.progress);
+            self.spoiled = poison.check_launch(own, *launch).err();
+            poison.report(|progress, submission| {
+                Arc::ptr_eq(progress, own) && submission < *launch
+            })?;
         }
         self.spoiled.clone().map_or(Ok(()), Err)
-    }
-}
-
-impl<I, O, P> Resident<I, O, P> {
-    fn slot(&self, frame: u64) -> usize {
-        (frame % self.inputs.len() as u64) as usize
     }
 }
 
@@ -292,42 +286,36 @@ impl<I: Pod, O: Pod, P: Pod> Engine for Resident<I, O, P> {
 
 impl<I: Pod, O: Pod, P: Pod> Run<I, O> for Resident<I, O, P> {
     /// The kernel takes a word as soon as it changes, so only final values go to the mailbox.
-    fn fill<T>(&mut self, frame: u64, write: impl FnOnce(&mut [I]) -> T) -> Result<T> {
-        let slot = self.slot(frame);
-        Ok(write(&mut self.inputs[slot]))
+    fn submit<F: From<Error>>(
+        &mut self,
+        slot: usize,
+        write: impl FnOnce(&mut [I]) -> Result<(), F>,
+    ) -> Result<(), F> {
+        write(&mut self.inputs[slot])?;
+        let input = cast_slice(&self.inputs[slot]);
+        Ok(self.kernel.send(slot, input, bytes_of(&self.params))?)
     }
 
-    fn submit(&mut self, frame: u64) -> Result<()> {
-        let slot = self.slot(frame);
-        let input = bytemuck::cast_slice(&self.inputs[slot]);
-        (self.kernel).send(slot, input, bytemuck::bytes_of(&self.params))
-    }
-
-    fn submit_copy(&mut self, frame: u64, input: &[I]) -> Result<()> {
-        let slot = self.slot(frame);
-        (self.kernel).send(
-            slot,
-            bytemuck::cast_slice(input),
-            bytemuck::bytes_of(&self.params),
-        )?;
+    fn submit_copy(&mut self, slot: usize, input: &[I]) -> Result<()> {
+        (self.kernel).send(slot, cast_slice(input), bytes_of(&self.params))?;
         // The frame is on its way, so keeping its input costs it nothing.
         self.inputs[slot].copy_from_slice(input);
         Ok(())
     }
 
-    fn is_done(&mut self, frame: u64, now: Instant) -> Result<bool> {
-        (self.kernel).receive(frame, bytemuck::cast_slice_mut(&mut self.output), now)
+    fn is_done(&mut self, frame: u64, _: usize, now: Instant) -> Result<bool> {
+        (self.kernel).receive(frame, cast_slice_mut(&mut self.output), now)
     }
 
-    fn judge(&mut self, frame: u64) -> Result<()> {
-        self.kernel.judge(self.slot(frame))
+    fn check_result(&mut self, slot: usize) -> Result<()> {
+        self.kernel.check_result(slot)
     }
 
-    fn input(&self, frame: u64) -> Result<Lent<'_, I>> {
-        Ok(Lent::Host(&self.inputs[self.slot(frame)]))
+    fn input(&self, slot: usize) -> Result<Lent<'_, I>> {
+        Ok(Lent::Host(&self.inputs[slot]))
     }
 
-    fn output(&self, _: u64) -> Result<Lent<'_, O>> {
+    fn output(&self, _: usize) -> Result<Lent<'_, O>> {
         Ok(Lent::Host(&self.output))
     }
 

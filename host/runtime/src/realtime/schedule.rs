@@ -10,7 +10,7 @@ use super::FrameError;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Schedule {
-    /// The period is a fraction, so that no rounding adds up.
+    /// The period is `span / per_span`, which is kept as a fraction so that no rounding adds up.
     span: Duration,
     per_span: u32,
     deadline: Option<Duration>,

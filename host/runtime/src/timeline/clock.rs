@@ -8,26 +8,28 @@ use std::time::Duration;
 
 use crate::{Error, Result};
 
-/// Each event's time since the earliest. `since(end, start)` is `None` if `start` is the later.
+/// Each moment's time since the earliest. A moment is an event, plus some nanoseconds.
+/// `since(end, start)` is `None` if `start` is the later.
 pub fn times<E>(
-    events: &[E],
+    moments: &[(E, i128)],
     since: impl Fn(&E, &E) -> Result<Option<Duration>>,
 ) -> Result<Vec<Duration>> {
     let nanos = |from: usize, to: usize| -> Result<i128> {
-        let (from, to) = (&events[from], &events[to]);
+        let (from, to) = (&moments[from].0, &moments[to].0);
         Ok(match since(to, from)? {
             Some(ahead) => ahead.as_nanos() as i128,
             None => -(since(from, to)?.ok_or(Error::EventOrder)?.as_nanos() as i128),
         })
     };
-    let rough = (0..events.len()).map(|event| Ok((nanos(0, event)?, event)));
+    let rough = (0..moments.len()).map(|event| Ok((nanos(0, event)?, event)));
     let mut rough = rough.collect::<Result<Vec<_>>>()?;
     rough.sort_unstable();
 
-    let mut times = vec![0; events.len()];
+    let mut times = vec![0; moments.len()];
     for &[(_, from), (_, to)] in rough.array_windows() {
         times[to] = times[from] + nanos(from, to)?;
     }
+    (times.iter_mut().zip(moments)).for_each(|(time, (_, offset))| *time += offset);
     let earliest = times.iter().min().copied().unwrap_or(0);
     let since_earliest = |time: i128| Duration::from_nanos_u128(time.abs_diff(earliest));
     Ok(times.into_iter().map(since_earliest).collect())
@@ -43,7 +45,8 @@ mod tests {
             let milliseconds = ((end - start) as f64 / 1e6) as f32;
             Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).ok())
         };
-        let times = times(events, since).unwrap().into_iter();
+        let moments = Vec::from_iter(events.iter().map(|&event| (event, 0)));
+        let times = times(&moments, since).unwrap().into_iter();
         times.map(|time| time.as_nanos() as i64).collect()
     }
 

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use self::moment::{Anchors, Moment};
 pub use self::nvtx::nvtx_range;
 pub use self::trace::{Interval, StreamTrace, Trace};
-use crate::track::Track;
+use crate::sync::{OrderedMutex, StreamProgress, rank};
 use crate::{Device, Error, Result, Stream, TimedSignal, lock};
 
 /// Notes when the device runs named pieces of work, in any of its streams and from any thread.
@@ -34,15 +34,16 @@ use crate::{Device, Error, Result, Stream, TimedSignal, lock};
 ///
 /// It keeps two events for each interval until it is dropped.
 pub struct Timeline {
-    streams: Mutex<Vec<Noted>>,
-    anchors: Mutex<Anchors>,
+    streams: Mutex<Vec<Row>>,
+    anchors: OrderedMutex<Anchors, { rank::ANCHORS }>,
     device: Device,
 }
 
-/// The intervals of one stream, or of a row that has only a name.
+/// One row of the trace: the intervals of a stream, or those that [`Timeline::between`] was given
+/// under one name.
 #[derive(Clone)]
-struct Noted {
-    track: Option<Arc<Track>>,
+struct Row {
+    progress: Option<Arc<StreamProgress>>,
     name: String,
     intervals: Vec<Arc<(String, [Moment; 2])>>,
 }
@@ -52,7 +53,7 @@ impl Device {
     pub fn timeline(&self) -> Timeline {
         Timeline {
             streams: Mutex::default(),
-            anchors: Mutex::default(),
+            anchors: OrderedMutex::default(),
             device: self.clone(),
         }
     }
@@ -62,7 +63,7 @@ impl Timeline {
     /// Names a stream. Otherwise they are `stream 0`, `stream 1` and so on, by first use.
     pub fn label(&self, stream: &Stream, name: &str) -> Result<()> {
         self.device.check_owns(stream.device(), "the stream")?;
-        self.note(stream, |noted| name.clone_into(&mut noted.name));
+        self.with_row(stream, |known| name.clone_into(&mut known.name));
         Ok(())
     }
 
@@ -80,16 +81,16 @@ impl Timeline {
         self.device.check_owns(stream.device(), "the stream")?;
         let name = name.to_string();
         let (events, value) = nvtx_range(&name, || stream.bracket(submit))?;
-        self.note(stream, |noted| {
+        self.with_row(stream, |known| {
             let ends = events.map(Moment::Event);
-            noted.intervals.push(Arc::new((name, ends)))
+            known.intervals.push(Arc::new((name, ends)))
         });
         Ok(value)
     }
 
-    /// Notes the time between the last givings of two signals as an interval, which shows what
-    /// happened inside a graph. It waits for both, so call it once that replay has ended, and before
-    /// the next is submitted.
+    /// Notes the time between two signals, as each was last given, as an interval. That shows what
+    /// happened inside a graph. It waits for both, so call it once that replay has ended, and
+    /// before the next is submitted.
     ///
     /// Intervals with the same `row` stand together in the trace, as a stream's do.
     pub fn between(
@@ -101,13 +102,13 @@ impl Timeline {
     ) -> Result<()> {
         start.check_device(&self.device)?;
         let length = end.since(start)?;
-        let anchor = lock(&self.anchors).recent(&self.device)?;
+        let anchor = self.anchors.lock().recent(&self.device)?;
         let interval = Arc::new((name.to_string(), Moment::pair(anchor, start, length)?));
         let streams = &mut *lock(&self.streams);
-        match (streams.iter_mut()).find(|noted| noted.track.is_none() && noted.name == row) {
-            Some(noted) => noted.intervals.push(interval),
-            None => streams.push(Noted {
-                track: None,
+        match (streams.iter_mut()).find(|known| known.progress.is_none() && known.name == row) {
+            Some(known) => known.intervals.push(interval),
+            None => streams.push(Row {
+                progress: None,
                 name: row.to_owned(),
                 intervals: vec![interval],
             }),
@@ -119,19 +120,19 @@ impl Timeline {
     /// [`Stream::synchronize`] does, and can then be called again.
     pub fn trace(&self) -> Result<Trace> {
         let streams = lock(&self.streams).clone();
-        let intervals = streams.iter().flat_map(|noted| &noted.intervals);
+        let intervals = streams.iter().flat_map(|known| &known.intervals);
         let moments: Vec<_> = intervals.flat_map(|interval| &interval.1).collect();
         let times = moment::times(&moments)?;
 
         let mut times = times.as_chunks().0.iter();
-        let streams = streams.iter().map(|noted| {
-            let intervals = noted.intervals.iter().zip(&mut times);
+        let streams = streams.iter().map(|known| {
+            let intervals = known.intervals.iter().zip(&mut times);
             let intervals = intervals.map(|(interval, &[start, end])| Interval {
                 name: interval.0.clone(),
                 start,
                 end: end.max(start),
             });
-            StreamTrace::new(noted.name.clone(), intervals.collect())
+            StreamTrace::new(known.name.clone(), intervals.collect())
         });
         Ok(Trace {
             device: self.device.to_string(),
@@ -139,17 +140,21 @@ impl Timeline {
         })
     }
 
-    fn note(&self, stream: &Stream, change: impl FnOnce(&mut Noted)) {
+    fn with_row(&self, stream: &Stream, change: impl FnOnce(&mut Row)) {
         let streams = &mut *lock(&self.streams);
-        let is_it = |noted: &Noted| {
-            (noted.track.as_ref()).is_some_and(|track| Arc::ptr_eq(track, &stream.track))
+        let is_it = |known: &Row| {
+            (known.progress.as_ref())
+                .is_some_and(|progress| Arc::ptr_eq(progress, &stream.progress))
         };
         change(match streams.iter().position(is_it) {
             Some(index) => &mut streams[index],
             None => {
-                let number = streams.iter().filter(|noted| noted.track.is_some()).count();
-                streams.push_mut(Noted {
-                    track: Some(Arc::clone(&stream.track)),
+                let number = streams
+                    .iter()
+                    .filter(|known| known.progress.is_some())
+                    .count();
+                streams.push_mut(Row {
+                    progress: Some(Arc::clone(&stream.progress)),
                     name: format!("stream {number}"),
                     intervals: Vec::new(),
                 })

@@ -16,7 +16,7 @@ pub enum Moment {
 }
 
 impl Moment {
-    /// The last giving of `start`, and the moment `length` later.
+    /// The moment at which `start` was last given, and the moment `length` later.
     pub fn pair(anchor: TimedSignal, start: &TimedSignal, length: Duration) -> Result<[Self; 2]> {
         let offset = match start.since(&anchor) {
             Err(Error::EventOrder) => -nanos(anchor.since(start)?),
@@ -28,7 +28,7 @@ impl Moment {
 
 #[derive(Default)]
 pub struct Anchors {
-    /// It does nothing else, so an anchor waits for no work.
+    /// The stream that gives the anchors. It has no other work, so an anchor waits for none.
     stream: Option<Stream>,
     last: Option<(Instant, TimedSignal)>,
 }
@@ -58,13 +58,7 @@ pub fn times(moments: &[&Moment]) -> Result<Vec<Duration>> {
         Moment::Near(anchor, offset) => Ok((anchor.raw(), *offset)),
     });
     let places = places.collect::<Result<Vec<_>>>()?;
-    let events: Vec<_> = places.iter().map(|&(event, _)| event).collect();
-    let times = clock::times(&events, |end, start| end.since(start))?;
-    let times = (times.into_iter().zip(places)).map(|(time, (_, offset))| nanos(time) + offset);
-    let times = Vec::from_iter(times);
-    let earliest = times.iter().copied().min().unwrap_or_default();
-    let from_earliest = |time: i128| Duration::from_nanos((time - earliest) as u64);
-    Ok(times.into_iter().map(from_earliest).collect())
+    clock::times(&places, |end, start| end.since(start))
 }
 
 fn nanos(time: Duration) -> i128 {

@@ -36,6 +36,7 @@ static SLOTS: [[Slot; MOST_SLOTS]; SIZES.len()] =
 /// and by which Nsight Compute can choose kernels.
 ///
 /// Unless such a tool started the program, it only runs `work`, and does not format the name.
+#[doc(alias = "nvtxRangePush")]
 #[inline]
 pub fn nvtx_range<T>(name: impl fmt::Display, work: impl FnOnce() -> T) -> T {
     static IS_ATTACHED: LazyLock<bool> = LazyLock::new(attach);

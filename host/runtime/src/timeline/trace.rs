@@ -1,8 +1,9 @@
 //! What a timeline measured.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 use std::time::Duration;
+
+use rangemap::RangeSet;
 
 /// The times of a [`Timeline`](crate::Timeline)'s intervals, counted from the start of the earliest.
 ///
@@ -85,15 +86,9 @@ impl StreamTrace {
     }
 
     /// The stretches in which it was busy, in order and apart.
-    pub(super) fn runs(&self) -> Vec<Range<Duration>> {
-        let mut runs: Vec<Range<Duration>> = Vec::new();
-        for &Interval { start, end, .. } in &self.intervals {
-            match runs.last_mut() {
-                Some(run) if start <= run.end => run.end = run.end.max(end),
-                _ => runs.push(start..end),
-            }
-        }
-        runs
+    pub(super) fn runs(&self) -> RangeSet<Duration> {
+        let ranges = self.intervals.iter().map(|each| each.start..each.end);
+        ranges.filter(|range| !range.is_empty()).collect()
     }
 }
 

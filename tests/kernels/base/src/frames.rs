@@ -178,3 +178,29 @@ pub fn hungry_frames(frames: Frames<f32, f32>) {
         out.indices().map(|i| results[i % 2]).store(out);
     });
 }
+
+/// Keeps its state in shared memory: a delay line, a histogram and a count of frames. It gives the input
+/// of `line.len()` frames ago, how often this input has come, and its entry in a table that no frame changes.
+#[kernel]
+pub fn delay_frames(frames: Frames<u32, u32>, table: Shared<u32>, line: Shared<u32>) {
+    if thread::first() {
+        (0..table.len()).for_each(|i| table.store(i, 10 * i as u32));
+    }
+    frames.serve(|input, (), out| {
+        let (seen, count) = (shared![u8; 1001], shared![u32; 1]);
+        thread::sync_threads();
+        let (value, at) = (input[0] as usize, count.load(0) as usize % line.len());
+        let results = [
+            line.load(at),
+            seen.load(value).into(),
+            table.load(value % 3),
+        ];
+        thread::sync_threads();
+        if thread::first() {
+            line.store(at, input[0]);
+            seen.store(value, seen.load(value) + 1);
+            count.store(0, count.load(0) + 1);
+        }
+        out.indices().map(|i| results[i]).store(out);
+    });
+}

@@ -17,6 +17,7 @@ pub mod frames;
 pub mod lower;
 pub mod mixing;
 pub mod owned;
+pub mod parameters;
 pub mod raw;
 pub mod routines;
 pub mod small;

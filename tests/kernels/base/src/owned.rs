@@ -14,7 +14,7 @@ pub fn saxpy(a: f32, x: In<f32>, y: InOut<f32>) {
     y.update_with(x, |y, x| a * x + y);
 }
 
-/// `vector_add` as a plain loop.
+/// `vector_add` as a `for` loop.
 #[kernel]
 pub fn add_in_a_loop(a: In<f32>, b: In<f32>, sum: Out<f32>) {
     for ((a, b), sum) in a.zip(b).zip(sum) {
@@ -22,7 +22,7 @@ pub fn add_in_a_loop(a: In<f32>, b: In<f32>, sum: Out<f32>) {
     }
 }
 
-/// `increment` as a plain loop, in a function that is not inlined.
+/// `increment` as a `for` loop, in a function that is not inlined.
 #[kernel]
 pub fn increment_in_a_loop(data: InOut<f32>, offset: f32) {
     #[inline(never)]

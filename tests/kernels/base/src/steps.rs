@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use warpsmith_std::math::Float;
 use warpsmith_std::prelude::*;
 
 /// Appends a decimal digit to each element.
@@ -20,6 +21,12 @@ pub fn add(data: InOut<u32>, amount: u32) {
 #[kernel]
 pub fn accumulate(x: In<u32>, total: InOut<u32>) {
     total.update_with(x, u32::wrapping_add);
+}
+
+/// `sum = a + b`, computed in `f32`.
+#[kernel]
+pub fn add_bf16(a: In<bf16>, b: In<bf16>, sum: Out<bf16>) {
+    (a.zip(b).map(|(a, b)| bf16::narrow(a.widen() + b.widen()))).store(sum);
 }
 
 /// Writes the grid's and the block's extent along x to each element.

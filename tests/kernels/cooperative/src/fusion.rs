@@ -38,7 +38,7 @@ pub fn argmax(x: In<u32>, best: Total<[u64; 2]>) {
         .reduce(Fold([0, u64::MAX], better), best);
 }
 
-/// A plain loop beside a reduction.
+/// A `for` loop beside a reduction.
 #[kernel]
 pub fn count_in_a_loop(x: InOut<u32>, total: Total<u32>) {
     let mut odd = 0;

@@ -17,7 +17,7 @@ pub fn add_in_place(x: InRows<u32>, residual: InOutRows<u32>, out: OutRows<u32>)
     }
 }
 
-/// The same, with plain loops for the later passes.
+/// The same, with `for` loops for the later passes.
 #[kernel]
 pub fn add_in_place_by_loop(x: InRows<u32>, residual: InOutRows<u32>, out: OutRows<u32>) {
     for ((x, residual), out) in x.zip(residual).zip(out) {

@@ -4,9 +4,11 @@
 #![forbid(unsafe_code)]
 
 pub mod collectives;
+pub mod drafts;
 pub mod fusion;
 pub mod generics;
 pub mod kept;
 pub mod matrices;
 pub mod memory;
 pub mod parts;
+pub mod strided;

@@ -37,7 +37,7 @@ pub fn accumulate_rows(x: InRows<u32>, sums: InOutPerRow<u32>) {
     sums.update_with(rows, |old, (row, sum)| 3 * old + sum + row as u32);
 }
 
-/// Plain loops at both levels. Odd rows are skipped, so teams of one warp part ways.
+/// `for` loops at both levels. Odd rows are skipped, so teams of one warp part ways.
 #[kernel]
 pub fn even_rows_in_a_loop(data: InOutRows<u32>, maxima: OutPerRow<u32>) {
     for (row, (data, maximum)) in data.zip(maxima).enumerate() {

@@ -106,7 +106,7 @@ pub fn guarded_increment(x: In<u32>, out: Out<u32>) {
     x.map(|x| x + 1).store(out);
 }
 
-/// Counts, sums and searches a buffer in plain loops.
+/// Counts, sums and searches a buffer in `for` loops.
 #[kernel]
 pub fn survey(x: In<u32>, wanted: u32, results: Total<[u32; 2]>, is_found: Total<u32>) {
     let (mut count, mut sum) = (0, 0);

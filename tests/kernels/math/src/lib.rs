@@ -4,6 +4,8 @@
 
 pub mod approximations;
 pub mod common;
+pub mod fast;
 pub mod halves;
 pub mod methods;
+pub mod quantized;
 pub mod special;

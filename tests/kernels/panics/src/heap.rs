@@ -1,8 +1,9 @@
 //! Kernels that panic while they hold memory on the heap.
 
+use core::cell::UnsafeCell;
 use core::hint::black_box;
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use core::sync::atomic::{AtomicPtr, AtomicU64};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use warpsmith_std::prelude::*;
 
@@ -85,6 +86,58 @@ pub fn keep_and_panic(value: u32) {
 pub unsafe fn take_kept(out: *mut u32) {
     // SAFETY: as the caller promises.
     unsafe { *out = *Box::from_raw(KEPT.load(Acquire)) };
+}
+
+static LAST_SUM: AtomicU64 = AtomicU64::new(0);
+
+/// As [`scratch`], and exchanges a number that comes from its block with a static.
+#[kernel]
+pub fn summed_scratch(at: In<u32>, out: Out<u32>) {
+    for (i, slot) in at.zip(out) {
+        let own = ones(WORDS);
+        let before = LAST_SUM.swap(own.iter().map(|&one| u64::from(one)).sum(), SeqCst);
+        slot.set(own[i as usize] + u32::from(before > WORDS as u64));
+    }
+}
+
+/// A list behind a lock, as another crate would offer it.
+#[allow(
+    clippy::vec_box,
+    reason = "a static must lead to one block through another"
+)]
+struct Locked(AtomicBool, UnsafeCell<Vec<Box<u32>>>);
+
+#[allow(unsafe_code)]
+// SAFETY: the list is reached only under the lock.
+unsafe impl Sync for Locked {}
+
+impl Locked {
+    /// Gives `None` if another thread has the lock.
+    #[allow(unsafe_code)]
+    fn try_with<T>(&self, work: impl FnOnce(&mut Vec<Box<u32>>) -> T) -> Option<T> {
+        (!self.0.swap(true, Acquire)).then(|| {
+            // SAFETY: this thread has the lock.
+            let result = work(unsafe { &mut *self.1.get() });
+            self.0.store(false, Release);
+            result
+        })
+    }
+}
+
+static LOG: Locked = Locked(AtomicBool::new(false), UnsafeCell::new(Vec::new()));
+
+/// As [`scratch`], once its first thread has logged the number of launches before this one. A log that
+/// has lost an entry makes each output 0.
+#[kernel(block = 64)]
+pub fn logged_scratch(at: In<u32>, out: Out<u32>) {
+    let log = |log: &mut Vec<Box<u32>>| {
+        log.push(Box::new(log.len() as u32));
+        log.iter().zip(0..).all(|(entry, number)| **entry == number)
+    };
+    let is_whole = block::all(!thread::first() || LOG.try_with(log) == Some(true));
+    for (i, slot) in at.zip(out) {
+        slot.set(ones(WORDS)[i as usize] * u32::from(is_whole));
+    }
 }
 
 /// In each round, each of two threads frees a block that the other has made, and adds up what it held.

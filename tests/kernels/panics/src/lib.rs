@@ -4,6 +4,7 @@
 
 pub mod atomics;
 pub mod heap;
+pub mod indices;
 pub mod panics;
 pub mod patches;
 pub mod printing;

@@ -8,6 +8,7 @@
 
 use std::collections::HashSet;
 
+use crate::llvm::opcode::ELEMENT_POINTER;
 use crate::llvm::{Extension, Instruction, Integer, IntegerOp, Module};
 
 const ADDRESS_BITS: u32 = 64;
@@ -28,7 +29,8 @@ pub fn hide_narrow_arithmetic(module: &mut Module) {
 
 /// The extensions from which an address is computed, in the module's order.
 fn extensions_in_addresses(module: &Module) -> Vec<(Extension, Instruction<'_>)> {
-    let mut pending = Vec::from_iter(module.instructions().filter(Instruction::is_address));
+    let addresses = (module.instructions()).filter(|each| each.opcode() == ELEMENT_POINTER);
+    let mut pending = Vec::from_iter(addresses);
     let mut reached = HashSet::new();
     while let Some(user) = pending.pop() {
         for (op, source) in (user.integer_inputs().into_iter())

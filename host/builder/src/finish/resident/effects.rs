@@ -6,7 +6,7 @@ use warpsmith_abi::reflect::NEXT_FRAME;
 
 use super::super::reflect::DYNAMIC_ARRAY;
 use super::super::statics;
-use crate::llvm::{Instruction, Module, Opcode, Operand, Source};
+use crate::llvm::{Instruction, Module, Operand, Source};
 
 /// Part of the mangled name of the device library's function that prints.
 pub const PRINT: &str = "8___report5print5print";
@@ -32,6 +32,10 @@ impl Memory {
     pub fn is_lasting(&self) -> bool {
         matches!(self, Self::Buffer(_) | Self::Static(_))
     }
+
+    pub fn is_shared(&self) -> bool {
+        matches!(self, Self::Shared(_) | Self::SharedParameter(_))
+    }
 }
 
 /// The memory that a pointer may lead into, or an integer that is based on one.
@@ -45,7 +49,7 @@ pub fn memory_of(value: Operand<'_>) -> Vec<Memory> {
         match value.source() {
             Source::Derived(bases) => pending.extend(bases),
             Source::Call(call) if call.assembly().is_some_and(|text| keeps_address(&text)) => {
-                pending.extend(call.taken())
+                pending.extend(call.inputs())
             }
             Source::Parameter if !value.is_pointer() => offsets.push(value.id()),
             _ if !value.is_pointer() => {}
@@ -58,13 +62,11 @@ pub fn memory_of(value: Operand<'_>) -> Vec<Memory> {
                 found.push(Memory::Static(variable.name()))
             }
             Source::Variable(_) | Source::Constant => found.push(Memory::Stateless),
-            Source::Call(call) => {
-                found.push(match call.callee().map(|callee| callee.name()).as_deref() {
-                    Some("malloc") => Memory::Local(value.id()),
-                    Some(NEXT_FRAME) => Memory::Stateless,
-                    _ => Memory::Unknown,
-                })
-            }
+            Source::Call(call) => found.push(match call.callee_name().as_deref() {
+                Some("malloc") => Memory::Local(value.id()),
+                Some(NEXT_FRAME) => Memory::Stateless,
+                _ => Memory::Unknown,
+            }),
             Source::Other => found.push(Memory::Unknown),
         }
     }
@@ -100,8 +102,8 @@ impl Effects {
             self.escapes
                 .extend(access.value.into_iter().flat_map(memory_of));
         } else if let Some(text) = instruction.assembly() {
-            self.add_assembly(&text, &instruction.taken());
-        } else if instruction.opcode() == Opcode::Call {
+            self.add_assembly(&text, &instruction.inputs());
+        } else if instruction.is_call() {
             self.add_call(instruction);
         }
     }
@@ -129,7 +131,7 @@ impl Effects {
     }
 
     fn add_call(&mut self, call: Instruction<'_>) {
-        let (name, operands) = (call.callee().map(|callee| callee.name()), call.taken());
+        let (name, operands) = (call.callee_name(), call.inputs());
         match (
             call.intrinsic().as_deref(),
             name.as_deref().unwrap_or_default(),

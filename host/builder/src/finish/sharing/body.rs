@@ -6,8 +6,9 @@ use std::ops::Range;
 use warpsmith_abi::WARP;
 use warpsmith_abi::model::{Group, Level, Marker};
 
-use super::control::{Control, closure, reverse_postorder, reversed};
-use crate::llvm::{Flow, Function, Instruction, Opcode, Type};
+use super::control::{Control, reverse_postorder, reversed};
+use crate::finish::graph::closure;
+use crate::llvm::{Flow, Function, Instruction, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -44,7 +45,7 @@ pub enum Action {
 
 impl Action {
     pub fn of(instruction: Instruction<'_>) -> Self {
-        if instruction.opcode() != Opcode::Call {
+        if !instruction.is_call() {
             return Self::Plain(instruction.flow());
         }
         if let Some(text) = instruction.assembly() {
@@ -53,10 +54,7 @@ impl Action {
                 .find_map(Self::of_ptx)
                 .unwrap_or(Self::Plain(Flow::Other));
         }
-        let name = instruction
-            .callee()
-            .map(|callee| callee.name())
-            .unwrap_or_default();
+        let name = instruction.callee_name().unwrap_or_default();
         let Some(intrinsic) = name.strip_prefix("llvm.") else {
             return Marker::named(&name).map_or(Self::Call, Self::Marker);
         };
@@ -95,7 +93,7 @@ impl Action {
     pub fn is_changing(self) -> bool {
         matches!(
             self,
-            Self::Plain(Flow::Load { is_plain: false } | Flow::Update { .. })
+            Self::Plain(Flow::Load { is_weak: false } | Flow::Update { .. })
                 | Self::CooperativeLoad
                 | Self::CooperativeStore { .. }
                 | Self::Atomic { .. }
@@ -153,8 +151,17 @@ impl Node<'_> {
             .then(|| Group::ALL[self.constant(1)])
     }
 
+    /// Whether it stands for an output, or for an element of one.
+    pub fn is_output(&self) -> bool {
+        self.is(Marker::Element) || self.is(Marker::Output)
+    }
+
     pub fn is_truth(&self) -> bool {
         self.instruction.result_type() == Type::Integer(1)
+    }
+
+    pub fn is_float(&self) -> bool {
+        matches!(self.instruction.result_type(), Type::F32 | Type::F64)
     }
 
     pub fn may_be_pointer(&self) -> bool {
@@ -183,7 +190,7 @@ pub struct Body<'m> {
     pub blocks: Vec<Range<usize>>,
     pub control: Control,
     /// The number of each block, by its id.
-    pub numbers: HashMap<usize, usize>,
+    numbers: HashMap<usize, usize>,
     /// The calls that have effects, or may give another result each time.
     pub changing_calls: BTreeSet<usize>,
 }
@@ -197,12 +204,7 @@ impl<'m> Body<'m> {
             all.iter()
                 .map(|block| block.successors.iter().map(|id| places[id]).collect()),
         );
-        let returns = |&at: &usize| {
-            all[at]
-                .instructions
-                .last()
-                .is_some_and(|end| end.flow() == Flow::Return)
-        };
+        let returns = |&at: &usize| all[at].ends_with(Flow::Return);
         let backward = reversed(&edges);
         let live = closure((0..all.len()).filter(returns), |at| backward[at].clone());
         let mut order = reverse_postorder(0, &edges);
@@ -272,6 +274,12 @@ impl<'m> Body<'m> {
 
     pub fn terminator(&self, block: usize) -> usize {
         self.blocks[block].end - 1
+    }
+
+    /// For each operand of a `phi`, the block that it comes from, if the body has that.
+    pub fn incoming(&self, phi: usize) -> impl Iterator<Item = Option<usize>> {
+        let ids = self.nodes[phi].instruction.incoming_blocks();
+        ids.into_iter().map(|id| self.numbers.get(&id).copied())
     }
 
     /// What a block branches on.

@@ -2,22 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use crate::finish::graph::closure;
+
 /// A set of a function's basic blocks, or of the nodes of its dependence graph.
 pub type Set = BTreeSet<usize>;
-
-/// All that can be reached from these, themselves included.
-pub fn closure<I: IntoIterator<Item = usize>>(
-    from: impl IntoIterator<Item = usize>,
-    mut next: impl FnMut(usize) -> I,
-) -> Set {
-    let (mut found, mut open) = (Set::new(), Vec::from_iter(from));
-    while let Some(each) = open.pop() {
-        if found.insert(each) {
-            open.extend(next(each));
-        }
-    }
-    found
-}
 
 /// The edges the other way round.
 pub fn reversed(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
@@ -125,27 +113,33 @@ impl Control {
         block == above
     }
 
-    /// The blocks whose branch decides whether this one runs, directly or not.
-    pub fn all_controllers(&self, block: usize) -> Set {
-        closure(self.controllers[block].clone(), |each| {
-            self.controllers[each].clone()
-        })
+    /// Whether `test` holds for any block whose branch decides whether this one runs, directly or not.
+    pub fn is_controlled_by(&self, block: usize, test: impl Fn(usize) -> bool) -> bool {
+        let above = |each: usize| self.controllers[each].iter().copied();
+        closure(above(block), above).into_iter().any(test)
     }
 
     /// The blocks that can follow this one, on paths that enter no block for which `is_barred`.
     pub fn after(&self, block: usize, is_barred: impl Fn(usize) -> bool) -> Set {
-        Self::along(&self.successors, block, is_barred)
+        Self::along(&self.successors, block, |_, to| is_barred(to))
     }
 
     /// The blocks on a cycle through this one that avoids `barred`.
     pub fn cycle(&self, block: usize, barred: Option<usize>) -> Set {
         let [after, before] = [&self.successors, &self.predecessors]
-            .map(|edges| Self::along(edges, block, |each| Some(each) == barred));
+            .map(|edges| Self::along(edges, block, |_, to| Some(to) == barred));
         &after & &before
     }
 
-    fn along(edges: &[Vec<usize>], block: usize, is_barred: impl Fn(usize) -> bool) -> Set {
-        let next = |from: usize| edges[from].iter().copied().filter(|&to| !is_barred(to));
+    /// The blocks that these edges lead to from this one. `is_barred` is given the two ends of an edge.
+    pub fn along(
+        edges: &[Vec<usize>],
+        block: usize,
+        is_barred: impl Fn(usize, usize) -> bool,
+    ) -> Set {
+        let is_barred = &is_barred;
+        let next =
+            |from: usize| (edges[from].iter().copied()).filter(move |&to| !is_barred(from, to));
         closure(next(block), next)
     }
 }

@@ -5,11 +5,10 @@
 
 use std::collections::HashMap;
 
-use warpsmith_abi::model::Marker;
-
 use super::body::{Action, Body};
-use super::control::{Set, closure};
+use super::control::Set;
 use super::memory::Memory;
+use crate::finish::graph::closure;
 use crate::llvm::Flow;
 
 /// Which edges a search follows.
@@ -35,9 +34,7 @@ impl Dependence {
             control: none(),
         };
         // Only one thread touches an output's element, and nothing passes through it to another.
-        let is_variable = |&&object: &&usize| {
-            !body.nodes[object].is(Marker::Element) && !body.nodes[object].is(Marker::Output)
-        };
+        let is_variable = |&&object: &&usize| !body.nodes[object].is_output();
         for (at, node) in body.nodes.iter().enumerate() {
             node.inputs().for_each(|input| graph.data[input].push(at));
             for &object in memory.reads[at].iter().filter(is_variable) {
@@ -90,13 +87,9 @@ impl Dependence {
                 .map(|&branch| control.after(branch, |each| each == block)),
         );
         for at in phis {
-            let phi = body.nodes[at].instruction;
-            let from = phi
-                .incoming_blocks()
-                .into_iter()
-                .map(|id| body.numbers.get(&id).copied());
-            let values: HashMap<_, _> = from
-                .zip(phi.input_ids())
+            let values: HashMap<_, _> = body
+                .incoming(at)
+                .zip(body.nodes[at].instruction.input_ids())
                 .filter_map(|(from, id)| Some((from?, id)))
                 .collect();
             for (&branch, onward) in branches.iter().zip(&onward) {
@@ -123,7 +116,17 @@ impl Dependence {
         2 * self.instructions + block
     }
 
-    /// All that depends on these nodes, and they themselves. Nothing passes through a node that `stops`.
+    /// The nodes that take this one's value.
+    pub fn users(&self, at: usize) -> impl Iterator<Item = usize> {
+        self.data[at].iter().copied()
+    }
+
+    /// All that depends on these nodes, and they themselves.
+    pub fn reach(&self, from: impl IntoIterator<Item = usize>, by: By) -> Set {
+        self.spread(from, by, |_| false)
+    }
+
+    /// The same, where nothing passes through a node that `stops`.
     pub fn spread(
         &self,
         from: impl IntoIterator<Item = usize>,
@@ -131,15 +134,12 @@ impl Dependence {
         stops: impl Fn(usize) -> bool,
     ) -> Set {
         closure(from, |at| {
-            let control = self.control[at]
-                .iter()
-                .filter(move |_| by == By::DataAndControl);
-            let is_open = !stops(at);
-            self.data[at]
-                .iter()
-                .chain(control)
-                .copied()
-                .filter(move |_| is_open)
+            let (data, control) = match by {
+                _ if stops(at) => Default::default(),
+                By::Data => (&self.data[at][..], &[][..]),
+                By::DataAndControl => (&self.data[at][..], &self.control[at][..]),
+            };
+            data.iter().chain(control).copied()
         })
     }
 }

@@ -4,10 +4,11 @@ use warpsmith_abi::facts::{Facts, Team};
 use warpsmith_abi::model::{Group, Level, Marker};
 
 use super::body::{Action, Node};
-use super::control::{Set, closure};
+use super::control::{Control, Set};
 use super::dependence::By;
 use super::rules::Analysis;
 use super::walks::Walk;
+use crate::llvm::FastMath;
 
 /// The threads that an instruction works across, if the runtime's choice of team matters to it.
 fn team_of(node: &Node<'_>) -> Team {
@@ -21,6 +22,7 @@ fn team_of(node: &Node<'_>) -> Team {
 impl Analysis<'_, '_> {
     pub fn add_facts(&self, facts: &mut Facts) {
         let body = self.body;
+        facts.is_heavy |= self.is_heavy();
         let outputs = body.markers(Marker::Output).zip(0..u64::BITS);
         for (_, bit) in outputs.filter(|&(output, _)| self.overwrites(output)) {
             facts.overwrites |= 1 << bit;
@@ -39,7 +41,7 @@ impl Analysis<'_, '_> {
             (collectives.iter().map(|&at| team_of(&body.nodes[at]))).fold(facts.team, Team::max);
         for walk in self.of_level(Level::Columns).filter(|walk| !walk.is_own) {
             let combining = &self.partial_values(walk, By::DataAndControl) & &collectives;
-            let combined = self.graph.spread(combining, By::DataAndControl, |_| false);
+            let combined = self.graph.reach(combining, By::DataAndControl);
             facts.is_team_required |= combined.into_iter().any(|at| self.is_result(at));
         }
     }
@@ -52,17 +54,14 @@ impl Analysis<'_, '_> {
             body.find(|node| matches!(node.group(), Some(Group::Warp | Group::Block)));
         reductions.any(|at| {
             let node = &body.nodes[at];
-            body.control
-                .all_controllers(node.block)
-                .into_iter()
-                .any(|branch| {
-                    self.divergent.contains(&body.terminator(branch))
-                        && !(node.group() == Some(Group::Warp) && body.parts_whole_warps(branch))
-                })
+            body.control.is_controlled_by(node.block, |branch| {
+                self.divergent.contains(&body.terminator(branch))
+                    && !(node.group() == Some(Group::Warp) && body.parts_whole_warps(branch))
+            })
         })
     }
 
-    fn of_level(&self, level: Level) -> impl Iterator<Item = &Walk> {
+    pub(super) fn of_level(&self, level: Level) -> impl Iterator<Item = &Walk> {
         self.walks.iter().filter(move |walk| walk.level == level)
     }
 
@@ -73,7 +72,7 @@ impl Analysis<'_, '_> {
             body.markers(marker)
                 .filter(move |&at| self.memory.operand(body, at, 0) == Set::from([output]))
         };
-        let block = |at: usize| body.nodes[at].block;
+        let (block, edges) = (|at: usize| body.nodes[at].block, &body.control.successors);
         // The walks that write all of the output that they cover, inner ones first.
         let mut complete = Vec::<&Walk>::new();
         for walk in &self.walks {
@@ -95,17 +94,12 @@ impl Analysis<'_, '_> {
             );
             let head = walk.head(body);
             // A team's first thread writes its row's element alone.
-            let idle = |from: usize| {
-                body.for_followers(from)
-                    .filter(|_| walk.level == Level::Rows)
+            let is_barred = |from: usize, to: usize| {
+                (walk.level == Level::Rows && body.for_followers(from) == Some(to))
+                    || writes.contains(&to)
+                    || !walk.blocks.contains(&to)
             };
-            if is_whole
-                && !self
-                    .onward(head, idle, |to| {
-                        writes.contains(&to) || !walk.blocks.contains(&to)
-                    })
-                    .contains(&head)
-            {
+            if is_whole && !Control::along(edges, head, is_barred).contains(&head) {
                 complete.push(walk);
             }
         }
@@ -117,23 +111,9 @@ impl Analysis<'_, '_> {
                 .map(|walk| walk.head(body))
                 .chain(of_output(Marker::Everyone).map(block)),
         );
-        let unwritten = self.onward(0, |from| body.past_the_end(from), |to| writes.contains(&to));
-        writes.contains(&0) || !unwritten.contains(&body.control.exit())
-    }
-
-    /// The blocks that can follow this one. `idle` gives a block's successor for threads with nothing to write.
-    fn onward(
-        &self,
-        block: usize,
-        idle: impl Fn(usize) -> Option<usize>,
-        is_barred: impl Fn(usize) -> bool,
-    ) -> Set {
-        let next = |from: usize| {
-            let (idle, is_barred) = (idle(from), &is_barred);
-            (self.body.control.successors[from].iter().copied())
-                .filter(move |&to| Some(to) != idle && !is_barred(to))
-        };
-        closure(next(block), next)
+        // A thread past the buffers' end has nothing to write.
+        let is_barred = |from, to| body.past_the_end(from) == Some(to) || writes.contains(&to);
+        writes.contains(&0) || !Control::along(edges, 0, is_barred).contains(&body.control.exit())
     }
 
     /// Whether a kept chain could give other values, or repeat an effect, if it were computed again.
@@ -152,6 +132,8 @@ impl Analysis<'_, '_> {
                 let is_local = !self.memory.reads[at].is_empty();
                 (body.nodes[at].action.is_changing() && !is_local)
                     || body.changing_calls.contains(&at)
+                    // Each pass could fuse it with other arithmetic.
+                    || body.nodes[at].instruction.allows(FastMath::Contract)
             };
             let captured = self.memory.reachable(self.memory.operand(body, keep, 1));
             let mut later = self.later_in_row(keep).into_iter();

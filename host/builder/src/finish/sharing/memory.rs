@@ -6,7 +6,8 @@
 use warpsmith_abi::model::Marker;
 
 use super::body::{Action, Body};
-use super::control::{Set, closure};
+use super::control::Set;
+use crate::finish::graph::closure;
 use crate::llvm::Flow;
 
 pub struct Memory {

@@ -9,12 +9,14 @@
 
 mod body;
 mod control;
+mod cost;
 mod dependence;
 mod facts;
 mod memory;
 mod parts;
 mod refusal;
 mod rules;
+mod sums;
 mod walks;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,8 +28,9 @@ use warpsmith_abi::model::Marker;
 use self::body::{Action, Body};
 use self::rules::Analysis;
 use super::calls::{CallGraph, POINTER};
+use super::graph::closure;
 use super::{SIMPLIFY, convergence, reflect};
-use crate::llvm::{Flow, Function, Linkage, Module};
+use crate::llvm::{Flow, Function, Linkage, Module, NO_EFFECTS};
 use crate::{Error, Result};
 
 /// What was learnt of a module's kernels.
@@ -42,16 +45,20 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// Tells the host the facts of each kernel that has any.
-    pub fn note(&self, spill_bytes: usize, ptx: &mut String) {
-        for (kernel, &(mut facts)) in &self.facts {
+    pub fn is_heavy(&self, kernel: &str) -> bool {
+        self.facts.get(kernel).is_some_and(|facts| facts.is_heavy)
+    }
+
+    /// The facts of each kernel that has any, given the bytes that spill in the finished code.
+    pub fn facts(&self, spill_bytes: usize) -> BTreeMap<String, Facts> {
+        let mut all = self.facts.clone();
+        all.retain(|kernel, facts| {
             if self.spilling.contains(kernel) {
                 facts.spill_bytes = spill_bytes;
             }
-            if facts != Facts::default() {
-                *ptx += &facts.note(kernel).to_string();
-            }
-        }
+            *facts != Facts::default()
+        });
+        all
     }
 }
 
@@ -119,14 +126,13 @@ fn bodies<'m>(model: &'m Module) -> Vec<(String, Vec<Body<'m>>)> {
     model.kernels().map(of_kernel).collect()
 }
 
-/// Collects results as `collect` does, but names every kernel that was refused, each once.
+/// Collects results as `collect` does, but names every kernel that was refused.
 pub fn gather<T>(results: Vec<Result<T>>) -> Result<Vec<T>> {
     let refusals = results.iter().filter_map(|result| match result {
         Err(Error::Sharing { kernels }) => Some(kernels),
         _ => None,
     });
-    let mut kernels = Vec::from_iter(refusals.flatten().cloned());
-    kernels.dedup();
+    let kernels = Vec::from_iter(refusals.flatten().cloned());
     if kernels.is_empty() {
         results.into_iter().collect()
     } else {
@@ -145,9 +151,7 @@ pub fn answer(module: &Module, is_model: bool) {
         for call in question.call_sites() {
             call.replace_with_constant(is_model.into());
         }
-        for attribute in module.no_effects() {
-            question.add_attribute(attribute);
-        }
+        question.add_attributes(&NO_EFFECTS);
     }
 }
 
@@ -185,10 +189,15 @@ fn simplify(mut model: Module) -> Result<Module> {
         None,
     )?;
     reflect::answer_for_model(&model);
-    model.run_passes(&format!("{SIMPLIFY},globaldce,cgscc(function-attrs)"), None)?;
+    // Once all is inlined, what is not yet known to be a constant is none.
+    let known = "function(lower-constant-intrinsics)";
+    model.run_passes(
+        &format!("{SIMPLIFY},{known},globaldce,cgscc(function-attrs)"),
+        None,
+    )?;
     // Peeling or unrolling a walk would make it look like several.
     for step in markers(&model, Marker::HasNext) {
-        step.add_attribute(model.attribute("noduplicate"));
+        step.add_attributes(&["noduplicate"]);
     }
     let unroll = "loop(loop-unroll-full),sroa,early-cse";
     model.run_passes(&format!("function({unroll},{TIDY},{unroll},{TIDY})"), None)?;
@@ -221,19 +230,14 @@ fn reaching(model: &Module, graph: &CallGraph, test: impl Fn(Action) -> bool) ->
     let mut callers = BTreeMap::<_, Vec<_>>::new();
     for caller in graph.callers().filter(|&caller| caller != POINTER) {
         for callee in graph.callees(caller) {
-            callers.entry(callee).or_default().push(caller.to_owned());
+            callers.entry(callee).or_default().push(caller);
         }
     }
     let doing = model
         .functions()
         .filter(|each| each.instructions().any(|each| test(Action::of(each))));
-    let (mut found, mut open) = (
-        BTreeSet::new(),
-        Vec::from_iter(doing.map(|each| each.name())),
-    );
-    while let Some(name) = open.pop() {
-        open.extend(callers.remove(name.as_str()).unwrap_or_default());
-        found.insert(name);
-    }
-    found
+    let doing = Vec::from_iter(doing.map(|each| each.name()));
+    let above = |name| callers.remove(name).unwrap_or_default();
+    let found = closure(doing.iter().map(String::as_str), above);
+    found.into_iter().map(str::to_owned).collect()
 }

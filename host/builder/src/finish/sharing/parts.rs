@@ -1,19 +1,19 @@
 //! The rules for what a loop carries from one iteration to the next, and so makes of one thread's part.
 
-use warpsmith_abi::model::{Group, Marker};
+use warpsmith_abi::model::Marker;
 
 use super::body::{Action, Node};
 use super::control::Set;
 use super::dependence::By;
-use super::refusal::Problem;
-use super::rules::{Analysis, Outcome, is_combining, refuse};
+use super::refusal::{Outcome, Problem};
+use super::rules::{Analysis, is_combining};
 use super::walks::Walk;
 use crate::llvm::Flow;
 
 impl Analysis<'_, '_> {
     /// The carried variables, without those that go their own way from a thread's index, as a generator
     /// of random numbers does. Whoever wrote those knew of the threads.
-    fn state<'a>(&'a self, walk: &'a Walk) -> impl Iterator<Item = usize> + 'a {
+    pub(super) fn state<'a>(&'a self, walk: &'a Walk) -> impl Iterator<Item = usize> + 'a {
         let threads = (self.body)
             .find(|node| matches!(node.action, Action::ThreadIndex { .. } | Action::BlockIndex));
         let (seeded, fed) = (
@@ -36,19 +36,12 @@ impl Analysis<'_, '_> {
         {
             self.check_counters(walk)?;
         }
-        refuse(
-            walk.steps
-                .iter()
-                .copied()
-                .filter(|_| matters && !walk.early_exits.is_empty()),
-            Problem::Leaves,
-            Some(walk),
-        )
+        walk.refuse_if(matters && !walk.early_exits.is_empty(), Problem::Leaves)
     }
 
     /// State that no element feeds, and that nothing reads after the loop, can only stand for a position.
     pub(super) fn check_counters(&self, walk: &Walk) -> Outcome {
-        let is_counter = |&counter: &usize| {
+        let is_counter = |counter: usize| {
             let alone = self
                 .graph
                 .spread([counter], By::Data, |at| walk.by_element.contains(&at));
@@ -58,17 +51,9 @@ impl Analysis<'_, '_> {
                 |&at: &usize| self.is_result(at) || self.is(at, |node| node.action.is_changing());
             !walk.by_element.contains(&counter)
                 && !alone.iter().any(is_read_later)
-                && (self
-                    .graph
-                    .spread([counter], By::DataAndControl, |_| false)
-                    .iter())
-                .any(is_effect)
+                && (self.graph.reach([counter], By::DataAndControl).iter()).any(is_effect)
         };
-        refuse(
-            self.state(walk).filter(is_counter).map(|_| walk.steps[0]),
-            Problem::Counts,
-            Some(walk),
-        )
+        walk.refuse_if(self.state(walk).any(is_counter), Problem::Counts)
     }
 
     /// What depends on which other elements this thread has, until threads combine it.
@@ -81,10 +66,7 @@ impl Analysis<'_, '_> {
         let sources = self
             .state(walk)
             .chain(walk.early_exits.iter().chain(picked).copied());
-        // A team's threads all have the same rows, so combining theirs makes nothing whole.
-        let makes_whole = |node: &Node<'_>| {
-            is_combining(node) && !(walk.is_collective() && node.group() == Some(Group::Team))
-        };
+        let makes_whole = |node: &Node<'_>| is_combining(node) && !walk.is_common_to(node);
         self.graph
             .spread(sources, by, |at| self.is(at, makes_whole))
     }
@@ -92,21 +74,20 @@ impl Analysis<'_, '_> {
     pub(super) fn check_partial_values(&self, walk: &Walk) -> Outcome {
         let partial = self.partial_values(walk, By::DataAndControl);
         // Its author combines them with shuffles of their own, which this cannot follow.
-        if partial
-            .iter()
-            .any(|&at| self.is(at, |node| node.action == Action::Shuffle))
-        {
+        if partial.iter().any(|&at| self.does(at, Action::Shuffle)) {
             return Ok(());
         }
-        refuse(
+        walk.refuse(
             partial.iter().copied().filter(|&at| self.is_result(at)),
             Problem::Partial,
-            Some(walk),
         )?;
 
         self.check_order(walk)?;
         self.check_sums(walk)?;
         self.check_decisions(walk)?;
+        self.check_running_values(walk)?;
+        self.check_terms(walk)?;
+        self.check_linearity(walk)?;
 
         // Each thread may add its part to a `Global`, or store it in a place of its own.
         let is_one_for_all = |&at: &usize| {
@@ -117,19 +98,15 @@ impl Analysis<'_, '_> {
                         && self.divergent.contains(&at)
                         && !partial.contains(&at)
                 };
-                self.body.condition(branch).is_some_and(|at| {
-                    is_named(at) && self.is(at, |test| test.action == Action::Plain(Flow::Equal))
-                })
+                self.body
+                    .condition(branch)
+                    .is_some_and(|at| is_named(at) && self.does(at, Action::Plain(Flow::Equal)))
             };
             let address = node.operands.last().copied().flatten();
             if self.is_global_store(at) {
                 !address.is_some_and(|at| self.divergent.contains(&at))
             } else {
-                self.body
-                    .control
-                    .all_controllers(node.block)
-                    .into_iter()
-                    .any(is_chosen)
+                self.body.control.is_controlled_by(node.block, is_chosen)
             }
         };
         let values = self
@@ -137,86 +114,62 @@ impl Analysis<'_, '_> {
             .into_iter()
             .filter(|_| !walk.is_collective());
         let shared = values.filter(|&at| self.is_global_store(at) || self.atomic(at).is_some());
-        refuse(shared.filter(is_one_for_all), Problem::Partial, Some(walk))
+        walk.refuse(shared.filter(is_one_for_all), Problem::Partial)
     }
 
     /// What is computed from these nodes by arithmetic, and not merely chosen by a test of them.
-    fn numbers_from(&self, nodes: impl IntoIterator<Item = usize>) -> Set {
+    pub(super) fn numbers_from(&self, nodes: impl IntoIterator<Item = usize>) -> Set {
         let stops = |node: &Node<'_>| node.is_truth() || is_combining(node);
         self.graph.spread(nodes, By::Data, |at| self.is(at, stops))
     }
 
-    fn is_inside(&self, walk: &Walk, at: usize) -> bool {
+    pub(super) fn is_inside(&self, walk: &Walk, at: usize) -> bool {
         self.is(at, |node| walk.blocks.contains(&node.block))
     }
 
-    /// What one iteration computes from a carried variable in registers.
-    fn next_from(&self, walk: &Walk, variable: usize) -> Set {
-        let users = self
-            .body
-            .find(|node| node.inputs().any(|input| input == variable));
-        let users = users.filter(|&at| self.is_inside(walk, at));
-        self.graph.spread(users, By::Data, |at| {
-            walk.carried.contains(&at) || !self.is_inside(walk, at)
-        })
+    /// What is computed from the walk's sums by arithmetic.
+    fn numbers_from_sums(&self, walk: &Walk) -> impl Iterator<Item = usize> {
+        self.numbers_from(self.sums(walk)).into_iter()
     }
 
-    /// The carried variables that are sums or counts, and so grow with the thread's part.
-    fn sums(&self, walk: &Walk) -> Vec<usize> {
-        let is_sum = |&variable: &usize| {
-            // The variable, through choices and inner loops, to an addition and back.
-            let passes = |at: usize| {
-                self.is_inside(walk, at)
-                    && self.is(at, |node| {
-                        matches!(
-                            node.action,
-                            Action::Plain(Flow::Phi | Flow::Select | Flow::Add)
-                        )
-                    })
-            };
-            let onward = |from: usize| self.graph.spread([from], By::Data, |at| !passes(at));
-            let is_add =
-                |&at: &usize| passes(at) && self.body.nodes[at].action == Action::Plain(Flow::Add);
-            onward(variable)
-                .into_iter()
-                .filter(is_add)
-                .any(|add| onward(add).contains(&variable))
-        };
-        self.state(walk).filter(is_sum).collect()
+    /// What is computed from these nodes until the iteration ends.
+    pub(super) fn in_iteration(&self, walk: &Walk, from: impl IntoIterator<Item = usize>) -> Set {
+        let ends = |at| walk.carried.contains(&at) || !self.is_inside(walk, at);
+        self.graph.spread(from, By::Data, ends)
+    }
+
+    /// What one iteration computes from a carried variable in registers.
+    pub(super) fn next_from(&self, walk: &Walk, variable: usize) -> Set {
+        let users = (self.graph.users(variable)).filter(|&at| self.is_inside(walk, at));
+        self.in_iteration(walk, users)
     }
 
     /// The element before this one, or a running value, is another in each way of sharing them out.
     fn check_order(&self, walk: &Walk) -> Outcome {
-        let is_previous = |&variable: &usize| {
+        let is_previous = |variable: usize| {
             let next = self.next_from(walk, variable);
             let chooses = self.graph.spread(next.clone(), By::DataAndControl, |at| {
                 walk.carried.contains(&at) || self.is(at, |node| !walk.blocks.contains(&node.block))
             });
             variable < self.body.nodes.len() && !next.is_empty() && !chooses.contains(&variable)
         };
-        let running = self.numbers_from(self.sums(walk)).into_iter();
+        let running = self.numbers_from_sums(walk);
         let is_stored = |&at: &usize| self.is_global_store(at) && self.is_inside(walk, at);
-        refuse(running.filter(is_stored), Problem::Partial, Some(walk))?;
-        let previous = self.state(walk).filter(is_previous).map(|_| walk.steps[0]);
-        refuse(previous, Problem::Previous, Some(walk))
+        walk.refuse(running.filter(is_stored), Problem::Partial)?;
+        walk.refuse_if(self.state(walk).any(is_previous), Problem::Previous)
     }
 
     /// The greatest or least of the threads' sums is no property of the whole.
     fn check_sums(&self, walk: &Walk) -> Outcome {
         let compares = |&at: &usize| {
-            let is_whole_team =
-                |node: &Node<'_>| walk.is_collective() && node.group() == Some(Group::Team);
             self.atomic(at) == Some(true)
                 || self.is(at, |node| {
-                    node.is(Marker::Combine) && node.constant(2) == 0 && !is_whole_team(node)
+                    node.is(Marker::Combine) && node.constant(2) == 0 && !walk.is_common_to(node)
                 })
         };
-        refuse(
-            self.numbers_from(self.sums(walk))
-                .into_iter()
-                .filter(compares),
+        walk.refuse(
+            self.numbers_from_sums(walk).filter(compares),
             Problem::Partial,
-            Some(walk),
         )
     }
 
@@ -239,12 +192,7 @@ impl Analysis<'_, '_> {
                         && node.constant(1) == 0)
             })
         };
-        let thresholds = spread(
-            self.numbers_from(self.sums(walk))
-                .into_iter()
-                .filter(is_threshold)
-                .collect(),
-        );
+        let thresholds = spread(self.numbers_from_sums(walk).filter(is_threshold).collect());
         let is_decided = |&at: &usize| {
             let runs = graph.runs(body.nodes[at].block);
             let is_effect = self.is_global_store(at) || self.atomic(at).is_some();
@@ -253,11 +201,7 @@ impl Analysis<'_, '_> {
                 && ((counts && partial.contains(&runs))
                     || (is_effect && thresholds.contains(&runs)))
         };
-        refuse(
-            (0..body.nodes.len()).filter(is_decided),
-            Problem::Partial,
-            Some(walk),
-        )?;
+        walk.refuse((0..body.nodes.len()).filter(is_decided), Problem::Partial)?;
 
         // Each thread of a team would count the row by what it saw of it.
         let verdicts = spread(walk.early_exits.clone());
@@ -265,9 +209,9 @@ impl Analysis<'_, '_> {
             .walks
             .iter()
             .filter(|outer| outer.is_collective() && !walk.is_collective() && !outer.is_own);
-        let counts = outer.flat_map(|outer| self.sums(outer)).filter(|at| {
-            verdicts.contains(at) || (thresholds.contains(at) && !values.contains(at))
-        });
-        refuse(counts.map(|_| walk.steps[0]), Problem::Partial, Some(walk))
+        let is_counted =
+            |at| verdicts.contains(&at) || (thresholds.contains(&at) && !values.contains(&at));
+        let mut counts = outer.flat_map(|outer| self.sums(outer));
+        walk.refuse_if(counts.any(is_counted), Problem::Partial)
     }
 }

@@ -3,6 +3,7 @@
 use warpsmith_abi::model::Level;
 
 use super::body::Body;
+use super::walks::Walk;
 use crate::Error;
 
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +23,10 @@ pub enum Problem {
     NoTeam,
     RepeatedAtomic,
     RepeatedSum,
+    /// Each thread puts the same value into its part of a sum.
+    RepeatedTerm,
+    /// A function of each thread's part of a sum is added up.
+    NotLinear,
 }
 
 pub struct Refusal {
@@ -30,6 +35,30 @@ pub struct Refusal {
     pub at: usize,
     /// What the loop that it concerns shares out, and the node of its step.
     pub walk: Option<(Level, usize)>,
+}
+
+pub type Outcome = Result<(), Refusal>;
+
+/// Refuses the first of these nodes, if there is one.
+pub fn refuse(
+    mut nodes: impl Iterator<Item = usize>,
+    problem: Problem,
+    walk: Option<&Walk>,
+) -> Outcome {
+    let walk = walk.map(|walk| (walk.level, walk.steps[0]));
+    (nodes.next()).map_or(Ok(()), |at| Err(Refusal { problem, at, walk }))
+}
+
+impl Walk {
+    /// Refuses the first of these nodes, if there is one, for what it does in this loop or with its results.
+    pub fn refuse(&self, nodes: impl Iterator<Item = usize>, problem: Problem) -> Outcome {
+        refuse(nodes, problem, Some(self))
+    }
+
+    /// Refuses the loop itself.
+    pub fn refuse_if(&self, is_wrong: bool, problem: Problem) -> Outcome {
+        self.refuse(is_wrong.then_some(self.steps[0]).into_iter(), problem)
+    }
 }
 
 impl Refusal {
@@ -120,6 +149,12 @@ impl Problem {
             Self::RepeatedAtomic => format!(
                 "every thread of the {group} runs this update for each {item}, so it would count many times. Put it under `if {}`.",
                 first.trim_matches('`')
+            ),
+            Self::RepeatedTerm => format!(
+                "{covers}, so a value that every thread starts from, or adds outside that loop, would count once for each thread. Start from the operation's identity, and add the value to the reduction's result, or in one thread only.{own}"
+            ),
+            Self::NotLinear => format!(
+                "{covers}, so this works on a part of the sum, and adding such results does not give that of the whole. Reduce first, and apply it to the result.{own}"
             ),
             Self::RepeatedSum => format!(
                 "every thread of the {group} has the same value from {the_loop}, so this would count it many times. {combine} Or add to it only under {first}."

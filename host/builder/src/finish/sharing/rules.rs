@@ -6,11 +6,9 @@ use super::body::{Action, Body, Node};
 use super::control::Set;
 use super::dependence::{By, Dependence};
 use super::memory::Memory;
-use super::refusal::{Problem, Refusal};
+use super::refusal::{Outcome, Problem, refuse};
 use super::walks::Walk;
 use crate::llvm::Flow;
-
-pub(super) type Outcome = Result<(), Refusal>;
 
 pub struct Analysis<'b, 'm> {
     pub(super) body: &'b Body<'m>,
@@ -25,18 +23,6 @@ pub struct Analysis<'b, 'm> {
     pub(super) named: Set,
     /// What depends on a shuffle, and so may be the same across a warp though its inputs are not.
     shuffled: Set,
-}
-
-/// Refuses the first of these nodes, if there is one.
-pub(super) fn refuse(
-    mut nodes: impl Iterator<Item = usize>,
-    problem: Problem,
-    walk: Option<&Walk>,
-) -> Outcome {
-    let walk = walk.map(|walk| (walk.level, walk.steps[0]));
-    nodes
-        .next()
-        .map_or(Ok(()), |at| Err(Refusal { problem, at, walk }))
 }
 
 /// Whether it gives all threads of a warp, a team or a block one result.
@@ -88,12 +74,10 @@ impl<'b, 'm> Analysis<'b, 'm> {
             .chain(steps(false))
             .chain(steps(true))
             .chain(atomics());
-        this.varying = this.graph.spread(varying, By::DataAndControl, |_| false);
-        this.named = this
-            .graph
-            .spread(threads().chain(blocks()), By::Data, |_| false);
+        this.varying = this.graph.reach(varying, By::DataAndControl);
+        this.named = this.graph.reach(threads().chain(blocks()), By::Data);
         let shuffles = body.find(|node| node.action == Action::Shuffle);
-        this.shuffled = this.graph.spread(shuffles, By::Data, |_| false);
+        this.shuffled = this.graph.reach(shuffles, By::Data);
         this.divergent = divergent;
         this
     }
@@ -133,6 +117,11 @@ impl<'b, 'm> Analysis<'b, 'm> {
         self.body.nodes.get(at).is_some_and(test)
     }
 
+    /// Whether a node of the graph is an instruction that does this.
+    pub(super) fn does(&self, at: usize, action: Action) -> bool {
+        self.is(at, |node| node.action == action)
+    }
+
     /// If it updates atomically what other threads can see: whether twice is the same as once.
     pub(super) fn atomic(&self, at: usize) -> Option<bool> {
         match self.body.nodes.get(at)?.action {
@@ -146,20 +135,13 @@ impl<'b, 'm> Analysis<'b, 'm> {
 
     /// Whether it writes an owned output, or hands a value to code that is checked apart from this.
     pub(super) fn is_result(&self, at: usize) -> bool {
-        let is_output = |&object: &usize| {
-            self.is(object, |node| {
-                node.is(Marker::Element) || node.is(Marker::Output)
-            })
-        };
-        self.is(at, |node| {
-            node.action == Action::Plain(Flow::Return) && !self.body.is_kernel
-        }) || (self.memory.writes.get(at)).is_some_and(|objects| objects.iter().any(is_output))
+        let is_output = |&object: &usize| self.body.nodes[object].is_output();
+        (self.does(at, Action::Plain(Flow::Return)) && !self.body.is_kernel)
+            || (self.memory.writes.get(at)).is_some_and(|objects| objects.iter().any(is_output))
     }
 
     pub(super) fn is_global_store(&self, at: usize) -> bool {
-        self.is(at, |node| {
-            node.action == Action::CooperativeStore { is_shared: false }
-        })
+        self.does(at, Action::CooperativeStore { is_shared: false })
     }
 
     fn collective_around(&self, at: usize) -> Option<&Walk> {
@@ -176,7 +158,7 @@ impl<'b, 'm> Analysis<'b, 'm> {
         is_exempt: impl Fn(usize) -> bool,
     ) -> bool {
         let control = &self.body.control;
-        control.all_controllers(block).into_iter().any(|branch| {
+        control.is_controlled_by(block, |branch| {
             threads.contains(&self.body.terminator(branch))
                 && !is_exempt(branch)
                 && control
@@ -207,11 +189,7 @@ impl<'b, 'm> Analysis<'b, 'm> {
                 || (walk.level == Level::Elements && self.body.past_the_end(branch).is_some())
         };
         let is_skipped = self.is_skipped(walk.head(self.body), threads, is_like, is_exempt);
-        refuse(
-            walk.steps.iter().copied().filter(|_| is_skipped),
-            Problem::Skipped,
-            Some(walk),
-        )
+        walk.refuse_if(is_skipped, Problem::Skipped)
     }
 
     /// A total or a scan needs every thread of the launch, and a team's reduction all of the team.
@@ -254,10 +232,7 @@ impl<'b, 'm> Analysis<'b, 'm> {
             node.action == Action::CooperativeLoad && address(node) == address(&self.body.nodes[at])
         };
         self.is_global_store(at)
-            && (self
-                .graph
-                .spread(self.body.find(is_read), By::Data, |_| false))
-            .contains(&at)
+            && (self.graph.reach(self.body.find(is_read), By::Data)).contains(&at)
     }
 
     /// What is written once for a row or a tile is done by each thread that shares it.
@@ -268,10 +243,9 @@ impl<'b, 'm> Analysis<'b, 'm> {
         let is_repeated = |&at: &usize| {
             (self.atomic(at) == Some(false) || self.is_read_and_stored(at)) && self.is_uniform(at)
         };
-        refuse(
+        walk.refuse(
             walk.nodes(self.body).filter(is_repeated),
             Problem::RepeatedAtomic,
-            Some(walk),
         )?;
 
         // A choice that differs within the team, such as `is_leader`, can pick one thread's copy.
@@ -304,11 +278,7 @@ impl<'b, 'm> Analysis<'b, 'm> {
                 node.is(Marker::Combine) && node.constant(2) != 0 && !is_guarded(node)
             }) || is_repeated(&at)
         };
-        refuse(
-            copies.into_iter().filter(counts_each),
-            Problem::RepeatedSum,
-            Some(walk),
-        )
+        walk.refuse(copies.into_iter().filter(counts_each), Problem::RepeatedSum)
     }
 
     /// Only a team's first thread writes the element of a row, so one that an element picks may write nothing.
@@ -323,6 +293,6 @@ impl<'b, 'm> Analysis<'b, 'm> {
                 && is_picked
         });
         let is_output = |&at: &usize| !self.memory.operand(self.body, at, 0).is_empty();
-        refuse(elements.filter(is_output), Problem::Partial, Some(walk))
+        walk.refuse(elements.filter(is_output), Problem::Partial)
     }
 }

@@ -1,11 +1,12 @@
 //! The loops of a model that walk over a thread's share, and what passes between their iterations.
 
-use warpsmith_abi::model::{Level, Marker};
+use warpsmith_abi::model::{Group, Level, Marker};
 
-use super::body::{Action, Body};
-use super::control::{Set, closure};
+use super::body::{Action, Body, Node};
+use super::control::Set;
 use super::dependence::{By, Dependence};
 use super::memory::Memory;
+use crate::finish::graph::closure;
 use crate::llvm::Flow;
 
 pub struct Walk {
@@ -42,7 +43,7 @@ impl Walk {
             }
         }
         for walk in &mut walks {
-            walk.by_element = graph.spread(walk.indices.clone(), By::DataAndControl, |_| false);
+            walk.by_element = graph.reach(walk.indices.clone(), By::DataAndControl);
             walk.find_state(body, memory, graph);
         }
         // A loop then comes before any that it lies in.
@@ -147,17 +148,11 @@ impl Walk {
         });
         web.into_iter().any(|at| {
             let node = &body.nodes[at];
-            let from = node
-                .instruction
-                .incoming_blocks()
-                .into_iter()
-                .map(|id| body.numbers.get(&id));
-            let mut entering = from
-                .enumerate()
-                .filter(|(_, from)| from.is_some_and(|from| !self.blocks.contains(from)));
+            let mut entering = (body.incoming(at).enumerate())
+                .filter(|(_, from)| from.is_some_and(|from| !self.blocks.contains(&from)));
             entering.any(|(position, _)| match node.operand(position) {
                 Some(value) => is_outside(&value) && !is_phi(&value),
-                None => !node.instruction.is_input_undefined(position),
+                None => !node.instruction.inputs()[position].is_undefined(),
             })
         })
     }
@@ -170,6 +165,12 @@ impl Walk {
     /// Whether all threads of a team, or of a block, run each of its iterations.
     pub fn is_collective(&self) -> bool {
         matches!(self.level, Level::Rows | Level::Tiles)
+    }
+
+    /// Whether a node combines threads that all have the same part of it. A team's threads have the same
+    /// rows, so combining theirs makes nothing whole.
+    pub fn is_common_to(&self, node: &Node<'_>) -> bool {
+        self.is_collective() && node.group() == Some(Group::Team)
     }
 
     pub fn nodes<'a>(&'a self, body: &'a Body<'_>) -> impl Iterator<Item = usize> + 'a {

@@ -10,6 +10,7 @@ use crate::machine::step::Machine;
 use crate::machine::{Context, Stepped};
 use crate::memory::resolve;
 use crate::program::{Op, Ordering};
+use crate::values::Values;
 use crate::{Access, AccessKind, Extent, Space};
 
 impl Context<'_, '_> {

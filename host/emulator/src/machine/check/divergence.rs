@@ -83,14 +83,14 @@ impl BlockChecks {
     }
 
     /// A thread among the exited lanes of `mask` that went past the instruction at `waiting`.
-    pub(in crate::machine) fn truant(
+    pub(in crate::machine) fn skipping_thread(
         &self,
         launch: &mut LaunchChecks,
         program: &Program,
         (warp, mask): (&Warp, u32),
         waiting: &Path,
     ) -> Option<Witness> {
-        let (pc, mut innocent) = (waiting.trace().next()?, None);
+        let (pc, mut previous_write) = (waiting.trace().next()?, None);
         let exited = if self.progress.is_abandoned {
             0
         } else {
@@ -99,7 +99,7 @@ impl BlockChecks {
         lanes(exited).find_map(|lane| {
             let thread = warp.first_thread + lane as u32;
             let write = (*self.progress.last_writes.get(thread as usize)?)?;
-            let is_past = innocent.replace(write) != Some(write)
+            let is_past = previous_write.replace(write) != Some(write)
                 && launch
                     .flow
                     .is_past(program, pc, launch.traces.get(&write)[0]);
@@ -120,9 +120,9 @@ impl BlockChecks {
         else {
             return Ok(());
         };
-        let truant =
-            (warps.iter()).find_map(|warp| self.truant(launch, program, (warp, u32::MAX), path));
-        let Some(truant) = truant else {
+        let skipper = (warps.iter())
+            .find_map(|warp| self.skipping_thread(launch, program, (warp, u32::MAX), path));
+        let Some(skipper) = skipper else {
             return Ok(());
         };
         // Threads that skip one barrier of several are a barrier ahead from there on.
@@ -130,7 +130,7 @@ impl BlockChecks {
             Box::new(ThreadFault {
                 kind: FaultKind::MissedBarrier,
                 at: waiter.witness(path, path.first_lane()),
-                other: Some(truant),
+                other: Some(skipper),
             })
         }))
     }

@@ -21,7 +21,7 @@ use crate::memory::is_same_allocation;
 
 const PAGE: u64 = 1024;
 
-/// A kind of access, and the first of its planes. Plain reads have two, which are all that most
+/// A kind of access, and the first of its planes. Weak reads have two, which are all that most
 /// kernels need. What the planes cannot hold goes to a [`Crowd`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -90,7 +90,7 @@ pub struct Visit {
     pub width: u64,
     /// Whether it is a store of what was there already.
     pub is_silent: bool,
-    /// Whether it is a plain store to shared memory, which other warps may repeat.
+    /// Whether it is a weak store to shared memory, which other warps may repeat.
     pub may_repeat: bool,
     /// Whether it conflicts even with atomics.
     pub is_exclusive: bool,
@@ -102,7 +102,7 @@ pub struct Visit {
 /// What came before an access that is in no known race.
 #[derive(Clone, Copy, Default)]
 pub struct Past {
-    /// An atomic has written there since the last plain write.
+    /// An atomic has written there since the last weak write.
     pub was_atomic: bool,
     /// Accesses that it could race with are forgotten.
     pub has_gap: bool,

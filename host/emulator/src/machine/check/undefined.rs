@@ -4,6 +4,8 @@
 //! Correct code reads both and then discards them. So they are a mistake only once they are stored,
 //! or decide an address, a branch or a vote.
 
+use warpsmith_ptx::Type;
+
 use super::trace::TraceId;
 use crate::alu::{Inputs, Mode, Operation, Row, WARP, lanes, mask_of};
 use crate::machine::ThreadFault;
@@ -12,7 +14,7 @@ use crate::machine::path::{Frame, Path};
 use crate::machine::step::Machine;
 use crate::memory::resolve;
 use crate::program::{Atomic, BarrierAction, Collective, Instruction, Op, Register, Slot, Source};
-use crate::syntax::Type;
+use crate::values::Values;
 use crate::{Access, AccessKind, FaultKind, Space};
 
 /// Stand-ins for undefined bits: small and large, as integers and as floats of each width.

@@ -13,7 +13,7 @@ use crate::machine::ThreadFault;
 
 #[derive(Default)]
 pub struct Volatiles {
-    /// Has only volatile accesses. Their races with plain ones are found as an atomic's are.
+    /// Has only volatile accesses. Their races with weak ones are found as an atomic's are.
     shadow: Shadow,
     /// The bytes of flags.
     flags: HashSet<u64>,

@@ -209,7 +209,7 @@ fn a_write_races_with_any_one_of_many_readers() {
 }
 
 #[test]
-fn a_loop_around_cas_may_start_from_a_plain_load() {
+fn a_loop_around_cas_may_start_from_a_weak_load() {
     let body = "ld.u32 %r1, [count];
         AGAIN: add.u32 %r2, %r1, 1; atom.cas.b32 %r3, [count], %r1, %r2;
         setp.ne.u32 %p0, %r3, %r1; mov.b32 %r1, %r3; @%p0 bra AGAIN;";

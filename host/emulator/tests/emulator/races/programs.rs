@@ -41,7 +41,7 @@ pub struct Strength {
 pub struct Action {
     pub thread: usize,
     pub kind: Kind,
-    /// `None` for a plain access.
+    /// `None` for a weak access.
     pub strength: Option<Strength>,
     pub is_shared: bool,
     /// Empty for a fence.

@@ -2,10 +2,11 @@
 
 use bytemuck::Pod;
 use half::{bf16, f16};
+use warpsmith_abi::{e4m3, e5m2};
 
 use super::sys::DataType;
 
-/// A type that DLPack has a name for. Implement it for a complex number or an 8-bit float of your own.
+/// A type that DLPack has a name for. Implement it for a complex number or a narrow float of your own.
 pub trait Element: Pod {
     /// Its `DLDataTypeCode`. The number of bits is from its size.
     const CODE: u8;
@@ -24,6 +25,8 @@ elements! {
     1: u8, u16, u32, u64;
     2: f16, f32, f64;
     4: bf16;
+    10: e4m3;
+    12: e5m2;
 }
 
 impl DataType {

@@ -12,5 +12,5 @@ mod sys;
 mod tensor;
 
 pub use element::Element;
-pub use import::ReadOnly;
+pub use import::{Imported, ReadOnly};
 pub use tensor::Tensor;

@@ -35,7 +35,7 @@ pub struct DataType {
 /// `DLTensor`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Plain {
+pub struct DlTensor {
     pub data: usize,
     pub device: Device,
     pub ndim: i32,
@@ -50,7 +50,7 @@ pub type Deleter = unsafe extern "C" fn(*mut c_void);
 /// `DLManagedTensor`.
 #[repr(C)]
 pub struct Legacy {
-    pub plain: Plain,
+    pub dl_tensor: DlTensor,
     pub context: *mut c_void,
     pub deleter: Option<Deleter>,
 }
@@ -62,7 +62,7 @@ pub struct Versioned {
     pub context: *mut c_void,
     pub deleter: Option<Deleter>,
     pub flags: u64,
-    pub plain: Plain,
+    pub dl_tensor: DlTensor,
 }
 
 impl Device {

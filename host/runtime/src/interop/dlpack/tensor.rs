@@ -5,9 +5,9 @@ use std::ptr::null_mut;
 use std::{fmt, slice};
 
 use super::Element;
-use super::sys::{self, DataType, Deleter, Legacy, Plain, Versioned};
-use crate::confined::Deferred;
-use crate::stall::Stalling;
+use super::sys::{self, DataType, Deleter, DlTensor, Legacy, Versioned};
+use crate::backend::implicit_sync::SyncOnDrop;
+use crate::backend::no_cuda::Deferred;
 use crate::{InteropError, Result};
 
 /// An array on its way between two libraries. If it is dropped, its producer's deleter is called.
@@ -64,7 +64,7 @@ impl Tensor {
             if major != sys::VERSION[0] {
                 return Err(InteropError::Version { major, minor }.into());
             }
-            Self::read((*managed).plain, (*managed).flags, keeper)
+            Self::read((*managed).dl_tensor, (*managed).flags, keeper)
         }
     }
 
@@ -79,30 +79,34 @@ impl Tensor {
         }
         let managed = raw.cast::<Legacy>();
         // SAFETY: as the caller promises.
-        unsafe { Self::read((*managed).plain, 0, keep(raw, (*managed).deleter)) }
+        unsafe { Self::read((*managed).dl_tensor, 0, keep(raw, (*managed).deleter)) }
     }
 
     /// # Safety
     ///
     /// The shape and the strides must each be null, or have `ndim` numbers.
-    unsafe fn read(plain: Plain, flags: u64, keeper: Deferred<Box<dyn Send>>) -> Result<Self> {
-        let ndim = usize::try_from(plain.ndim)
+    unsafe fn read(
+        dl_tensor: DlTensor,
+        flags: u64,
+        keeper: Deferred<Box<dyn Send>>,
+    ) -> Result<Self> {
+        let ndim = usize::try_from(dl_tensor.ndim)
             .map_err(|_| malformed("its number of dimensions is negative"))?;
         let numbers = |first: *const i64| match ndim {
             0 => Some(Vec::new()),
             // SAFETY: as the caller promises.
             _ => (!first.is_null()).then(|| unsafe { slice::from_raw_parts(first, ndim) }.to_vec()),
         };
-        let shape = numbers(plain.shape).ok_or(malformed("it has no shape"))?;
+        let shape = numbers(dl_tensor.shape).ok_or(malformed("it has no shape"))?;
         let mut layout = Layout::contiguous(shape).ok_or(malformed(
             "an extent is negative, or their product is too large",
         ))?;
-        layout.strides = numbers(plain.strides).unwrap_or(layout.strides);
+        layout.strides = numbers(dl_tensor.strides).unwrap_or(layout.strides);
         Ok(Self {
-            data: plain.data,
-            byte_offset: plain.byte_offset,
-            device: plain.device,
-            dtype: plain.dtype,
+            data: dl_tensor.data,
+            byte_offset: dl_tensor.byte_offset,
+            device: dl_tensor.device,
+            dtype: dl_tensor.dtype,
             flags,
             layout,
             _keeper: keeper,
@@ -117,7 +121,7 @@ impl Tensor {
             context: null_mut(),
             deleter: Some(delete::<Versioned>),
             flags: self.flags,
-            plain: self.plain(),
+            dl_tensor: self.dl_tensor(),
         };
         Box::into_raw(Box::new(Boxed(managed, self))).cast()
     }
@@ -130,15 +134,15 @@ impl Tensor {
             return Err(InteropError::ReadOnly { remedy }.into());
         }
         let managed = Legacy {
-            plain: self.plain(),
+            dl_tensor: self.dl_tensor(),
             context: null_mut(),
             deleter: Some(delete::<Legacy>),
         };
         Ok(Box::into_raw(Box::new(Boxed(managed, self))).cast())
     }
 
-    fn plain(&self) -> Plain {
-        Plain {
+    fn dl_tensor(&self) -> DlTensor {
+        DlTensor {
             data: self.data,
             device: self.device,
             ndim: self.layout.shape.len() as i32,
@@ -154,6 +158,11 @@ impl Tensor {
         Vec::from_iter(self.layout.shape.iter().map(|&extent| extent as usize))
     }
 
+    /// How many elements lie from one index to the next, along each dimension.
+    pub fn strides(&self) -> &[i64] {
+        &self.layout.strides
+    }
+
     /// Whether its elements are of this type.
     pub fn holds<T: Element>(&self) -> bool {
         self.dtype == DataType::of::<T>()
@@ -167,7 +176,7 @@ impl Tensor {
 
 fn keep(raw: *mut c_void, deleter: Option<Deleter>) -> Deferred<Box<dyn Send>> {
     // The deleter may call `cuMemFree`.
-    let keeper: Box<dyn Send> = Box::new(Stalling::new(Foreign(raw, deleter), true));
+    let keeper: Box<dyn Send> = Box::new(SyncOnDrop::new(Foreign(raw, deleter), true));
     keeper.into()
 }
 

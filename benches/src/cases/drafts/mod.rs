@@ -1,0 +1,77 @@
+//! The first drafts of `drafts/`, most of them against the same algorithm in plain CUDA C++.
+
+mod assorted;
+mod images;
+mod products;
+mod science;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::Case;
+use crate::expected::near;
+use crate::peers::{Peer, cuda};
+use crate::report::Outcome;
+use crate::rig::Rig;
+
+const SCIENCE: Peer = cuda!("science", "C++, the same algorithm");
+const ASSORTED: Peer = cuda!("assorted", "C++, the same arithmetic");
+const DENSE: Peer = Peer::Driver("our dense product");
+/// A copy writes as much as it reads, so this moves as many bytes as the product does.
+const COPY: Peer = Peer::Driver("a device copy of half its bytes");
+
+type Run = fn(&Rig<'_>) -> Result<Outcome>;
+
+const CASES: [(&str, Peer, f64, Run); 20] = [
+    ("doppler", SCIENCE, 1.10, science::doppler),
+    ("forces", SCIENCE, 1.10, |rig| science::forces(rig, 88)),
+    ("forces_small", SCIENCE, 1.15, |rig| {
+        science::forces(rig, 33)
+    }),
+    ("spmv", SCIENCE, 1.10, science::spmv),
+    ("stencil", SCIENCE, 1.10, science::stencil),
+    ("stencil_flat", SCIENCE, 1.25, science::stencil_flat),
+    ("matvec_expert", DENSE, 1.05, products::expert),
+    ("matvec_batch4", DENSE, 1.40, products::batch_of_four),
+    ("matvec_int8", COPY, 1.15, products::int8),
+    ("matvec_int4", COPY, 1.50, products::int4),
+    ("draft_mandelbrot", ASSORTED, 1.15, images::mandelbrot),
+    ("draft_affine_warp", ASSORTED, 1.15, images::affine_warp),
+    ("draft_ray_tracer", ASSORTED, 1.15, images::ray_tracer),
+    (
+        "draft_black_scholes",
+        ASSORTED,
+        1.15,
+        assorted::black_scholes,
+    ),
+    ("draft_nbody", ASSORTED, 1.15, assorted::nbody),
+    ("draft_kmeans", ASSORTED, 1.15, assorted::kmeans),
+    ("draft_fir", ASSORTED, 1.15, assorted::fir),
+    ("draft_embedding", ASSORTED, 1.15, assorted::embedding),
+    ("draft_crc32", ASSORTED, 1.15, assorted::crc32),
+    ("draft_adam", ASSORTED, 1.15, assorted::adam),
+];
+
+pub fn cases() -> Vec<Case> {
+    let case = |(name, peer, target, run): (&str, Peer, f64, Run)| {
+        Case::new(name, peer, run)
+            .at_most(target)
+            .in_group("drafts")
+    };
+    CASES.map(case).into()
+}
+
+/// A reference that is slow enough to compute once for both sides.
+fn tabulate<T: Send>(len: usize, value: impl Fn(usize) -> T + Sync + Send) -> Vec<T> {
+    (0..len).into_par_iter().map(value).collect()
+}
+
+/// As [`near`], for each part of element `i`.
+fn all_near<T: Into<f64>, const N: usize>(
+    i: usize,
+    found: [T; N],
+    values: [f64; N],
+    bound: f64,
+) -> Result<()> {
+    (found.into_iter().zip(values)).try_for_each(|(found, value)| near(i, found, value, bound))
+}
