@@ -132,11 +132,22 @@ impl<'m> Instruction<'m> {
 
     /// Passes its first operand through a `freeze`, which changes no defined value.
     pub fn freeze_first_input(&self) {
-        let (api, input) = (self.module.api(), self.inputs()[0].raw);
+        self.freeze_input(0, *self);
+    }
+
+    /// The same for a constant, at the start of the function, so that this may be a `phi`.
+    pub fn freeze_constant_input(&self, position: usize) {
+        let first = self.function().instructions().next();
+        self.freeze_input(position, first.unwrap_or(*self));
+    }
+
+    fn freeze_input(&self, position: usize, before: Self) {
+        let (api, input) = (self.module.api(), self.inputs()[position].raw);
         // SAFETY: the values are alive, and the operand keeps its type.
         unsafe {
-            let frozen = self.insert(|builder| (api.LLVMBuildFreeze)(builder, input, c"".as_ptr()));
-            (api.LLVMSetOperand)(self.raw, 0, frozen.raw);
+            let frozen =
+                before.insert(|builder| (api.LLVMBuildFreeze)(builder, input, c"".as_ptr()));
+            (api.LLVMSetOperand)(self.raw, position as u32, frozen.raw);
         }
     }
 

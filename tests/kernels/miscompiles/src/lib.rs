@@ -50,7 +50,7 @@ macro_rules! with_subjects {
                 absolute_negated_twice, absolute_of_an_absolute, absolute_in_checked_sums;
             lowering:
                 low_bit_of_a_float, overlapping_copy, atomics_in_a_copy, wide_statics,
-                byte_lanes, signed_flag_to_float;
+                byte_lanes, signed_flag_to_float, address_from_a_number;
             folds:
                 negation_shifted, negation_rotated, negated_product_shifted, flag_in_a_funnel,
                 rotations_in_a_loop, high_products_in_a_loop, borrow_from_a_constant,

@@ -68,3 +68,16 @@ pub fn signed_flag_to_float(Input { a, b, c, .. }: Input<'_>) -> u64 {
         (f64::from(-i8::from(b < c)).to_bits() >> 32) as u32,
     )
 }
+
+/// One branch has an address that is only a number, and the other has one in global memory.
+pub fn address_from_a_number(Input { a, b, table, .. }: Input<'_>) -> u64 {
+    let [first, second] = [a, b].map(|index| index as usize % 4);
+    let address = if a & 4 == 0 {
+        // It keeps the branch from becoming a choice.
+        black_box(a);
+        core::ptr::without_provenance::<[u32; 3]>(8).wrapping_add(first).cast()
+    } else {
+        table.as_ptr().wrapping_add(first).wrapping_byte_add(second & 2)
+    };
+    u64::from(address == table.as_ptr().wrapping_add(second))
+}

@@ -1,6 +1,7 @@
 //! Steers around the known faults of LLVM's back end and of `ptxas`. docs/compilers.md lists them.
 
 mod absolutes;
+mod addresses;
 mod complements;
 mod indices;
 mod minmax;
@@ -23,16 +24,18 @@ enum Cure {
     StrengthReduction,
     GuardedShift,
     WideningMultiply,
+    ConstantAddress,
     NegatedMinMax,
     ComparedComplement,
     HighProduct,
     AbsoluteValue,
 }
 
-const NAMES: [(&str, Cure); 7] = [
+const NAMES: [(&str, Cure); 8] = [
     ("strength-reduction", Cure::StrengthReduction),
     ("guarded-shift", Cure::GuardedShift),
     ("widening-multiply", Cure::WideningMultiply),
+    ("constant-address", Cure::ConstantAddress),
     ("negated-minmax", Cure::NegatedMinMax),
     ("compared-complement", Cure::ComparedComplement),
     ("high-product", Cure::HighProduct),
@@ -68,6 +71,9 @@ impl Cures {
 
     /// Runs just before the back end, since the optimiser would undo it.
     pub fn mend_module(&self, module: &mut Module) {
+        if self.0.contains(&Cure::ConstantAddress) {
+            addresses::hide_constant_bases(module);
+        }
         if self.0.contains(&Cure::GuardedShift) {
             shifts::hide_wide_amounts(module);
         }
@@ -103,10 +109,10 @@ mod tests {
 
     #[test]
     fn only_the_named_cures_are_left_out() {
-        assert_eq!(Cures::without("").unwrap().0.len(), 7);
+        assert_eq!(Cures::without("").unwrap().0.len(), 8);
         let cures = Cures::without("guarded-shift, negated-minmax").unwrap();
         let left_out = [Cure::GuardedShift, Cure::NegatedMinMax];
-        assert!(cures.0.len() == 5 && cures.0.is_disjoint(&left_out.into()));
+        assert!(cures.0.len() == 6 && cures.0.is_disjoint(&left_out.into()));
     }
 
     #[test]
