@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use warpsmith::Device;
-use warpsmith_fixtures_cooperative::drafts;
+use warpsmith_fixtures_cooperative::{drafts, views};
 
 use crate::{bodies, count};
 
 const WIDE: [&str; 2] = ["ld.global.v4.b32", "ld.global.v2.b64"];
+const WIDE_STORE: [&str; 2] = ["st.global.v4.b32", "st.global.v2.b64"];
 
 #[test]
 fn an_element_of_four_words_is_one_load_from_a_slice() -> Result<()> {
@@ -42,6 +43,41 @@ fn choices_between_floats_are_selections_and_casts_have_no_guards() -> Result<()
         let choices = count(body, &["selp.f32"]);
         let all = count(body, &["selp"]);
         assert_eq!((choices, all), (2 * elements, 2 * elements), "{body}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_chain_that_is_cut_short_keeps_its_wide_accesses() -> Result<()> {
+    let kernel = views::first_values(empty!(), empty!(), empty!(), empty!()).kernel();
+    for body in bodies(kernel, "first_values$aligned") {
+        assert!(count(body, &WIDE) >= 4, "{body}");
+        assert!(count(body, &WIDE_STORE) >= 16, "{body}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_cast_or_a_chain_moves_a_global_in_wide_accesses() -> Result<()> {
+    let cast = views::reverse_fours(0..0, empty!()).kernel();
+    let chain = views::add_at(empty!(), empty!(), empty!()).kernel();
+    for body in bodies(cast, "reverse_fours$aligned") {
+        assert_eq!(count(body, &WIDE), count(body, &["ld.global"]), "{body}");
+        assert_eq!(count(body, &WIDE_STORE), count(body, &["st.global"]));
+        assert!(count(body, &WIDE_STORE) > 0, "{body}");
+    }
+    for body in bodies(chain, "add_at$aligned") {
+        let stores = count(body, &WIDE_STORE);
+        assert!(stores > 0 && count(body, &WIDE) == 2 * stores, "{body}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_kept_row_stays_in_registers_through_two_scans() -> Result<()> {
+    let kernel = views::compose_rows(matrix!(), matrix!(mut), matrix!(mut)).kernel();
+    for body in bodies(kernel, "compose_rows$streaming") {
+        assert_eq!(count(body, &["ld.local", "st.local"]), 0, "{body}");
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use core::any::Any;
 use smallvec::SmallVec;
 
 use crate::views::{Striding, Views};
-use crate::{Access, Dim3, Kernel, LaunchConfig, Layout, Param, ViewError};
+use crate::{Access, Dim3, Kernel, LaunchConfig, Layout, Param, Sharing, ViewError};
 
 /// A call with up to this many bytes of parameters, and eight buffers, allocates nothing.
 const INLINE_BYTES: usize = 256;
@@ -100,6 +100,27 @@ pub struct Argument {
     pub param: &'static Param,
     /// The first words of its record, and then zeros.
     pub words: [u64; 3],
+}
+
+impl Argument {
+    /// The number of columns, of an argument that [has them](Param::is_columnwise).
+    #[inline]
+    pub fn cols(self) -> usize {
+        self.words[self.param.length_words()] as usize
+    }
+
+    /// The number of rows, of an argument that [has them](Param::is_rowwise).
+    #[inline]
+    pub fn rows(self) -> usize {
+        let extra = self.param.sharing == Sharing::Offsets;
+        self.words[1].saturating_sub(extra.into()) as usize
+    }
+
+    /// The number of elements, of an argument that is no matrix.
+    #[inline]
+    pub fn elements(self) -> usize {
+        self.words[1] as usize
+    }
 }
 
 /// A call whose shape can no longer be changed.

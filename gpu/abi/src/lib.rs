@@ -48,8 +48,8 @@ pub use fp8::{e4m3, e5m2};
 pub use layout::{Extents, Layout, LayoutError, MAX_RANK, range_within};
 pub use param::{Access, Param, Sharing, Space, digest, fingerprint, param_bytes};
 pub use plan::{
-    Bounds, MAX_BLOCK, MAX_HELD, MAX_STATIC_SHARED, MAX_TILE, MIN_TEAM, Plan, TILE_BLOCK, WARP,
-    WIDE_ACCESS, Work, most, vector_width_of, workspace_bytes,
+    Bounds, MAX_BLOCK, MAX_HELD, MAX_STATIC_SHARED, MAX_TILE, MIN_TEAM, Plan, SEGMENT_ITEMS,
+    TILE_BLOCK, WARP, WIDE_ACCESS, Work, most, vector_width_of, workspace_bytes,
 };
 pub use slots::{Axes, Slot, Slots};
 pub use strides::{Divisor, MAX_NESTED_RUNS, Strides};

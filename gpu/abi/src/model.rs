@@ -93,8 +93,8 @@ markers! {
     /// Begins a walk over this thread's share, and gives a token for it.
     Begin = begin(level: Level) -> u32;
     /// Whether the walk has another index. With `is_own`, its author has asked for the thread's own
-    /// part, and may do anything with it.
-    HasNext = has_next(walk: u32, is_own: bool) -> bool;
+    /// part, and may do anything with it. Unless it `is_whole`, it has only the indices below `cut`.
+    HasNext = has_next(walk: u32, is_own: bool, is_whole: bool, cut: usize) -> bool;
     /// That index.
     Index = index(walk: u32) -> usize;
     /// A step of the walk that goes by position, as `Iterator::nth` does.

@@ -57,8 +57,13 @@ pub enum Sharing {
     PerRow,
     /// There is an element for each column, which goes to that column's thread in every team.
     PerColumn,
-    /// Each tile of a matrix, of this many rows and columns, goes to one block.
-    Tiles([usize; 2]),
+    /// There is an element for each row and one more, which say where ragged rows start and end.
+    Offsets,
+    /// Each ragged row goes to one team.
+    Ragged,
+    /// Each tile, of this many planes, rows and columns, goes to one block. A matrix's have one plane. The
+    /// record of any other has the number of tiles in its third word.
+    Tiles([usize; 3]),
 }
 
 /// One parameter of a kernel, as facts that do not depend on each other.
@@ -207,7 +212,10 @@ impl Param {
     /// Whether it is shared out among the teams. All such parameters have one number of rows.
     #[inline]
     pub const fn is_rowwise(&self) -> bool {
-        matches!(self.sharing, Sharing::Rows | Sharing::PerRow)
+        matches!(
+            self.sharing,
+            Sharing::Rows | Sharing::PerRow | Sharing::Offsets
+        )
     }
 
     /// Whether its record has rows and columns where others have a length.
@@ -250,7 +258,7 @@ pub const fn fingerprint(mut params: &[Param], bounds: crate::Bounds) -> u64 {
     }
     while let [param, rest @ ..] = params {
         let sharing = match param.sharing {
-            Sharing::Tiles([rows, cols]) => [0, rows, cols],
+            Sharing::Tiles([planes, rows, cols]) => [planes << 32, rows, cols],
             Sharing::None => [1; 3],
             Sharing::Elements => [2; 3],
             Sharing::Scan => [3; 3],
@@ -258,6 +266,8 @@ pub const fn fingerprint(mut params: &[Param], bounds: crate::Bounds) -> u64 {
             Sharing::Rows => [5; 3],
             Sharing::PerRow => [6; 3],
             Sharing::PerColumn => [7; 3],
+            Sharing::Offsets => [8; 3],
+            Sharing::Ragged => [9; 3],
         };
         hash = mix_all(mix_all(hash, &sharing), &param.request);
         hash = mix_all(hash, &[param.offset, param.variants as usize]);

@@ -21,6 +21,9 @@ pub const MAX_STATIC_SHARED: usize = 48 << 10;
 /// The most elements that a thread holds in registers, of a row or of a scan.
 pub const MAX_HELD: usize = 32;
 
+/// The elements of a ragged row that a thread loads together.
+pub const SEGMENT_ITEMS: usize = 4;
+
 /// The most elements that a kernel may have a thread take at a time.
 const MAX_ITEMS: u32 = 64;
 
@@ -110,8 +113,9 @@ impl Plan {
             rows |= param.is_rowwise();
             columns |= param.is_columnwise();
             given_rows |= param.is_rowwise() && param.given_at.is_none();
-            given_columns |= param.is_columnwise() && param.given_at.is_none();
-            if let Sharing::Tiles([rows, cols]) = sharing {
+            given_columns |= (param.is_columnwise() || matches!(sharing, Sharing::Ragged))
+                && param.given_at.is_none();
+            if let Sharing::Tiles([_, rows, cols]) = sharing {
                 (tiles, tile) = (true, most(tile, rows.saturating_mul(*cols)));
             }
             gains_by_alignment |= param.natural_align().is_some();
@@ -124,7 +128,7 @@ impl Plan {
         );
         assert!(
             !(rows || columns) || (given_rows && given_columns),
-            "a kernel with an element for each row or column needs an `InRows`, `OutRows` or `InOutRows` that is not an `Option`"
+            "a kernel with an element for each row or column needs an `InRows`, `OutRows`, `InOutRows` or `InRagged` that is not an `Option`"
         );
         assert!(
             frames == 0 || (frames == 1 && !(is_once || rows)),

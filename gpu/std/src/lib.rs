@@ -11,7 +11,7 @@
 //!
 //! | Tier | Parameters and tools | Promise |
 //! |---|---|---|
-//! | Owned | [`In`], [`Out`], [`InOut`], [`InRows`], [`OutRows`], [`OutTiles`], [`Total`], [`Scan`], `&[T]`, [`Matrix`], [`Tensor`], [`IndexRange`], values; [`Chain`] | No data race is possible |
+//! | Owned | [`In`], [`Out`], [`InOut`], [`InRows`], [`OutRows`], [`InRagged`], [`OutTiles`], [`OutBricks`], [`Total`], [`Scan`], `&[T]`, [`Matrix`], [`Tensor`], [`IndexRange`], values; [`Chain`] | No data race is possible |
 //! | Cooperative | [`Shared`], [`Global`], [`Tally`], [`Atomic`]; [`warp`], [`team`], [`block`] | No undefined behaviour. A race gives wrong numbers |
 //! | Raw | `unsafe fn` with slices and pointers; [`thread`], [`warp`], [`atomic`], [`macro@address_space`], under rust-cuda's names | The author's word |
 //!
@@ -67,21 +67,22 @@ pub use core::{assert_eq, assert_ne};
 
 pub use bytemuck;
 pub use compat::{atomic, float, misc, shared};
-pub use cooperative::{Atomic, AtomicValue, Global, Scope, Shared, Tally};
+pub use cooperative::{Atomic, AtomicValue, Global, Loads, Scope, Shared, Tally};
 pub use frames::Frames;
 pub use glam;
 pub use half::{self, bf16, f16};
-pub use layout::{Grid, Row, Rows};
+pub use layout::{Grid, Row, Rows, Segment};
 pub use math::{FloatExt, GpuFloat};
 #[cfg(feature = "num-complex")]
 pub use num_complex;
 pub use owned::{
     Chain, Elements, Indices, IntoChain, Kept, Map, Reduction, RowChain, Scan, ScanChain, Sliced,
-    Total, Zip,
+    SlicedRows, Take, Total, Zip,
 };
 pub use tensor::{
-    In, InOut, InOutPerRow, InOutRows, InOutTiles, InPerColumn, InPerRow, InRows, IndexBox,
-    IndexRange, Matrix, Out, OutPerRow, OutRows, OutTensor, OutTiles, Slot, Tensor, Tile, Values,
+    Brick, In, InOut, InOutPerRow, InOutRows, InOutTiles, InPerColumn, InPerRow, InRagged, InRows,
+    IndexBox, IndexRange, Matrix, Offset, Out, OutBricks, OutPerRow, OutRows, OutTensor, OutTiles,
+    Slot, Tensor, Tile, Values,
 };
 pub use unroll::unroll;
 pub use warpsmith_abi::{e4m3, e5m2};
@@ -102,9 +103,10 @@ pub mod prelude {
     pub use crate::owned::advice::{NotARow as _, NotAnIterator as _};
     pub use crate::{
         Chain, FloatExt, Frames, Global, GpuFloat, In, InOut, InOutPerRow, InOutRows, InOutTiles,
-        InPerColumn, InPerRow, InRows, IndexBox, IndexRange, KernelParam, Matrix, Out, OutPerRow,
-        OutRows, OutTensor, OutTiles, Row, RowChain, Scan, ScanChain, Shared, Tally, Tensor, Total,
-        bf16, block, e4m3, e5m2, f16, kernel, shared, team, thread, unroll, warp,
+        InPerColumn, InPerRow, InRagged, InRows, IndexBox, IndexRange, KernelParam, Matrix, Out,
+        OutBricks, OutPerRow, OutRows, OutTensor, OutTiles, Row, RowChain, Scan, ScanChain,
+        Segment, Shared, Tally, Tensor, Total, bf16, block, e4m3, e5m2, f16, kernel, shared, team,
+        thread, unroll, warp,
     };
     // On the host they would clash with `std`'s. There, `#[kernel]` imports them for its own body.
     #[cfg(target_os = "cuda")]

@@ -15,6 +15,7 @@ use crate::op::Op;
 pub struct Walk {
     token: u32,
     is_own: bool,
+    cut: Option<usize>,
 }
 
 impl Walk {
@@ -23,6 +24,7 @@ impl Walk {
         Self {
             token: if is_on() { marker::begin(level) } else { 0 },
             is_own: false,
+            cut: None,
         }
     }
 
@@ -35,10 +37,17 @@ impl Walk {
         }
     }
 
+    /// The same walk, which ends at this index if there is one.
+    #[inline(always)]
+    pub fn cut(self, cut: Option<usize>) -> Self {
+        Self { cut, ..self }
+    }
+
     /// Only the model may call it.
     #[inline(always)]
     pub fn step(self) -> Option<usize> {
-        if marker::has_next(self.token, self.is_own) {
+        let (is_whole, cut) = (self.cut.is_none(), self.cut.unwrap_or(0));
+        if marker::has_next(self.token, self.is_own, is_whole, cut) {
             Some(marker::index(self.token))
         } else {
             None

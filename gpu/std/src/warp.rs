@@ -226,6 +226,35 @@ pub fn exclusive_scan<T: Pod>(op: impl Op<T>, value: T) -> T {
     scan(op, value).0
 }
 
+/// [`scan`] within each `group` adjacent lanes, among the `lanes` that a team has in this warp. Both are
+/// powers of two.
+#[inline(always)]
+pub(crate) fn scan_groups<T: Pod>(
+    op: impl Op<T>,
+    mut value: T,
+    lanes: usize,
+    group: usize,
+) -> (T, T) {
+    let (lanes, group) = (lanes as u32, group as u32);
+    let Mask(mask) = Mask::new(lane_id() & !(lanes - 1), lanes);
+    let rank = lane_id() & (group - 1);
+    // SAFETY: the thread is in the mask, and so is all of its group.
+    let earlier = |value, delta| unsafe { raw::from_before(mask, value, delta, group) };
+    unroll(STEPS, |step| {
+        let delta = 1_u32 << step;
+        if delta < MIN_TEAM || delta < group {
+            let before = earlier(value, delta);
+            if rank >= delta {
+                value = op.combine(before, value);
+            }
+        }
+    });
+    let before = earlier(value, 1);
+    // SAFETY: as above.
+    let total = unsafe { raw::from_lane(mask, value, group - 1, group) };
+    (if rank == 0 { op.identity() } else { before }, total)
+}
+
 /// The exclusive scan, and the whole warp's total.
 #[inline(always)]
 pub(crate) fn scan<T: Pod>(op: impl Op<T>, value: T) -> (T, T) {

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use warpsmith::{Call, Kernel, Launch};
-use warpsmith_abi::{MAX_BLOCK, Sharing, WARP, Work};
+use warpsmith_abi::{Argument, MAX_BLOCK, WARP, Work};
 
 type Extents = (u32, u32, u32);
 
@@ -116,10 +116,9 @@ impl Variation {
     /// Whole warps that hold about half of a row. Only a kernel of rows gets another block: there the
     /// runtime's own choice follows the input, so the kernel cannot count on it.
     fn team(self, launch: &Launch<'_>) -> Option<Extents> {
-        let rows = launch
-            .arguments()
-            .find(|it| it.param.sharing == Sharing::Rows)?;
-        let warps = rows.words[2] as usize / (2 * WARP * launch.kernel().plan().items_per_thread);
+        let plan = Some(launch.kernel().plan()).filter(|plan| plan.work == Work::Rows)?;
+        let columns = launch.arguments().find(|it| it.param.is_columnwise());
+        let warps = columns.map_or(0, Argument::cols) / (2 * WARP * plan.items_per_thread);
         let threads = (warps.max(1) * WARP).min(MAX_BLOCK as usize) as u32;
         (self.has_small_teams && launch.shape().block.is_none()).then_some((threads, 1, 1))
     }

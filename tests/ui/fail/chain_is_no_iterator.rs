@@ -4,8 +4,8 @@ pub fn positives(x: In<f32>, total: Total<f32>) {
     x.filter(|x| *x > 0.0).reduce(Sum, total);
 }
 
-pub fn first(x: In<f32>, n: usize, total: Total<f32>) {
-    x.take(n).reduce(Sum, total);
+pub fn later(x: In<f32>, n: usize, total: Total<f32>) {
+    x.skip(n).reduce(Sum, total);
 }
 
 pub fn reversed(x: In<f32>, out: Out<f32>) {

@@ -4,9 +4,9 @@ pub fn positives(x: In<f32>, total: Total<f32>) {
     x.map(|x| if x > 0.0 { x } else { 0.0 }).reduce(Sum, total);
 }
 
-pub fn first(x: In<f32>, n: usize, total: Total<f32>) {
+pub fn later(x: In<f32>, n: usize, total: Total<f32>) {
     x.enumerate()
-        .map(|(i, x)| if i < n { x } else { 0.0 })
+        .map(|(i, x)| if i >= n { x } else { 0.0 })
         .reduce(Sum, total);
 }
 

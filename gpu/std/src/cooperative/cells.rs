@@ -1,14 +1,15 @@
 //! Arrays that any thread may read and write.
 
 use core::marker::PhantomData;
-use core::ops::Deref;
+use core::ops::{Deref, Range};
 use core::ptr::NonNull;
 
 use bytemuck::Pod;
 use warpsmith_abi::WIDE_ACCESS;
 
-use super::place::global_address;
+use super::place::{global_address, widest};
 use super::{Atomic, AtomicValue, Place};
+use crate::__report::panic_with;
 
 /// An array in shared memory, of which each block has its own. It starts out holding anything.
 ///
@@ -33,8 +34,10 @@ pub struct Shared<'launch, T> {
 #[doc(alias = "global memory", alias = "scatter")]
 #[derive(Clone, Copy, Debug)]
 pub struct Global<'launch, T> {
-    address: u64,
+    pub(super) address: u64,
     len: usize,
+    /// Whether each element is known to be aligned for [the widest accesses](widest) that divide it.
+    is_wide: bool,
     borrow: PhantomData<(&'launch (), *mut T)>,
 }
 
@@ -111,6 +114,11 @@ impl<'launch, T: Pod> Shared<'launch, T> {
         const { assert!(size_of::<U>() != 0, "the elements cannot be zero-sized") };
         Shared::new(self.address, self.len() * size_of::<T>() / size_of::<U>())
     }
+
+    #[inline(always)]
+    fn width(self) -> usize {
+        Place::Shared(self.address).width::<T>()
+    }
 }
 
 impl<T> Global<'_, T> {
@@ -123,7 +131,58 @@ impl<T> Global<'_, T> {
         Self {
             address,
             len,
+            is_wide: false,
             borrow: PhantomData,
+        }
+    }
+}
+
+impl<'launch, T: Pod> Global<'launch, T> {
+    /// Some of the elements, which can be [zipped with a chain](crate::Chain::zip) or stored to.
+    ///
+    /// # Panics
+    ///
+    /// As a slice does, if the range is not inside.
+    #[inline(always)]
+    #[track_caller]
+    #[must_use]
+    pub fn view(self, range: Range<usize>) -> Self {
+        let len = nothings(self.len)[range.clone()].len();
+        let address = self.address + (range.start * size_of::<T>()) as u64;
+        Self {
+            address,
+            len,
+            ..self
+        }
+    }
+
+    /// The same bytes as elements of another type, as many as fit. `[f32; 4]` moves in one access.
+    ///
+    /// # Panics
+    ///
+    /// If the address is not aligned for the widest accesses that divide a `U`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn cast<U: Pod>(self) -> Global<'launch, U> {
+        const { assert!(size_of::<U>() != 0, "the elements cannot be zero-sized") };
+        let past = self.address as usize % widest::<U>();
+        if past != 0 && self.len != 0 {
+            let message = "this cast needs an address that is a multiple of {}, and the memory starts {} bytes past one";
+            panic_with(message, [widest::<U>(), past]);
+        }
+        Global {
+            address: self.address,
+            len: self.len * size_of::<T>() / size_of::<U>(),
+            is_wide: true,
+            borrow: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn width(self) -> usize {
+        match self.is_wide {
+            true => widest::<T>(),
+            false => Place::Global(self.address).width::<T>(),
         }
     }
 }
@@ -148,7 +207,7 @@ macro_rules! accesses {
             #[track_caller]
             pub fn load(self, index: usize) -> T {
                 // SAFETY: the place is an element.
-                unsafe { self.place(index).load() }
+                unsafe { self.place(index).load_by(self.width()) }
             }
 
             /// Writes an element.
@@ -156,7 +215,7 @@ macro_rules! accesses {
             #[track_caller]
             pub fn store(self, index: usize, value: T) {
                 // SAFETY: the place is an element, and no reference to one is ever made.
-                unsafe { self.place(index).store(value) }
+                unsafe { self.place(index).store_by(self.width(), value) }
             }
 
             /// An element, for atomic operations.
@@ -173,7 +232,7 @@ macro_rules! accesses {
             #[inline(always)]
             #[track_caller]
             fn place(self, index: usize) -> Place {
-                check_bounds(index, self.len());
+                () = nothings(self.len())[index];
                 Place::$array(self.address).add::<T>(index)
             }
         }
@@ -182,11 +241,9 @@ macro_rules! accesses {
 
 accesses!(Shared, Global);
 
-/// Panics as a slice would.
+/// A slice to index, for its panics.
 #[inline(always)]
-#[track_caller]
-fn check_bounds(index: usize, len: usize) {
+fn nothings(len: usize) -> &'static [()] {
     // SAFETY: a slice of nothing may have any length.
-    let nothings: &[()] = unsafe { core::slice::from_raw_parts(NonNull::dangling().as_ptr(), len) };
-    nothings[index]
+    unsafe { core::slice::from_raw_parts(NonNull::dangling().as_ptr(), len) }
 }

@@ -7,10 +7,12 @@
 
 mod atomic;
 mod cells;
+mod chains;
 mod place;
 
 pub use atomic::{Atomic, AtomicValue, Scope};
 pub use cells::{Global, Shared, Tally};
+pub use chains::Loads;
 pub(crate) use place::Place;
 #[cfg(target_os = "cuda")]
 pub(crate) use place::global_address;

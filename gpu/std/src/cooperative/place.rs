@@ -25,6 +25,12 @@ pub fn global_address<T>(pointer: *const T) -> u64 {
     address
 }
 
+/// The bytes in the widest access that divides a `T`.
+#[inline(always)]
+pub const fn widest<T>() -> usize {
+    1 << (size_of::<T>() | 16).trailing_zeros()
+}
+
 #[cfg(target_os = "cuda")]
 impl Place {
     /// Where a pointer leads, or `None` for the stack. LLVM drops the tests where it knows.
@@ -93,9 +99,9 @@ impl Place {
 
     /// The bytes in each access to a `T`. An array in shared memory starts at a multiple of 16.
     #[inline(always)]
-    fn width<T>(self) -> usize {
+    pub fn width<T>(self) -> usize {
         match self {
-            Self::Shared(_) => 1 << (size_of::<T>() | 16).trailing_zeros(),
+            Self::Shared(_) => widest::<T>(),
             Self::Global(_) => align_of::<T>().min(16),
         }
     }
@@ -105,7 +111,25 @@ impl Place {
     /// The place must be an element of an array of `T`.
     #[inline(always)]
     pub unsafe fn load<T: Pod>(self) -> T {
-        let (mut value, width) = (MaybeUninit::<T>::uninit(), self.width::<T>());
+        // SAFETY: passed on from the caller.
+        unsafe { self.load_by(self.width::<T>()) }
+    }
+
+    /// # Safety
+    ///
+    /// The place must be an element of an array of `T`, to which no reference exists.
+    #[inline(always)]
+    pub unsafe fn store<T: Pod>(self, value: T) {
+        // SAFETY: passed on from the caller.
+        unsafe { self.store_by(self.width::<T>(), value) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`load`](Self::load). The width must be at most [`widest`], and a power of two that divides the address.
+    #[inline(always)]
+    pub unsafe fn load_by<T: Pod>(self, width: usize) -> T {
+        let mut value = MaybeUninit::<T>::uninit();
         let bytes = value.as_mut_ptr().cast::<u8>();
         // SAFETY: each piece lies in the element and in `value`, and is aligned in the element.
         unroll(size_of::<T>() / width, |piece| unsafe {
@@ -130,11 +154,11 @@ impl Place {
 
     /// # Safety
     ///
-    /// The place must be an element of an array of `T`, to which no reference exists.
+    /// As for [`store`](Self::store), with a width as for [`load_by`](Self::load_by).
     #[inline(always)]
-    pub unsafe fn store<T: Pod>(self, value: T) {
-        let (bytes, width) = ((&raw const value).cast::<u8>(), self.width::<T>());
-        // SAFETY: as in `load`.
+    pub unsafe fn store_by<T: Pod>(self, width: usize, value: T) {
+        let bytes = (&raw const value).cast::<u8>();
+        // SAFETY: as in `load_by`.
         unroll(size_of::<T>() / width, |piece| unsafe {
             let (to, mut words) = (self.add::<u8>(piece * width), [0_u32; 4]);
             bytes

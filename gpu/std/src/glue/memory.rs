@@ -18,8 +18,8 @@ use warpsmith_abi::{
 
 use super::{Borrowed, Fields};
 use crate::{
-    Global, In, InOut, InOutPerRow, InOutRows, InRows, IndexBox, IndexRange, Matrix, Out, OutRows,
-    OutTensor, OutTiles, Row, Rows, Scan, Shared, Tally, Tensor, Total,
+    Global, In, InOut, InOutPerRow, InOutRows, InRows, IndexBox, IndexRange, Matrix, Out,
+    OutBricks, OutRows, OutTensor, OutTiles, Row, Rows, Scan, Shared, Tally, Tensor, Total,
 };
 
 /// An address and a length, and then anything more.
@@ -43,6 +43,19 @@ const fn indices(rank: usize) -> abi::Param {
 #[cfg(not(target_os = "cuda"))]
 fn divisors<const N: usize>(shape: [usize; N]) -> [Divisor<u64>; N] {
     shape.map(|extent| Divisor::<u64>::new(extent as u64))
+}
+
+/// The strides of the next parameter's argument, which is refused if an axis has none.
+#[cfg(not(target_os = "cuda"))]
+#[inline(always)]
+fn even_strides<T, const N: usize, const PARAMS: usize, const BYTES: usize>(
+    view: TensorView<'_, T, N>,
+    packer: &mut abi::Packer<'_, PARAMS, BYTES>,
+) -> [usize; N] {
+    view.strides().unwrap_or_else(|_| {
+        packer.refuse_view(abi::ViewError::Uneven);
+        [0; N]
+    })
 }
 
 /// Parameters with an element for each index of a share, which may be any view.
@@ -109,18 +122,27 @@ params! {
 
     impl[T: Pod, const ROWS: usize, const COLS: usize, const ALIGN: usize, const IN_PLACE: bool]
         OutTiles<'_, T, ROWS, COLS, ALIGN, IN_PLACE> =
-        strided::<T>(2, if IN_PLACE { Access::ReadWrite } else { Access::Write }, Sharing::Tiles([ROWS, COLS]));
+        strided::<T>(2, if IN_PLACE { Access::ReadWrite } else { Access::Write }, Sharing::Tiles([1, ROWS, COLS]));
     host MatrixViewMut<'call, T> => |arg, packer| packer.tensor::<T>(arg.into_strided());
     device |Fields(first, rows, cols), Table<T>, context|
         -> OutTiles<'launch, T, ROWS, COLS, ALIGN, IN_PLACE> = OutTiles::new(context.memory::<Self, T>(first), rows, cols, context.grid.form);
 
+    // Its length is its span. The number of its bricks follows, and then its shape and strides.
+    impl[T: Pod, const PLANES: usize, const ROWS: usize, const COLS: usize] OutBricks<'_, T, PLANES, ROWS, COLS> =
+        dense::<T>(3, Access::Write, Sharing::Tiles([PLANES, ROWS, COLS]));
+    host TensorViewMut<'call, T, 3> => |arg, packer| {
+        let (shape, strides) = (arg.shape(), even_strides(arg.view(), packer));
+        let mut rest = [Self::bricks_in(shape); 7];
+        rest[1..].copy_from_slice([shape, strides].as_flattened());
+        packer.memory::<T>(arg.into_strided(), &rest)
+    };
+    device |Fields(first, _, [_, axes @ ..]), Run<T, [usize; 7]>, context| -> OutBricks<'launch, T, PLANES, ROWS, COLS> =
+        OutBricks::new(context.memory::<Self, T>(first).first, bytemuck::cast(axes), context.grid.form);
+
     // Its length is its span, and its shape and strides follow.
     impl[T: Pod, const N: usize] Tensor<'_, T, N> = dense::<T>(N, Access::Read, Sharing::None);
     host TensorView<'call, T, N> => |arg, packer| {
-        let strides = arg.strides().unwrap_or_else(|_| {
-            packer.refuse_view(abi::ViewError::Uneven);
-            [0; N]
-        });
+        let strides = even_strides(arg, packer);
         packer.memory::<T>(arg.into_strided(), &[arg.shape(), strides])
     };
     device |Fields(first, _, axes), Run<T, [[usize; N]; 2]>, context| -> Tensor<'launch, T, N> = Tensor::new(context.aligned::<Self, T>(first), axes);

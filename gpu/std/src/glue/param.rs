@@ -95,8 +95,11 @@ pub const fn describe<P: Param>(name: &'static str) -> Description {
     );
     if let Sharing::Tiles(tile) = param.sharing {
         assert!(
-            matches!(tile, [1..=abi::MAX_TILE, 1..=abi::MAX_TILE]),
-            "a tile has from 1 to 65,536 rows and columns"
+            matches!(
+                tile,
+                [1..=abi::MAX_TILE, 1..=abi::MAX_TILE, 1..=abi::MAX_TILE]
+            ),
+            "a tile has from 1 to 65,536 rows and columns, and a brick as many planes too"
         );
     }
     let is_only_indexed = matches!((param.space, param.sharing), (Space::Global, Sharing::None))

@@ -11,6 +11,8 @@ use super::run::Batch;
 #[derive(Clone, Copy, Debug)]
 pub struct Chunks {
     pub len: usize,
+    /// If it is [cut](Self::cut), the length before that.
+    pub uncut_len: Option<usize>,
     pub plan: Plan,
     /// A vector's elements are adjacent, and every buffer is aligned.
     pub is_wide: bool,
@@ -19,6 +21,16 @@ pub struct Chunks {
 }
 
 impl Chunks {
+    /// The same layout, for no more than `len` indices.
+    #[inline(always)]
+    pub fn cut(self, len: usize) -> Self {
+        Self {
+            len: len.min(self.len),
+            uncut_len: self.uncut_len.or(Some(self.len)),
+            ..self
+        }
+    }
+
     #[inline(always)]
     pub fn layout(self) -> ThreadLayout {
         ThreadLayout {

@@ -40,6 +40,7 @@ impl Grid {
         Self {
             chunks: Chunks {
                 len: usize::MAX,
+                uncut_len: None,
                 plan,
                 is_wide,
                 group: WARP,
@@ -143,6 +144,7 @@ impl Grid {
             slots,
             numbers: Stripe::new(count, self.first_chunk(), self.step()),
             vector_width: self.chunks.plan.vector_width,
+            cut: self.is_cut().then_some(self.chunks.len),
         })
     }
 }
@@ -152,6 +154,17 @@ struct OwnSlots {
     slots: NonNull<Slots>,
     numbers: Stripe,
     vector_width: usize,
+    /// Where the indices end, if that may be before the slots do.
+    cut: Option<usize>,
+}
+
+impl OwnSlots {
+    /// A slot's indices that are in bounds.
+    #[inline(always)]
+    fn indices(&self, slot: Slot) -> Range<usize> {
+        let end = slot.index + if slot.is_vector { self.vector_width } else { 1 };
+        slot.index..self.cut.map_or(end, |cut| end.min(cut))
+    }
 }
 
 impl Iterator for OwnSlots {
@@ -184,12 +197,7 @@ impl Iterator for GridCursor {
         };
         while self.rest_of_slot.is_empty() {
             if let Some(slot) = slots.next()? {
-                let len = if slot.is_vector {
-                    slots.vector_width
-                } else {
-                    1
-                };
-                self.rest_of_slot = slot.index..slot.index + len;
+                self.rest_of_slot = slots.indices(slot);
             }
         }
         self.rest_of_slot.next()
@@ -203,10 +211,21 @@ unsafe impl Share for Grid {
 
     #[inline(always)]
     fn len(self) -> usize {
-        if model::is_on() {
+        if model::is_on() && !self.is_cut() {
             return warpsmith_abi::model::length();
         }
         self.chunks.len
+    }
+
+    #[inline(always)]
+    fn cut(self, len: usize) -> Self {
+        let chunks = self.chunks.cut(len);
+        Self { chunks, ..self }
+    }
+
+    #[inline(always)]
+    fn is_cut(self) -> bool {
+        self.chunks.uncut_len.is_some()
     }
 
     #[inline(always)]
@@ -235,9 +254,16 @@ unsafe impl Share for Grid {
         chain: &C,
         sink: &mut impl Sink<C::Value, Self>,
     ) {
-        if let Some(slots) = self.own_slots() {
-            for slot in slots {
+        if let Some(mut slots) = self.own_slots() {
+            while let Some(slot) = slots.next() {
                 let Some(slot) = slot else { continue };
+                if self.is_cut() && slot.index + slots.vector_width > self.chunks.len {
+                    for index in slots.indices(slot) {
+                        // SAFETY: the slot is this thread's, and the index in bounds.
+                        unsafe { Run::single(index).pass(chain, sink) };
+                    }
+                    continue;
+                }
                 let batch = Batch {
                     first: slot.index,
                     coordinates: Some(slot.coordinates),

@@ -7,6 +7,7 @@
 //! |---|---|---|
 //! | [`grid`] | A buffer's elements | The grid's threads |
 //! | [`teams`] | A matrix's rows, and a row's elements | The teams, and a team's threads |
+//! | [`segment`] | A ragged row's elements | A team's threads |
 //! | [`tile`] | A matrix's tiles, and a tile's rows and columns | The blocks, and a block's threads |
 //!
 //! An index is a place in row-major order. Where that element lies in memory is the business of
@@ -18,11 +19,13 @@
 mod chunks;
 mod grid;
 pub(crate) mod run;
+mod segment;
 pub(crate) mod sweep;
-mod teams;
+pub(crate) mod teams;
 pub(crate) mod tile;
 
 pub use grid::Grid;
+pub use segment::Segment;
 pub use teams::{Row, Rows};
 
 /// A map from a thread and one of its items to an index.

@@ -16,16 +16,49 @@ use crate::unroll::{unroll, unrolled};
 ///
 /// # Safety
 ///
-/// All shares of one type in a launch must be alike. They must give a thread an index at most once,
-/// only if it is in bounds for every buffer of that share, and to no other leader.
+/// All shares of one type in a launch must give an index to the same thread, at most once, and to no other
+/// leader. It must be below [`len`](Self::len), and so in bounds for each buffer with that share. Only one
+/// that is [cut](Self::cut) may be shorter than the others, unless the type [is ragged](Self::IS_RAGGED).
 pub unsafe trait Share: Copy {
     /// What it shares out.
     const LEVEL: Level;
+    /// Whether each has a length of its own.
+    const IS_RAGGED: bool = false;
     /// This thread's indices.
     type Cursor: Iterator<Item = usize>;
 
     /// The indices of all threads together.
     fn len(self) -> usize;
+
+    /// Only the indices below `len`, each with the owner that it had.
+    fn cut(self, len: usize) -> Self;
+
+    /// Whether it comes from [`cut`](Self::cut). It is a constant once the kernel is inlined.
+    fn is_cut(self) -> bool;
+
+    /// The indices that both have.
+    #[inline(always)]
+    fn common(self, other: Self) -> Self {
+        match other.is_cut() {
+            true => self.cut(other.len()),
+            false => self,
+        }
+    }
+
+    /// Whether memory of this length has an element for each index, and no more unless the share is cut.
+    #[inline(always)]
+    fn fits(self, len: usize) -> bool {
+        match self.is_cut() {
+            true => len >= self.len(),
+            false => len == self.len(),
+        }
+    }
+
+    /// Begins a walk over it, for the model.
+    #[inline(always)]
+    fn walk(self) -> Walk {
+        Walk::new(Self::LEVEL).cut(self.is_cut().then(|| self.len()))
+    }
 
     /// Where several threads get the same indices, whether this is the one that may write.
     #[inline(always)]
@@ -97,7 +130,7 @@ pub(crate) use with_vector_width;
 #[inline(always)]
 pub(crate) unsafe fn drive<C: Source, K: Sink<C::Value, C::Share>>(chain: &C, sink: &mut K) {
     if model::is_on() {
-        let walk = Walk::new(C::Share::LEVEL);
+        let walk = chain.share().walk();
         while let Some(index) = walk.step() {
             let run = Run::single(index);
             // SAFETY: a model is never run.
@@ -164,7 +197,8 @@ impl Batch {
             start: self.index(item),
             step: if self.is_wide { 1 } else { self.layout.group },
             is_wide: self.is_wide,
-            held: self.is_held.then_some(item),
+            item,
+            is_held: self.is_held,
             coordinates: self.coordinates.map(|first| first.along_run(item)),
         }
     }
@@ -207,6 +241,32 @@ impl Batch {
         unsafe {
             self.pass::<C, S, N>(chain, sink, |item| (self.layout.offset(item) as u32) < room)
         }
+    }
+
+    /// [`ragged`](Self::ragged), where one vector may straddle the end. Its elements go one at a time.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Share::drive`]. The batch must be this thread's, and wide.
+    #[inline(always)]
+    pub unsafe fn straddling<C: Source, S, const N: usize>(
+        self,
+        chain: &C,
+        sink: &mut impl Sink<C::Value, S>,
+    ) {
+        let len = self.len & !(N - 1);
+        // SAFETY: each run starts at a multiple of `N`.
+        unsafe { Self { len, ..self }.ragged::<C, S, N>(chain, sink) };
+        unroll(self.layout.items / N, |run| {
+            if self.index(run * N) == len {
+                unroll(N - 1, |at| {
+                    if len + at < self.len {
+                        // SAFETY: it is in bounds, and past all the runs above.
+                        unsafe { self.run::<1>(run * N + at).pass(chain, sink) };
+                    }
+                });
+            }
+        });
     }
 
     /// Several runs' loads are issued before any is used, so that they are in flight together.
@@ -255,8 +315,10 @@ pub struct Run<const N: usize> {
     step: usize,
     /// The indices are adjacent, and start a wide access in every buffer but an input that is gathered.
     is_wide: bool,
-    /// The first of its items, if they are among those in which a thread holds values.
-    pub(crate) held: Option<usize>,
+    /// Which of its batch's items is its first.
+    pub(crate) item: usize,
+    /// Whether its items are among those in which a thread holds values.
+    pub(crate) is_held: bool,
     /// Those of the first element, if the run is part of a [slot](warpsmith_abi::Slots).
     pub(crate) coordinates: Option<Axes>,
 }
@@ -268,7 +330,8 @@ impl Run<1> {
             start: index,
             step: 1,
             is_wide: false,
-            held: None,
+            item: 0,
+            is_held: false,
             coordinates: None,
         }
     }
@@ -278,6 +341,12 @@ impl<const N: usize> Run<N> {
     #[inline(always)]
     pub(crate) fn index(self, at: usize) -> usize {
         self.start + at * self.step
+    }
+
+    /// Its first item, if the thread holds a value there.
+    #[inline(always)]
+    pub(crate) fn held(self) -> Option<usize> {
+        self.is_held.then_some(self.item)
     }
 
     /// Whether its elements of type `T` are whole, aligned wide accesses.

@@ -21,6 +21,7 @@ use crate::{team, thread};
 #[derive(Clone, Copy, Debug)]
 pub struct Rows {
     rows: usize,
+    is_cut: bool,
     has_cols: bool,
     pub(crate) row: Row,
 }
@@ -29,11 +30,26 @@ pub struct Rows {
 #[doc(alias = "thread_block_tile")]
 #[derive(Clone, Copy, Debug)]
 pub struct Row {
-    chunks: Chunks,
-    /// As [`Form::is_aligned`] says.
-    is_aligned: bool,
+    pub(crate) chunks: Chunks,
+    /// As [`Form::is_aligned`] says. The team then holds the whole row.
+    pub(crate) is_aligned: bool,
+    /// Whether the team may be a half or a quarter of a warp.
+    may_be_part_of_warp: bool,
     /// The address of the workspace, in a kernel that [spills](reflect::spills).
     spill: Option<usize>,
+}
+
+/// A share whose indices go to the threads of one team. Other crates cannot name it.
+pub trait OfTeam: Share {
+    /// A row with the same owners.
+    fn row(self) -> Row;
+}
+
+impl OfTeam for Row {
+    #[inline(always)]
+    fn row(self) -> Row {
+        self
+    }
 }
 
 impl Rows {
@@ -42,8 +58,9 @@ impl Rows {
     pub(crate) fn new(plan: Plan, form: Form) -> Self {
         let is_aligned = form.is_aligned();
         let is_wide = is_aligned && !reflect::has_for_loop();
+        let may_be_part_of_warp = is_aligned && form != Form::Streaming;
         // Even the smallest team's wide accesses cover a whole cache line.
-        let group = if is_aligned && form != Form::Streaming {
+        let group = if may_be_part_of_warp {
             MIN_TEAM as usize
         } else {
             WARP
@@ -51,11 +68,13 @@ impl Rows {
         let row = Row {
             chunks: Chunks {
                 len: usize::MAX,
+                uncut_len: None,
                 plan,
                 is_wide,
                 group,
             },
             is_aligned,
+            may_be_part_of_warp,
             spill: if !is_aligned && reflect::spills() {
                 Some(reflect::spill_address())
             } else {
@@ -64,9 +83,16 @@ impl Rows {
         };
         Self {
             rows: usize::MAX,
+            is_cut: false,
             has_cols: false,
             row,
         }
+    }
+
+    /// The elements in a row. A kernel whose only rows are ragged has none.
+    #[inline(always)]
+    pub(crate) fn cols(self) -> usize {
+        if self.has_cols { self.row.len() } else { 0 }
     }
 
     #[inline(always)]
@@ -113,6 +139,17 @@ unsafe impl Share for Rows {
     }
 
     #[inline(always)]
+    fn cut(mut self, len: usize) -> Self {
+        (self.rows, self.is_cut) = (len.min(self.rows), true);
+        self
+    }
+
+    #[inline(always)]
+    fn is_cut(self) -> bool {
+        self.is_cut
+    }
+
+    #[inline(always)]
     fn is_leader() -> bool {
         thread::is_leader()
     }
@@ -150,7 +187,7 @@ impl Row {
     ) {
         // SAFETY: passed on from the caller.
         unsafe {
-            self.pass::<C, N>(
+            self.pass::<C, Self, N>(
                 self.chunks.batch(thread::thread_idx_x() as usize).held(),
                 chain,
                 sink,
@@ -158,19 +195,22 @@ impl Row {
         }
     }
 
+    /// [`Share::drive`], for one of this thread's batches.
     #[inline(always)]
-    unsafe fn pass<C: Source, const N: usize>(
+    pub(crate) unsafe fn pass<C: Source, S, const N: usize>(
         self,
         batch: Batch,
         chain: &C,
-        sink: &mut impl Sink<C::Value, Self>,
+        sink: &mut impl Sink<C::Value, S>,
     ) {
-        // SAFETY: a wide row is whole vectors, and a run of one cannot straddle anything.
+        // SAFETY: a wide row is whole vectors unless it is cut, and a run of one cannot straddle anything.
         unsafe {
-            if self.chunks.is_wide {
-                batch.ragged::<C, Self, N>(chain, sink);
+            if !self.chunks.is_wide {
+                batch.ragged::<C, S, 1>(chain, sink);
+            } else if self.is_cut() {
+                batch.straddling::<C, S, N>(chain, sink);
             } else {
-                batch.ragged::<C, Self, 1>(chain, sink);
+                batch.ragged::<C, S, N>(chain, sink);
             }
         }
     }
@@ -178,7 +218,16 @@ impl Row {
     /// Combines a value from each thread of the team.
     #[inline(always)]
     pub(crate) fn reduce<T: Pod>(self, op: impl Op<T>, value: T) -> T {
-        team::reduce_in(op, value, self.chunks.group < WARP)
+        team::reduce_in(op, value, self.may_be_part_of_warp)
+    }
+
+    /// The threads of the team that are in this warp.
+    #[inline(always)]
+    pub(crate) fn lanes(self) -> usize {
+        match self.may_be_part_of_warp {
+            true => WARP.min(thread::block_dim_x() as usize),
+            false => WARP,
+        }
     }
 
     /// The elements of the row that the team's registers hold, which are its first.
@@ -192,7 +241,9 @@ impl Row {
     pub(crate) fn spill(self) -> Option<(usize, usize)> {
         let address = self.spill.filter(|_| reflect::spills())?;
         let team = thread::block_dim_x() as usize;
-        let len = spill_len(self.len(), team, self.chunks.plan.items_per_thread);
+        // Every team's room has one size, however each cuts its row.
+        let cols = self.chunks.uncut_len.unwrap_or(self.len());
+        let len = spill_len(cols, team, self.chunks.plan.items_per_thread);
         (len != 0).then_some((address, len))
     }
 
@@ -223,7 +274,7 @@ impl Row {
                 return;
             }
             // SAFETY: the parts go on from the held chunk.
-            unsafe { self.pass::<C, N>(part, chain, sink) };
+            unsafe { self.pass::<C, Self, N>(part, chain, sink) };
             item = (item + size) & (items_per_thread - 1);
             chunk += if item == 0 { team } else { 0 };
         }
@@ -238,6 +289,17 @@ unsafe impl Share for Row {
     #[inline(always)]
     fn len(self) -> usize {
         self.chunks.len
+    }
+
+    #[inline(always)]
+    fn cut(self, len: usize) -> Self {
+        let chunks = self.chunks.cut(len);
+        Self { chunks, ..self }
+    }
+
+    #[inline(always)]
+    fn is_cut(self) -> bool {
+        self.chunks.uncut_len.is_some()
     }
 
     /// A row is one run.
@@ -267,7 +329,9 @@ unsafe impl Share for Row {
     #[inline(always)]
     fn next(cursor: &mut Cursor) -> Option<Run<1>> {
         let mut run = Run::single(cursor.next()?);
-        run.held = cursor.held_item();
+        if let Some(item) = cursor.held_item() {
+            (run.item, run.is_held) = (item, true);
+        }
         Some(run)
     }
 

@@ -91,7 +91,7 @@ impl<A: Source, B: Source<Share = A::Share>> Source for Zip<A, B> {
 
     #[inline(always)]
     fn share(&self) -> Self::Share {
-        self.0.share()
+        self.0.share().common(self.1.share())
     }
 
     #[inline(always)]
@@ -102,7 +102,7 @@ impl<A: Source, B: Source<Share = A::Share>> Source for Zip<A, B> {
 
     #[inline(always)]
     unsafe fn load<const N: usize>(&self, run: Run<N>) -> Self::Loaded<N> {
-        // SAFETY: a launch has one share of each type, so the run suits both chains.
+        // SAFETY: the run comes from what the two shares have in common.
         unsafe { (self.0.load(run), self.1.load(run)) }
     }
 
@@ -115,5 +115,47 @@ impl<A: Source, B: Source<Share = A::Share>> Source for Zip<A, B> {
     ) -> Self::Value {
         // SAFETY: passed on from the caller.
         unsafe { (self.0.value(a, run, at), self.1.value(b, run, at)) }
+    }
+}
+
+/// The start of a chain. [`Chain::take`](crate::Chain::take) makes it.
+#[derive(Clone, Copy, Debug)]
+#[must_use = "a chain does nothing until it is stored"]
+pub struct Take<C> {
+    pub(crate) chain: C,
+    pub(crate) len: usize,
+}
+
+impl<C: Source> Source for Take<C> {
+    type Share = C::Share;
+    type Value = C::Value;
+    type Loaded<const N: usize> = C::Loaded<N>;
+    const VECTOR_WIDTH: usize = C::VECTOR_WIDTH;
+
+    #[inline(always)]
+    fn share(&self) -> Self::Share {
+        self.chain.share().cut(self.len)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, index: usize) {
+        self.chain.prefetch(index);
+    }
+
+    #[inline(always)]
+    unsafe fn load<const N: usize>(&self, run: Run<N>) -> Self::Loaded<N> {
+        // SAFETY: a run of the cut share is one of the whole.
+        unsafe { self.chain.load(run) }
+    }
+
+    #[inline(always)]
+    unsafe fn value<const N: usize>(
+        &self,
+        loaded: &Self::Loaded<N>,
+        run: Run<N>,
+        at: usize,
+    ) -> C::Value {
+        // SAFETY: as for `load`.
+        unsafe { self.chain.value(loaded, run, at) }
     }
 }

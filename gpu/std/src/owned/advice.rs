@@ -22,8 +22,6 @@ pub trait NotAnIterator: Source + Sized {
     fn flatten(&self) -> Self
         where Self::Share: CanFilter { self.share().never() }
 
-    fn take(&self, _: usize) -> Self
-        where Self::Share: CanGoByPosition { self.share().never() }
     fn skip(&self, _: usize) -> Self
         where Self::Share: CanGoByPosition { self.share().never() }
     fn step_by(&self, _: usize) -> Self
@@ -120,10 +118,10 @@ pub trait Never {
 pub trait CanFilter: Never {}
 
 #[diagnostic::on_unimplemented(
-    message = "threads share out a chain's elements, so it cannot be cut, joined or stepped through",
+    message = "threads share out a chain's elements, so it cannot be shifted, joined or stepped through",
     label = "a chain is not an `Iterator`",
-    note = "to work on a part of a buffer, have the host pass a view: `buffer.view(start..end)?`",
-    note = "or test the index: `.enumerate().map(|(i, x)| if i < n {{ x }} else {{ 0.0 }})`",
+    note = "for the first elements, write `.take(n)`. For any other part of a buffer, have the host pass a view: `buffer.view(start..end)?`",
+    note = "or test the index: `.enumerate().map(|(i, x)| if i >= n {{ x }} else {{ 0.0 }})`",
     note = "to read elements at other indices, take the input as a `&[T]`: `out.indices().map(|i| x[i + 1]).store(out)`"
 )]
 pub trait CanGoByPosition: Never {}

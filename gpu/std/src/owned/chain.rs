@@ -2,13 +2,16 @@
 
 use bytemuck::Pod;
 
-use super::adapters::{Indices, Map, Zip};
+use super::adapters::{Indices, Map, Take, Zip};
+use super::keep::CanKeep;
+use super::row_scan;
 use super::sink::{Each, Sink};
 use super::slice::IntoChain;
 use crate::layout::run::{Run, Share, drive};
-use crate::model::{self, Level, Walk};
+use crate::layout::teams::OfTeam;
+use crate::model::{self, Level};
 use crate::op::{ArgMax, ArgMin, Found, Max, Min, Op, Ranked, Sum};
-use crate::{Elements, Grid, Kept, Row, Scan, Total};
+use crate::{Elements, Grid, Kept, Row, Scan, Segment, Total};
 
 /// The machinery of a [`Chain`]. Other crates cannot name it, so they cannot forge a share.
 pub trait Source {
@@ -78,11 +81,28 @@ pub trait Chain<S: Share = Grid>:
         Map { chain: self, f }
     }
 
-    /// Pairs each value with that of another chain, or of a slice, at the same index.
+    /// Only the first `len` values, or all if there are fewer. A chain that is zipped with it ends there too,
+    /// and an output keeps its later elements.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// /// Sums as many values as an earlier kernel has counted.
+    /// #[kernel]
+    /// pub fn sum_of_hits(hits: In<f32>, count: &[u32], total: Total<f32>) {
+    ///     hits.take(count[0] as usize).reduce(Sum, total);
+    /// }
+    /// ```
+    #[inline(always)]
+    fn take(self, len: usize) -> Take<Self> {
+        Take { chain: self, len }
+    }
+
+    /// Pairs each value with that of another chain, or of [a view](IntoChain), at the same index.
     ///
     /// # Panics
     ///
-    /// If a slice's length is not the chain's. That is its only bounds check.
+    /// If the length of a view or of a ragged row is not the chain's. That is its only bounds check. After
+    /// [`take`](Self::take), it may be longer.
     #[inline(always)]
     #[track_caller]
     fn zip<C: IntoChain<S>>(self, other: C) -> Zip<Self, C::Chain> {
@@ -104,9 +124,12 @@ pub trait Chain<S: Share = Grid>:
 
     /// Writes each value to the element of an [`Out`](crate::Out) with the same index.
     ///
-    /// A chain of tuples stores to a tuple of outputs, and [`Total::by`] serves as one.
+    /// A chain of tuples stores to a tuple of outputs. [`Total::by`] serves as one, and so does a
+    /// [`Global`](crate::Global), whose length is checked as by [`zip`](Self::zip).
     #[inline(always)]
+    #[track_caller]
     fn store(self, mut out: impl Sink<Self::Item, S>) {
+        out.check(&self.share());
         // SAFETY: both are consumed.
         unsafe { drive(&self, &mut out) };
         out.finish();
@@ -136,7 +159,8 @@ pub trait Chain<S: Share = Grid>:
     /// ```
     #[inline(always)]
     fn own_part(self) -> Elements<Self> {
-        Elements::new(self, Walk::new(S::LEVEL).own())
+        let walk = self.share().walk().own();
+        Elements::new(self, walk)
     }
 
     /// Combines the values of the whole launch into one. Every thread must make this call.
@@ -166,8 +190,8 @@ pub trait ScanChain: Chain<Item: Pod> {
 
 impl<C: Chain<Item: Pod>> ScanChain for C {}
 
-/// What a chain over one row can do besides.
-pub trait RowChain: Chain<Row> {
+/// What a chain over one row can do besides, whether that is a matrix's or [ragged](crate::Segment).
+pub trait RowChain<S: OfTeam = Row>: Chain<S> {
     /// Combines the row's values, and gives the result to each thread of its team. All of them must
     /// make this call.
     #[inline(always)]
@@ -175,14 +199,7 @@ pub trait RowChain: Chain<Row> {
     where
         Self::Item: Pod,
     {
-        self.fold(
-            op,
-            #[inline(always)]
-            |own, value| {
-                model::result(value, Level::Columns);
-                op.combine(own, value)
-            },
-        )
+        reduce_row(self, op)
     }
 
     /// Folds the row into one value, and gives that to each thread of its team.
@@ -199,9 +216,7 @@ pub trait RowChain: Chain<Row> {
     /// ```
     #[inline(always)]
     fn fold<A: Pod>(self, op: impl Op<A>, f: impl Fn(A, Self::Item) -> A) -> A {
-        let (row, mut own) = (self.share(), op.identity());
-        self.for_each(|value| own = f(own, value));
-        row.reduce(op, own)
+        fold(self, op, f)
     }
 
     /// `reduce_row(Sum)`.
@@ -240,7 +255,7 @@ pub trait RowChain: Chain<Row> {
     where
         Self::Item: Ranked,
     {
-        self.enumerate().map(Found::from).reduce_row(ArgMin).get()
+        reduce_row(self.enumerate().map(Found::from), ArgMin).get()
     }
 
     /// The index of the greatest value, and that value, as [`ArgMax`] finds them.
@@ -249,7 +264,39 @@ pub trait RowChain: Chain<Row> {
     where
         Self::Item: Ranked,
     {
-        self.enumerate().map(Found::from).reduce_row(ArgMax).get()
+        reduce_row(self.enumerate().map(Found::from), ArgMax).get()
+    }
+
+    /// Writes to each element the combination of the row's values up to its own. The whole team must
+    /// make this call.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// #[kernel]
+    /// pub fn cumulative(weights: InRows<f32>, out: OutRows<f32>) {
+    ///     for (weights, out) in weights.zip(out) {
+    ///         weights.scan(Sum, out);
+    ///     }
+    /// }
+    /// ```
+    #[doc(alias = "cumsum")]
+    #[inline(always)]
+    #[track_caller]
+    fn scan(self, op: impl Op<Self::Item>, out: impl Sink<Self::Item, S>)
+    where
+        Self::Item: Pod,
+    {
+        row_scan::scan::<_, _, true>(self, op, out);
+    }
+
+    /// Writes to each element the combination of the row's values before its own.
+    #[inline(always)]
+    #[track_caller]
+    fn exclusive_scan(self, op: impl Op<Self::Item>, out: impl Sink<Self::Item, S>)
+    where
+        Self::Item: Pod,
+    {
+        row_scan::scan::<_, _, false>(self, op, out);
     }
 
     /// Computes the values now, and keeps them for several passes to use.
@@ -261,9 +308,37 @@ pub trait RowChain: Chain<Row> {
     where
         Self: Copy,
         Self::Item: Copy,
+        S: CanKeep,
     {
         Kept::new(self)
     }
 }
 
-impl<C: Chain<Row>> RowChain for C {}
+impl<C: Chain<Row>> RowChain<Row> for C {}
+impl<C: Chain<Segment>> RowChain<Segment> for C {}
+
+// A chain that one of the methods makes is a `RowChain` for each share, but not for a generic one.
+
+#[inline(always)]
+fn reduce_row<S: OfTeam, C: Chain<S, Item: Pod>>(chain: C, op: impl Op<C::Item>) -> C::Item {
+    fold(
+        chain,
+        op,
+        #[inline(always)]
+        |own, value| {
+            model::result(value, Level::Columns);
+            op.combine(own, value)
+        },
+    )
+}
+
+#[inline(always)]
+fn fold<S: OfTeam, C: Chain<S>, A: Pod>(
+    chain: C,
+    op: impl Op<A>,
+    f: impl Fn(A, C::Item) -> A,
+) -> A {
+    let (row, mut own) = (chain.share().row(), op.identity());
+    chain.for_each(|value| own = f(own, value));
+    row.reduce(op, own)
+}

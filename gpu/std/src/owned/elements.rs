@@ -6,10 +6,11 @@ use bytemuck::Pod;
 
 use super::chain::Source;
 use crate::layout::run::{Run, Share};
+use crate::layout::teams::OfTeam;
 use crate::model::{self, Walk};
 use crate::{
     Chain, Grid, In, InOut, InOutRows, InRows, IndexBox, IndexRange, Indices, Kept, Map, Out,
-    OutRows, Row, Rows, Values, Zip,
+    OutRows, Rows, Values, Zip,
 };
 
 /// An iterator over a chain's values for this thread. Which those are, and their order, is
@@ -105,7 +106,8 @@ macro_rules! chains {
 
             #[inline(always)]
             fn into_iter(self) -> Elements<Self> {
-                Elements::new(self, Walk::new(<$share>::LEVEL))
+                let walk = self.share().walk();
+                Elements::new(self, walk)
             }
         }
     )*};
@@ -120,10 +122,14 @@ chains! {
     [T: Pod] OutRows<'_, T>: Rows;
     [T: Pod] InOutRows<'_, T>: Rows;
     [T: Pod, S: Share] crate::Sliced<'_, T, S>: S;
+    [T: Pod] crate::SlicedRows<'_, T>: Rows;
+    [T: Pod, O: crate::Offset] crate::InRagged<'_, T, O>: Rows;
+    [T: Pod, S: Share] crate::Loads<'_, T, S>: S;
     [S: Share] Indices<S>: S;
+    [C: Source] crate::Take<C>: C::Share;
     [] IndexRange: Grid;
     [const N: usize] IndexBox<N>: Grid;
     [C: Source, U, F: Fn(C::Value) -> U] Map<C, F>: C::Share;
     [A: Source, B: Source<Share = A::Share>] Zip<A, B>: A::Share;
-    [C: Source<Share = Row, Value: Copy> + Copy] Kept<C>: Row;
+    [C: Source<Share: OfTeam, Value: Copy> + Copy] Kept<C>: C::Share;
 }

@@ -11,15 +11,20 @@ use crate::unroll::{unroll, unrolled};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot store this chain's values of type `{V}`",
     note = "`store` takes an `Out` of that type, a `total.by(op)`, or a tuple of up to eight of those for a chain of tuples",
-    note = "a row's values go to a row, and a value for each row goes to an `OutPerRow`"
+    note = "a row's values go to a row, a ragged row's to `global.view(row.range())`, and a value for each row to an `OutPerRow`"
 )]
 pub trait Sink<V, S>: Sized {
     /// The length of run that gives each of its outputs wide accesses.
     const VECTOR_WIDTH: usize = 1;
 
+    /// Panics if it has a length of its own, which does not fit.
+    #[inline(always)]
+    #[track_caller]
+    fn check(&self, _share: &S) {}
+
     /// # Safety
     ///
-    /// The run must come from the share `S`, and no element may be in two runs.
+    /// The run must come from a share that it has [checked](Self::check), and no element may be in two runs.
     unsafe fn put<const N: usize>(&mut self, run: Run<N>, values: [V; N]);
 
     /// Follows the last run.
@@ -53,6 +58,11 @@ macro_rules! tuples {
                 $(let vector_width = most(vector_width, $sink::VECTOR_WIDTH);)*
                 vector_width
             };
+
+            #[inline(always)]
+            fn check(&self, share: &S) {
+                $(self.$field.check(share);)*
+            }
 
             #[inline(always)]
             unsafe fn put<const N: usize>(&mut self, run: Run<N>, values: [($($value,)*); N]) {

@@ -11,8 +11,8 @@ use warpsmith_abi::{most, reflect};
 
 use super::chain::Source;
 use super::sink::Sink;
-use crate::Row;
 use crate::layout::run::Run;
+use crate::layout::teams::OfTeam;
 use crate::{model, thread, unroll};
 
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ pub struct Spill<T> {
 impl<T: Copy> Spill<T> {
     /// None if the team holds the row, or can compute the rest again.
     #[inline(always)]
-    pub fn new(chain: impl Source<Share = Row, Value = T>) -> Option<Self> {
+    pub fn new(chain: impl Source<Share: OfTeam, Value = T>) -> Option<Self> {
         const {
             assert!(
                 align_of::<T>() <= MAX_KEPT_ALIGN,
@@ -42,7 +42,7 @@ impl<T: Copy> Spill<T> {
                 own_count: 0,
             });
         }
-        let row = chain.share();
+        let row = chain.share().row();
         let (workspace, len) = row.spill()?;
         assert!(
             workspace != 0,
@@ -82,7 +82,7 @@ impl<T: Copy> Spill<T> {
     }
 }
 
-impl<T: Copy> Sink<T, Row> for Spill<T> {
+impl<T: Copy, S> Sink<T, S> for Spill<T> {
     #[inline(always)]
     unsafe fn put<const N: usize>(&mut self, run: Run<N>, values: [T; N]) {
         // SAFETY: it is given only this thread's elements after the held ones, which the room is for.

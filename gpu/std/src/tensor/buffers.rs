@@ -19,7 +19,7 @@ use crate::owned::sink::Sink;
 #[derive(Clone, Copy, Debug)]
 pub struct In<'launch, T, S = Grid> {
     memory: Memory<'launch, T>,
-    share: S,
+    pub(crate) share: S,
     borrow: PhantomData<&'launch [T]>,
 }
 

@@ -13,7 +13,7 @@ use crate::{Grid, Row};
 /// A matrix of any shape that any thread may read. `matrix[(row, col)]` is an element.
 #[derive(Clone, Copy, Debug)]
 pub struct Matrix<'launch, T> {
-    memory: Memory<'launch, T>,
+    pub(crate) memory: Memory<'launch, T>,
     shape: (usize, usize),
 }
 

@@ -13,9 +13,9 @@ use crate::{Chain, IndexBox, Out};
 #[doc(alias = "mdspan", alias = "strided", alias = "ndarray")]
 #[derive(Clone, Copy, Debug)]
 pub struct Tensor<'launch, T, const N: usize> {
-    first: *const T,
+    pub(crate) first: *const T,
     shape: [usize; N],
-    strides: [usize; N],
+    pub(crate) strides: [usize; N],
     borrow: PhantomData<&'launch [T]>,
 }
 

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use warpsmith_abi::facts::spill_len;
-use warpsmith_abi::{Access, Argument, Param, Sharing, Space, workspace_bytes};
+use warpsmith_abi::{Access, Argument, Param, Space, workspace_bytes};
 
 use crate::launch::entry::Entry;
 use crate::launch::shape;
@@ -37,8 +37,8 @@ fn spilled(launch: &Launch<'_>, entry: &Entry, config: LaunchConfig) -> usize {
     if entry.spill_at.is_none() {
         return 0;
     }
-    let rows = (launch.arguments()).find(|argument| argument.param.sharing == Sharing::Rows);
-    let cols = rows.map_or(0, |rows| rows.words[2] as usize);
+    let columns = (launch.arguments()).find(|argument| argument.param.is_columnwise());
+    let cols = columns.map_or(0, Argument::cols);
     let len = spill_len(
         cols,
         config.block.x as usize,

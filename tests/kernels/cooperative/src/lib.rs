@@ -3,6 +3,7 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod bricks;
 pub mod collectives;
 pub mod drafts;
 pub mod fusion;
@@ -11,4 +12,6 @@ pub mod kept;
 pub mod matrices;
 pub mod memory;
 pub mod parts;
+pub mod ragged;
 pub mod strided;
+pub mod views;

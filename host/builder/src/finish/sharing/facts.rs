@@ -78,6 +78,7 @@ impl Analysis<'_, '_> {
         for walk in &self.walks {
             // Tiles of two outputs may run out apart.
             let is_whole = walk.is_regular
+                && (walk.steps.iter()).all(|&step| body.nodes[step].constant(2) != 0)
                 && walk.early_exits.is_empty()
                 && (walk.level != Level::Tiles || walk.steps.len() == 1);
             let is_its_element = |&at: &usize| {

@@ -7,8 +7,8 @@ use std::ops::RangeInclusive;
 use warpsmith_abi::facts::{Facts, Team};
 use warpsmith_abi::frames::Mailbox;
 use warpsmith_abi::{
-    Argument, Form, LONG_INPUT, MAX_BLOCK, MIN_TEAM, Param, Plan, Sharing, Space, Striding,
-    TILE_BLOCK, WARP, WIDE_ACCESS, Work,
+    Argument, Form, LONG_INPUT, MAX_BLOCK, MIN_TEAM, Param, Plan, SEGMENT_ITEMS, Sharing, Space,
+    Striding, TILE_BLOCK, WARP, WIDE_ACCESS, Work,
 };
 
 use super::{BLOCK, grid_stride};
@@ -18,6 +18,8 @@ use crate::{Dim3, Error, Kernel, Launch, Result};
 
 /// The teams that suit the streaming form. A smaller would be mostly idle, and a larger wait longer at its barriers.
 const STREAMING_TEAMS: RangeInclusive<usize> = WARP / 2 + 1..=256;
+/// A larger team would leave too many threads idle on the rows that are shorter than the mean.
+const MAX_RAGGED_TEAM: usize = 256;
 /// The threads in a block of several short rows.
 const SHORT_ROWS_BLOCK: u32 = 128;
 /// The most teams of the largest size whose kept rows spill at once. It bounds the workspace, and is several waves of a large GPU.
@@ -35,6 +37,8 @@ pub enum Demand {
     Rows {
         rows: usize,
         cols: usize,
+        /// The threads that take a ragged row of the mean length at once. The host does not know each row's.
+        ragged_team: usize,
         is_aligned: bool,
         is_strided: bool,
     },
@@ -111,8 +115,8 @@ impl Demand {
                 is_aligned: is_dense_and_natural,
             },
             Work::Elements | Work::GridStride | Work::Scan => {
-                let buffers = of_kind(Param::is_elementwise).map(|buffer| (buffer, 1));
-                let len = agree(kernel, None, buffers)?;
+                let buffers = of_kind(Param::is_elementwise);
+                let len = agree(kernel, None, buffers, Argument::elements)?;
                 let (len, is_aligned) = match striding {
                     Striding::Dense => (len, launch.elements().is_some_and(|all| all.is_aligned)),
                     _ if fixed_items(launch.kernel(), facts).is_some() => (len, false),
@@ -129,15 +133,15 @@ impl Demand {
             }
             Work::Rows => {
                 let mut columnwise = of_kind(Param::is_columnwise);
-                let word = |argument: Argument| (argument, argument.param.length_words());
-                let cols = agree(kernel, Some("columns"), columnwise.clone().map(word))?;
+                let cols = agree(kernel, Some("columns"), columnwise.clone(), Argument::cols)?;
+                let rowwise = of_kind(Param::is_rowwise);
+                let rows = agree(kernel, Some("rows"), rowwise, Argument::rows)?;
+                let ragged = of_kind(|param| param.sharing == Sharing::Ragged);
+                let ragged = ragged.map(Argument::elements).max().unwrap_or(0);
                 Self::Rows {
-                    rows: agree(
-                        kernel,
-                        Some("rows"),
-                        of_kind(Param::is_rowwise).map(|rows| (rows, 1)),
-                    )?,
+                    rows,
                     cols,
+                    ragged_team: (ragged / rows.max(1) / SEGMENT_ITEMS).min(MAX_RAGGED_TEAM),
                     is_strided: striding != Striding::Dense,
                     is_aligned: is_natural
                         && striding != Striding::ByElement
@@ -151,9 +155,10 @@ impl Demand {
                     launch
                         .arguments()
                         .map(|Argument { param, words }| match param.sharing {
-                            Sharing::Tiles([rows, cols]) => {
+                            Sharing::Tiles([_, rows, cols]) if param.is_matrix() => {
                                 words[1].div_ceil(rows as u64) * words[2].div_ceil(cols as u64)
                             }
+                            Sharing::Tiles(_) => words[2],
                             _ => 0,
                         });
                 Self::Tiles {
@@ -173,7 +178,7 @@ impl Demand {
                 let all = [frames].into_iter().chain(of_kind(Param::is_elementwise));
                 Self::Frames {
                     mailbox,
-                    len: agree(kernel, None, all.map(|buffer| (buffer, 1)))?,
+                    len: agree(kernel, None, all, Argument::elements)?,
                     is_aligned: is_natural && launch.elements().is_none_or(|all| all.is_aligned),
                 }
             }
@@ -193,6 +198,7 @@ impl Demand {
             Self::Rows {
                 rows,
                 cols,
+                ragged_team,
                 is_aligned,
                 is_strided,
             } => {
@@ -207,7 +213,7 @@ impl Demand {
                     }
                     _ => team(kernel, Form::Aligned, cols),
                 };
-                let team = team.clamp(1, max_threads as usize) as u32;
+                let team = team.max(ragged_team).clamp(1, max_threads as usize) as u32;
                 if facts.team == Team::Warp {
                     (WARP as u32, SHORT_ROWS_BLOCK.min(max_threads) / WARP as u32).into()
                 } else if team > WARP as u32 || facts.team == Team::Block {
@@ -324,14 +330,14 @@ pub fn mailbox(frames: &Argument) -> Mailbox {
     Mailbox::from_words([frames.words[1], frames.words[2]])
 }
 
-/// The one value of some word of each argument. With no unit, it counts elements.
+/// The one length of all these arguments. With no unit, it counts elements.
 fn agree(
     kernel: &'static str,
     unit: Option<&'static str>,
-    words: impl Iterator<Item = (Argument, usize)>,
+    arguments: impl Iterator<Item = Argument>,
+    length: impl Fn(Argument) -> usize,
 ) -> Result<usize> {
-    let mut lengths =
-        words.map(|(argument, word)| (argument.param.name, argument.words[word] as usize));
+    let mut lengths = arguments.map(|argument| (argument.param.name, length(argument)));
     let (first, first_len) = lengths.next().unwrap_or_default();
     let Some((other, other_len)) = lengths.find(|&(_, len)| len != first_len) else {
         return Ok(first_len);

@@ -1,0 +1,16 @@
+use warpsmith_std::prelude::*;
+
+pub fn zipped(ragged: In<f32, Segment>, row: In<f32, Row>) -> f32 {
+    ragged.zip(row).map(|(a, b)| a * b).sum()
+}
+
+pub fn stored(ragged: In<f32, Segment>, out: Out<f32, Row>) {
+    ragged.store(out);
+}
+
+pub fn kept(ragged: In<f32, Segment>) -> f32 {
+    let ragged = ragged.keep();
+    ragged.max() - ragged.min()
+}
+
+fn main() {}
