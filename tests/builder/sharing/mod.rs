@@ -4,9 +4,21 @@ use anyhow::Result;
 
 use crate::Project;
 
+// The files of each list make one crate, whose imports are in the first.
+const REFUSED: &str = concat!(
+    include_str!("refused.rs"),
+    include_str!("refused_folds.rs"),
+    include_str!("refused_groups.rs"),
+);
+const ACCEPTED: &str = concat!(
+    include_str!("accepted.rs"),
+    include_str!("accepted_folds.rs"),
+    include_str!("accepted_groups.rs"),
+);
+
 #[test]
 fn each_such_kernel_is_refused_at_its_line_with_what_to_write() -> Result<()> {
-    let source = include_str!("refused.rs");
+    let source = REFUSED;
     let output = Project::with("sharing", "warpsmith-std", source)?.failure()?;
     let expected = source.lines().zip(1..).filter_map(|(line, number)| {
         let (code, remedy) = line.split_once("// ")?;
@@ -27,7 +39,7 @@ fn each_such_kernel_is_refused_at_its_line_with_what_to_write() -> Result<()> {
 
 #[test]
 fn kernels_that_only_look_like_those_build() -> Result<()> {
-    let project = Project::with("alike", "warpsmith-std", include_str!("accepted.rs"))?;
+    let project = Project::with("alike", "warpsmith-std", ACCEPTED)?;
     let (passed, output) = project.build(&[])?;
     assert!(passed, "{output}");
     Ok(())

@@ -7,11 +7,16 @@
 //!
 //! The same model shows what the launch has to allow for: the kernel's [`Facts`].
 
+mod arithmetic;
+mod arrays;
 mod body;
+mod combining;
 mod control;
 mod cost;
 mod dependence;
 mod facts;
+mod folds;
+mod groups;
 mod memory;
 mod parts;
 mod refusal;

@@ -88,6 +88,7 @@ impl Analysis<'_, '_> {
         self.check_running_values(walk)?;
         self.check_terms(walk)?;
         self.check_linearity(walk)?;
+        self.check_folds(walk)?;
 
         // Each thread may add its part to a `Global`, or store it in a place of its own.
         let is_one_for_all = |&at: &usize| {
@@ -159,14 +160,16 @@ impl Analysis<'_, '_> {
         walk.refuse_if(self.state(walk).any(is_previous), Problem::Previous)
     }
 
+    /// Whether a node keeps the least or the greatest of the threads' values, or merges their bits.
+    pub(super) fn compares(&self, at: usize) -> bool {
+        self.atomic(at) == Some(true)
+            || self.is(at, |node| node.is(Marker::Combine) && !node.counts_each())
+    }
+
     /// The greatest or least of the threads' sums is no property of the whole.
     fn check_sums(&self, walk: &Walk) -> Outcome {
-        let compares = |&at: &usize| {
-            self.atomic(at) == Some(true)
-                || self.is(at, |node| {
-                    node.is(Marker::Combine) && node.constant(2) == 0 && !walk.is_common_to(node)
-                })
-        };
+        let compares =
+            |&at: &usize| self.compares(at) && !self.is(at, |node| walk.is_common_to(node));
         walk.refuse(
             self.numbers_from_sums(walk).filter(compares),
             Problem::Partial,

@@ -25,8 +25,22 @@ pub enum Problem {
     RepeatedSum,
     /// Each thread puts the same value into its part of a sum.
     RepeatedTerm,
-    /// A function of each thread's part of a sum is added up.
+    /// An array of sums starts from a constant that may not hold zeros.
+    UnreadStart,
+    /// What all threads of a warp, a team or a block have is added up by each.
+    RepeatedResult,
+    /// A function of each thread's part is reduced.
     NotLinear,
+    /// The parts are made by one operation, and combined by another.
+    OtherOperation,
+    /// An element counts for more or less by how many follow it.
+    Weighted,
+    /// The first, the last or the best element that a thread finds is taken for that of the whole.
+    Picked,
+    /// Threads with no elements give a value that counts.
+    Default,
+    /// What a warp or a block made of its part is taken for the whole.
+    GroupPart,
 }
 
 pub struct Refusal {
@@ -153,9 +167,28 @@ impl Problem {
             Self::RepeatedTerm => format!(
                 "{covers}, so a value that every thread starts from, or adds outside that loop, would count once for each thread. Start from the operation's identity, and add the value to the reduction's result, or in one thread only.{own}"
             ),
-            Self::NotLinear => format!(
-                "{covers}, so this works on a part of the sum, and adding such results does not give that of the whole. Reduce first, and apply it to the result.{own}"
+            Self::UnreadStart => format!(
+                "{covers}, so its sums must start from 0 and its products from 1, and the builder cannot read the `const` that this array starts from. Write the first values where it is declared, as in `[0; N]`, or return them from a function.{own}"
             ),
+            Self::NotLinear => format!(
+                "{covers}, so this works on a partial result, and combining what it gives does not give that of the whole. Reduce first, and apply it to the result.{own}"
+            ),
+            Self::OtherOperation => format!(
+                "{covers}, and this combines the parts by another operation than made them. Reduce by the loop's own operation first: `Max` for a greatest or a flag, `Min`, `Product`, or a `Fold` for any other, such as a sum that saturates.{own}"
+            ),
+            Self::Weighted => format!(
+                "{covers}, in no stated order, and scales what it has so far, as a hash or a moving average does. Weigh each {item} by its index, from {by_index}, or loop over `as_slice()` in one thread.{own}"
+            ),
+            Self::Picked => format!(
+                "{covers}, in no stated order, so the first, the last or the best {item} that it finds is not that of the whole. For the first or the last, `map` each {item} that qualifies to its index and the others to the identity, and reduce by `Min` or `Max`. For the best, use `ArgMax`, `ArgMin` or `row.arg_max()`.{own}"
+            ),
+            Self::Default => format!(
+                "{covers}, which may be empty when the whole is not, and the value for that case would then count. Give `unwrap_or` the operation's identity, such as `u32::MAX` for `Min`.{own}"
+            ),
+            Self::GroupPart => format!(
+                "{covers}, and a warp's or a block's reduction of that still leaves out the other blocks' {item}s. Reduce into a `Total`, and use it in another kernel. For a result of each block, store it at `thread::block_number()`.{own}"
+            ),
+            Self::RepeatedResult => "many threads have this same value, such as a reduction's result or a length, so this would count it once for each. Pass each thread's own part instead, or add the value in one thread only: under `warp::lane_id() == 0` for a warp's, `thread::block_rank() == 0` for a block's, `thread::is_leader()` for a team's, or `thread::first()` for the launch's.".to_owned(),
             Self::RepeatedSum => format!(
                 "every thread of the {group} has the same value from {the_loop}, so this would count it many times. {combine} Or add to it only under {first}."
             ),

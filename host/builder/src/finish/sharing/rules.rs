@@ -109,6 +109,10 @@ impl<'b, 'm> Analysis<'b, 'm> {
             self.check_repeats(walk)?;
             self.check_writer(walk)?;
         }
+        for walk in self.walks.iter().filter(|walk| !walk.is_own) {
+            self.check_copies(walk)?;
+            self.check_group_parts(walk)?;
+        }
         self.check_collectives()
     }
 
@@ -235,6 +239,16 @@ impl<'b, 'm> Analysis<'b, 'm> {
             && (self.graph.reach(self.body.find(is_read), By::Data)).contains(&at)
     }
 
+    /// Whether a node reads a local variable that some threads have changed under a condition.
+    pub(super) fn reads_chosen_value(&self, at: usize) -> bool {
+        let nodes = &self.body.nodes;
+        (0..nodes.len()).any(|writer| {
+            !self.memory.writes[writer].is_disjoint(&self.memory.reads[at])
+                && nodes[writer].block != nodes[at].block
+                && self.divergent.contains(&writer)
+        })
+    }
+
     /// What is written once for a row or a tile is done by each thread that shares it.
     fn check_repeats(&self, walk: &Walk) -> Outcome {
         if !walk.is_collective() {
@@ -264,19 +278,7 @@ impl<'b, 'm> Analysis<'b, 'm> {
             is_choice(at) || self.is(at, is_combining)
         });
         let counts_each = |&at: &usize| {
-            let is_guarded = |node: &Node<'_>| {
-                self.memory.reads[at].iter().any(|&object| {
-                    let mut writers = (0..self.body.nodes.len())
-                        .filter(|&other| self.memory.writes[other].contains(&object));
-                    writers.any(|other| {
-                        self.body.nodes[other].block != node.block
-                            && self.divergent.contains(&other)
-                    })
-                })
-            };
-            self.is(at, |node| {
-                node.is(Marker::Combine) && node.constant(2) != 0 && !is_guarded(node)
-            }) || is_repeated(&at)
+            (self.is(at, Node::counts_each) && !self.reads_chosen_value(at)) || is_repeated(&at)
         };
         walk.refuse(copies.into_iter().filter(counts_each), Problem::RepeatedSum)
     }

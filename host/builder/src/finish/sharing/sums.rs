@@ -3,8 +3,7 @@
 //! The parts add up to the whole only if each element gives the same term in any part, nothing else goes
 //! into every part, and no part is bent on its way to the reduction.
 
-use warpsmith_abi::model::Marker;
-
+use super::arithmetic::Series;
 use super::body::{Action, Node};
 use super::control::Set;
 use super::dependence::By;
@@ -12,98 +11,65 @@ use super::refusal::{Outcome, Problem};
 use super::rules::{Analysis, is_combining};
 use super::walks::Walk;
 use crate::finish::graph::closure;
-use crate::llvm::Flow;
-
-/// How the assembly begins that makes an `f32` of an `f16` or a `bf16`.
-const WIDENINGS: [&str; 2] = ["cvt.f32.f16 ", "mov.b32 "];
+use crate::llvm::{Flow, Type};
 
 /// The intrinsics that give an integer, and are not linear.
 const BENDING: [&str; 7] = ["abs", "umin", "umax", "smin", "smax", "fptoui", "fptosi"];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Series {
-    Sum,
-    Product,
-}
-
-impl Series {
-    fn identity(self) -> f64 {
-        match self {
-            Self::Sum => 0.0,
-            Self::Product => 1.0,
-        }
-    }
-
-    /// The positions of the operands that a node adds, or multiplies.
-    fn terms(self, node: &Node<'_>) -> &'static [usize] {
-        match (self, node.action, node.instruction.intrinsic().as_deref()) {
-            (Self::Sum, Action::Plain(Flow::Add | Flow::Subtract), _)
-            | (Self::Sum, _, Some("uadd" | "sadd" | "usub" | "ssub"))
-            | (Self::Product, Action::Plain(Flow::Multiply), _)
-            | (Self::Product, _, Some("umul" | "smul" | "fma")) => &[0, 1],
-            (Self::Sum, _, Some("fma")) => &[2],
-            _ => &[],
-        }
-    }
-
-    /// How many of a node's terms are among these.
-    fn count_terms(self, node: &Node<'_>, among: &Set) -> usize {
-        let terms = self.terms(node).iter().filter_map(|&at| node.operand(at));
-        terms.filter(|term| among.contains(term)).count()
-    }
-}
-
 impl Analysis<'_, '_> {
-    /// The carried variables that are sums or counts, and so grow with the thread's part.
+    /// The carried variables that are sums or counts, and so grow with the thread's part. They include the
+    /// arrays that hold nothing else.
     pub(super) fn sums(&self, walk: &Walk) -> Vec<usize> {
-        self.accumulators(walk, Series::Sum)
+        let arrays = self.carried_arrays(walk).filter(|&array| {
+            let fields = self.fields(walk, Series::Sum, array);
+            !fields.steps.is_empty() && fields.others.is_empty()
+        });
+        let mut sums = self.accumulators(walk, Series::Sum);
+        sums.extend(arrays.map(|array| self.graph.contents(array)));
+        sums
     }
 
-    fn accumulators(&self, walk: &Walk, series: Series) -> Vec<usize> {
+    pub(super) fn accumulators(&self, walk: &Walk, series: Series) -> Vec<usize> {
         let accumulates = |&variable: &usize| !self.steps(walk, series, variable).is_empty();
         self.state(walk).filter(accumulates).collect()
     }
 
+    /// What the loop makes of a value by choices, conversions, remainders and the series' own operation.
+    pub(super) fn onward(&self, walk: &Walk, series: Series, start: usize) -> Set {
+        let passes = |from: usize, node: &Node<'_>| {
+            node.hands_on(from) || node.reduces_modulo(from) || series.has_term(node, from)
+        };
+        closure([start], |from| {
+            (self.graph.users(from))
+                .filter(move |&at| self.is_inside(walk, at) && passes(from, &self.body.nodes[at]))
+        })
+    }
+
     /// The additions or multiplications by which a variable, through choices and inner loops, gives its next value.
     fn steps(&self, walk: &Walk, series: Series, variable: usize) -> Vec<usize> {
-        let passes = |from: usize, node: &Node<'_>| match node.action {
-            Action::Plain(Flow::Phi | Flow::Move) => true,
-            Action::Plain(Flow::Select) => node.operand(0) != Some(from),
-            _ => series.count_terms(node, &Set::from([from])) > 0,
-        };
-        let onward = |start: usize| {
-            closure([start], |from| {
-                (self.graph.users(from)).filter(move |&at| {
-                    self.is_inside(walk, at) && passes(from, &self.body.nodes[at])
-                })
-            })
-        };
         let is_step = |&at: &usize| {
-            self.is(at, |node| !series.terms(node).is_empty()) && onward(at).contains(&variable)
+            self.is(at, |node| !series.terms(node).is_empty())
+                && self.onward(walk, series, at).contains(&variable)
         };
-        onward(variable).into_iter().filter(is_step).collect()
+        let onward = self.onward(walk, series, variable);
+        onward.into_iter().filter(is_step).collect()
     }
 
     /// Whether a variable is multiplied or divided with other state, as in a running mean or a rescaled sum.
     /// Those are written for parts of any size.
-    fn is_rescaled(&self, walk: &Walk, variable: usize) -> bool {
+    pub(super) fn is_rescaled(&self, walk: &Walk, variable: usize) -> bool {
         let own = self.values_of(walk, variable);
         let others = self.state(walk).filter(|&other| other != variable);
         let others = Set::from_iter(others.flat_map(|other| self.values_of(walk, other)));
         let scales = |node: &Node<'_>| {
             let has_factor = |among| Series::Product.count_terms(node, among) > 0;
-            let has_input = |among: &Set| node.inputs().any(|at| among.contains(&at));
-            node.is_float()
-                && match node.action {
-                    Action::Plain(Flow::Divide) => has_input(&own) && has_input(&others),
-                    _ => has_factor(&own) && has_factor(&others),
-                }
+            node.is_float() && has_factor(&own) && has_factor(&others)
         };
         own.iter().any(|&at| self.is(at, scales))
     }
 
     /// A variable, and all that one iteration computes from it.
-    fn values_of(&self, walk: &Walk, variable: usize) -> Set {
+    pub(super) fn values_of(&self, walk: &Walk, variable: usize) -> Set {
         let mut values = self.next_from(walk, variable);
         // Those are the next iteration's.
         values.retain(|at| !walk.carried.contains(at));
@@ -145,6 +111,7 @@ impl Analysis<'_, '_> {
             let takes_in = |&to: &usize| {
                 (to != from && variables.contains(&to) && walk.by_element.contains(&to))
                     && (is_counter || sums.contains(&from) || sums.contains(&to))
+                    && !self.in_one_product(walk, from).contains(&to)
                     || (is_counter && self.is_inside(walk, to) && self.atomic(to).is_some())
             };
             let is_taken_in = self.graph.spread([from], by, stops).iter().any(takes_in);
@@ -154,7 +121,7 @@ impl Analysis<'_, '_> {
     }
 
     /// The numbers that come of these nodes in the same thread, up to where threads combine them.
-    fn own_numbers(
+    pub(super) fn own_numbers(
         &self,
         from: impl IntoIterator<Item = usize>,
         stops: impl Fn(&Node<'_>) -> bool,
@@ -165,15 +132,35 @@ impl Analysis<'_, '_> {
                     || is_combining(node)
                     || node.action == Action::Plain(Flow::Offset)
                     || self.atomic(at).is_some()
+                    || self.rounds_in_software(node)
                     || stops(node)
             })
         })
     }
 
-    /// Whether a node adds up a value from each thread.
-    fn adds_up(&self, at: usize) -> bool {
-        self.atomic(at) == Some(false)
-            || self.is(at, |node| node.is(Marker::Combine) && node.constant(3) != 0)
+    /// Whether it takes a float's bits to narrow it, for a GPU that lacks the instruction beside it. That
+    /// instruction stands for both ways, since adding and shifting the bits would look like arithmetic.
+    fn rounds_in_software(&self, node: &Node<'_>) -> bool {
+        let is_narrowed = |float| self.graph.users(float).any(|at| self.is(at, Node::narrows));
+        node.action == Action::Plain(Flow::Move)
+            && node.instruction.result_type() == Type::Integer(32)
+            && node.operand(0).is_some_and(is_narrowed)
+    }
+
+    /// Whether a node may add up a value from each thread, as a loop of compare-and-swaps can.
+    pub(super) fn adds_up(&self, at: usize) -> bool {
+        self.atomic(at) == Some(false) || self.is(at, Node::is_sum)
+    }
+
+    /// Whether a node is sure to add up a value from each thread.
+    pub(super) fn is_summing(&self, at: usize) -> bool {
+        self.adds_up(at)
+            && self.is(at, |node| match node.action {
+                Action::Atomic { .. } => node.has_opcode_part(&["add", "xor"]),
+                // A compare-and-swap has a third operand.
+                Action::Plain(Flow::Update { .. }) => node.operands.len() == 2,
+                _ => true,
+            })
     }
 
     /// A first value, or a term from outside the loop, would go into every part.
@@ -184,16 +171,25 @@ impl Analysis<'_, '_> {
                 // whose identity only its author knows.
                 let own = self.values_of(walk, variable);
                 let is_pure = (self.steps(walk, series, variable).iter())
-                    .all(|&at| series.count_terms(&self.body.nodes[at], &own) == 1);
+                    .all(|&at| series.count_terms(&self.body.nodes[at], &own) == 1)
+                    && self.in_one_product(walk, variable).is_empty();
                 let counts_each = |&at: &usize| {
-                    let counts =
-                        |node: &Node<'_>| node.is(Marker::Combine) && node.constant(2) != 0;
-                    (is_pure && self.is(at, counts)) || (series == Series::Sum && self.adds_up(at))
+                    (is_pure && self.is(at, Node::counts_each))
+                        || (series == Series::Sum && self.adds_up(at))
                 };
                 let part = self.own_numbers([variable], |_| false);
                 let is_repeated = |&at: &usize| {
                     let onward = self.with_common_term(series, &part, variable, at);
-                    onward.iter().any(counts_each)
+                    // On its way to a sum, a product meets the factors within a logarithm.
+                    let is_logarithm = |to: &&usize| {
+                        series == Series::Product
+                            && self.is_summing(**to)
+                            && !self.does(at, Action::Plain(Flow::Phi))
+                    };
+                    onward
+                        .iter()
+                        .filter(|to| !is_logarithm(to))
+                        .any(counts_each)
                 };
                 let nodes = part
                     .iter()
@@ -206,62 +202,10 @@ impl Analysis<'_, '_> {
                 };
                 walk.refuse(nodes.filter(is_repeated).map(place), Problem::RepeatedTerm)?;
             }
+            (self.carried_arrays(walk))
+                .try_for_each(|array| self.check_first_values(walk, series, array))?;
         }
-        let mut arrays = self
-            .body
-            .find(|node| node.action == Action::Plain(Flow::Alloca));
-        let is_repeated = |array| self.has_sums(walk, array) && self.starts_filled(walk, array);
-        walk.refuse_if(arrays.any(is_repeated), Problem::RepeatedTerm)
-    }
-
-    /// Whether a local array holds sums from one iteration to the next, which are then added up.
-    fn has_sums(&self, walk: &Walk, array: usize) -> bool {
-        let (body, contents) = (self.body, self.graph.contents(array));
-        let old = Set::from_iter(self.graph.users(contents));
-        let adds = |at: usize| {
-            let node = &body.nodes[at];
-            node.action == Action::Plain(Flow::Store)
-                && self.memory.writes[at].contains(&array)
-                && (node.operand(0))
-                    .is_some_and(|new| Series::Sum.count_terms(&body.nodes[new], &old) == 1)
-        };
-        walk.carried.contains(&contents)
-            && walk.nodes(body).any(adds)
-            && (self.own_numbers([contents], |_| false).iter()).any(|&at| self.adds_up(at))
-    }
-
-    /// Whether every thread puts one value other than zero in a local array, or in one that is copied to it,
-    /// before the loop.
-    fn starts_filled(&self, walk: &Walk, array: usize) -> bool {
-        let body = self.body;
-        let writes = |object: usize| {
-            (0..body.nodes.len()).filter(move |&at| {
-                let block = body.nodes[at].block;
-                self.memory.writes[at].contains(&object)
-                    && walk.blocks.first().is_some_and(|&first| block < first)
-                    && !self.divergent.contains(&self.graph.runs(block))
-            })
-        };
-        let sources = closure([array], |object| {
-            let copies = writes(object).filter(|&at| body.nodes[at].action == Action::Copy);
-            copies.flat_map(|at| self.memory.reads[at].clone())
-        });
-        sources.into_iter().flat_map(writes).any(|at| {
-            let node = &body.nodes[at];
-            let is_common = |position: usize| match node.operand(position) {
-                Some(value) => !self.divergent.contains(&value),
-                None => {
-                    let value = &node.instruction.inputs()[position];
-                    !value.is_undefined() && value.number() != Some(0.0)
-                }
-            };
-            match node.action {
-                Action::Plain(Flow::Store) => is_common(0),
-                Action::Fill => is_common(1),
-                Action::Copy => self.memory.reads[at].is_empty() && is_common(1),
-                _ => false,
-            }
-        })
+        Ok(())
     }
 
     /// If a node brings into a thread's part what its neighbours bring into theirs: all that then holds it.
@@ -271,8 +215,9 @@ impl Analysis<'_, '_> {
         let is_common = |position: usize| match node.operand(position) {
             Some(term) => !part.contains(&term) && !differs(term),
             None => {
-                !node.instruction.inputs()[position].is_undefined()
-                    && node.instruction.inputs()[position].number() != Some(series.identity())
+                let value = node.instruction.inputs()[position];
+                let uses = part.iter().filter_map(|&at| body.nodes.get(at));
+                !value.is_undefined() && !series.is_identity(&value, uses)
             }
         };
         if node.action == Action::Plain(Flow::Phi) {
@@ -302,9 +247,14 @@ impl Analysis<'_, '_> {
 
     /// The square roots or quotients of the parts do not add up to those of the whole.
     pub(super) fn check_linearity(&self, walk: &Walk) -> Outcome {
-        let mut sums = self.sums(walk);
-        sums.retain(|&sum| !self.is_rescaled(walk, sum));
-        let parts = self.own_numbers(sums, |_| false);
+        let parts_of = |walk: &Walk| {
+            let mut sums = self.sums(walk);
+            sums.retain(|&sum| !self.is_rescaled(walk, sum));
+            self.own_numbers(sums, |_| false)
+        };
+        let parts = parts_of(walk);
+        let siblings = self.of_level(walk.level).filter(|other| !other.is_own);
+        let factors = Set::from_iter(siblings.flat_map(parts_of));
         // A quotient and its remainder lose nothing, as when a wide sum goes to two narrow atomics.
         let keeps_remainder = |dividend: usize| {
             let is_rest = |node: &Node<'_>| {
@@ -313,18 +263,12 @@ impl Analysis<'_, '_> {
             self.graph.users(dividend).any(|at| self.is(at, is_rest))
         };
         let bends = |node: &Node<'_>| match node.action {
-            _ if Series::Product.count_terms(node, &parts) == 2 => true,
+            _ if Series::Product.count_terms(node, &factors) == 2 => true,
             Action::Plain(Flow::Divide) => {
                 (!node.is_float() && !node.operand(0).is_some_and(keeps_remainder))
                     || node.operand(1).is_some_and(|at| parts.contains(&at))
             }
-            Action::Plain(Flow::Other) | Action::Call if node.instruction.is_call() => {
-                let name = node.instruction.intrinsic().unwrap_or_default();
-                let text = node.instruction.assembly().unwrap_or_default();
-                let widens = WIDENINGS.iter().any(|opcode| text.starts_with(opcode));
-                (node.is_float() && name != "fma" && !widens) || BENDING.contains(&name.as_str())
-            }
-            _ => false,
+            _ => node.is_float_function() || node.is_intrinsic(&BENDING),
         };
         let is_added_up = |&at: &usize| {
             (!self.is_inside(walk, at) && self.is(at, bends))

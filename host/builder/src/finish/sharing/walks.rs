@@ -66,11 +66,14 @@ impl Walk {
             .iter()
             .map(|&at| &body.nodes[at])
             .find(|node| node.is(Marker::Begin));
-        let blocks = body
-            .control
-            .cycle(node.block, origin.map(|begin| begin.block));
+        let level = origin.map_or(Level::Elements, |begin| begin.level(0));
+        let blocks = match origin.map(|begin| begin.block) {
+            // `Iterator::max` takes a row's first element apart. Only the loop over the rows repeats that step.
+            Some(begin) if begin == node.block && level == Level::Columns => Set::new(),
+            begin => body.control.cycle(node.block, begin),
+        };
         Self {
-            level: origin.map_or(Level::Elements, |begin| begin.level(0)),
+            level,
             is_own: node.constant(1) != 0,
             steps: vec![step],
             is_regular: begin.is_some()

@@ -1,0 +1,170 @@
+// More that is accepted: parts that their reduction makes whole.
+
+#[kernel]
+pub fn products_of_halves(x: In<f16>, y: In<bf16>, total: Total<[f32; 2]>) {
+    let (mut p, mut q) = (f16::ONE, bf16::ONE);
+    x.zip(y).for_each(|(x, y)| (p, q) = (p * x, q * y));
+    total.reduce(Product, [p.to_f32(), q.to_f32()]);
+}
+
+#[kernel]
+pub fn halves_from_negative_zero(x: In<f16>, total: Total<f32>) {
+    total.reduce(Sum, x.into_iter().fold(f16::NEG_ZERO, |sum, v| sum + v).to_f32());
+}
+
+#[kernel]
+pub fn sum_narrowed_for_an_atomic(x: In<f32>, total: Tally<bf16>) {
+    total.atomic(0).fetch_add(bf16::from_f32(x.into_iter().sum()), Relaxed);
+}
+
+#[kernel]
+pub fn logarithms_of_products(x: In<f32>, total: Total<f32>) {
+    total.reduce(Sum, x.into_iter().product::<f32>().ln());
+}
+
+#[kernel]
+pub fn product_of_small_turns(x: In<f64>, total: Total<[f64; 2]>) {
+    let times = |[a, b]: [f64; 2], [c, d]: [f64; 2]| [a * c - b * d, a * d + b * c];
+    x.map(|v| [1.0, v]).reduce(Fold([1.0, 0.0], times), total);
+}
+
+#[derive(Clone, Copy)]
+struct Group {
+    least: f32,
+    sum: f32,
+    count: u32,
+}
+
+impl Group {
+    const EMPTY: Self = Self { least: f32::INFINITY, sum: 0.0, count: 0 };
+
+    fn add(&mut self, v: f32) {
+        *self = Self { least: self.least.min(v), sum: self.sum + v, count: self.count + 1 };
+    }
+}
+
+#[kernel]
+pub fn sums_beside_minima(x: In<f32>, sum: Total<f32>, least: Total<f32>) {
+    let (mut few, mut many) = ([Group::EMPTY; 4], vec![Group::EMPTY; x.len()]);
+    for v in x {
+        few[v as usize % 4].add(v);
+        many[v as usize].add(v);
+    }
+    sum.reduce(Sum, few[3].sum + many[3].count as f32);
+    least.reduce(Min, few[2].least.min(many[2].least));
+}
+
+#[kernel]
+pub fn bins_from_a_constant(x: In<u32>, bins: Total<[u32; 8]>, least: Total<u32>) {
+    const EMPTY: ([u32; 8], u32) = ([0; 8], u32::MAX);
+    let mut own = EMPTY;
+    for v in x {
+        own.0[v as usize % 8] += 1;
+        own.1 = own.1.min(v);
+    }
+    bins.reduce(Sum, own.0);
+    least.reduce(Min, own.1);
+}
+
+#[kernel]
+pub fn products_in_bins(x: In<f32>, total: Total<[f32; 4]>) {
+    let mut products = [1.0; 4];
+    x.for_each(|v| products[v as usize % 4] *= v);
+    total.reduce(Product, products);
+}
+
+#[kernel]
+pub fn fullest_bin_of_each_row(x: InRows<u32>, out: OutPerRow<u32>) {
+    for (row, slot) in x.zip(out) {
+        let mut bins = [0; 8];
+        row.for_each(|v| bins[v as usize % 8] += 1);
+        slot.set(team::reduce(Sum, bins).into_iter().fold(0, u32::max));
+    }
+}
+
+#[kernel]
+pub fn row_maxima_by_iterator(x: InRows<i32>, out: OutPerRow<i32>) {
+    x.map(|row| team::reduce(Max, row.into_iter().max().unwrap_or(i32::MIN))).store(out);
+}
+
+#[kernel]
+pub fn softmax_by_two_loops(x: InRows<f32>, out: OutPerRow<f32>) {
+    for (row, slot) in x.zip(out) {
+        let own = row.into_iter().fold(f32::MIN, f32::max);
+        let sum: f32 = row.into_iter().map(|v| (v - own).exp()).sum();
+        slot.set(team::reduce(Sum, sum * (own - team::reduce(Max, own)).exp()));
+    }
+}
+
+#[kernel]
+pub fn index_with_its_value(x: InRows<u32>, out: OutPerRow<u32>) {
+    for (row, slot) in x.zip(out) {
+        let (mut most, mut at) = (0, u32::MAX);
+        for (i, v) in row.enumerate() {
+            if v > most {
+                (most, at) = (v, i as u32);
+            }
+        }
+        let is_best = most == team::reduce(Max, most);
+        slot.set(team::reduce(Min, if is_best { at } else { u32::MAX }));
+    }
+}
+
+#[kernel]
+pub fn picked_by_index(x: InRows<f32>, labels: InPerRow<u32>, out: OutPerRow<f32>) {
+    for ((row, label), slot) in x.zip(labels).zip(out) {
+        let mut picked = 0.0;
+        for (i, v) in row.enumerate() {
+            if i == label as usize {
+                picked = v;
+            }
+        }
+        slot.set(team::reduce(Sum, picked));
+    }
+}
+
+#[kernel]
+pub fn bits_by_index(x: InRows<u32>, out: OutPerRow<u32>) {
+    for (row, slot) in x.zip(out) {
+        let mut mask = 0;
+        for (i, v) in row.enumerate() {
+            if i < 32 && v > 50 {
+                mask |= 1 << i;
+            }
+        }
+        slot.set(team::reduce(Sum, mask));
+    }
+}
+
+#[kernel]
+pub fn first_zero(x: In<u32>, total: Total<u64>) {
+    x.enumerate().map(|(i, v)| if v == 0 { i as u64 } else { u64::MAX }).reduce(Min, total);
+}
+
+#[kernel]
+pub fn saturated_throughout(x: In<u32>, total: Total<u32>) {
+    total.reduce(Fold(0, u32::saturating_add), x.into_iter().fold(0, u32::saturating_add));
+}
+
+#[kernel]
+pub fn sum_in_an_option(x: In<u32>, total: Total<u32>) {
+    let sum = x.into_iter().fold(None, |sum, v| Some(sum.map_or(v, |sum: u32| sum + v)));
+    total.reduce(Sum, sum.unwrap_or(0));
+}
+
+#[kernel]
+pub fn greatest_by_compare_and_swap(x: In<f32>, most: Tally<f32>) {
+    let (own, most) = (x.into_iter().fold(0.0, f32::max), most.atomic(0));
+    let mut old = most.load(Relaxed);
+    while old < own {
+        match most.compare_exchange(old, own, Relaxed) {
+            Ok(_) => break,
+            Err(now) => old = now,
+        }
+    }
+}
+
+#[kernel]
+pub fn any_part_not_finite(x: In<f32>, total: Total<u32>) {
+    total.reduce(Max, u32::from(!x.into_iter().sum::<f32>().is_finite()));
+}
