@@ -273,3 +273,11 @@ pub fn index_without_its_value(x: In<u32>, total: Total<u64>) {
     }
     total.reduce(Max, at); // `ArgMax`
 }
+
+#[kernel]
+pub fn index_by_max_by_key(x: InRows<u32>, out: OutPerRow<u64>) {
+    for (row, slot) in x.zip(out) {
+        let best = row.enumerate().into_iter().max_by_key(|&(_, v)| v);
+        slot.set(team::reduce(Max, best.map_or(0, |(i, _)| i as u64))); // `row.arg_max()`
+    }
+}

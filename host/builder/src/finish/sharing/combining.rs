@@ -164,9 +164,6 @@ impl Analysis<'_, '_> {
     /// A thread takes its elements in no stated order, so the first or the last that it finds is any of them.
     /// The index of its best says nothing without the value that made it the best.
     fn check_picks(&self, walk: &Walk, picks: &[usize]) -> Outcome {
-        if !walk.is_regular {
-            return Ok(());
-        }
         let (body, positions) = (self.body, self.positions(walk));
         let leaving = |at: usize| self.graph.users(at).filter(|&at| !self.is_inside(walk, at));
         let (state, best) = (self.values_of_state(walk), self.decided_by_state(walk));
@@ -185,7 +182,8 @@ impl Analysis<'_, '_> {
             let is_best = best.contains(&pick);
             let is_arbitrary = match is_best {
                 true => positions.contains(&pick),
-                false => elements.contains(&pick) && !unique.contains(&pick),
+                // An adapter such as `flatten` keeps an element for its next step.
+                false => walk.is_regular && elements.contains(&pick) && !unique.contains(&pick),
             };
             if !is_arbitrary {
                 continue;
