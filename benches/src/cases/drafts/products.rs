@@ -7,9 +7,9 @@ use half::bf16;
 use warpsmith::Buffer;
 use warpsmith_drafts::products as kernels;
 
-use super::{all_near, tabulate};
+use super::{all_near, race_a_copy, tabulate};
 use crate::data::{Data, signed_unit};
-use crate::expected::{Element, Expected, near};
+use crate::expected::{Expected, near};
 use crate::report::Outcome;
 use crate::rig::Rig;
 
@@ -121,20 +121,5 @@ pub fn int4(rig: &Rig<'_>) -> Result<Outcome> {
     let x = x.device.cast::<[bf16; 8]>()?;
     race_a_copy(rig, len / 2 + len / 16, &w, sums(&exact), |y| {
         rig.launch(kernels::int4(matrix, scales, &x, y))
-    })
-}
-
-/// Races work that reads `bytes` against a copy of half as many, from the start of `source`.
-fn race_a_copy<T: Element, U: Element>(
-    rig: &Rig<'_>,
-    bytes: usize,
-    source: &Data<U>,
-    expected: Expected<'_, T>,
-    ours: impl FnMut(&mut Buffer<T>) -> Result<()>,
-) -> Result<Outcome> {
-    let half = source.first(bytes / 2 / size_of::<U>())?;
-    let copied = Expected::exact(half.len(), |i| half[i]);
-    rig.race_unlike(bytes, expected, ours, copied, |out| {
-        Ok(rig.stream.copy(out, &half.device)?)
     })
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use fastrand::Rng;
 use warpsmith::Buffer;
 use warpsmith_drafts::science::{self as kernels, C, CUT, V};
+use warpsmith_drafts::shapes;
 
 use super::{all_near, tabulate};
 use crate::data::signed_unit;
@@ -197,7 +198,7 @@ pub fn forces(rig: &Rig<'_>, sites: usize) -> Result<Outcome> {
 }
 
 /// The matrix has random values where a periodic stencil of seven points has any.
-pub fn spmv(rig: &Rig<'_>) -> Result<Outcome> {
+pub fn spmv(rig: &Rig<'_>, is_ragged: bool) -> Result<Outcome> {
     const STEPS: [[isize; 3]; 7] = [
         [0, 0, -1],
         [0, -1, 0],
@@ -231,7 +232,12 @@ pub fn spmv(rig: &Rig<'_>) -> Result<Outcome> {
         (4 + 7 * 12 + 16) * rows,
         Expected::each(rows, |i, found: f64| near(i, found, exact[i], 1e-14)),
         Expected::each(1, |i, found| near(i, found, total, 1e-7)),
-        |ap, pap| rig.launch(kernels::spmv(&from, &to, cols, values, p, ap, pap)),
+        |ap, pap| {
+            rig.launch(match is_ragged {
+                true => shapes::spmv_ragged((&starts, values), cols, p, ap, pap),
+                false => kernels::spmv(&from, &to, cols, values, p, ap, pap),
+            })
+        },
         |ap, pap| rig.cuda("spmv", (&starts, cols, values, p, rows, ap, pap)),
     )
 }
@@ -247,6 +253,13 @@ pub fn stencil(rig: &Rig<'_>) -> Result<Outcome> {
 pub fn stencil_flat(rig: &Rig<'_>) -> Result<Outcome> {
     heat(rig, |u, side, out| {
         rig.launch(kernels::heat_flat(u, side, side, out))
+    })
+}
+
+pub fn stencil_bricks(rig: &Rig<'_>) -> Result<Outcome> {
+    heat(rig, |u, side, out| {
+        let u = u.tensor([side + 2, side, side])?;
+        rig.launch(shapes::heat_bricks(u, out.tensor_mut([side; 3])?))
     })
 }
 
