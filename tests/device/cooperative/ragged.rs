@@ -146,10 +146,13 @@ fn offsets_that_do_not_fit_are_refused(device: &Device) -> Result<()> {
     let stream = device.stream()?;
     let (values, good) = (stream.zeros::<u32>(10)?, stream.upload(&[0, 4, 10])?);
     for (offsets, words) in [
-        ([5, 4, 10], "offsets fall, from 5 to 4"),
+        (
+            [5, 4, 10],
+            "ragged row 0 fall, or lie outside its 10 values",
+        ),
         (
             [0, 4, 11],
-            "ends at offset 11, and there are only 10 values",
+            "ragged row 1 fall, or lie outside its 10 values",
         ),
         (
             [1, 4, 10],
@@ -161,10 +164,17 @@ fn offsets_that_do_not_fit_are_refused(device: &Device) -> Result<()> {
         assert_mentions(stream.download(&out).unwrap_err(), &[words]);
     }
 
+    let (table, mut out) = (values.matrix(2, 5)?, stream.zeros(2)?);
+    stream.launch(ragged_beside_a_matrix((&good, &values), table, &mut out))?;
+    assert_mentions(stream.download(&out).unwrap_err(), &["take it as `InRows`"]);
+
     let (bytes, ends) = (stream.zeros::<u8>(10)?, stream.upload(&[0_i64, -1])?);
     let mut out = stream.zeros(1)?;
     stream.launch(describe_rows((&ends, &bytes), &mut out))?;
-    assert_mentions(stream.download(&out).unwrap_err(), &["only 10 values"]);
+    assert_mentions(
+        stream.download(&out).unwrap_err(),
+        &["outside its 10 values"],
+    );
 
     let error = stream.launch(describe_rows((&ends, &bytes), &mut stream.zeros(2)?));
     assert_mentions(error.unwrap_err(), &["rows.offsets", "1 rows", "out"]);

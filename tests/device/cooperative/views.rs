@@ -61,6 +61,23 @@ fn take_ends_a_chain_and_leaves_later_elements(device: &Device) -> Result<()> {
             );
         }
         ensure!(stream.download(&total)? == [expected.iter().take(count).sum()]);
+
+        let (mut a, mut b) = (
+            stream.upload(&vec![OLD; len])?,
+            stream.upload(&vec![OLD; len])?,
+        );
+        stream.launch(layout.shape(update_first(&x, &counts, &mut a, &mut b)))?;
+        let taken = count.min(len);
+        let added = (0..len).map(|i| OLD + if i < taken { taken as u32 } else { 0 });
+        ensure!(stream.download(&a)?.into_iter().eq(added));
+        let added = (0..len).map(|i| {
+            OLD + if i < taken / 2 {
+                value(i) - i as u32
+            } else {
+                0
+            }
+        });
+        ensure!(stream.download(&b)?.into_iter().eq(added));
     }
     Ok(())
 }

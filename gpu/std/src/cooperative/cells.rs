@@ -1,8 +1,9 @@
 //! Arrays that any thread may read and write.
 
 use core::marker::PhantomData;
-use core::ops::{Deref, Range};
+use core::ops::{Bound, Deref, RangeBounds};
 use core::ptr::NonNull;
+use core::slice::SliceIndex;
 
 use bytemuck::Pod;
 use warpsmith_abi::WIDE_ACCESS;
@@ -146,9 +147,14 @@ impl<'launch, T: Pod> Global<'launch, T> {
     #[inline(always)]
     #[track_caller]
     #[must_use]
-    pub fn view(self, range: Range<usize>) -> Self {
-        let len = nothings(self.len)[range.clone()].len();
-        let address = self.address + (range.start * size_of::<T>()) as u64;
+    pub fn view(self, range: impl RangeBounds<usize> + SliceIndex<[()], Output = [()]>) -> Self {
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&before) => before.wrapping_add(1),
+            Bound::Unbounded => 0,
+        };
+        let len = nothings(self.len)[range].len();
+        let address = self.address + (start * size_of::<T>()) as u64;
         Self {
             address,
             len,

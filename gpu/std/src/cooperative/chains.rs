@@ -3,9 +3,10 @@
 use bytemuck::Pod;
 use warpsmith_abi::WIDE_ACCESS;
 
-use super::{Global, Place};
+use super::{Global, Place, Tally};
 use crate::__report::panic_with;
 use crate::layout::run::{Run, Share};
+use crate::model;
 use crate::owned::chain::Source;
 use crate::owned::sink::Sink;
 use crate::unroll::{unroll, unrolled};
@@ -99,6 +100,7 @@ impl<T: Pod, S: Share> Sink<T, S> for Global<'_, T> {
         if !S::is_leader() {
             return;
         }
+        unroll(N, |at| model::result(values[at], S::LEVEL));
         // SAFETY: it has an element for each index of the share, and no reference to one is ever made.
         unsafe {
             match self.is_wide_at(run) {
@@ -108,5 +110,19 @@ impl<T: Pod, S: Share> Sink<T, S> for Global<'_, T> {
                 }),
             }
         }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Pod, S: Share> Sink<T, S> for Tally<'_, T> {
+    #[inline(always)]
+    fn check(&self, share: &S) {
+        self.0.check(share);
+    }
+
+    #[inline(always)]
+    unsafe fn put<const N: usize>(&mut self, run: Run<N>, values: [T; N]) {
+        // SAFETY: passed on from the caller.
+        unsafe { Sink::<T, S>::put(&mut self.0, run, values) }
     }
 }

@@ -89,10 +89,10 @@ impl Rows {
         }
     }
 
-    /// The elements in a row. A kernel whose only rows are ragged has none.
+    /// It has none if its only rows are ragged.
     #[inline(always)]
-    pub(crate) fn cols(self) -> usize {
-        if self.has_cols { self.row.len() } else { 0 }
+    pub(crate) fn has_cols(self) -> bool {
+        self.has_cols
     }
 
     #[inline(always)]

@@ -1,10 +1,11 @@
 //! The lazy steps of a chain.
 
+use bytemuck::Pod;
 use warpsmith_abi::most;
 
 use super::chain::Source;
-use crate::Grid;
 use crate::layout::run::{Run, Share};
+use crate::{Chain, Grid, InOut};
 
 /// The indices of a thread's elements. [`Chain::indices`](crate::Chain::indices) makes it.
 #[derive(Clone, Copy, Debug)]
@@ -124,6 +125,35 @@ impl<A: Source, B: Source<Share = A::Share>> Source for Zip<A, B> {
 pub struct Take<C> {
     pub(crate) chain: C,
     pub(crate) len: usize,
+}
+
+impl<C: Source> Take<C> {
+    /// The number of values in all threads' parts together.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.share().len()
+    }
+
+    /// Whether it has no values.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl<T: Pod, S: Share> Take<InOut<'_, T, S>> {
+    /// [`InOut::update`], for only these elements.
+    #[inline(always)]
+    pub fn update(self, f: impl Fn(T) -> T) {
+        let (old, new) = self.chain.split();
+        old.take(self.len).map(f).store(new);
+    }
+
+    /// [`InOut::update_with`], for only these elements.
+    #[inline(always)]
+    pub fn update_with<C: Chain<S>>(self, other: C, f: impl Fn(T, C::Item) -> T) {
+        self.chain.update_with(other.take(self.len), f);
+    }
 }
 
 impl<C: Source> Source for Take<C> {

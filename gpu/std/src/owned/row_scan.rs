@@ -25,8 +25,10 @@ pub fn scan<C: Source<Share: OfTeam, Value = T>, T: Pod, const IS_INCLUSIVE: boo
     let share = chain.share();
     out.check(&share);
     if model::is_on() {
-        // It shows the builder that the whole team must get here.
-        model::combine(Group::Team, op, op.identity());
+        // It shows the builder that the whole team must get here, and with one length.
+        if share.len() != 0 {
+            model::combine(Group::Team, op, op.identity());
+        }
         // SAFETY: both are consumed.
         unsafe { drive(&chain, &mut out) };
         return out.finish();

@@ -11,7 +11,8 @@ use crate::unroll::{unroll, unrolled};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot store this chain's values of type `{V}`",
     note = "`store` takes an `Out` of that type, a `total.by(op)`, or a tuple of up to eight of those for a chain of tuples",
-    note = "a row's values go to a row, a ragged row's to `global.view(row.range())`, and a value for each row to an `OutPerRow`"
+    note = "a row's values go to a row, a ragged row's to `global.view(row.range())`, and a value for each row to an `OutPerRow`",
+    note = "to write only the first `n` elements, call `take(n)` on the chain"
 )]
 pub trait Sink<V, S>: Sized {
     /// The length of run that gives each of its outputs wide accesses.

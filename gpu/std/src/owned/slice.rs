@@ -120,9 +120,13 @@ impl<'a, T> SlicedRows<'a, T> {
             let message = "a matrix of {} rows was zipped with a chain of {}";
             panic_with(message, [rows, share.len()]);
         }
+        assert!(
+            share.has_cols(),
+            "a kernel whose rows are all ragged has no columns to zip a matrix with: take it as `InRows`, or use `matrix.row(i)`"
+        );
         if cols != share.row.len() {
             let message = "a matrix of {} columns was zipped with rows of {}";
-            panic_with(message, [cols, share.cols()]);
+            panic_with(message, [cols, share.row.len()]);
         }
         assert!(
             step == 1 || cols <= 1 || rows == 0,

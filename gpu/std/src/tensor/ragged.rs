@@ -105,12 +105,9 @@ impl<'launch, T: Pod, O: Offset> Source for InRagged<'launch, T, O> {
         // SAFETY: the row is in bounds, and there is one more offset than rows.
         let [start, end] = unsafe { self.offsets.add(run.index(at)).cast::<[O; 2]>().read() };
         let (start, end) = (start.index(), end.index());
-        if start > end {
-            panic_with("a ragged row's offsets fall, from {} to {}", [start, end]);
-        }
-        if end > self.values.len() {
-            let message = "a ragged row ends at offset {}, and there are only {} values";
-            panic_with(message, [end, self.values.len()]);
+        if start > end || end > self.values.len() {
+            let message = "the offsets of ragged row {} fall, or lie outside its {} values";
+            panic_with(message, [run.index(at), self.values.len()]);
         }
         let first = self.values.as_ptr().wrapping_add(start).cast_mut();
         let share = Segment::new(self.share.row, start..end);

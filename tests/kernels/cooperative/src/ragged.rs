@@ -52,3 +52,9 @@ pub fn sum_bags(bags: InRagged<u32>, table: Matrix<u32>, out: OutRows<u32>) {
         out.indices().map(|col| greatest + sum(col)).store(out);
     }
 }
+
+/// A mistake: ragged rows give a matrix no columns.
+#[kernel]
+pub fn ragged_beside_a_matrix(rows: InRagged<u32>, table: Matrix<u32>, out: OutPerRow<u32>) {
+    rows.zip(table).map(|(_, row)| row.sum()).store(out);
+}

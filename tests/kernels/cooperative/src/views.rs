@@ -28,6 +28,15 @@ pub fn first_values_by_loop(x: In<u8>, count: &[u32], out: Out<u32>) {
     }
 }
 
+/// Adds its length to the first part of `a`, and `x` to a part of `b` that is half as long.
+#[kernel]
+pub fn update_first(x: In<u8>, count: &[u32], a: InOut<u32>, b: InOut<u32>) {
+    let a = a.take(count[0] as usize);
+    let len = a.len();
+    a.update(|old| old + len as u32);
+    b.take(len / 2).update_with(x, |old, x| old + u32::from(x));
+}
+
 /// The running sums of the first values.
 #[kernel]
 pub fn first_sums(x: In<u8>, count: &[u32], out: Scan<u32>) {
@@ -93,13 +102,13 @@ pub fn kept_without_a_matrix(x: InPerColumn<u32>, data: Global<u32>, y: OutPerRo
 /// Adds `x` to the part of `cache` that begins at `start[0]`.
 #[kernel]
 pub fn add_at(x: In<u16>, start: &[u32], cache: Global<u16>) {
-    let part = cache.view(start[0] as usize..start[0] as usize + x.len());
+    let part = cache.view(start[0] as usize..).view(..x.len());
     x.zip(part).map(|(x, old)| x.wrapping_add(old)).store(part);
 }
 
 /// Stores to all of `cache`, whatever its length.
 #[kernel]
-pub fn store_to_all(x: In<u16>, cache: Global<u16>) {
+pub fn store_to_all(x: In<u16>, cache: Tally<u16>) {
     x.store(cache);
 }
 
