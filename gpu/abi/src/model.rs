@@ -10,7 +10,7 @@
 macro_rules! numbered {
     ($($(#[$doc:meta])* $name:ident { $($(#[$each:meta])* $variant:ident,)* })*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         #[repr(u32)]
         pub enum $name {
             $($(#[$each])* $variant,)*
@@ -46,6 +46,26 @@ numbered! {
         Team,
         /// A block's.
         Block,
+    }
+
+    /// What a reduction or an atomic does with the threads' values.
+    Operation {
+        /// Adds them.
+        Sum,
+        /// Multiplies them.
+        Product,
+        /// Keeps the least, with its index or without.
+        Min,
+        /// Keeps the greatest, with its index or without.
+        Max,
+        /// Keeps the bits that all have.
+        And,
+        /// Keeps the bits that any has.
+        Or,
+        /// Keeps the bits that an odd number have.
+        Xor,
+        /// A user's own, which is taken at its word.
+        Own,
     }
 }
 
@@ -109,8 +129,8 @@ markers! {
     /// Every thread of the launch must get here, and they then write all of this output.
     Everyone = everyone(buffer: *mut u8);
     /// Combines a value from each thread of a group, and gives the address of the result. With
-    /// `counts_repeats`, a value that is combined twice may change it. With `is_sum`, they are added.
-    Combine = combine(value: *const u8, group: Group, counts_repeats: bool, is_sum: bool) -> *const u8;
+    /// `counts_repeats`, a value that is combined twice may change it.
+    Combine = combine(value: *const u8, group: Group, counts_repeats: bool, operation: Operation) -> *const u8;
     /// Gives the address of room for all values of a kept row.
     Keep = keep() -> *mut u8;
     /// Shows the chain whose values go there, with all that its closures borrow.

@@ -117,7 +117,7 @@ pub fn combine<T: Pod, O: Op<T>>(group: Group, _: O, value: T) -> T {
         (&raw const value).cast(),
         group,
         !O::IS_IDEMPOTENT,
-        O::IS_SUM,
+        O::OPERATION,
     );
     // SAFETY: a model is never run.
     unsafe { result.cast::<T>().read() }

@@ -168,3 +168,65 @@ pub fn greatest_by_compare_and_swap(x: In<f32>, most: Tally<f32>) {
 pub fn any_part_not_finite(x: In<f32>, total: Total<u32>) {
     total.reduce(Max, u32::from(!x.into_iter().sum::<f32>().is_finite()));
 }
+
+#[kernel]
+pub fn bins_from_a_constant_of_zeros(x: In<u32>, total: Total<[u32; 16]>) {
+    const EMPTY: [u32; 16] = [0; 16];
+    let mut bins = EMPTY;
+    x.for_each(|v| bins[v as usize % 16] += 1);
+    total.reduce(Sum, bins);
+}
+
+#[kernel]
+pub fn groups_from_a_padded_constant(x: In<u64>, sum: Total<u64>, least: Total<u64>) {
+    const EMPTY: (u64, u64, u32) = (0, u64::MAX, 0);
+    let mut groups = [EMPTY; 40];
+    for v in x {
+        let group = &mut groups[v as usize % 40];
+        *group = (group.0 + v, group.1.min(v), group.2 + 1);
+    }
+    sum.reduce(Sum, groups[3].0);
+    least.reduce(Min, groups[3].1);
+}
+
+#[kernel]
+pub fn greatest_in_an_option(x: In<f32>, total: Total<f32>) {
+    let most = x.into_iter().fold(None, |most, v| Some(most.map_or(v, |most: f32| most.max(v))));
+    total.reduce(Max, most.unwrap_or(f32::NEG_INFINITY));
+}
+
+#[kernel]
+pub fn both_bounds_with_one_negated(x: In<f32>, total: Total<[f32; 2]>) {
+    let (mut least, mut most) = (f32::MAX, f32::MIN);
+    x.for_each(|v| (least, most) = (v.min(least), v.max(most)));
+    total.reduce(Max, [-least, most]);
+}
+
+#[kernel]
+pub fn flags_by_bits_and_by_all(x: In<u32>, is_any: Total<u32>, is_all: Total<u32>) {
+    is_any.reduce(Max, x.into_iter().fold(0, |flag, v| flag | u32::from(v == 3)));
+    is_all.reduce(Min, x.into_iter().all(|v| v > 3).into());
+}
+
+#[kernel]
+pub fn exponentials_of_sums(x: In<f32>, total: Total<f32>) {
+    total.reduce(Product, x.into_iter().sum::<f32>().exp());
+}
+
+#[kernel]
+pub fn lengths_by_their_own_fold(x: In<f32>, total: Total<f32>) {
+    total.reduce(Fold(0.0, f32::hypot), x.into_iter().fold(0.0, f32::hypot));
+}
+
+#[kernel]
+pub fn greatest_of_wide_integers(x: In<i128>, total: Total<i128>) {
+    total.reduce(Max, x.into_iter().max().unwrap_or(i128::MIN));
+}
+
+#[kernel]
+pub fn row_up_to_its_teams_count(x: InRows<u32>, out: OutPerRow<u32>) {
+    for (row, slot) in x.zip(out) {
+        let count = team::reduce(Sum, row.into_iter().filter(|&v| v > 0).count());
+        slot.set(row.take(count).sum());
+    }
+}

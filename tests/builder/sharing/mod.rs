@@ -7,8 +7,10 @@ use crate::Project;
 // The files of each list make one crate, whose imports are in the first.
 const REFUSED: &str = concat!(
     include_str!("refused.rs"),
+    include_str!("refused_chains.rs"),
     include_str!("refused_folds.rs"),
     include_str!("refused_groups.rs"),
+    include_str!("refused_operations.rs"),
 );
 const ACCEPTED: &str = concat!(
     include_str!("accepted.rs"),

@@ -583,7 +583,7 @@ pub fn every_other(x: InOut<u32>) {
 
 #[kernel]
 pub fn first_ten(x: InOut<u32>) {
-    for x in x.into_iter().take(10) { // `take`
+    for x in x.into_iter().take(10) { // the chain's own `take(n)`
         *x = 0;
     }
 }

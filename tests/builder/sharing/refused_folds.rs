@@ -87,7 +87,7 @@ pub fn products_in_bins_from_two(x: In<f32>, total: Total<[f32; 4]>) {
 pub fn groups_from_a_padded_constant(x: In<u32>, total: Total<u64>) {
     const FIRST: (u64, u64, u32) = (1, 1, 1);
     let mut groups = [FIRST; 40];
-    x.for_each(|v| groups[v as usize % 40].0 += 1); // cannot read the `const`
+    x.for_each(|v| groups[v as usize % 40].0 += 1); // once for each thread
     total.reduce(Sum, groups[3].0);
 }
 

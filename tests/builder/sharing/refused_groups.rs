@@ -92,3 +92,11 @@ pub fn greatest_block(x: In<u32>, total: Total<u32>) {
     let sum = block::reduce(Sum, x.into_iter().sum::<u32>());
     total.reduce(Max, sum); // the other blocks' elements
 }
+
+#[kernel]
+pub fn every_lane_adds_the_votes(x: In<u32>, total: Tally<u32>) {
+    for v in x {
+        let votes = warp::ballot(v > 3).count_ones();
+        total.atomic(0).fetch_add(votes, Relaxed); // `warp::lane_id() == 0`
+    }
+}

@@ -7,6 +7,7 @@ use core::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
 use half::{bf16, f16};
+use warpsmith_abi::model::Operation;
 
 use super::Op;
 use crate::sealed::Sealed;
@@ -98,9 +99,10 @@ impl<T: Ranked + fmt::Debug> fmt::Debug for Found<T> {
 }
 
 macro_rules! searches {
-    ($($op:ident: $is_better:tt;)*) => {$(
+    ($($op:ident: $is_better:tt, as $operation:ident;)*) => {$(
         impl<T: Ranked> Op<Found<T>> for $op {
             const IS_IDEMPOTENT: bool = true;
+            const OPERATION: Operation = Operation::$operation;
 
             #[inline(always)]
             fn identity(self) -> Found<T> {
@@ -116,6 +118,6 @@ macro_rules! searches {
 }
 
 searches! {
-    ArgMin: <;
-    ArgMax: >;
+    ArgMin: <, as Min;
+    ArgMax: >, as Max;
 }

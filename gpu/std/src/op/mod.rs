@@ -5,6 +5,7 @@ mod complex;
 mod found;
 
 use half::{bf16, f16};
+use warpsmith_abi::model::Operation;
 
 pub use self::found::{ArgMax, ArgMin, Found, Ranked};
 use crate::math::Float;
@@ -28,9 +29,9 @@ pub trait Op<T>: Copy {
     /// Whether `combine(a, a)` is `a`. If so, a value that several threads hold may be reduced as it is.
     const IS_IDEMPOTENT: bool = false;
 
-    /// Whether it is [`Sum`], of which the builder knows more than of a user's operation.
+    /// Which stock operation it is. The builder checks that the threads' parts were made by the same one.
     #[doc(hidden)]
-    const IS_SUM: bool = false;
+    const OPERATION: Operation = Operation::Own;
 
     /// The value that changes no other, and the result for no values.
     fn identity(self) -> T;
@@ -76,13 +77,11 @@ macro_rules! ops {
     (@idempotent Min) => { true };
     (@idempotent Max) => { true };
     (@idempotent $op:ident) => { false };
-    (@sum Sum) => { true };
-    (@sum $op:ident) => { false };
     (@one $ty:ty {$($op:ident: $identity:expr, $combine:expr;)*}) => {$(
         impl Op<$ty> for $op {
             const IS_COMMUTATIVE: bool = true;
             const IS_IDEMPOTENT: bool = ops!(@idempotent $op);
-            const IS_SUM: bool = ops!(@sum $op);
+            const OPERATION: Operation = Operation::$op;
 
             #[inline(always)]
             fn identity(self) -> $ty {
@@ -103,7 +102,7 @@ macro_rules! ops {
         impl<const N: usize> Op<[$ty; N]> for $op {
             const IS_COMMUTATIVE: bool = true;
             const IS_IDEMPOTENT: bool = ops!(@idempotent $op);
-            const IS_SUM: bool = ops!(@sum $op);
+            const OPERATION: Operation = Operation::$op;
 
             #[inline(always)]
             fn identity(self) -> [$ty; N] {

@@ -85,6 +85,10 @@ api! {
     fn LLVMConstStringInContext2(Ref, *const u8, usize, Bool) -> Ref;
     fn LLVMConstStructInContext(Ref, *mut Ref, c_uint, Bool) -> Ref;
     fn LLVMIsAConstantDataArray(Ref) -> Ref;
+    fn LLVMIsAConstantStruct(Ref) -> Ref;
+    fn LLVMIsNull(Ref) -> Bool;
+    fn LLVMOffsetOfElement(Ref, Ref, c_uint) -> u64;
+    fn LLVMPrintValueToString(Ref) -> *mut c_char;
     fn LLVMGetRawDataValues(Ref, *mut usize) -> *const u8;
     fn LLVMGetFunctionCallConv(Ref) -> c_uint;
     fn LLVMIsAFunction(Ref) -> Ref;

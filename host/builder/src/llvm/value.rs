@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::slice;
 
 use super::api::{Ref, sized_text};
-use super::{Instruction, Module};
+use super::{Instruction, Module, Operand, Type};
 
 type Step = unsafe extern "C" fn(Ref) -> Ref;
 
@@ -158,17 +158,72 @@ impl Variable<'_> {
         unsafe { (self.module.api().LLVMGetAlignment)(self.raw) }
     }
 
+    fn initializer(&self) -> Option<Operand<'_>> {
+        // SAFETY: the value is a live variable.
+        let raw = unsafe { (self.module.api().LLVMGetInitializer)(self.raw) };
+        (!raw.is_null()).then(|| self.address().beside(raw))
+    }
+
     /// The initial value, if it is an array of integers or floats.
     pub fn bytes(&self) -> Option<Vec<u8>> {
+        self.initializer()?.array_bytes()
+    }
+
+    /// The initial value, of any type. Padding and addresses have no known bytes.
+    pub fn known_bytes(&self) -> Option<Vec<Option<u8>>> {
+        Some(self.initializer()?.known_bytes())
+    }
+}
+
+impl Operand<'_> {
+    /// The value of a constant integer of up to 128 bits, taken as signed.
+    pub fn signed(&self) -> Option<i128> {
+        let (api, low) = (self.module.api(), self.constant()?);
+        match self.ty() {
+            Type::Integer(bits @ ..=64) => Some(i128::from(low) << (128 - bits) >> (128 - bits)),
+            _ => {
+                // The C API gives the upper bits only as text.
+                // SAFETY: the value is alive, and the message is ours to free.
+                let text = unsafe { api.take_message((api.LLVMPrintValueToString)(self.raw)) };
+                text.rsplit(' ').next()?.parse().ok()
+            }
+        }
+    }
+
+    fn array_bytes(&self) -> Option<Vec<u8>> {
         let api = self.module.api();
-        // SAFETY: the value is a live variable, and the initialiser's kind is tested before use.
+        // SAFETY: the value is alive, and its kind is tested before use.
         unsafe {
-            let array = (api.LLVMIsAConstantDataArray)((api.LLVMGetInitializer)(self.raw));
+            let array = (api.LLVMIsAConstantDataArray)(self.raw);
             (!array.is_null()).then(|| {
                 let mut len = 0;
                 let bytes = (api.LLVMGetRawDataValues)(array, &mut len);
                 slice::from_raw_parts(bytes, len).to_vec()
             })
+        }
+    }
+
+    /// The bytes of a constant. rustc writes each as an array of bytes, or as a struct of such arrays, gaps and addresses.
+    fn known_bytes(&self) -> Vec<Option<u8>> {
+        if let Some(bytes) = self.array_bytes() {
+            return bytes.into_iter().map(Some).collect();
+        }
+        let (api, ty) = (self.module.api(), self.raw_type());
+        // SAFETY: the value is a live constant, whose type has a size, and only a struct is asked for its fields.
+        unsafe {
+            let is_zero = (api.LLVMIsNull)(self.raw) != 0;
+            let mut bytes = vec![is_zero.then_some(0); self.module.size_of(ty) as usize];
+            if !(api.LLVMIsAConstantStruct)(self.raw).is_null() {
+                let layout = (api.LLVMGetModuleDataLayout)(self.module.raw);
+                for at in 0..(api.LLVMGetNumOperands)(self.raw) {
+                    let field = self
+                        .beside((api.LLVMGetOperand)(self.raw, at))
+                        .known_bytes();
+                    let offset = (api.LLVMOffsetOfElement)(layout, ty, at) as usize;
+                    bytes[offset..][..field.len()].copy_from_slice(&field);
+                }
+            }
+            bytes
         }
     }
 }

@@ -1,10 +1,10 @@
 //! What an instruction does to a number that a loop builds up.
 
-use warpsmith_abi::model::Marker;
+use warpsmith_abi::model::{Marker, Operation};
 
 use super::body::{Action, Node};
 use super::control::Set;
-use crate::llvm::{Flow, Operand, Type};
+use crate::llvm::{Flow, IntegerOp, Operand, Type};
 
 /// A float of 16 bits. LLVM sees only an integer, and the assembly that works on it.
 struct Half {
@@ -31,19 +31,9 @@ const HALVES: [Half; 2] = [
 
 const NEGATIVE_ZERO_HALF: u64 = 0x8000;
 
-/// The intrinsics that give the least or the greatest of two numbers.
-const EXTREMES: [&str; 10] = [
-    "umin",
-    "umax",
-    "smin",
-    "smax",
-    "minnum",
-    "maxnum",
-    "minimum",
-    "maximum",
-    "minimumnum",
-    "maximumnum",
-];
+/// The intrinsics that give the least of two numbers, and those that give the greatest.
+const LEAST: [&str; 5] = ["umin", "smin", "minnum", "minimum", "minimumnum"];
+const GREATEST: [&str; 5] = ["umax", "smax", "maxnum", "maximum", "maximumnum"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Series {
@@ -68,7 +58,7 @@ impl Series {
                     && (node.begins_with(half.widening) || node.begins_with(half.multiplication))
             })
         };
-        value.number() == Some(number)
+        value.signed().map(|x| x as f64).or(value.number()) == Some(number)
             || (value.ty() == Type::Integer(16) && uses.any(shows_identity))
     }
 
@@ -160,7 +150,49 @@ impl Node<'_> {
     }
 
     pub fn is_extreme(&self) -> bool {
-        self.is_intrinsic(&EXTREMES)
+        self.is_intrinsic(&LEAST) || self.is_intrinsic(&GREATEST)
+    }
+
+    pub fn is_xor(&self) -> bool {
+        self.instruction.integer_op() == Some(IntegerOp::Xor)
+    }
+
+    /// Whether it only chooses among numbers, or converts one.
+    pub fn is_passive(&self) -> bool {
+        matches!(
+            self.action,
+            Action::Plain(Flow::Phi | Flow::Move | Flow::Select)
+        ) || self.converts()
+    }
+
+    /// Its operation, if it is one to which a repeated operand does not matter.
+    pub fn merges_by(&self) -> Option<Operation> {
+        match self.instruction.integer_op() {
+            _ if self.is_intrinsic(&LEAST) => Some(Operation::Min),
+            _ if self.is_intrinsic(&GREATEST) => Some(Operation::Max),
+            Some(IntegerOp::And) => Some(Operation::And),
+            Some(IntegerOp::Or) => Some(Operation::Or),
+            _ => None,
+        }
+    }
+
+    /// If it compares two values: the operation that gives `taken` where it holds, and otherwise `other`.
+    pub fn prefers(&self, taken: usize, other: usize) -> Option<Operation> {
+        // A value of `LLVMRealPredicate` has a bit for "greater", and one for "less".
+        let greater = match (
+            self.action,
+            self.instruction.float_predicate().map(|bits| bits & 6),
+        ) {
+            (Action::Plain(Flow::Greater(position)), _) => position,
+            (_, Some(2)) => 0,
+            (_, Some(4)) => 1,
+            _ => return None,
+        };
+        match [self.operand(greater)?, self.operand(1 - greater)?] {
+            pair if pair == [taken, other] => Some(Operation::Max),
+            pair if pair == [other, taken] => Some(Operation::Min),
+            _ => None,
+        }
     }
 
     pub fn saturates(&self) -> bool {
@@ -184,6 +216,6 @@ impl Node<'_> {
 
     /// Whether it reduces by `Sum`.
     pub fn is_sum(&self) -> bool {
-        self.is(Marker::Combine) && self.constant(3) != 0
+        self.is(Marker::Combine) && Operation::ALL[self.constant(3)] == Operation::Sum
     }
 }

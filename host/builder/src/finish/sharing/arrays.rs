@@ -23,8 +23,6 @@ enum Start {
     Bits(u32),
     /// The id of a value that is the same in every thread.
     Common(usize),
-    /// It is copied from a constant of which LLVM keeps no plain bytes.
-    Unread,
 }
 
 impl Start {
@@ -33,8 +31,9 @@ impl Start {
         let bits = match value.ty() {
             _ if value.is_undefined() => return Vec::new(),
             Type::F32 => value.number().map(|x| (x as f32).to_bits().into()),
-            Type::F64 => value.number().map(f64::to_bits),
-            _ => value.constant(),
+            Type::F64 => value.number().map(|x| x.to_bits().into()),
+            Type::Integer(128) => value.signed(),
+            _ => value.constant().map(i128::from),
         };
         let word = |at: usize| match bits {
             Some(bits) => Self::Bits((bits >> (32 * at)) as u32),
@@ -55,7 +54,11 @@ impl Start {
 }
 
 fn words(ty: Type) -> usize {
-    1 + usize::from(matches!(ty, Type::F64 | Type::Integer(64)))
+    match ty {
+        Type::Integer(128) => 4,
+        Type::F64 | Type::Integer(64) => 2,
+        _ => 1,
+    }
 }
 
 /// A loop's accesses to an array.
@@ -150,10 +153,6 @@ impl Analysis<'_, '_> {
         let is_repeated = |&(place, start): &(Option<usize>, Start)| {
             !start.is_identity(series) && (own.contains(&place) || !is_of_other_field(start))
         };
-        walk.refuse_if(
-            starts.contains(&(None, Start::Unread)),
-            Problem::UnreadStart,
-        )?;
         walk.refuse_if(starts.iter().any(is_repeated), Problem::RepeatedTerm)
     }
 
@@ -199,14 +198,17 @@ impl Analysis<'_, '_> {
             }
             Action::Copy if sources.is_empty() && is_common(1) => {
                 let constant = inputs[1].variable().filter(|each| each.is_constant());
-                let mut bytes = match constant.map(|each| each.bytes()) {
-                    Some(Some(bytes)) => bytes,
-                    Some(None) => return vec![(None, Start::Unread)],
-                    None => return vec![(None, Start::Common(inputs[1].id()))],
+                let Some(mut bytes) = constant.and_then(|each| each.known_bytes()) else {
+                    return vec![(None, Start::Common(inputs[1].id()))];
                 };
                 bytes.truncate(length().unwrap_or(bytes.len()));
-                let word = |bytes: &[u8]| bytes.iter().rfold(0, |all, &x| all << 8 | u32::from(x));
-                in_a_row(bytes.chunks(WORD).map(word).map(Start::Bits).collect())
+                let word = |bytes: &[Option<u8>]| {
+                    (bytes.iter()).rfold(0, |all, x| all << 8 | u32::from(x.unwrap_or(0)))
+                };
+                (bytes.chunks(WORD).enumerate())
+                    .filter(|(_, bytes)| bytes.iter().any(Option::is_some))
+                    .map(|(at, bytes)| (Some(at * WORD), Start::Bits(word(bytes))))
+                    .collect()
             }
             Action::Copy if depth < DEEPEST => {
                 let from = node.operand(1).and_then(|address| self.offset(address));

@@ -1,4 +1,4 @@
-//! The rules that the parts are combined by the operation that made them, and that their order cannot show.
+//! The rules that neither the order of a part's elements nor their number can show in a reduction.
 
 use warpsmith_abi::model::Marker;
 
@@ -21,16 +21,19 @@ impl Analysis<'_, '_> {
             let matching = folds.iter().filter(move |&&(_, fold)| fold == wanted);
             Vec::from_iter(matching.map(|&(variable, _)| variable))
         };
-        for &(variable, fold) in &folds {
-            if !self.is_rescaled(walk, variable) {
-                self.check_operation(walk, variable, fold)?;
-                let is_seeded = fold == Fold::Mixed && self.is_seeded(walk, variable);
-                walk.refuse_if(is_seeded, Problem::RepeatedTerm)?;
-            }
+        let mut plain = folds.clone();
+        plain.retain(|&(variable, _)| !self.is_rescaled(walk, variable));
+        for &(variable, fold) in &plain {
+            let part = self.own_numbers([variable], |_| false).into_iter();
+            let weighted = part.filter(|&at| fold == Fold::Weighted && self.is_reduction(at));
+            walk.refuse(weighted, Problem::Weighted)?;
+            let is_seeded = fold == Fold::Mixed && self.is_seeded(walk, variable);
+            walk.refuse_if(is_seeded, Problem::RepeatedTerm)?;
         }
         self.check_extremes(walk, &those(Fold::Extreme))?;
         self.check_verdicts(walk, &those(Fold::Flag))?;
         self.check_picks(walk, &those(Fold::Pick))?;
+        self.check_operations(walk, &plain)?;
         (folds.iter()).try_for_each(|&(variable, fold)| self.check_default(walk, variable, fold))
     }
 
@@ -53,40 +56,11 @@ impl Analysis<'_, '_> {
 
     /// All that depends on what threads have combined of these nodes. Code that sets a part against that
     /// whole, as a softmax does with each thread's greatest, is written for parts.
-    fn after_reduction_of(&self, nodes: impl IntoIterator<Item = usize>) -> Set {
+    pub(super) fn after_reduction_of(&self, nodes: impl IntoIterator<Item = usize>) -> Set {
         let reductions =
             (self.numbers_from(nodes).into_iter()).filter(|&at| self.is(at, is_combining));
         let results = reductions.flat_map(|at| self.graph.users(at));
         self.graph.reach(results, By::DataAndControl)
-    }
-
-    /// Only sums add up, and only extremes have the extreme of the whole among them.
-    fn check_operation(&self, walk: &Walk, variable: usize, fold: Fold) -> Outcome {
-        let part = self.own_numbers([variable], |_| false);
-        // The logarithms of products do add up. A function that was inlined shows by its work on the bits.
-        let transforms = |&at: &usize| {
-            self.is(at, |node| {
-                !walk.blocks.contains(&node.block)
-                    && (node.is_float_function() || node.action == Action::Plain(Flow::Remainder))
-            })
-        };
-        let transformed = self.own_numbers(part.iter().copied().filter(transforms), |_| false);
-        let informed = self.after_reduction_of([variable]);
-        let compares =
-            |at: usize| self.compares(at) && !self.is(at, |node| walk.is_common_to(node));
-        let is_wrong = |&at: &usize| match fold {
-            Fold::Weighted => self.is_reduction(at),
-            Fold::Extreme => self.is_summing(at) && !informed.contains(&at),
-            Fold::Product | Fold::Broken | Fold::Mixed => {
-                compares(at) || (self.is_summing(at) && !transformed.contains(&at))
-            }
-            _ => false,
-        };
-        let problem = match fold {
-            Fold::Weighted => Problem::Weighted,
-            _ => Problem::OtherOperation,
-        };
-        walk.refuse(part.iter().copied().filter(is_wrong), problem)
     }
 
     /// The widest range that any thread saw is not the range of the whole.
@@ -218,7 +192,7 @@ impl Analysis<'_, '_> {
     /// A thread with no elements gives what `unwrap_or` names after `max` or `reduce`, though the whole has some.
     fn check_default(&self, walk: &Walk, variable: usize, fold: Fold) -> Outcome {
         let body = self.body;
-        let cycle = self.cycle(walk, variable, |_, _| true);
+        let cycle = self.updates(walk, variable);
         let steps = || cycle.iter().map(|&at| &body.nodes[at]);
         let is_harmless = |value: &Operand<'_>| match fold {
             Fold::Sum => Series::Sum.is_identity(value, steps()),
@@ -234,15 +208,24 @@ impl Analysis<'_, '_> {
                     && body.nodes[at].operand(0) == body.nodes[walk.steps[0]].operand(0)
             })
         };
+        let counts = |value: &Operand<'_>| !value.is_undefined() && !is_harmless(value);
         let has_default = |&at: &usize| {
-            self.does(at, Action::Plain(Flow::Phi))
-                && (body.incoming(at).zip(body.nodes[at].instruction.inputs())).any(
-                    |(from, value)| {
-                        is_for_empty(from) && !value.is_undefined() && !is_harmless(&value)
-                    },
-                )
+            let inputs = body.nodes[at].instruction.inputs();
+            match body.nodes[at].action {
+                Action::Plain(Flow::Phi) => (body.incoming(at).zip(&inputs))
+                    .any(|(from, value)| is_for_empty(from) && counts(value)),
+                Action::Plain(Flow::Select) => {
+                    self.is_payload(walk, variable)
+                        && !self.is_inside(walk, at)
+                        && (inputs[1..].iter())
+                            .any(|value| value.number().is_some() && counts(value))
+                }
+                _ => false,
+            }
         };
-        let defaults = self.graph.users(variable).filter(has_default);
+        let defaults = (self.graph.users(variable))
+            .filter(|&at| at < body.nodes.len())
+            .filter(has_default);
         let onward = self.own_numbers(defaults, |_| false).into_iter();
         walk.refuse(onward.filter(|&at| self.is_reduction(at)), Problem::Default)
     }
@@ -251,18 +234,21 @@ impl Analysis<'_, '_> {
 /// Whether a value is at the losing end of its type's range, if this step takes the least or the greatest.
 fn never_wins(value: &Operand<'_>, step: &Node<'_>) -> bool {
     let name = step.instruction.intrinsic().unwrap_or_default();
-    let ones = match value.ty() {
-        Type::Integer(bits) => u64::MAX >> u64::BITS.saturating_sub(bits),
+    let bits = match value.ty() {
+        Type::Integer(bits) => bits.min(i128::BITS),
         _ => 0,
     };
+    let least = || i128::MIN >> (i128::BITS - bits);
     let reaches =
         |sign: f64| (value.number()).is_some_and(|x| x.is_nan() || sign * x >= f32::MAX.into());
     match name.as_str() {
         _ if !step.is_extreme() => true,
-        "umax" => value.constant() == Some(0),
-        "umin" => value.constant() == Some(ones),
-        "smax" => value.constant() == Some(ones / 2 + 1),
-        "smin" => value.constant() == Some(ones / 2),
+        "umax" => value.signed() == Some(0),
+        "umin" => value.signed() == Some(-1),
+        "smax" => value.signed().is_some_and(|x| x == least()),
+        "smin" => value.signed().is_some_and(|x| x == !least()),
+        // The bits of a 16-bit float do not show which type it has.
+        _ if bits != 0 => true,
         _ if name.starts_with("max") => reaches(-1.0),
         _ => reaches(1.0),
     }

@@ -7,7 +7,7 @@ use super::dependence::By;
 use super::rules::{Analysis, is_combining};
 use super::walks::Walk;
 use crate::finish::graph::closure;
-use crate::llvm::Flow;
+use crate::llvm::{Flow, Operand, Type};
 
 /// How a loop gives a variable its next value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,6 +50,49 @@ impl Analysis<'_, '_> {
         })
     }
 
+    /// All nodes on the ways from a variable to its next value.
+    pub(super) fn updates(&self, walk: &Walk, variable: usize) -> Set {
+        self.cycle(walk, variable, |_, node| !self.rounds_in_software(node))
+    }
+
+    /// Whether a variable has no value before the loop, as what is in an `Option` has none.
+    pub(super) fn is_payload(&self, walk: &Walk, variable: usize) -> bool {
+        self.is_inside(walk, variable)
+            && (self.body.nodes[variable].instruction.inputs().iter()).any(Operand::is_undefined)
+    }
+
+    /// Whether a variable only says that the loop has begun, as the tag of an `Option` does, and so has a
+    /// fold start from its first element.
+    pub(super) fn is_tag(&self, walk: &Walk, variable: usize) -> bool {
+        let nodes = &self.body.nodes;
+        let starts_from_element = |payload: usize| {
+            let cycle = self.updates(walk, payload);
+            let inputs = cycle.iter().flat_map(|&at| nodes[at].instruction.inputs());
+            let is_known = |id| cycle.iter().any(|&at| nodes[at].instruction.id() == id);
+            let new = inputs.filter(|each| {
+                !each.is_undefined() && each.ty() != Type::Integer(1) && !is_known(each.id())
+            });
+            self.is_payload(walk, payload)
+                && Set::from_iter(new.map(|each| each.id())).len() == 1
+                && (cycle.iter().any(|&at| !nodes[at].is_passive())
+                    || self.compares_itself(walk, payload))
+        };
+        let is_harmless = |at: usize| match walk.carried.contains(&at) {
+            true => at < nodes.len() && starts_from_element(at),
+            false => !self.is_result(at) && !self.is(at, |node| node.action.is_changing()),
+        };
+        let users = (self.graph.users(variable)).filter(|&at| self.is_inside(walk, at));
+        self.is(variable, |node| node.inputs().next().is_none())
+            && self.decided_by(walk, users).into_iter().all(is_harmless)
+    }
+
+    /// Whether a test of a variable's value decides its next one.
+    fn compares_itself(&self, walk: &Walk, variable: usize) -> bool {
+        let tests = self.values_of(walk, variable).into_iter();
+        let tests = tests.filter(|&at| self.is(at, Node::is_truth));
+        self.decided_by(walk, tests).contains(&variable)
+    }
+
     /// What is computed from the elements' indices, and not from what lies there.
     pub(super) fn positions(&self, walk: &Walk) -> Set {
         let stops = |node: &Node<'_>| {
@@ -78,17 +121,9 @@ impl Analysis<'_, '_> {
         if self.is_weighted(walk, variable) {
             return Fold::Weighted;
         }
-        let (cycle, own) = (
-            self.cycle(walk, variable, |_, _| true),
-            self.values_of(walk, variable),
-        );
-        let is_passive = |node: &Node<'_>| {
-            matches!(
-                node.action,
-                Action::Plain(Flow::Phi | Flow::Move | Flow::Select)
-            ) || node.converts()
-        };
-        let steps = Vec::from_iter((cycle.iter().map(|&at| &nodes[at])).filter(|n| !is_passive(n)));
+        let (cycle, own) = (self.updates(walk, variable), self.values_of(walk, variable));
+        let steps =
+            Vec::from_iter((cycle.iter().map(|&at| &nodes[at])).filter(|n| !n.is_passive()));
         let has = |series: Series| {
             steps
                 .iter()
@@ -114,17 +149,13 @@ impl Analysis<'_, '_> {
         };
 
         if steps.is_empty() {
-            let tests = own
-                .iter()
-                .copied()
-                .filter(|&at| self.is(at, |node| node.is_truth()));
             let mut values = cycle.iter().flat_map(|&at| {
                 let node = &nodes[at];
                 node.inputs().filter(move |&input| node.hands_on(input))
             });
             if !values.any(|at| !cycle.contains(&at) && self.is_inside(walk, at)) {
                 Fold::Flag
-            } else if self.decided_by(walk, tests).contains(&variable) {
+            } else if self.compares_itself(walk, variable) {
                 Fold::Extreme
             } else {
                 Fold::Pick

@@ -51,7 +51,8 @@ impl Analysis<'_, '_> {
         let all_run = |node: &Node<'_>| !differs(self.graph.runs(node.block));
         // Whoever divides by the size of the block knows of the copies.
         let extents = self.body.find(|node| node.action == Action::Extent);
-        let sized = self.graph.reach(extents, By::Data);
+        // A vote takes that size only for the mask of its lanes.
+        let sized = (self.graph).spread(extents, By::Data, |at| self.does(at, Action::Vote));
         let ends = |at: usize| {
             self.is(at, |node| match node.action {
                 // LLVM packs a small array into one integer, whose other element may differ.

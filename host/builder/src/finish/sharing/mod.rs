@@ -18,6 +18,7 @@ mod facts;
 mod folds;
 mod groups;
 mod memory;
+mod operations;
 mod parts;
 mod refusal;
 mod rules;

@@ -81,6 +81,14 @@ impl Analysis<'_, '_> {
             partial.iter().copied().filter(|&at| self.is_result(at)),
             Problem::Partial,
         )?;
+        // Each thread would end a chain at another place.
+        let is_cut = |node: &Node<'_>| {
+            node.is(Marker::HasNext)
+                && node.constant(1) == 0
+                && !walk.blocks.contains(&node.block)
+                && node.operand(3).is_some_and(|at| partial.contains(&at))
+        };
+        walk.refuse(self.body.find(is_cut), Problem::Partial)?;
 
         self.check_order(walk)?;
         self.check_sums(walk)?;
@@ -152,7 +160,10 @@ impl Analysis<'_, '_> {
             let chooses = self.graph.spread(next.clone(), By::DataAndControl, |at| {
                 walk.carried.contains(&at) || self.is(at, |node| !walk.blocks.contains(&node.block))
             });
-            variable < self.body.nodes.len() && !next.is_empty() && !chooses.contains(&variable)
+            variable < self.body.nodes.len()
+                && !next.is_empty()
+                && !chooses.contains(&variable)
+                && !self.is_tag(walk, variable)
         };
         let running = self.numbers_from_sums(walk);
         let is_stored = |&at: &usize| self.is_global_store(at) && self.is_inside(walk, at);

@@ -25,14 +25,14 @@ pub enum Problem {
     RepeatedSum,
     /// Each thread puts the same value into its part of a sum.
     RepeatedTerm,
-    /// An array of sums starts from a constant that may not hold zeros.
-    UnreadStart,
     /// What all threads of a warp, a team or a block have is added up by each.
     RepeatedResult,
     /// A function of each thread's part is reduced.
     NotLinear,
     /// The parts are made by one operation, and combined by another.
     OtherOperation,
+    /// Sums that wrap are added up in a wider type.
+    Widened,
     /// An element counts for more or less by how many follow it.
     Weighted,
     /// The first, the last or the best element that a thread finds is taken for that of the whole.
@@ -127,6 +127,10 @@ impl Problem {
             Level::Places => "`tile.origin()` and the closure's `row` and `col`",
             _ => "the chain's own `enumerate()`, `indices()` or `zip()`",
         };
+        let take = match level {
+            Level::Tiles | Level::Places => "",
+            _ => " For the first `n`, call the chain's own `take(n)`, before any `into_iter()`.",
+        };
         let combine = match level {
             Level::Columns => {
                 "Use `row.sum()`, `row.fold(op, f)` or `row.arg_max()`, or combine the threads' values with `team::reduce(op, value)`."
@@ -143,13 +147,13 @@ impl Problem {
         };
         match self {
             Self::Counts => format!(
-                "{covers}, in no stated order. So a counter, a `Cell`, or an adapter of `Iterator` such as `zip`, `enumerate`, `skip` or `take` does not follow the {item}s' positions. Work from the index instead: {by_index}.{own}"
+                "{covers}, in no stated order. So a counter, a `Cell`, or an adapter of `Iterator` such as `zip`, `enumerate`, `skip` or `take` does not follow the {item}s' positions. Work from the index instead: {by_index}.{take}{own}"
             ),
             Self::Previous => format!(
                 "{covers}, in no stated order, so what it had last is not the {item} before. Read that by index, from `as_slice()`.{own}"
             ),
             Self::Leaves => format!(
-                "{covers}, so a `break`, a `return` or an adapter that ends it early stops no other thread. Use `continue` for each {item} that is to be left out.{own}"
+                "{covers}, so a `break`, a `return` or an adapter that ends it early stops no other thread. Use `continue` for each {item} that is to be left out.{take}{own}"
             ),
             Self::Partial => format!(
                 "this result depends on other {item}s than its own, but {covers}. {combine} Declare scratch variables inside the loop.{own}"
@@ -167,14 +171,14 @@ impl Problem {
             Self::RepeatedTerm => format!(
                 "{covers}, so a value that every thread starts from, or adds outside that loop, would count once for each thread. Start from the operation's identity, and add the value to the reduction's result, or in one thread only.{own}"
             ),
-            Self::UnreadStart => format!(
-                "{covers}, so its sums must start from 0 and its products from 1, and the builder cannot read the `const` that this array starts from. Write the first values where it is declared, as in `[0; N]`, or return them from a function.{own}"
-            ),
             Self::NotLinear => format!(
                 "{covers}, so this works on a partial result, and combining what it gives does not give that of the whole. Reduce first, and apply it to the result.{own}"
             ),
             Self::OtherOperation => format!(
-                "{covers}, and this combines the parts by another operation than made them. Reduce by the loop's own operation first: `Max` for a greatest or a flag, `Min`, `Product`, or a `Fold` for any other, such as a sum that saturates.{own}"
+                "{covers}, and this combines the parts by another operation than made them, as far as the builder can tell. Reduce by the loop's own operation first: `Max` for a greatest or a flag, `Min`, `Product`, or a `Fold` for any other, such as a sum that saturates or has a modulus.{own}"
+            ),
+            Self::Widened => format!(
+                "{covers}, and its narrow sum would wrap in each part but not in their total. Keep the loop's sum in the type that is reduced. If it is meant to wrap, narrow the reduction's result.{own}"
             ),
             Self::Weighted => format!(
                 "{covers}, in no stated order, and scales what it has so far, as a hash or a moving average does. Weigh each {item} by its index, from {by_index}, or loop over `as_slice()` in one thread.{own}"

@@ -1,6 +1,6 @@
 //! The rules that keep a kernel's results from depending on how its work is shared out.
 
-use warpsmith_abi::model::{Group, Level, Marker};
+use warpsmith_abi::model::{Group, Level, Marker, Operation};
 
 use super::body::{Action, Body, Node};
 use super::control::Set;
@@ -8,7 +8,7 @@ use super::dependence::{By, Dependence};
 use super::memory::Memory;
 use super::refusal::{Outcome, Problem, refuse};
 use super::walks::Walk;
-use crate::llvm::Flow;
+use crate::llvm::{self, Flow};
 
 pub struct Analysis<'b, 'm> {
     pub(super) body: &'b Body<'m>,
@@ -135,6 +135,29 @@ impl<'b, 'm> Analysis<'b, 'm> {
             }
             _ => None,
         }
+    }
+
+    /// The operation by which a reduction or an atomic combines the threads' values. A swap has none.
+    pub(super) fn operation(&self, at: usize) -> Option<Operation> {
+        const ATOMICS: [(&[&str], Operation); 6] = [
+            (&["add", "sub"], Operation::Sum),
+            (&["min", "umin"], Operation::Min),
+            (&["max", "umax"], Operation::Max),
+            (&["and"], Operation::And),
+            (&["or"], Operation::Or),
+            (&["xor"], Operation::Xor),
+        ];
+        let node = self.body.nodes.get(at)?;
+        if node.is(Marker::Combine) {
+            return Some(Operation::ALL[node.constant(3)]);
+        }
+        self.atomic(at)?;
+        let is_named = |names: &[&str]| match node.instruction.atomic().map(|each| each.operation) {
+            Some(llvm::Operation::Update(name)) => names.contains(&name),
+            _ => node.has_opcode_part(names),
+        };
+        let mut all = ATOMICS.into_iter();
+        all.find_map(|(names, operation)| is_named(names).then_some(operation))
     }
 
     /// Whether it writes an owned output, or hands a value to code that is checked apart from this.

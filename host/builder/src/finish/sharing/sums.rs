@@ -3,6 +3,8 @@
 //! The parts add up to the whole only if each element gives the same term in any part, nothing else goes
 //! into every part, and no part is bent on its way to the reduction.
 
+use warpsmith_abi::model::Operation;
+
 use super::arithmetic::Series;
 use super::body::{Action, Node};
 use super::control::Set;
@@ -78,7 +80,7 @@ impl Analysis<'_, '_> {
     }
 
     /// The differences between a sum's old and new values, which compensated summation keeps.
-    fn rounding_errors(&self, walk: &Walk) -> Set {
+    pub(super) fn rounding_errors(&self, walk: &Walk) -> Set {
         let of_sum = |sum: usize| {
             let values = self.values_of(walk, sum);
             let is_error = |node: &Node<'_>| {
@@ -95,7 +97,8 @@ impl Analysis<'_, '_> {
     pub(super) fn check_running_values(&self, walk: &Walk) -> Outcome {
         let (sums, errors) = (self.sums(walk), self.rounding_errors(walk));
         let variables = Vec::from_iter(self.state(walk).filter(|&at| self.is_inside(walk, at)));
-        for &from in variables.iter().filter(|from| !errors.contains(from)) {
+        let is_running = |&&at: &&usize| !errors.contains(&at) && !self.is_tag(walk, at);
+        for &from in variables.iter().filter(is_running) {
             let is_counter = !walk.by_element.contains(&from);
             let (by, problem) = match is_counter {
                 true => (By::DataAndControl, Problem::Counts),
@@ -126,21 +129,25 @@ impl Analysis<'_, '_> {
         from: impl IntoIterator<Item = usize>,
         stops: impl Fn(&Node<'_>) -> bool,
     ) -> Set {
-        self.graph.spread(from, By::Data, |at| {
-            self.is(at, |node| {
-                node.is_truth()
-                    || is_combining(node)
-                    || node.action == Action::Plain(Flow::Offset)
-                    || self.atomic(at).is_some()
-                    || self.rounds_in_software(node)
-                    || stops(node)
-            })
+        (self.graph).spread(from, By::Data, |at| {
+            self.ends_number(at) || self.is(at, &stops)
+        })
+    }
+
+    /// Whether what a node gives is no longer a number of one thread's part.
+    pub(super) fn ends_number(&self, at: usize) -> bool {
+        self.is(at, |node| {
+            node.is_truth()
+                || is_combining(node)
+                || node.action == Action::Plain(Flow::Offset)
+                || self.atomic(at).is_some()
+                || self.rounds_in_software(node)
         })
     }
 
     /// Whether it takes a float's bits to narrow it, for a GPU that lacks the instruction beside it. That
     /// instruction stands for both ways, since adding and shifting the bits would look like arithmetic.
-    fn rounds_in_software(&self, node: &Node<'_>) -> bool {
+    pub(super) fn rounds_in_software(&self, node: &Node<'_>) -> bool {
         let is_narrowed = |float| self.graph.users(float).any(|at| self.is(at, Node::narrows));
         node.action == Action::Plain(Flow::Move)
             && node.instruction.result_type() == Type::Integer(32)
@@ -154,13 +161,7 @@ impl Analysis<'_, '_> {
 
     /// Whether a node is sure to add up a value from each thread.
     pub(super) fn is_summing(&self, at: usize) -> bool {
-        self.adds_up(at)
-            && self.is(at, |node| match node.action {
-                Action::Atomic { .. } => node.has_opcode_part(&["add", "xor"]),
-                // A compare-and-swap has a third operand.
-                Action::Plain(Flow::Update { .. }) => node.operands.len() == 2,
-                _ => true,
-            })
+        matches!(self.operation(at), Some(Operation::Sum | Operation::Xor))
     }
 
     /// A first value, or a term from outside the loop, would go into every part.
@@ -174,7 +175,10 @@ impl Analysis<'_, '_> {
                     .all(|&at| series.count_terms(&self.body.nodes[at], &own) == 1)
                     && self.in_one_product(walk, variable).is_empty();
                 let counts_each = |&at: &usize| {
-                    (is_pure && self.is(at, Node::counts_each))
+                    // The exponentials of sums are multiplied, and have constants of their own.
+                    let is_multiplied =
+                        series == Series::Sum && self.operation(at) == Some(Operation::Product);
+                    (is_pure && !is_multiplied && self.is(at, Node::counts_each))
                         || (series == Series::Sum && self.adds_up(at))
                 };
                 let part = self.own_numbers([variable], |_| false);

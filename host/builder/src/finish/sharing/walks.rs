@@ -128,7 +128,12 @@ impl Walk {
         let phis = body
             .find(|node| node.action == Action::Plain(Flow::Phi))
             .filter(is_at_head);
-        let phis = phis.filter(|&at| self.is_set_before(body, at));
+        // What is in an `Option` that starts as `None` is not set before the loop, but is read after it.
+        let is_read_later = |phi: usize| {
+            let mut users = graph.users(phi).filter(|&at| at < body.nodes.len());
+            users.any(|at| !is_inside(at) && body.nodes[at].action != Action::Plain(Flow::Phi))
+        };
+        let phis = phis.filter(|&at| self.is_set_before(body, at) || is_read_later(at));
         // Rust has a variable set before it is used, so one that is declared outside is also written there.
         let written = |inside: bool| {
             let nodes = (0..body.nodes.len()).filter(|&at| is_inside(at) == inside);
