@@ -230,3 +230,16 @@ pub fn row_up_to_its_teams_count(x: InRows<u32>, out: OutPerRow<u32>) {
         slot.set(row.take(count).sum());
     }
 }
+
+#[kernel]
+pub fn options_across_rows(x: InRows<f32>, total: Total<f32>, greatest: Total<f32>) {
+    let (mut sum, mut most) = (None::<f32>, None::<f32>);
+    for row in x {
+        for v in row {
+            sum = Some(sum.map_or(v, |sum| sum + v));
+            most = Some(most.map_or(v, |most| most.max(v)));
+        }
+    }
+    total.reduce(Sum, sum.unwrap_or(0.0));
+    greatest.reduce(Max, most.unwrap_or(f32::MIN));
+}

@@ -215,7 +215,7 @@ impl Analysis<'_, '_> {
                 Action::Plain(Flow::Phi) => (body.incoming(at).zip(&inputs))
                     .any(|(from, value)| is_for_empty(from) && counts(value)),
                 Action::Plain(Flow::Select) => {
-                    self.is_payload(walk, variable)
+                    self.is_payload(variable)
                         && !self.is_inside(walk, at)
                         && (inputs[1..].iter())
                             .any(|value| value.number().is_some() && counts(value))

@@ -55,35 +55,61 @@ impl Analysis<'_, '_> {
         self.cycle(walk, variable, |_, node| !self.rounds_in_software(node))
     }
 
-    /// Whether a variable has no value before the loop, as what is in an `Option` has none.
-    pub(super) fn is_payload(&self, walk: &Walk, variable: usize) -> bool {
-        self.is_inside(walk, variable)
-            && (self.body.nodes[variable].instruction.inputs().iter()).any(Operand::is_undefined)
+    /// A variable, and the `phi`s that hand it its values, such as those of the loops around and within.
+    fn phis_of(&self, variable: usize) -> Set {
+        let is_phi = |&at: &usize| self.does(at, Action::Plain(Flow::Phi));
+        let inputs = |at: usize| self.body.nodes[at].inputs().filter(is_phi);
+        closure(Some(variable).filter(is_phi), inputs)
     }
 
-    /// Whether a variable only says that the loop has begun, as the tag of an `Option` does, and so has a
-    /// fold start from its first element.
+    /// Whether a variable has no value before the loop, as what is in an `Option` has none.
+    pub(super) fn is_payload(&self, variable: usize) -> bool {
+        let inputs = |at: usize| self.body.nodes[at].instruction.inputs();
+        let mut values = self.phis_of(variable).into_iter().flat_map(inputs);
+        values.any(|value| value.is_undefined())
+    }
+
+    /// Whether a variable only says that the loop has begun, as the tag of an `Option` does, and only has
+    /// folds start from their first element.
     pub(super) fn is_tag(&self, walk: &Walk, variable: usize) -> bool {
-        let nodes = &self.body.nodes;
-        let starts_from_element = |payload: usize| {
-            let cycle = self.updates(walk, payload);
-            let inputs = cycle.iter().flat_map(|&at| nodes[at].instruction.inputs());
-            let is_known = |id| cycle.iter().any(|&at| nodes[at].instruction.id() == id);
-            let new = inputs.filter(|each| {
-                !each.is_undefined() && each.ty() != Type::Integer(1) && !is_known(each.id())
-            });
-            self.is_payload(walk, payload)
-                && Set::from_iter(new.map(|each| each.id())).len() == 1
-                && (cycle.iter().any(|&at| !nodes[at].is_passive())
-                    || self.compares_itself(walk, payload))
-        };
+        let phis = self.phis_of(variable);
+        let mut inputs = phis.iter().flat_map(|&at| self.body.nodes[at].inputs());
         let is_harmless = |at: usize| match walk.carried.contains(&at) {
-            true => at < nodes.len() && starts_from_element(at),
+            true => at == variable || (self.is_payload(at) && self.starts_from_element(walk, at)),
             false => !self.is_result(at) && !self.is(at, |node| node.action.is_changing()),
         };
         let users = (self.graph.users(variable)).filter(|&at| self.is_inside(walk, at));
-        self.is(variable, |node| node.inputs().next().is_none())
+        !phis.is_empty()
+            && inputs.all(|at| phis.contains(&at))
+            && !walk.by_element.contains(&variable)
             && self.decided_by(walk, users).into_iter().all(is_harmless)
+    }
+
+    /// Whether the fold in an `Option` takes in one value for each element, be it the first or a later one.
+    fn starts_from_element(&self, walk: &Walk, payload: usize) -> bool {
+        let (cycle, fold) = (self.updates(walk, payload), self.fold(walk, payload));
+        let nodes = || cycle.iter().map(|&at| &self.body.nodes[at]);
+        let is_identity = |value: &Operand<'_>| match fold {
+            Fold::Sum => Series::Sum.is_identity(value, nodes()),
+            Fold::Product => Series::Product.is_identity(value, nodes()),
+            _ => value.number().is_some(),
+        };
+        let (phis, mut new) = (self.phis_of(payload), Set::new());
+        for &step in cycle.iter().filter(|&&at| at != payload) {
+            let node = &self.body.nodes[step];
+            // LLVM may put the identity in place of `None`, ahead of the step.
+            let is_default = node.is_passive() && node.inputs().any(|at| phis.contains(&at));
+            for (at, value) in node.operands.iter().zip(node.instruction.inputs()) {
+                let is_old = at.is_some_and(|at| cycle.contains(&at));
+                if !(is_old
+                    || value.ty() == Type::Integer(1)
+                    || (is_default && is_identity(&value)))
+                {
+                    new.insert(value.id());
+                }
+            }
+        }
+        matches!(fold, Fold::Sum | Fold::Product | Fold::Extreme) && new.len() == 1
     }
 
     /// Whether a test of a variable's value decides its next one.

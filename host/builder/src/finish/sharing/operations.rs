@@ -231,7 +231,7 @@ impl Analysis<'_, '_> {
             match self.keeps(at) {
                 Some(operation) => operations.insert(operation),
                 // An `Option` takes its first element as it is.
-                None if node.inputs().any(is_new) && !self.is_payload(walk, variable) => {
+                None if node.inputs().any(is_new) && !self.is_payload(variable) => {
                     return Part::Extreme;
                 }
                 None => false,
