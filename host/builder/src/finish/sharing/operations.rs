@@ -200,7 +200,7 @@ impl Analysis<'_, '_> {
             Fold::Mixed if walk.carried.iter().filter(|at| cycle.contains(at)).count() > 1 => {
                 Part::Complex
             }
-            Fold::Extreme => self.extreme(walk, variable, &cycle),
+            Fold::Extreme => self.extreme(variable, &cycle),
             Fold::Sum | Fold::Mixed | Fold::Broken | Fold::Unknown => Part::Unknown,
         })
     }
@@ -222,7 +222,7 @@ impl Analysis<'_, '_> {
     }
 
     /// Which extreme a variable holds.
-    fn extreme(&self, walk: &Walk, variable: usize, cycle: &Set) -> Part {
+    fn extreme(&self, variable: usize, cycle: &Set) -> Part {
         let nodes = &self.body.nodes;
         let mut operations = BTreeSet::new();
         for &at in cycle.iter().filter(|&&at| at != variable) {
