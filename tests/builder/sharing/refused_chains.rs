@@ -62,3 +62,25 @@ pub fn bricks_numbered_by_a_counter(out: OutBricks<u32, 4, 8, 32>) {
         brick.march(|_, _| move |plane| count + plane as u32);
     }
 }
+
+#[kernel]
+pub fn ragged_shares_of_one_threads_sum(rows: InRagged<f32>, out: Global<f32>) {
+    for row in rows {
+        let sum: f32 = row.into_iter().sum();
+        row.map(|v| v / sum).store(out.view(row.range())); // depends on other elements
+    }
+}
+
+#[kernel]
+pub fn shares_of_one_threads_sum_by_index(x: In<f32>, out: Global<f32>) {
+    let sum: f32 = x.into_iter().sum();
+    x.enumerate().for_each(|(i, v)| out.store(i, v / sum)); // depends on other elements
+}
+
+#[kernel]
+pub fn row_scanned_to_a_length_for_each_thread(x: InRows<u32>, out: OutRows<u32>) {
+    for (row, out) in x.zip(out) {
+        let len = thread::thread_idx_x() as usize;
+        row.take(len).scan(Sum, out); // one length in the whole team
+    }
+}

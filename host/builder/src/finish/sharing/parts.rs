@@ -98,7 +98,13 @@ impl Analysis<'_, '_> {
         self.check_linearity(walk)?;
         self.check_folds(walk)?;
 
-        // Each thread may add its part to a `Global`, or store it in a place of its own.
+        // Each thread may add its part to a `Global`, or store it in a place of its own. One that a later
+        // loop picks by its element is that element's.
+        let others = (self.walks.iter()).filter(|other| {
+            !other.is_own && !other.is_collective() && other.blocks.is_disjoint(&walk.blocks)
+        });
+        let by_element = self.numbers_from(others.flat_map(|other| other.indices.clone()));
+        let is_an_elements = |at: usize| by_element.contains(&at) && !self.named.contains(&at);
         let is_one_for_all = |&at: &usize| {
             let node = &self.body.nodes[at];
             let is_chosen = |branch: usize| {
@@ -113,7 +119,7 @@ impl Analysis<'_, '_> {
             };
             let address = node.operands.last().copied().flatten();
             if self.is_global_store(at) {
-                !address.is_some_and(|at| self.divergent.contains(&at))
+                !address.is_some_and(|at| self.divergent.contains(&at) && !is_an_elements(at))
             } else {
                 self.body.control.is_controlled_by(node.block, is_chosen)
             }
