@@ -4,7 +4,6 @@ use std::array;
 
 use anyhow::Result;
 use half::bf16;
-use warpsmith::Buffer;
 use warpsmith_drafts::products as kernels;
 
 use super::{all_near, race_a_copy, tabulate};
