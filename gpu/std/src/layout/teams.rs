@@ -33,8 +33,6 @@ pub struct Row {
     pub(crate) chunks: Chunks,
     /// As [`Form::is_aligned`] says. The team then holds the whole row.
     pub(crate) is_aligned: bool,
-    /// Whether the team may be a half or a quarter of a warp.
-    may_be_part_of_warp: bool,
     /// The address of the workspace, in a kernel that [spills](reflect::spills).
     spill: Option<usize>,
 }
@@ -58,9 +56,8 @@ impl Rows {
     pub(crate) fn new(plan: Plan, form: Form) -> Self {
         let is_aligned = form.is_aligned();
         let is_wide = is_aligned && !reflect::has_for_loop();
-        let may_be_part_of_warp = is_aligned && form != Form::Streaming;
         // Even the smallest team's wide accesses cover a whole cache line.
-        let group = if may_be_part_of_warp {
+        let group = if is_aligned && form != Form::Streaming {
             MIN_TEAM as usize
         } else {
             WARP
@@ -74,7 +71,6 @@ impl Rows {
                 group,
             },
             is_aligned,
-            may_be_part_of_warp,
             spill: if !is_aligned && reflect::spills() {
                 Some(reflect::spill_address())
             } else {
@@ -218,13 +214,19 @@ impl Row {
     /// Combines a value from each thread of the team.
     #[inline(always)]
     pub(crate) fn reduce<T: Pod>(self, op: impl Op<T>, value: T) -> T {
-        team::reduce_in(op, value, self.may_be_part_of_warp)
+        team::reduce_in(op, value, self.may_be_part_of_warp())
+    }
+
+    /// Whether the team may be a half or a quarter of a warp.
+    #[inline(always)]
+    fn may_be_part_of_warp(self) -> bool {
+        self.chunks.group < WARP
     }
 
     /// The threads of the team that are in this warp.
     #[inline(always)]
     pub(crate) fn lanes(self) -> usize {
-        match self.may_be_part_of_warp {
+        match self.may_be_part_of_warp() {
             true => WARP.min(thread::block_dim_x() as usize),
             false => WARP,
         }

@@ -35,10 +35,7 @@ impl Analysis<'_, '_> {
             .filter(|_| !walk.is_collective());
         let threads = body.find(|node| matches!(node.action, Action::ThreadIndex { .. }));
         let own = threads.chain(walk.indices.iter().copied());
-        let mut differing =
-            (self.graph).spread(own, By::DataAndControl, |at| self.is(at, is_combining));
-        differing.retain(|&at| !self.is(at, is_combining));
-        self.check_copies_of(walk, within, &differing)
+        self.check_copies_of(walk, within, &self.differing_by(own))
     }
 
     fn check_copies_of(

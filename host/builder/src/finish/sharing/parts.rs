@@ -163,9 +163,7 @@ impl Analysis<'_, '_> {
     fn check_order(&self, walk: &Walk) -> Outcome {
         let is_previous = |variable: usize| {
             let next = self.next_from(walk, variable);
-            let chooses = self.graph.spread(next.clone(), By::DataAndControl, |at| {
-                walk.carried.contains(&at) || self.is(at, |node| !walk.blocks.contains(&node.block))
-            });
+            let chooses = self.decided_by(walk, next.clone());
             variable < self.body.nodes.len()
                 && !next.is_empty()
                 && !chooses.contains(&variable)

@@ -65,10 +65,7 @@ impl<'b, 'm> Analysis<'b, 'm> {
         // In a team's loop an atomic's result is as divergent as its inputs, or the rules refuse it.
         let tickets = atomics().filter(|&at| this.collective_around(at).is_none());
         let divergent = threads().chain(steps(false)).chain(tickets);
-        let mut divergent = (this.graph).spread(divergent, By::DataAndControl, |at| {
-            this.is(at, is_combining)
-        });
-        divergent.retain(|&at| !this.is(at, is_combining));
+        let divergent = this.differing_by(divergent);
         let varying = threads()
             .chain(blocks())
             .chain(steps(false))
@@ -80,6 +77,14 @@ impl<'b, 'm> Analysis<'b, 'm> {
         this.shuffled = this.graph.reach(shuffles, By::Data);
         this.divergent = divergent;
         this
+    }
+
+    /// What differs between threads because these nodes do, short of where the threads combine it.
+    pub(super) fn differing_by(&self, nodes: impl IntoIterator<Item = usize>) -> Set {
+        let combines = |at: usize| self.is(at, is_combining);
+        let mut differing = self.graph.spread(nodes, By::DataAndControl, combines);
+        differing.retain(|&at| !combines(at));
+        differing
     }
 
     /// `has_rows` says whether the kernel works by row.
