@@ -54,10 +54,14 @@ numbered! {
         Sum,
         /// Multiplies them.
         Product,
-        /// Keeps the least, with its index or without.
+        /// Keeps the least.
         Min,
-        /// Keeps the greatest, with its index or without.
+        /// Keeps the greatest.
         Max,
+        /// Keeps the first of the least, with its index.
+        ArgMin,
+        /// Keeps the first of the greatest, with its index.
+        ArgMax,
         /// Keeps the bits that all have.
         And,
         /// Keeps the bits that any has.

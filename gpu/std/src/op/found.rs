@@ -99,10 +99,10 @@ impl<T: Ranked + fmt::Debug> fmt::Debug for Found<T> {
 }
 
 macro_rules! searches {
-    ($($op:ident: $is_better:tt, as $operation:ident;)*) => {$(
+    ($($op:ident: $is_better:tt;)*) => {$(
         impl<T: Ranked> Op<Found<T>> for $op {
             const IS_IDEMPOTENT: bool = true;
-            const OPERATION: Operation = Operation::$operation;
+            const OPERATION: Operation = Operation::$op;
 
             #[inline(always)]
             fn identity(self) -> Found<T> {
@@ -118,6 +118,6 @@ macro_rules! searches {
 }
 
 searches! {
-    ArgMin: <, as Min;
-    ArgMax: >, as Max;
+    ArgMin: <;
+    ArgMax: >;
 }

@@ -111,6 +111,11 @@ impl Backend<'_> {
         barriers::watch(&mut module)?;
         let stack = panics::connect(&mut module);
         module.run_passes("globaldce", None)?;
+        // The back end begins so, and the cures must see what comes of it.
+        module.run_passes(
+            "pre-isel-intrinsic-lowering,function(sroa<preserve-cfg>)",
+            Some(machine),
+        )?;
         self.cures.mend_module(&mut module);
         cold::separate(&mut module);
 

@@ -142,6 +142,7 @@ api! {
     fn LLVMGetSuccessor(Ref, c_uint) -> Ref;
     fn LLVMGetIncomingBlock(Ref, c_uint) -> Ref;
     fn LLVMGetVolatile(Ref) -> Bool;
+    fn LLVMGetGEPSourceElementType(Ref) -> Ref;
     fn LLVMGetICmpPredicate(Ref) -> c_uint;
     fn LLVMGetCallSiteEnumAttribute(Ref, c_uint, c_uint) -> Ref;
     fn LLVMGetEnumAttributeValue(Ref) -> u64;

@@ -3,7 +3,7 @@
 use super::api::Ref;
 use super::attributes::FUNCTION_INDEX;
 use super::opcode::{
-    ALLOCA, COMPARE_EXCHANGE, ELEMENT_POINTER, FREEZE, LOAD, PHI, SELECT, STORE, UPDATE,
+    ALLOCA, COMPARE_EXCHANGE, ELEMENT_POINTER, FREEZE, ICMP, LOAD, PHI, SELECT, STORE, UPDATE,
 };
 use super::{Function, Instruction};
 
@@ -117,7 +117,7 @@ impl Instruction<'_> {
                 12 | 13 | 20 => Flow::Multiply,
                 14..=16 | 21 | 22 => Flow::Divide,
                 17 | 18 | 23 => Flow::Remainder,
-                42 => match (api.LLVMGetICmpPredicate)(self.raw) {
+                ICMP => match (api.LLVMGetICmpPredicate)(self.raw) {
                     32 => Flow::Equal,
                     33 => Flow::Unequal,
                     34 | 35 => Flow::Greater(0),

@@ -1,7 +1,7 @@
 //! Instructions: their inputs, their users, and what they call.
 
 use super::api::{Ref, sized_text};
-use super::opcode::{ALLOCA, LOAD};
+use super::opcode::{ALLOCA, ELEMENT_POINTER, LOAD};
 use super::value::{Function, Global};
 use super::{Module, Operand, Source, Type};
 
@@ -104,6 +104,16 @@ impl<'m> Instruction<'m> {
 
     pub fn is_load_of_local(&self) -> bool {
         self.opcode() == LOAD && matches!(self.inputs()[0].source(), Source::Local)
+    }
+
+    /// If it offsets an address by one index: the bytes of each step, and that index.
+    pub fn indexing(&self) -> Option<(usize, Operand<'m>)> {
+        let (ELEMENT_POINTER, &[_, index]) = (self.opcode(), &self.inputs()[..]) else {
+            return None;
+        };
+        let ty = self.module.api().LLVMGetGEPSourceElementType;
+        // SAFETY: the value is a live `getelementptr`, whose type has a size.
+        Some((unsafe { self.module.size_of(ty(self.raw)) } as usize, index))
     }
 
     /// The size of the local variable that it makes, if it does.

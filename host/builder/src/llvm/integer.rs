@@ -1,6 +1,8 @@
 //! Integer instructions: their operands, their promises not to wrap, and new ones beside them.
 
-use super::opcode::{CALL, FREEZE, LOAD, PHI, SELECT};
+use std::cmp::Ordering;
+
+use super::opcode::{CALL, FREEZE, ICMP, LOAD, PHI, SELECT, UREM};
 use super::{Instruction, NO_EFFECTS, Operand, Type};
 
 /// An operation that gives an integer.
@@ -45,6 +47,39 @@ impl<'m> Operand<'m> {
             Type::Integer(bits) => Some(Integer { value: self, bits }),
             _ => None,
         }
+    }
+
+    /// The most bits that its magnitude can need, as far as the last few steps that made it show.
+    pub fn significant_bits(self) -> u32 {
+        self.bits_within(6)
+    }
+
+    fn bits_within(self, steps: u32) -> u32 {
+        let width = self.integer().map_or(u128::BITS, Integer::bits);
+        if let Some(constant) = self.signed() {
+            return u128::BITS - constant.unsigned_abs().leading_zeros();
+        }
+        let Some(source) = self.instruction().filter(|_| steps > 0) else {
+            return width;
+        };
+        let inputs = source.inputs();
+        let of = |at: usize| inputs[at].bits_within(steps - 1);
+        let mask = |at: usize| inputs[at].signed().map_or_else(|| of(at), |x| u128::BITS - x.leading_zeros());
+        let shift = || inputs[1].constant().map(|bits| bits as u32);
+        let needed = match source.integer_op() {
+            Some(IntegerOp::Extend(_) | IntegerOp::Truncate | IntegerOp::Freeze) => of(0),
+            Some(IntegerOp::And) => mask(0).min(mask(1)),
+            Some(IntegerOp::Or | IntegerOp::Xor) => mask(0).max(mask(1)),
+            Some(IntegerOp::Add | IntegerOp::Sub) => of(0).max(of(1)) + 1,
+            Some(IntegerOp::Mul) => of(0) + of(1),
+            Some(IntegerOp::Shl) => of(0) + shift().unwrap_or(width),
+            Some(IntegerOp::LogicalShr) => width.saturating_sub(shift().unwrap_or(0)),
+            _ if source.opcode() == UREM => mask(1),
+            _ if source.opcode() == SELECT => of(1).max(of(2)),
+            _ if source.intrinsic().is_some_and(|name| name == "ctpop") => width.ilog2() + 1,
+            _ => width,
+        };
+        needed.min(width)
     }
 }
 
@@ -92,6 +127,23 @@ impl<'m> Instruction<'m> {
             CALL if self.integer_inputs().is_empty() => IntegerOp::Read,
             _ => IntegerOp::Other,
         })
+    }
+
+    /// If it compares integers: whether as signed, and for which order of its operands it holds.
+    pub fn integer_comparison(&self) -> Option<(bool, fn(Ordering) -> bool)> {
+        let get = self.module.api().LLVMGetICmpPredicate;
+        // SAFETY: the value is a live comparison of integers.
+        let predicate = (self.opcode() == ICMP).then(|| unsafe { get(self.raw) })?;
+        // Values of `LLVMIntPredicate`.
+        let holds = match predicate {
+            32 => Ordering::is_eq,
+            33 => Ordering::is_ne,
+            34 | 38 => Ordering::is_gt,
+            35 | 39 => Ordering::is_ge,
+            36 | 40 => Ordering::is_lt,
+            _ => Ordering::is_le,
+        };
+        Some((predicate >= 38, holds))
     }
 
     /// The inputs that are integers, in order.

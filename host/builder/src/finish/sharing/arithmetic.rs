@@ -4,7 +4,7 @@ use warpsmith_abi::model::{Marker, Operation};
 
 use super::body::{Action, Node};
 use super::control::Set;
-use crate::llvm::{Flow, IntegerOp, Operand, Type};
+use crate::llvm::{Flow, Instruction, IntegerOp, Operand, Type};
 
 /// A float of 16 bits. LLVM sees only an integer, and the assembly that works on it.
 struct Half {
@@ -139,7 +139,7 @@ impl Node<'_> {
     }
 
     /// Whether it shifts a widened value to its place in an integer that holds a small array.
-    fn packs(&self) -> bool {
+    pub fn packs(&self) -> bool {
         let is_widened = |value: &Operand<'_>| {
             (value.instruction()).is_some_and(|each| each.flow() == Flow::Resize)
         };
@@ -176,23 +176,50 @@ impl Node<'_> {
         }
     }
 
-    /// If it compares two values: the operation that gives `taken` where it holds, and otherwise `other`.
-    pub fn prefers(&self, taken: usize, other: usize) -> Option<Operation> {
-        // A value of `LLVMRealPredicate` has a bit for "greater", and one for "less".
-        let greater = match (
-            self.action,
-            self.instruction.float_predicate().map(|bits| bits & 6),
-        ) {
-            (Action::Plain(Flow::Greater(position)), _) => position,
-            (_, Some(2)) => 0,
-            (_, Some(4)) => 1,
-            _ => return None,
-        };
-        match [self.operand(greater)?, self.operand(1 - greater)?] {
-            pair if pair == [taken, other] => Some(Operation::Max),
-            pair if pair == [other, taken] => Some(Operation::Min),
-            _ => None,
+    /// The one operation by which it takes something into these `old` values.
+    pub fn operation_on(&self, old: &Set) -> Option<Operation> {
+        match self.merges_by() {
+            _ if self.is_xor() => Some(Operation::Xor),
+            _ if self.saturates() => None,
+            None if Series::Sum.count_terms(self, old) > 0 => Some(Operation::Sum),
+            None if Series::Product.count_terms(self, old) > 0 => Some(Operation::Product),
+            operation => operation,
         }
+    }
+
+    /// Whether it puts two of these values side by side in one integer.
+    pub fn joins(&self, values: &Set) -> bool {
+        self.action == Action::Plain(Flow::Or)
+            && self.inputs().filter(|at| values.contains(at)).count() == 2
+    }
+
+    /// Whether it only shifts, masks or joins the bits of these values.
+    pub fn moves_bits(&self, values: &Set) -> bool {
+        use IntegerOp::{And, LogicalShr, Shl};
+        let is_by_constant = self.operands.get(1) == Some(&None);
+        (is_by_constant && matches!(self.instruction.integer_op(), Some(And | LogicalShr | Shl)))
+            || self.joins(values)
+    }
+
+    /// The bits of its result, if that is an integer.
+    pub fn width(&self) -> Option<u32> {
+        Some(self.instruction.integer_result()?.bits())
+    }
+
+    pub fn truncates(&self) -> bool {
+        self.instruction.integer_op() == Some(IntegerOp::Truncate)
+    }
+
+    /// Whether it gives an integer a wider type or makes a float of it, other than to pack it with others.
+    pub fn widens(&self) -> bool {
+        let is_packed = |user: Instruction<'_>| {
+            user.flow() == Flow::Or || user.integer_op() == Some(IntegerOp::Shl)
+        };
+        self.converts()
+            && !self.instruction.is_call()
+            && matches!(self.instruction.input_type(), Type::Integer(_))
+            && !self.truncates()
+            && !self.instruction.users().all(is_packed)
     }
 
     pub fn saturates(&self) -> bool {

@@ -61,6 +61,18 @@ fn words(ty: Type) -> usize {
     }
 }
 
+/// The bytes of an array that a load or a store may touch: so many from `first`, or a multiple of `stride` on.
+struct Extent {
+    first: usize,
+    bytes: usize,
+    stride: usize,
+    end: usize,
+}
+
+fn gcd(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
 /// A loop's accesses to an array.
 pub struct Fields {
     /// The loads and stores by which it adds to an element, or multiplies one.
@@ -117,6 +129,47 @@ impl Analysis<'_, '_> {
             }
             _ => None,
         }
+    }
+
+    /// Whether a node after the loop may read what a store in it wrote. Only single accesses are told apart.
+    pub(super) fn may_overlap(&self, store: usize, reader: usize) -> bool {
+        let (Some(written), Some(read)) = (self.extent(store), self.extent(reader)) else {
+            return true;
+        };
+        let stride = [written.stride, read.stride].into_iter().fold(0, gcd);
+        let apart = |from: &Extent, to: &Extent| match stride {
+            0 => to.first.wrapping_sub(from.first),
+            _ => (to.first % stride + stride - from.first % stride) % stride,
+        };
+        (written.first < read.end && read.first < written.end)
+            && (apart(&written, &read) < written.bytes || apart(&read, &written) < read.bytes)
+    }
+
+    fn extent(&self, access: usize) -> Option<Extent> {
+        let instruction = self.body.nodes[access].instruction;
+        let bytes = match instruction.memory_access()?.value.unwrap_or(instruction.as_operand()).ty() {
+            Type::Integer(bits) => bits.div_ceil(8) as usize,
+            Type::F32 => 4,
+            Type::F64 => 8,
+            _ => return None,
+        };
+        let (first, mut stride, mut span) = (self.place(access)?, 0, 0_usize);
+        let mut address = instruction.memory_access()?.address.instruction()?;
+        while address.flow() != Flow::Alloca && !address.is_call() {
+            let (step, index) = address.indexing()?;
+            if index.constant().is_none() {
+                let count = 1_usize.checked_shl(index.significant_bits()).unwrap_or(usize::MAX);
+                (stride, span) = (gcd(stride, step), span.saturating_add(step.saturating_mul(count - 1)));
+            }
+            address = address.inputs()[0].instruction()?;
+        }
+        let end = first.saturating_add(span).saturating_add(bytes);
+        Some(Extent { first, bytes, stride, end })
+    }
+
+    /// Whether every thread starts an array from zeros.
+    pub(super) fn starts_from_zeros(&self, walk: &Walk, array: usize) -> bool {
+        (self.starts(walk, array, 0).iter()).all(|&(_, start)| start == Start::Bits(0))
     }
 
     /// The places of the words that these loads and stores access.

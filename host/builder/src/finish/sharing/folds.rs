@@ -160,12 +160,10 @@ impl Analysis<'_, '_> {
             node.saturates()
                 || (node.is_extreme() && node.inputs().filter(|&at| !is_new(at)).count() == 1)
         };
-        // Bits that are set by index differ between threads, and so may be added.
-        let positions = self.positions(walk);
-        let merges_bits = |node: &Node<'_>| {
-            matches!(node.action, Action::Plain(Flow::Or | Flow::Remainder))
-                && (node.inputs())
-                    .any(|at| is_new(at) && self.is_inside(walk, at) && !positions.contains(&at))
+        let merges = |node: &Node<'_>| {
+            node.is_extreme()
+                || (node.merges_by().is_some()
+                    && (node.inputs()).any(|at| is_new(at) && self.is_inside(walk, at)))
         };
         let is_arithmetic = |node: &Node<'_>| {
             node.is_extreme()
@@ -186,9 +184,7 @@ impl Analysis<'_, '_> {
             } else {
                 Fold::Pick
             }
-        } else if steps
-            .iter()
-            .all(|node| node.is_extreme() || merges_bits(node))
+        } else if steps.iter().all(|node| merges(node))
         {
             Fold::Extreme
         } else if !steps.iter().all(|node| is_arithmetic(node)) {

@@ -17,12 +17,14 @@ mod dependence;
 mod facts;
 mod folds;
 mod groups;
+mod makers;
 mod memory;
 mod operations;
 mod parts;
 mod refusal;
 mod rules;
 mod sums;
+mod trial;
 mod walks;
 
 use std::collections::{BTreeMap, BTreeSet};

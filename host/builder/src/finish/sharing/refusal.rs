@@ -37,6 +37,8 @@ pub enum Problem {
     Weighted,
     /// The first, the last or the best element that a thread finds is taken for that of the whole.
     Picked,
+    /// Which of the best elements wins depends on the threads that have them.
+    Tied,
     /// Threads with no elements give a value that counts.
     Default,
     /// What a warp or a block made of its part is taken for the whole.
@@ -178,13 +180,16 @@ impl Problem {
                 "{covers}, and this combines the parts by another operation than made them, as far as the builder can tell. Reduce by the loop's own operation first: `Max` for a greatest or a flag, `Min`, `Product`, or a `Fold` for any other, such as a sum that saturates or has a modulus.{own}"
             ),
             Self::Widened => format!(
-                "{covers}, and its narrow sum would wrap in each part but not in their total. Keep the loop's sum in the type that is reduced. If it is meant to wrap, narrow the reduction's result.{own}"
+                "{covers}, and its sum or product could wrap in each part but not in their wider total. Keep the loop's variable in the type that is reduced, or convert the reduction's result.{own}"
             ),
             Self::Weighted => format!(
                 "{covers}, in no stated order, and scales what it has so far, as a hash or a moving average does. Weigh each {item} by its index, from {by_index}, or loop over `as_slice()` in one thread.{own}"
             ),
             Self::Picked => format!(
                 "{covers}, in no stated order, so the first, the last or the best {item} that it finds is not that of the whole. For the first or the last, `map` each {item} that qualifies to its index and the others to the identity, and reduce by `Min` or `Max`. For the best, use `ArgMax`, `ArgMin` or `row.arg_max()`.{own}"
+            ),
+            Self::Tied => format!(
+                "{covers}, and where the best values tie, this would not choose among the threads as the loop does among its {item}s. Use `ArgMax`, `ArgMin` or `row.arg_max()`, of which the first wins, and read anything else by that index.{own}"
             ),
             Self::Default => format!(
                 "{covers}, which may be empty when the whole is not, and the value for that case would then count. Give `unwrap_or` the operation's identity, such as `u32::MAX` for `Min`.{own}"

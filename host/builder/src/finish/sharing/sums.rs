@@ -175,25 +175,16 @@ impl Analysis<'_, '_> {
                     .all(|&at| series.count_terms(&self.body.nodes[at], &own) == 1)
                     && self.in_one_product(walk, variable).is_empty();
                 let counts_each = |&at: &usize| {
-                    // The exponentials of sums are multiplied, and have constants of their own.
-                    let is_multiplied =
-                        series == Series::Sum && self.operation(at) == Some(Operation::Product);
-                    (is_pure && !is_multiplied && self.is(at, Node::counts_each))
+                    let is_own = matches!(
+                        (series, self.operation(at)),
+                        (Series::Product, Some(Operation::Product)) | (_, Some(Operation::Own))
+                    );
+                    (is_pure && is_own && self.is(at, Node::counts_each))
                         || (series == Series::Sum && self.adds_up(at))
                 };
                 let part = self.own_numbers([variable], |_| false);
                 let is_repeated = |&at: &usize| {
-                    let onward = self.with_common_term(series, &part, variable, at);
-                    // On its way to a sum, a product meets the factors within a logarithm.
-                    let is_logarithm = |to: &&usize| {
-                        series == Series::Product
-                            && self.is_summing(**to)
-                            && !self.does(at, Action::Plain(Flow::Phi))
-                    };
-                    onward
-                        .iter()
-                        .filter(|to| !is_logarithm(to))
-                        .any(counts_each)
+                    (self.with_common_term(series, &part, variable, at).iter()).any(counts_each)
                 };
                 let nodes = part
                     .iter()
@@ -259,17 +250,10 @@ impl Analysis<'_, '_> {
         let parts = parts_of(walk);
         let siblings = self.of_level(walk.level).filter(|other| !other.is_own);
         let factors = Set::from_iter(siblings.flat_map(parts_of));
-        // A quotient and its remainder lose nothing, as when a wide sum goes to two narrow atomics.
-        let keeps_remainder = |dividend: usize| {
-            let is_rest = |node: &Node<'_>| {
-                matches!(node.action, Action::Plain(Flow::Remainder | Flow::Resize))
-            };
-            self.graph.users(dividend).any(|at| self.is(at, is_rest))
-        };
         let bends = |node: &Node<'_>| match node.action {
             _ if Series::Product.count_terms(node, &factors) == 2 => true,
             Action::Plain(Flow::Divide) => {
-                (!node.is_float() && !node.operand(0).is_some_and(keeps_remainder))
+                (!node.is_float() && !node.operand(0).is_some_and(|at| self.splits(node, at)))
                     || node.operand(1).is_some_and(|at| parts.contains(&at))
             }
             _ => node.is_float_function() || node.is_intrinsic(&BENDING),
