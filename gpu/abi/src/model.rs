@@ -135,6 +135,8 @@ markers! {
     /// Combines a value from each thread of a group, and gives the address of the result. With
     /// `counts_repeats`, a value that is combined twice may change it.
     Combine = combine(value: *const u8, group: Group, counts_repeats: bool, operation: Operation) -> *const u8;
+    /// Shows what the device library's own loop has so far, by the operation that it then reduces by.
+    Folded = folded(value: *const u8);
     /// Gives the address of room for all values of a kept row.
     Keep = keep() -> *mut u8;
     /// Shows the chain whose values go there, with all that its closures borrow.

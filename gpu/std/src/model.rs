@@ -110,6 +110,18 @@ pub fn result<T: Pod>(value: T, level: Level) {
     }
 }
 
+/// Takes one more of a chain's values into a thread's part of their reduction.
+#[inline(always)]
+pub fn accumulate<T: Pod>(op: impl Op<T>, part: T, value: T, level: Level) -> T {
+    result(value, level);
+    let part = op.combine(part, value);
+    if is_on() {
+        let copy = part;
+        marker::folded((&raw const copy).cast());
+    }
+    part
+}
+
 /// Stands for a reduction over a group of threads. Only the model may call it.
 #[inline(always)]
 pub fn combine<T: Pod, O: Op<T>>(group: Group, _: O, value: T) -> T {

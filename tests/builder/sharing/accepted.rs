@@ -135,7 +135,7 @@ pub fn arg_max_in_an_option(x: In<u32>, t: Total<u64>) {
             b = Some((x, i))
         }
     }
-    t.reduce(Max, b.map_or(0, |(v, i)| (v as u64) << 32 | i as u64));
+    t.reduce(Max, b.map_or(0, |(v, i)| (v as u64) << 32 | !(i as u32) as u64));
 }
 
 #[kernel]

@@ -18,11 +18,6 @@ pub fn sum_narrowed_for_an_atomic(x: In<f32>, total: Tally<bf16>) {
 }
 
 #[kernel]
-pub fn logarithms_of_products(x: In<f32>, total: Total<f32>) {
-    total.reduce(Sum, x.into_iter().product::<f32>().ln());
-}
-
-#[kernel]
 pub fn product_of_small_turns(x: In<f64>, total: Total<[f64; 2]>) {
     let times = |[a, b]: [f64; 2], [c, d]: [f64; 2]| [a * c - b * d, a * d + b * c];
     x.map(|v| [1.0, v]).reduce(Fold([1.0, 0.0], times), total);
@@ -124,19 +119,6 @@ pub fn picked_by_index(x: InRows<f32>, labels: InPerRow<u32>, out: OutPerRow<f32
 }
 
 #[kernel]
-pub fn bits_by_index(x: InRows<u32>, out: OutPerRow<u32>) {
-    for (row, slot) in x.zip(out) {
-        let mut mask = 0;
-        for (i, v) in row.enumerate() {
-            if i < 32 && v > 50 {
-                mask |= 1 << i;
-            }
-        }
-        slot.set(team::reduce(Sum, mask));
-    }
-}
-
-#[kernel]
 pub fn first_zero(x: In<u32>, total: Total<u64>) {
     x.enumerate().map(|(i, v)| if v == 0 { i as u64 } else { u64::MAX }).reduce(Min, total);
 }
@@ -209,11 +191,6 @@ pub fn flags_by_bits_and_by_all(x: In<u32>, is_any: Total<u32>, is_all: Total<u3
 }
 
 #[kernel]
-pub fn exponentials_of_sums(x: In<f32>, total: Total<f32>) {
-    total.reduce(Product, x.into_iter().sum::<f32>().exp());
-}
-
-#[kernel]
 pub fn lengths_by_their_own_fold(x: In<f32>, total: Total<f32>) {
     total.reduce(Fold(0.0, f32::hypot), x.into_iter().fold(0.0, f32::hypot));
 }
@@ -242,4 +219,37 @@ pub fn options_across_rows(x: InRows<f32>, total: Total<f32>, greatest: Total<f3
     }
     total.reduce(Sum, sum.unwrap_or(0.0));
     greatest.reduce(Max, most.unwrap_or(f32::MIN));
+}
+
+#[kernel]
+pub fn choices_in_other_words(x: In<f32>, y: In<f16>, cap: f32, most: Total<[f32; 3]>) {
+    let below = x.into_iter().fold(0.0, |most, v| if v > most && v < cap { v } else { most });
+    let in_order = x.into_iter().max_by(f32::total_cmp).unwrap_or(f32::MIN);
+    let half = y.into_iter().fold(f16::NEG_INFINITY, |most, v| if v > most { v } else { most });
+    most.reduce(Max, [below, in_order, half.to_f32()]);
+}
+
+#[kernel]
+pub fn sums_too_small_to_wrap(x: In<u32>, total: Total<[f64; 2]>) {
+    let (mut count, mut sum) = (0_u32, 0_u64);
+    x.for_each(|v| (count, sum) = (count + u32::from(v > 5), sum + u64::from(v)));
+    total.reduce(Sum, [count.into(), sum as f64]);
+}
+
+#[kernel]
+pub fn ties_settled_by_index(x: In<u32>, total: Total<Found<u32>>) {
+    let (mut most, mut at) = (0, usize::MAX);
+    for (i, v) in x.enumerate() {
+        if v > most || (v == most && i < at) {
+            (most, at) = (v, i);
+        }
+    }
+    total.reduce(ArgMax, Found::from((at, most)));
+}
+
+#[kernel]
+pub fn values_that_were_seen(x: In<u8>, total: Total<[u32; 40]>) {
+    let mut is_seen = [0; 40];
+    x.for_each(|v| is_seen[usize::from(v) % 40] = 1);
+    total.reduce(Max, is_seen);
 }

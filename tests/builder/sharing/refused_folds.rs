@@ -160,7 +160,7 @@ pub fn best_stretch(x: In<i32>, total: Total<i32>) {
         sum = 0.max(sum + v);
         best = sum.max(best);
     }
-    total.reduce(Max, best); // another operation
+    total.reduce(Max, best); // depends on other elements
 }
 
 #[kernel]

@@ -54,7 +54,7 @@ pub fn product_of_sums(x: In<f32>, total: Total<f32>) {
 #[kernel]
 pub fn product_of_complements(x: In<f32>, total: Total<f32>) {
     let product: f32 = x.into_iter().product();
-    total.reduce(Product, 1.0 - product); // another operation
+    total.reduce(Product, 1.0 - product); // Reduce first
 }
 
 #[kernel]
@@ -106,4 +106,117 @@ pub fn optional_greatest_or_zero(x: In<f32>, total: Total<f32>) {
 pub fn optional_sum_without_the_first(x: In<f32>, total: Total<f32>) {
     let sum = x.into_iter().fold(None, |sum, v| Some(sum.map_or(0.0, |sum: f32| sum + v))); // `.own_part()`
     total.reduce(Sum, sum.unwrap_or(0.0));
+}
+
+// Sums that may wrap, and functions of a part.
+
+#[kernel]
+pub fn words_that_wrap(x: In<u32>, total: Total<u64>) {
+    let sum = x.into_iter().fold(0, u32::wrapping_add);
+    total.reduce(Sum, sum.into()); // in the type that is reduced
+}
+
+#[kernel]
+pub fn bins_that_wrap(x: In<u32>, counts: Tally<u32>) {
+    let mut bins = [0_u8; 40];
+    x.for_each(|v| bins[v as usize % 40] += 1);
+    counts.atomic(0).fetch_add(bins[3].into(), Relaxed); // in the type that is reduced
+}
+
+#[kernel]
+pub fn remainders_of_sums(x: In<u32>, total: Total<u32>) {
+    let sum: u32 = x.into_iter().sum();
+    total.reduce(Sum, sum % 1009); // Reduce first
+}
+
+#[kernel]
+pub fn product_of_sines(x: In<f32>, total: Total<f32>) {
+    let sum: f32 = x.into_iter().sum();
+    total.reduce(Product, sum.sin()); // another operation
+}
+
+#[kernel]
+pub fn greatest_times_any_sign(x: In<f32>, factor: f32, total: Total<f32>) {
+    let most = x.into_iter().fold(0.0, f32::max);
+    total.reduce(Max, most * factor); // Reduce first
+}
+
+#[kernel]
+pub fn low_byte_of_the_greatest(x: In<u32>, total: Total<u8>) {
+    let most = x.into_iter().fold(0, u32::max);
+    total.reduce(Max, most as u8); // Reduce first
+}
+
+// Arrays.
+
+#[kernel]
+pub fn last_of_each_bin(x: In<u32>, total: Total<[u32; 4]>) {
+    let mut last = [0; 4];
+    x.for_each(|v| last[v as usize % 4] = v);
+    total.reduce(Max, last); // another operation
+}
+
+#[kernel]
+pub fn the_wrong_field(x: In<u32>, total: Total<u32>) {
+    let mut groups = [(0, 0); 40];
+    for v in x {
+        let (sum, most) = &mut groups[v as usize % 40];
+        (*sum, *most) = (*sum + v, v.max(*most));
+    }
+    total.reduce(Sum, groups[3].1); // another operation
+}
+
+#[kernel]
+pub fn a_pair_of_two_kinds(x: In<u32>, total: Total<[u32; 2]>) {
+    let pair = x.into_iter().fold([0, 0], |[sum, most], v| [sum + v, v.max(most)]);
+    total.reduce(Sum, pair); // another operation
+}
+
+// State that other state decides.
+
+#[kernel]
+pub fn distinct_values(x: In<u8>, total: Total<u32>) {
+    let (mut is_seen, mut count) = ([false; 256], 0);
+    for v in x {
+        count += u32::from(!is_seen[usize::from(v)]);
+        is_seen[usize::from(v)] = true;
+    }
+    total.reduce(Sum, count); // depends on other elements
+}
+
+#[kernel]
+pub fn second_greatest(x: In<u32>, total: Total<u32>) {
+    let (_, second) = x.into_iter().fold((0, 0), |(a, b): (u32, u32), v| (a.max(v), b.max(a.min(v))));
+    total.reduce(Max, second); // depends on other elements
+}
+
+// Choices.
+
+#[kernel]
+pub fn least_of_the_greatest_below(x: In<f32>, cap: f32, total: Total<f32>) {
+    let most = x.into_iter().fold(0.0, |most, v| if v > most && v < cap { v } else { most });
+    total.reduce(Min, most); // another operation
+}
+
+#[kernel]
+pub fn greatest_by_magnitude(x: In<f32>, total: Total<f32>) {
+    let peak = x.into_iter().fold(0.0, |peak: f32, v| if v.abs() > peak.abs() { v } else { peak });
+    total.reduce(Max, peak); // another operation
+}
+
+#[kernel]
+pub fn last_of_the_greatest(x: In<u32>, total: Total<Found<u32>>) {
+    let best = x.enumerate().into_iter().max_by_key(|&(_, v)| v);
+    total.reduce(ArgMax, Found::from(best.unwrap_or((0, 0)))); // where the best values tie
+}
+
+#[kernel]
+pub fn first_in_a_thread_and_last_of_all(x: In<u32>, total: Total<u64>) {
+    let (mut most, mut at) = (0, 0);
+    for (i, v) in x.enumerate() {
+        if v > most {
+            (most, at) = (v, i as u32);
+        }
+    }
+    total.reduce(Max, u64::from(most) << 32 | u64::from(at)); // where the best values tie
 }

@@ -17,6 +17,7 @@ crate::cases! {
     a_tie_has_one_winner,
     the_first_extreme_of_a_row_wins_and_nan_never_does,
     the_first_extreme_of_a_buffer_wins,
+    a_loop_finds_the_first_of_the_greatest_or_its_launch_is_refused,
     loops_that_the_builder_accepts_give_the_plain_result,
 }
 
@@ -188,6 +189,20 @@ fn the_first_extreme_of_a_buffer_wins(device: &Device) -> Result<()> {
             "{len} values"
         );
     }
+    Ok(())
+}
+
+fn a_loop_finds_the_first_of_the_greatest_or_its_launch_is_refused(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    let values = random(5000, |random| random.u32(1..200));
+    let first = values.iter().position(|&x| x == 199).map(|at| (at, 199));
+    let (x, mut peak) = (stream.upload(&values)?, stream.zeros(1)?);
+    for (grid, block) in [(1, 32), (1, 33), (5, 7), (3, 64), (40, 1)] {
+        stream.launch(peak_by_loop(&x, &mut peak).grid(grid).block(block))?;
+        assert_eq!(stream.download(&peak)?[0].get(), first, "{grid} x {block}");
+    }
+    let few = stream.launch(peak_by_loop(&x, &mut peak).grid(1).block(31));
+    assert!(matches!(few, Err(Error::WrongBlock { .. })), "{few:?}");
     Ok(())
 }
 

@@ -325,10 +325,7 @@ fn reduce_row<S: OfTeam, C: Chain<S, Item: Pod>>(chain: C, op: impl Op<C::Item>)
         chain,
         op,
         #[inline(always)]
-        |own, value| {
-            model::result(value, Level::Columns);
-            op.combine(own, value)
-        },
+        |own, value| model::accumulate(op, own, value, Level::Columns),
     )
 }
 

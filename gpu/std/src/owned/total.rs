@@ -123,8 +123,7 @@ impl<T: Pod, O: Op<T>, S: Share> Sink<T, S> for Reduction<'_, T, O> {
     unsafe fn put<const N: usize>(&mut self, _: Run<N>, values: [T; N]) {
         if S::is_leader() {
             unroll(N, |at| {
-                model::result(values[at], S::LEVEL);
-                self.value = self.op.combine(self.value, values[at])
+                self.value = model::accumulate(self.op, self.value, values[at], S::LEVEL);
             });
         }
     }

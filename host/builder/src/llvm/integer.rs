@@ -64,7 +64,11 @@ impl<'m> Operand<'m> {
         };
         let inputs = source.inputs();
         let of = |at: usize| inputs[at].bits_within(steps - 1);
-        let mask = |at: usize| inputs[at].signed().map_or_else(|| of(at), |x| u128::BITS - x.leading_zeros());
+        let mask = |at: usize| {
+            inputs[at]
+                .signed()
+                .map_or_else(|| of(at), |x| u128::BITS - x.leading_zeros())
+        };
         let shift = || inputs[1].constant().map(|bits| bits as u32);
         let needed = match source.integer_op() {
             Some(IntegerOp::Extend(_) | IntegerOp::Truncate | IntegerOp::Freeze) => of(0),

@@ -97,6 +97,18 @@ pub fn extremes(x: In<f32>, least: Total<Found<f32>>, greatest: Total<Found<f32>
     found.store((least.by(ArgMin), greatest.by(ArgMax)));
 }
 
+/// The first of the greatest, by a loop.
+#[kernel]
+pub fn peak_by_loop(x: In<u32>, peak: Total<Found<u32>>) {
+    let (mut most, mut at) = (0, 0);
+    for (i, x) in x.enumerate() {
+        if x > most {
+            (most, at) = (x, i);
+        }
+    }
+    peak.reduce(ArgMax, Found::from((at, most)));
+}
+
 /// CUDA's usual guard, which a chain does not need.
 #[kernel]
 pub fn guarded_increment(x: In<u32>, out: Out<u32>) {

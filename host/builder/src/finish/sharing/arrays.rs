@@ -147,7 +147,12 @@ impl Analysis<'_, '_> {
 
     fn extent(&self, access: usize) -> Option<Extent> {
         let instruction = self.body.nodes[access].instruction;
-        let bytes = match instruction.memory_access()?.value.unwrap_or(instruction.as_operand()).ty() {
+        let bytes = match instruction
+            .memory_access()?
+            .value
+            .unwrap_or(instruction.as_operand())
+            .ty()
+        {
             Type::Integer(bits) => bits.div_ceil(8) as usize,
             Type::F32 => 4,
             Type::F64 => 8,
@@ -155,16 +160,33 @@ impl Analysis<'_, '_> {
         };
         let (first, mut stride, mut span) = (self.place(access)?, 0, 0_usize);
         let mut address = instruction.memory_access()?.address.instruction()?;
-        while address.flow() != Flow::Alloca && !address.is_call() {
+        while address.flow() == Flow::Offset {
             let (step, index) = address.indexing()?;
             if index.constant().is_none() {
-                let count = 1_usize.checked_shl(index.significant_bits()).unwrap_or(usize::MAX);
-                (stride, span) = (gcd(stride, step), span.saturating_add(step.saturating_mul(count - 1)));
+                let count = 1_usize
+                    .checked_shl(index.significant_bits())
+                    .unwrap_or(usize::MAX);
+                (stride, span) = (
+                    gcd(stride, step),
+                    span.saturating_add(step.saturating_mul(count - 1)),
+                );
             }
             address = address.inputs()[0].instruction()?;
         }
+        // A pointer that steps through the elements has no one place.
+        if address.inputs().iter().any(|base| {
+            base.instruction()
+                .is_some_and(|each| each.flow() == Flow::Offset)
+        }) {
+            return None;
+        }
         let end = first.saturating_add(span).saturating_add(bytes);
-        Some(Extent { first, bytes, stride, end })
+        Some(Extent {
+            first,
+            bytes,
+            stride,
+            end,
+        })
     }
 
     /// Whether every thread starts an array from zeros.

@@ -156,6 +156,11 @@ impl Node<'_> {
         self.is(Marker::Element) || self.is(Marker::Output)
     }
 
+    /// Whether it calls a symbol that the builder supplies, such as the heap's.
+    pub fn calls_the_library(&self) -> bool {
+        (self.instruction.callee_name()).is_some_and(|name| name.starts_with("__warpsmith_"))
+    }
+
     pub fn is_truth(&self) -> bool {
         self.instruction.result_type() == Type::Integer(1)
     }

@@ -52,12 +52,7 @@ fn weight(node: &Node<'_>) -> usize {
     match node.action {
         Action::Plain(Flow::Phi | Flow::Move | Flow::Resize | Flow::Alloca) => 0,
         Action::Marker(_) | Action::Hint => 0,
-        Action::Call
-            if (node.instruction.callee_name())
-                .is_some_and(|name| name.starts_with("__warpsmith_")) =>
-        {
-            0
-        }
+        Action::Call if node.calls_the_library() => 0,
         Action::Call => CALL,
         _ => 1,
     }

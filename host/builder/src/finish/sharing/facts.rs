@@ -23,6 +23,10 @@ impl Analysis<'_, '_> {
     pub fn add_facts(&self, facts: &mut Facts) {
         let body = self.body;
         facts.is_heavy |= self.is_heavy();
+        for walk in self.of_level(Level::Elements).filter(|walk| !walk.is_own) {
+            let picks = |at: usize| self.is_pick(walk, at) && !self.is_folded(walk, at);
+            facts.needs_rising_indices |= self.state(walk).any(picks);
+        }
         let outputs = body.markers(Marker::Output).zip(0..u64::BITS);
         for (_, bit) in outputs.filter(|&(output, _)| self.overwrites(output)) {
             facts.overwrites |= 1 << bit;

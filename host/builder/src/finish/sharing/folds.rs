@@ -1,5 +1,7 @@
 //! Tells by which kind of operation a loop gives a variable its next value.
 
+use warpsmith_abi::model::Operation;
+
 use super::arithmetic::Series;
 use super::body::{Action, Node};
 use super::control::Set;
@@ -148,8 +150,11 @@ impl Analysis<'_, '_> {
             return Fold::Weighted;
         }
         let (cycle, own) = (self.updates(walk, variable), self.values_of(walk, variable));
-        let steps =
-            Vec::from_iter((cycle.iter().map(|&at| &nodes[at])).filter(|n| !n.is_passive()));
+        // LLVM writes `flag & u32::from(test)` as a choice between 0 and `flag & 1`.
+        let is_lowest_bit =
+            |node: &Node<'_>| node.merges_by() == Some(Operation::And) && node.constant(1) == 1;
+        let steps = cycle.iter().map(|&at| &nodes[at]);
+        let steps = Vec::from_iter(steps.filter(|node| !node.is_passive() && !is_lowest_bit(node)));
         let has = |series: Series| {
             steps
                 .iter()
@@ -184,8 +189,7 @@ impl Analysis<'_, '_> {
             } else {
                 Fold::Pick
             }
-        } else if steps.iter().all(|node| merges(node))
-        {
+        } else if steps.iter().all(|node| merges(node)) {
             Fold::Extreme
         } else if !steps.iter().all(|node| is_arithmetic(node)) {
             Fold::Unknown

@@ -18,7 +18,12 @@ const HEADROOM: u32 = 31;
 
 impl Analysis<'_, '_> {
     /// What a variable holds after the loop. There is no answer for one that other rules judge.
-    pub(super) fn part_in_variable(&self, walk: &Walk, variable: usize, fold: Fold) -> Option<Part> {
+    pub(super) fn part_in_variable(
+        &self,
+        walk: &Walk,
+        variable: usize,
+        fold: Fold,
+    ) -> Option<Part> {
         let cycle = self.updates(walk, variable);
         let own = self.values_of(walk, variable);
         let tests_itself = |node: &Node<'_>| {
@@ -27,10 +32,21 @@ impl Analysis<'_, '_> {
             node.action == Action::Plain(Flow::Select) && node.operand(0).is_some_and(is_test)
         };
         let made = match fold {
-            Fold::Flag | Fold::Weighted => return None,
-            Fold::Pick => return self.part_in_pick(walk, variable),
+            _ if self.is_pick(walk, variable) => self.part_in_pick(walk, variable),
+            // The index that breaks a tie leaves the value as it was.
+            _ if self
+                .deciders(walk, variable)
+                .iter()
+                .any(|&at| !self.is_pick(walk, at)) =>
+            {
+                None
+            }
+            Fold::Flag | Fold::Pick | Fold::Weighted => return None,
             _ if self.is_packed(walk, variable) => {
-                let steps = cycle.iter().copied().filter(|&at| !self.body.nodes[at].moves_bits(&cycle));
+                let steps = cycle
+                    .iter()
+                    .copied()
+                    .filter(|&at| !self.body.nodes[at].moves_bits(&cycle));
                 self.part_by_steps(&steps.collect(), &cycle)
             }
             Fold::Sum | Fold::Product
@@ -49,6 +65,45 @@ impl Analysis<'_, '_> {
         Some(made.unwrap_or(Part::Unknown))
     }
 
+    /// The other state that a variable's next value depends on, such as the values that have been seen.
+    pub(super) fn deciders(&self, walk: &Walk, variable: usize) -> Vec<usize> {
+        let errors = self.rounding_errors(walk);
+        let decides = |&other: &usize| {
+            let is_array = other >= self.body.nodes.len();
+            let users = self
+                .graph
+                .users(other)
+                .filter(|&at| self.is_inside(walk, at));
+            other != variable
+                && !errors.contains(&other)
+                && (is_array
+                    || (self.fold(walk, other) != Fold::Flag
+                        && !self.in_one_product(walk, other).contains(&variable)))
+                && self.decided_by(walk, users).contains(&variable)
+        };
+        match walk.carried.contains(&variable) {
+            true => self.state(walk).filter(decides).collect(),
+            false => Vec::new(),
+        }
+    }
+
+    /// Whether a variable is only set beside the best value so far, as its index is.
+    pub(super) fn is_pick(&self, walk: &Walk, variable: usize) -> bool {
+        let is_chosen = |at: usize| self.body.nodes[at].is_passive();
+        let is_of_key =
+            |&key: &usize| self.is_inside(walk, key) && self.fold(walk, key) == Fold::Extreme;
+        let is_set = || match self.fold(walk, variable) {
+            Fold::Pick => true,
+            // It breaks ties by comparing indices.
+            Fold::Extreme => {
+                self.positions(walk).contains(&variable)
+                    && self.updates(walk, variable).into_iter().all(is_chosen)
+            }
+            _ => false,
+        };
+        self.deciders(walk, variable).iter().any(is_of_key) && is_set()
+    }
+
     /// Whether a variable is a small array, which LLVM keeps in one integer.
     pub(super) fn is_packed(&self, walk: &Walk, variable: usize) -> bool {
         let cycle = self.updates(walk, variable);
@@ -64,11 +119,16 @@ impl Analysis<'_, '_> {
             let inputs = step.operands.iter().zip(step.instruction.inputs());
             let terms = inputs.filter(|(at, _)| at.is_none_or(|at| !old.contains(&at)));
             let bits = terms.map(|(_, term)| term.significant_bits()).max();
-            step.width().is_some_and(|width| bits.unwrap_or(width) + HEADROOM > width)
+            step.width()
+                .is_some_and(|width| bits.unwrap_or(width) + HEADROOM > width)
         };
         Some(match operation {
             Operation::Sum if steps.iter().any(may_wrap) => Part::Wrapping(operation),
-            Operation::Product if steps.iter().any(|step| step.instruction.integer_op() == Some(IntegerOp::Mul)) => {
+            Operation::Product
+                if steps
+                    .iter()
+                    .any(|step| step.instruction.integer_op() == Some(IntegerOp::Mul)) =>
+            {
                 Part::Wrapping(operation)
             }
             _ => Part::By(operation),
@@ -104,7 +164,16 @@ impl Analysis<'_, '_> {
             let is_new = |&at: &usize| !old.contains(&at) && self.is_inside(walk, at);
             let is_chosen = node.is_passive() || node.action == Action::Plain(Flow::Store);
             let new = values.iter().flatten().copied().filter(is_new);
-            all.extend(new.map(|new| (Candidates { old: old.clone(), new, end }, is_chosen)));
+            all.extend(new.map(|new| {
+                (
+                    Candidates {
+                        old: old.clone(),
+                        new,
+                        end,
+                    },
+                    is_chosen,
+                )
+            }));
         }
         all
     }
@@ -115,44 +184,43 @@ impl Analysis<'_, '_> {
         let nodes = old.iter().map(|&at| &self.body.nodes[at]);
         let steps = Vec::from_iter(nodes.filter(|node| !node.is_passive() && !is_load(node)));
         let candidates = self.candidates(walk, old, end);
-        // The second greatest takes in the greatest so far.
-        if candidates.iter().any(|(each, _)| walk.carried.contains(&each.new)) {
-            return None;
-        }
         // An `Option` takes its first element as it is.
         let is_first = !steps.is_empty() && self.is_payload(end);
-        let chosen = candidates.iter().filter(|&&(_, is_chosen)| is_chosen && !is_first);
+        let chosen = candidates
+            .iter()
+            .filter(|&&(_, is_chosen)| is_chosen && !is_first);
         let by_choice = chosen.map(|(each, _)| self.order_of_choice(walk, each));
         let operation = only(steps.iter().map(|step| step.merges_by()).chain(by_choice))?;
-        let all_are = |test: &dyn Fn(usize) -> bool| {
-            !candidates.is_empty() && candidates.iter().all(|(each, _)| test(each.new))
-        };
-        Some(match operation {
-            Operation::Or if all_are(&|at| self.is_bit_of_index(walk, at)) => Part::Disjoint,
-            _ if !steps.is_empty() && all_are(&|at| self.is_bit(at)) => Part::Verdict {
+        let takes_bits =
+            !candidates.is_empty() && candidates.iter().all(|(each, _)| self.is_bit(each.new));
+        Some(match takes_bits && !steps.is_empty() {
+            true => Part::Verdict {
                 rises: matches!(operation, Operation::Max | Operation::Or),
             },
-            _ => Part::By(operation),
+            false => Part::By(operation),
         })
     }
 
     /// What a variable holds that is set beside the best value so far. Where values tie, an index is the
     /// least or the greatest of theirs, since a thread's indices rise. Of anything else nothing is known.
     fn part_in_pick(&self, walk: &Walk, pick: usize) -> Option<Part> {
-        if !self.decided_by_state(walk).contains(&pick) {
-            return None;
-        }
         let candidates = |variable: usize| {
             let all = self.candidates(walk, &self.updates(walk, variable), variable);
             all.into_iter().map(|(each, _)| each)
         };
-        let is_key = |&at: &usize| self.is_inside(walk, at) && self.fold(walk, at) == Fold::Extreme;
-        let keys = Vec::from_iter(self.state(walk).filter(is_key).flat_map(candidates));
+        let keys = self.deciders(walk, pick).into_iter();
+        let keys = Vec::from_iter(
+            keys.filter(|&at| self.is_inside(walk, at))
+                .flat_map(candidates),
+        );
         let rises = candidates(pick).map(|index| {
             (self.is_index(walk, index.new))
                 .then(|| keys.iter().all(|key| self.takes_ties(walk, key, &index)))
         });
-        Some(only(rises).map_or(Part::Unknown, |rises| Part::Index { rises, has_key: false }))
+        only(rises).map(|rises| Part::Index {
+            rises,
+            has_key: false,
+        })
     }
 
     /// Whether a value is the element's index, or that plus something from outside the loop.
@@ -162,22 +230,6 @@ impl Analysis<'_, '_> {
         walk.indices.contains(&at)
             || ((node.converts() || node.action == Action::Plain(Flow::Add))
                 && inputs.all(|at| self.is_index(walk, at)))
-    }
-
-    /// Whether a value has no bit but the one that the element's index numbers, which no other element has.
-    fn is_bit_of_index(&self, walk: &Walk, at: usize) -> bool {
-        let node = &self.body.nodes[at];
-        let is_zero_or_own = |position: usize| match node.operand(position) {
-            Some(at) => self.is_bit_of_index(walk, at),
-            None => node.instruction.inputs()[position].constant() == Some(0),
-        };
-        match node.instruction.integer_op() {
-            Some(IntegerOp::Shl) => {
-                node.instruction.inputs()[0].significant_bits() == 1
-                    && node.operand(1).is_some_and(|at| self.is_index(walk, at))
-            }
-            _ => node.action == Action::Plain(Flow::Select) && (1..3).all(is_zero_or_own),
-        }
     }
 
     /// Whether a value is 0 or else one other, so that merging its bits is the same as comparing it.
@@ -203,7 +255,9 @@ impl Analysis<'_, '_> {
     /// What a node in the loop makes of the elements of an array that it writes.
     pub(super) fn part_in_array(&self, walk: &Walk, array: usize, store: usize) -> Option<Part> {
         let (nodes, node) = (&self.body.nodes, &self.body.nodes[store]);
-        if node.action != Action::Plain(Flow::Store) {
+        if node.action != Action::Plain(Flow::Store)
+            || !self.deciders(walk, self.graph.contents(array)).is_empty()
+        {
             return None;
         }
         let is_old = |&at: &usize| {
@@ -213,15 +267,23 @@ impl Analysis<'_, '_> {
         let loads = Set::from_iter(walk.nodes(self.body).filter(is_old));
         let Some(value) = node.operand(0) else {
             let rises = node.instruction.inputs()[0].number()? != 0.0;
-            return (!rises || self.starts_from_zeros(walk, array)).then_some(Part::Verdict { rises });
+            return (!rises || self.starts_from_zeros(walk, array))
+                .then_some(Part::Verdict { rises });
         };
-        let is_number = |at: usize| self.is(at, |node| !node.is_truth() && !self.rounds_in_software(node));
+        let is_number = |at: usize| {
+            self.is(at, |node| {
+                !node.is_truth() && !self.rounds_in_software(node)
+            })
+        };
         let onward = self.in_iteration(walk, loads.clone());
         let mut old = closure(Some(value).filter(|at| onward.contains(at)), |to| {
-            nodes[to].inputs().filter(|&at| onward.contains(&at) && is_number(at))
+            nodes[to]
+                .inputs()
+                .filter(|&at| onward.contains(&at) && is_number(at))
         });
         old.extend(&loads);
-        let is_chosen = (self.candidates(walk, &old, store).iter()).any(|&(_, is_chosen)| is_chosen);
+        let is_chosen =
+            (self.candidates(walk, &old, store).iter()).any(|&(_, is_chosen)| is_chosen);
         match is_chosen || old.iter().any(|&at| nodes[at].merges_by().is_some()) {
             true => self.extreme(walk, &old, store),
             false => self.part_by_steps(&(&old - &loads), &old),

@@ -76,7 +76,7 @@ impl Memory {
             | Action::Marker(Marker::Output | Marker::Element | Marker::Keep) => {
                 result.insert(at);
             }
-            Action::Marker(Marker::Combine) => reads = operand(0),
+            Action::Marker(Marker::Combine | Marker::Folded) => reads = operand(0),
             Action::Marker(_) => {}
             Action::Plain(Flow::Load { .. }) => {
                 reads = operand(0);

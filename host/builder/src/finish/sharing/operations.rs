@@ -2,7 +2,7 @@
 //!
 //! A user's own operation is taken at its word, as is a loop of compare-and-swaps.
 
-use warpsmith_abi::model::Operation;
+use warpsmith_abi::model::{Marker, Operation};
 
 use super::arithmetic::Series;
 use super::body::{Action, Node};
@@ -28,8 +28,6 @@ pub enum Part {
     Verdict {
         rises: bool,
     },
-    /// Bits that no other part has.
-    Disjoint,
     /// The index of the best value. Of those that tie, the loop keeps the one that makes this greater, or else
     /// less. It may have been packed with that value, or chosen by it.
     Index {
@@ -43,13 +41,12 @@ pub enum Part {
 
 impl Part {
     fn suits(self, operation: Operation) -> bool {
-        use Operation::{And, ArgMax, ArgMin, Max, Min, Or, Own, Product, Sum, Xor};
+        use Operation::{And, ArgMax, ArgMin, Max, Min, Or, Own, Product};
         match (self, operation) {
             (_, Own) | (Self::By(Min), ArgMin) | (Self::By(Max), ArgMax) => true,
             (Self::By(own) | Self::Wrapping(own), _) => own == operation,
             (Self::Verdict { rises: true }, Max | Or)
             | (Self::Verdict { rises: false }, Min | And | Product)
-            | (Self::Disjoint, Or | Sum | Xor)
             | (Self::Complex, Product) => true,
             // A `Found` inverts its index, and the greatest then wins.
             (Self::Index { rises, .. }, ArgMin | ArgMax) => rises,
@@ -68,7 +65,10 @@ impl Part {
             (Some(false), Self::By(And)) => Self::By(Or),
             (Some(false), Self::By(Or)) => Self::By(And),
             (Some(false), Self::Verdict { rises }) => Self::Verdict { rises: !rises },
-            (Some(false), Self::Index { rises, has_key }) => Self::Index { rises: !rises, has_key },
+            (Some(false), Self::Index { rises, has_key }) => Self::Index {
+                rises: !rises,
+                has_key,
+            },
             _ => Self::Unknown,
         }
     }
@@ -106,25 +106,60 @@ impl Analysis<'_, '_> {
         let (errors, positions) = (self.rounding_errors(walk), self.positions(walk));
         let mut origins = Vec::new();
         // What compensated summation keeps beside a sum is a term of that sum.
-        for &(at, fold) in folds.iter().filter(|(at, _)| !errors.contains(at)) {
+        let is_judged = |at: usize| !errors.contains(&at) && !self.is_folded(walk, at);
+        for &(at, fold) in folds.iter().filter(|&&(at, _)| is_judged(at)) {
             let may_narrow = self.is_packed(walk, at) || positions.contains(&at);
             let part = self.part_in_variable(walk, at, fold);
-            origins.extend(part.map(|part| Origin { at, part, may_narrow }));
+            origins.extend(part.map(|part| Origin {
+                at,
+                part,
+                may_narrow,
+            }));
         }
-        for array in self.carried_arrays(walk) {
+        for array in self
+            .carried_arrays(walk)
+            .filter(|&at| is_judged(self.graph.contents(at)))
+        {
             let stores = walk.nodes(self.body);
             for store in stores.filter(|&at| self.memory.writes[at].contains(&array)) {
-                let part = self.part_in_array(walk, array, store).unwrap_or(Part::Unknown);
+                let part = self
+                    .part_in_array(walk, array, store)
+                    .unwrap_or(Part::Unknown);
                 let readers = self.graph.users(self.graph.contents(array));
-                let readers = readers.filter(|&at| !self.is_inside(walk, at) && self.may_overlap(store, at));
-                origins.extend(readers.map(|at| Origin { at, part, may_narrow: true }));
+                let readers =
+                    readers.filter(|&at| !self.is_inside(walk, at) && self.may_overlap(store, at));
+                origins.extend(readers.map(|at| Origin {
+                    at,
+                    part,
+                    may_narrow: true,
+                }));
             }
         }
         for at in self.body.find(|node| !node.is_truth()) {
-            let part = self.verdict_of_empty(walk, at).map(|is_set| Part::Verdict { rises: !is_set });
-            origins.extend(part.map(|part| Origin { at, part, may_narrow: true }));
+            let part = self
+                .verdict_of_empty(walk, at)
+                .map(|is_set| Part::Verdict { rises: !is_set });
+            origins.extend(part.map(|part| Origin {
+                at,
+                part,
+                may_narrow: true,
+            }));
         }
-        origins.iter().try_for_each(|origin| self.check_part(walk, origin))
+        origins
+            .iter()
+            .try_for_each(|origin| self.check_part(walk, origin))
+    }
+
+    /// Whether a variable is the part of a chain's own reduction, which suits that whatever its steps look like.
+    pub(super) fn is_folded(&self, walk: &Walk, variable: usize) -> bool {
+        let ends =
+            |at: usize| at != variable && at < self.body.nodes.len() && !self.is_inside(walk, at);
+        let is_marker =
+            |&at: &usize| self.is_inside(walk, at) && self.body.nodes[at].is(Marker::Folded);
+        self.graph
+            .spread([variable], By::Data, ends)
+            .iter()
+            .any(is_marker)
     }
 
     /// What a part is once a node after the loop has worked on `input`, which holds it.
@@ -157,8 +192,19 @@ impl Analysis<'_, '_> {
             Part::By(Product) | Part::Wrapping(Product) | Part::Complex => {
                 has_term(Series::Product) || node.action == Action::Plain(Flow::Or)
             }
-            Part::By(Xor) | Part::Disjoint => moves_bits || node.action == Action::Plain(Flow::Or),
-            Part::By(And | Or) if !node.is_xor() => moves_bits || matches!(node.merges_by(), Some(And | Or)),
+            Part::By(Xor) => moves_bits || node.action == Action::Plain(Flow::Or),
+            Part::By(And | Or) if !node.is_xor() => {
+                moves_bits || matches!(node.merges_by(), Some(And | Or))
+            }
+            // These have no bits but the low ones that it inverts.
+            Part::Verdict { .. } | Part::Index { .. } if node.is_xor() => {
+                let is_mask = node.constant(1).trailing_ones() == node.constant(1).count_ones();
+                return part.ordered((is_mask && node.operand(1).is_none()).then_some(false));
+            }
+            // LLVM inverts an index only after it has put the key above it.
+            Part::By(Min | Max) if node.is_xor() && self.does(input, Action::Plain(Flow::Or)) => {
+                node.constant(1) == u32::MAX as usize && node.width() == Some(u64::BITS)
+            }
             Part::Widened | Part::Unknown => true,
             _ => return part.ordered(keeps_order(node, input)),
         };
@@ -173,7 +219,10 @@ impl Analysis<'_, '_> {
             let Some(node) = nodes.get(to).filter(|_| !self.is_inside(walk, to)) else {
                 return part;
             };
-            let joins = matches!(node.action, Action::Plain(Flow::Or | Flow::Add | Flow::Select | Flow::Phi));
+            let joins = matches!(
+                node.action,
+                Action::Plain(Flow::Or | Flow::Add | Flow::Select | Flow::Phi)
+            );
             match self.after(part, node, from, origin.may_narrow) {
                 Part::Index { rises, has_key } => Part::Index {
                     rises,
@@ -183,10 +232,15 @@ impl Analysis<'_, '_> {
             }
         };
         let onward = |(from, part): (usize, Part)| {
-            let users = (self.graph.users(from)).filter(move |_| !self.ends_number(from));
+            // To free a `Vec` changes none of its fields.
+            let ends = self.ends_number(from) || self.is(from, Node::calls_the_library);
+            let users = (self.graph.users(from)).filter(move |_| !ends);
             users.map(move |to| (to, step(part, from, to)))
         };
-        let informed = self.after_reduction_of([origin.at]);
+        // A count of the greatest value is written for parts if it is set against the whole's greatest.
+        let deciders = self.deciders(walk, origin.at).into_iter();
+        let deciders = deciders.filter(|_| !self.is_pick(walk, origin.at));
+        let informed = self.after_reduction_of(deciders.chain([origin.at]));
         let is_of_floats = self.is(origin.at, Node::is_float)
             && matches!(origin.part, Part::By(Operation::Min | Operation::Max));
         let is_wrong = |&(at, part): &(usize, Part)| {
@@ -200,14 +254,23 @@ impl Analysis<'_, '_> {
                 || informed.contains(&at)
                 || walk.is_common_to(&nodes[at]))
         };
-        let Some((at, part)) = closure([(origin.at, origin.part)], onward).into_iter().find(is_wrong) else {
+        let Some((at, part)) = closure([(origin.at, origin.part)], onward)
+            .into_iter()
+            .find(is_wrong)
+        else {
             return Ok(());
         };
-        let is_pick = walk.carried.contains(&origin.at) && self.fold(walk, origin.at) == Fold::Pick;
         let problem = match part {
-            _ if is_pick => Problem::Tied,
+            _ if self.is_pick(walk, origin.at) => Problem::Tied,
             Part::Widened => Problem::Widened,
-            Part::Unknown if origin.part != Part::Unknown => Problem::NotLinear,
+            Part::Unknown if !self.deciders(walk, origin.at).is_empty() => Problem::Partial,
+            Part::Unknown
+                if self
+                    .operation(at)
+                    .is_some_and(|each| origin.part.suits(each)) =>
+            {
+                Problem::NotLinear
+            }
             _ => Problem::OtherOperation,
         };
         walk.refuse([at].into_iter(), problem)
@@ -221,7 +284,9 @@ impl Analysis<'_, '_> {
             node.action == Action::Plain(Flow::Remainder)
                 || node.instruction.integer_op() == Some(IntegerOp::Truncate)
         };
-        let has = |test: &dyn Fn(&Node<'_>) -> bool| self.graph.users(dividend).any(|at| self.is(at, test));
+        let has = |test: &dyn Fn(&Node<'_>) -> bool| {
+            self.graph.users(dividend).any(|at| self.is(at, test))
+        };
         (is_quotient(node) && has(&is_rest)) || (is_rest(node) && has(&is_quotient))
     }
 }

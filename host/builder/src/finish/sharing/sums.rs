@@ -167,7 +167,10 @@ impl Analysis<'_, '_> {
     /// A first value, or a term from outside the loop, would go into every part.
     pub(super) fn check_terms(&self, walk: &Walk) -> Outcome {
         for series in [Series::Sum, Series::Product] {
-            for variable in self.accumulators(walk, series) {
+            // The first value of a small array is that of all its elements together.
+            let is_array = |at: usize| self.is_folded(walk, at) && self.is_packed(walk, at);
+            let variables = self.accumulators(walk, series).into_iter();
+            for variable in variables.filter(|&at| !is_array(at)) {
                 // A term that depends on the variable makes it some other fold, such as a sum of exponentials,
                 // whose identity only its author knows.
                 let own = self.values_of(walk, variable);

@@ -52,7 +52,8 @@ impl Analysis<'_, '_> {
             let any = answers.contains(&true);
             (!any || !answers.contains(&false)).then_some(any)
         };
-        let ever = |order| (samples.iter()).try_fold(false, |any, &new| Some(any | takes(new, order)?));
+        let ever =
+            |order| (samples.iter()).try_fold(false, |any, &new| Some(any | takes(new, order)?));
         match (ever(Ordering::Greater)?, ever(Ordering::Less)?) {
             (true, false) => Some(Operation::Max),
             (false, true) => Some(Operation::Min),
@@ -72,15 +73,23 @@ impl Analysis<'_, '_> {
     fn aliases(&self, of: impl IntoIterator<Item = usize>) -> Set {
         let nodes = &self.body.nodes;
         let converts = |at: usize| self.is(at, |node| node.converts() && !node.truncates());
-        let origins = closure(of, |at| nodes[at].operand(0).filter(|_| self.is(at, Node::converts)));
-        closure(origins, |at| self.graph.users(at).filter(|&at| converts(at)))
+        let origins = closure(of, |at| {
+            nodes[at].operand(0).filter(|_| self.is(at, Node::converts))
+        });
+        closure(origins, |at| {
+            self.graph.users(at).filter(|&at| converts(at))
+        })
     }
 
     fn samples(&self, choice: &Candidates) -> Vec<f64> {
         let aliases = self.aliases(choice.old.iter().copied().chain([choice.new]));
         let widths = aliases.iter().filter_map(|&at| self.body.nodes[at].width());
         match widths.min() {
-            Some(bits) => Vec::from_iter(INTEGERS.into_iter().filter(|&x| x.log2() < f64::from(bits - 1))),
+            Some(bits) => Vec::from_iter(
+                INTEGERS
+                    .into_iter()
+                    .filter(|&x| x.log2() < f64::from(bits - 1)),
+            ),
             None => FLOATS.into(),
         }
     }
@@ -129,18 +138,23 @@ impl Trial<'_> {
     fn chosen(&self, at: usize) -> Vec<usize> {
         let (body, node) = (self.analysis.body, self.node(at));
         if node.action == Action::Plain(Flow::Select) {
-            return self.input(at, 0).map_or(vec![1, 2], |test| vec![2 - test as usize]);
+            return self
+                .input(at, 0)
+                .map_or(vec![1, 2], |test| vec![2 - test as usize]);
         }
         let is_open = |from: usize| {
             self.walk.blocks.contains(&from) && self.may_go(from, node.block) && self.may_run(from)
         };
         let edges = body.incoming(at).enumerate();
-        Vec::from_iter(edges.filter_map(|(position, from)| from.is_some_and(is_open).then_some(position)))
+        Vec::from_iter(
+            edges.filter_map(|(position, from)| from.is_some_and(is_open).then_some(position)),
+        )
     }
 
     fn may_go(&self, from: usize, to: usize) -> bool {
         let body = self.analysis.body;
-        let is_branch = self.node(body.terminator(from)).instruction.input_type() == Type::Integer(1);
+        let is_branch =
+            self.node(body.terminator(from)).instruction.input_type() == Type::Integer(1);
         match body.control.successors[from][..] {
             [taken, other] if is_branch => (self.input(body.terminator(from), 0))
                 .is_none_or(|test| to == if test == 1 { taken } else { other }),
@@ -152,8 +166,9 @@ impl Trial<'_> {
         let predecessors = &self.analysis.body.control.predecessors;
         // Blocks are in reverse postorder, so only a loop's edge leads back.
         let earlier = |to: usize| {
-            (predecessors[to].iter().copied())
-                .filter(move |&from| from < to && self.walk.blocks.contains(&from) && self.may_go(from, to))
+            (predecessors[to].iter().copied()).filter(move |&from| {
+                from < to && self.walk.blocks.contains(&from) && self.may_go(from, to)
+            })
         };
         (self.walk.blocks.first()).is_some_and(|head| closure([block], earlier).contains(head))
     }
@@ -179,7 +194,8 @@ impl Trial<'_> {
             None if self.analysis.is_inside(self.walk, at) => self.compute(at),
             None => None,
         };
-        let bits = bits.map(|bits| bits & u128::MAX >> (u128::BITS - self.node(at).width().unwrap_or(128)));
+        let bits = bits
+            .map(|bits| bits & u128::MAX >> (u128::BITS - self.node(at).width().unwrap_or(128)));
         self.bits.borrow_mut().insert(at, bits);
         bits
     }
@@ -192,12 +208,24 @@ impl Trial<'_> {
         }
         let mut set = Vec::new();
         let is_choice = |&at: &usize| analysis.is_inside(walk, at) && self.node(at).is_passive();
-        let handed = |at: usize| self.node(at).inputs().filter(move |&from| self.node(at).hands_on(from));
+        let handed = |at: usize| {
+            self.node(at)
+                .inputs()
+                .filter(move |&from| self.node(at).hands_on(from))
+        };
         for each in closure([at], |at| handed(at).filter(is_choice)) {
-            let is_entry = |from: Option<usize>| each == at && from.is_some_and(|from| !walk.blocks.contains(&from));
-            let entry = (each == at).then(|| analysis.body.incoming(at).position(is_entry)).flatten();
+            let is_entry = |from: Option<usize>| {
+                each == at && from.is_some_and(|from| !walk.blocks.contains(&from))
+            };
+            let entry = (each == at)
+                .then(|| analysis.body.incoming(at).position(is_entry))
+                .flatten();
             let inputs = self.node(each).instruction.inputs().into_iter().enumerate();
-            set.extend(inputs.filter(|&(position, _)| Some(position) != entry).filter_map(|(_, value)| constant(&value)));
+            set.extend(
+                inputs
+                    .filter(|&(position, _)| Some(position) != entry)
+                    .filter_map(|(_, value)| constant(&value)),
+            );
         }
         only(set.into_iter().map(Some))
     }
@@ -207,7 +235,9 @@ impl Trial<'_> {
         let (node, input) = (self.node(at), |position| self.input(at, position));
         let ty = node.instruction.input_type();
         let signed = |position| match ty {
-            Type::Integer(bits) => Some((input(position)? << (128 - bits)).cast_signed() >> (128 - bits)),
+            Type::Integer(bits) => {
+                Some((input(position)? << (128 - bits)).cast_signed() >> (128 - bits))
+            }
             _ => None,
         };
         let order = |is_signed| match is_signed {
@@ -227,7 +257,9 @@ impl Trial<'_> {
             return Some(holds(order(is_signed)?).into());
         }
         match (node.action, node.instruction.integer_op()) {
-            (Action::Plain(Flow::Select | Flow::Phi), _) => only(self.chosen(at).into_iter().map(input)),
+            (Action::Plain(Flow::Select | Flow::Phi), _) => {
+                only(self.chosen(at).into_iter().map(input))
+            }
             (Action::Plain(Flow::Move), _) if node.operands.len() == 1 => input(0),
             (_, Some(Truncate | Extend(Extension::Zero))) => input(0),
             (_, Some(Extend(Extension::Sign))) => Some(signed(0)?.cast_unsigned()),
@@ -240,9 +272,20 @@ impl Trial<'_> {
             (_, Some(Sub)) => Some(input(0)?.wrapping_sub(input(1)?)),
             (_, Some(Shl)) => input(0)?.checked_shl(input(1)? as u32),
             (_, Some(LogicalShr)) => input(0)?.checked_shr(input(1)? as u32),
-            (_, Some(ArithmeticShr)) => Some(signed(0)?.checked_shr(input(1)? as u32)?.cast_unsigned()),
+            (_, Some(ArithmeticShr)) => {
+                Some(signed(0)?.checked_shr(input(1)? as u32)?.cast_unsigned())
+            }
             _ if node.is_intrinsic(&["scmp", "ucmp"]) => {
                 Some((order(node.is_intrinsic(&["scmp"]))? as i128).cast_unsigned())
+            }
+            // The bits of positive 16-bit floats are in their order.
+            _ if node.has_opcode_part(&["setp"]) => {
+                let names: &[&str] = match order(false)? {
+                    Ordering::Less => &["lt", "le"],
+                    Ordering::Equal => &["le", "eq", "ge"],
+                    Ordering::Greater => &["ge", "gt"],
+                };
+                Some(node.has_opcode_part(names).into())
             }
             _ if node.is_intrinsic(&["fabs"]) => encode(decode(input(0)?, ty)?.abs(), ty),
             _ => None,
@@ -258,7 +301,9 @@ pub fn only<T: Copy + PartialEq>(mut values: impl Iterator<Item = Option<T>>) ->
 
 fn constant(value: &Operand<'_>) -> Option<u128> {
     match value.ty() {
-        Type::Integer(bits) => Some(value.signed()?.cast_unsigned() & u128::MAX >> (128 - bits.min(128))),
+        Type::Integer(bits) => {
+            Some(value.signed()?.cast_unsigned() & u128::MAX >> (128 - bits.min(128)))
+        }
         ty => encode(value.number()?, ty),
     }
 }

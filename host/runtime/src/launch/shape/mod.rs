@@ -80,6 +80,13 @@ pub fn choose(launch: &Launch<'_>, entries: &Entries) -> Result<(Form, LaunchCon
         (None, Some(blocks)) => (blocks.min(MAX_GRID_X.into()) as u32).into(),
         (None, None) => return Err(Error::NoGrid { kernel: name }),
     };
+    if facts.needs_rising_indices && grid.volume().saturating_mul(block.volume()) < WARP as u128 {
+        return Err(Error::WrongBlock {
+            kernel: name,
+            block,
+            reason: "its loop settles ties by the elements' order, which needs at least 32 threads in the launch".to_owned(),
+        });
+    }
     let is_line = (grid.y, grid.z) == (1, 1);
     let work = kernel.plan().work;
     // A block that came back for more would wait for blocks that cannot start until it ends.
