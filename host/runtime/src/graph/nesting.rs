@@ -80,7 +80,7 @@ impl Recording {
             return Err(GraphError::NothingToRun.into());
         }
         if (kind == Conditional::Switch || count > 1) && !self.device.backend().has_switches() {
-            return Err(self.unsupported(
+            return Err(self.device.info().id.unsupported(
                 "ELSE and SWITCH nodes need a driver for CUDA 12.8, which is release 570 or later",
             ));
         }

@@ -241,7 +241,8 @@ impl Recording {
         let memory = memory.collect::<Result<_>>()?;
         let calls = |stream| no_cuda::run("a capture", || calls(stream));
         let within = self.partition.as_ref().map(Partition::backend);
-        let no_capture = || self.unsupported("it cannot capture the calls of other libraries");
+        let id = self.device.info().id;
+        let no_capture = || id.unsupported("it cannot capture the calls of other libraries");
         let captured = self.device.backend().capture(within, calls)?;
         let (captured, (outcome, dropped)) = captured.ok_or_else(no_capture)?;
         drop(dropped);
@@ -292,13 +293,6 @@ impl Recording {
         }
         let (nodes, origins) = self.tree.clone().flatten(self.edges.nodes.clone());
         (Cow::Owned(nodes), origins)
-    }
-
-    pub(super) fn unsupported(&self, reason: &str) -> Error {
-        Error::Unsupported {
-            device: self.device.info().id,
-            reason: reason.to_owned(),
-        }
     }
 
     fn find<Kind>(&self, node: Node<Kind>) -> Result<Own, GraphError> {

@@ -10,8 +10,5 @@ mod stream;
 use crate::{Device, Error};
 
 fn no_raw_streams(device: &Device) -> Error {
-    Error::Unsupported {
-        device: device.info().id,
-        reason: "it shares no streams with other libraries".to_owned(),
-    }
+    (device.info().id).unsupported("it shares no streams with other libraries")
 }
