@@ -59,7 +59,7 @@ impl Recorded {
     fn take_work(&mut self, new: &Self) -> Option<Self> {
         let has_same_footprint = matches!(self.kind, Kind::Launch | Kind::Fill)
             && self.has_same_memory(new)
-            && self.source() == new.source();
+            && self.panicking_kernel() == new.panicking_kernel();
         if !has_same_footprint {
             let new = Self {
                 after: self.after.clone(),

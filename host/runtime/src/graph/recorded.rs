@@ -147,11 +147,18 @@ impl Recorded {
         }
     }
 
+    /// The name of the kernel that it launches, if that can panic.
+    pub fn panicking_kernel(&self) -> Option<&'static str> {
+        let last = self.kernels.last()?;
+        match last.origin {
+            Origin::Embedded(kernel) => last.entry.handle_at.map(|_| kernel.name()),
+            _ => None,
+        }
+    }
+
     /// Whether it launches a kernel that can panic.
     pub fn can_panic(&self) -> bool {
-        (self.kernels.last()).is_some_and(|last| {
-            matches!(last.origin, Origin::Embedded(_)) && last.entry.handle_at.is_some()
-        })
+        self.panicking_kernel().is_some()
     }
 
     /// Whether the device reports its failure in a slot, whose handle its last kernel takes.

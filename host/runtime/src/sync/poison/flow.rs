@@ -1,7 +1,6 @@
 //! What an operation reads and writes, and how it can fail.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -19,23 +18,6 @@ pub enum FailureSource {
     /// A graph's loop, which can reach this bound on its turns.
     Loop(u64),
     Callback(Outcomes),
-}
-
-impl PartialEq for FailureSource {
-    fn eq(&self, other: &Self) -> bool {
-        match (self, other) {
-            (
-                Self::Kernel { name, has_output },
-                Self::Kernel {
-                    name: a,
-                    has_output: b,
-                },
-            ) => (name, has_output) == (a, b),
-            (Self::Loop(ours), Self::Loop(theirs)) => ours == theirs,
-            (Self::Callback(ours), Self::Callback(theirs)) => Arc::ptr_eq(ours, theirs),
-            _ => false,
-        }
-    }
 }
 
 /// Work whose writes all depend on all its reads and sources.
