@@ -121,7 +121,7 @@ impl Device {
     #[doc(alias = "cuCtxSynchronize", alias = "cudaDeviceSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
         self.wait()?;
-        self.poison().report(|_, _| true)
+        self.poison().report_all()
     }
 
     /// Waits for the device, then gives the memory of dropped buffers back to the system. It is

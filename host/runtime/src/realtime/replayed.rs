@@ -1,6 +1,5 @@
 //! The engine that replays a graph for each frame.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use bytemuck::Pod;
@@ -168,9 +167,7 @@ impl<I: Pod, O: Pod, S> Run<I, O> for Replayed<I, O, S> {
         let slot = &self.slots[slot];
         let stream = &self.streams[slot.stream];
         stream.progress.mark_finished(slot.submission);
-        (stream.device().poison()).report(|progress, submission| {
-            Arc::ptr_eq(progress, &stream.progress) && submission <= slot.submission
-        })
+        (stream.device().poison()).report(&stream.progress, slot.submission)
     }
 
     fn input(&self, slot: usize) -> Result<Lent<'_, I>> {

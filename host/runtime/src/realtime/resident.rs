@@ -271,9 +271,7 @@ impl Kernel {
             followed.mark_finished();
             let (poison, own) = (self.stream.device().poison(), &self.stream.progress);
             self.spoiled = poison.check_launch(own, *launch).err();
-            poison.report(|progress, submission| {
-                Arc::ptr_eq(progress, own) && submission < *launch
-            })?;
+            poison.report(own, launch - 1)?;
         }
         self.spoiled.clone().map_or(Ok(()), Err)
     }

@@ -123,8 +123,7 @@ impl Event {
 
     fn finish(&self) -> Result<()> {
         self.point.covered.mark_finished();
-        (self.device.poison())
-            .report(|progress, submission| self.point.is_after(progress, submission))
+        (self.device.poison()).report(&self.point.progress, self.point.submission)
     }
 }
 

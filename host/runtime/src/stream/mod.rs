@@ -187,7 +187,7 @@ impl Stream {
         self.progress.synchronize()?;
         followed.mark_finished();
         self.device.tidy()?;
-        (self.device.poison()).report(|progress, _| Arc::ptr_eq(progress, &self.progress))
+        (self.device.poison()).report(&self.progress, u64::MAX)
     }
 
     /// As [`synchronize`](Self::synchronize), but it gives up with [`Error::Timeout`]. The work

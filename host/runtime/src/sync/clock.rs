@@ -30,11 +30,6 @@ impl Point {
             covered,
         }
     }
-
-    /// Whether `submission` of that stream lies before this point, in the same stream.
-    pub fn is_after(&self, progress: &Arc<StreamProgress>, submission: SubmissionIndex) -> bool {
-        Arc::ptr_eq(progress, &self.progress) && submission <= self.submission
-    }
 }
 
 /// For each of some streams, the last submission that is sure to finish before a point.

@@ -331,16 +331,17 @@ impl PoisonTracker {
         poison.map_or(Ok(()), |poison| Err(poison.report()))
     }
 
-    /// Fails with the first failure in the work that a wait covered, and counts all as reported.
-    pub fn report(
-        &self,
-        is_covered: impl Fn(&Arc<StreamProgress>, SubmissionIndex) -> bool,
-    ) -> Result<()> {
-        let is_covered = |failure: &Failure| is_covered(&failure.progress, failure.submission);
-        self.settled(|state| state.failures.report(is_covered))
+    /// Fails with the first failure of a stream up to a submission, and counts all those as reported.
+    pub fn report(&self, own: &Arc<StreamProgress>, last: SubmissionIndex) -> Result<()> {
+        self.settled(|state| (state.failures).report(|failure| failure.is_within(own, last)))
     }
 
-    /// What [`report`](Self::report) would say of a stream up to a submission.
+    /// The same for all the work of every stream.
+    pub fn report_all(&self) -> Result<()> {
+        self.settled(|state| state.failures.report(|_| true))
+    }
+
+    /// What [`report`](Self::report) would say.
     pub fn peek(&self, own: &Arc<StreamProgress>, last: SubmissionIndex) -> Result<()> {
         self.settled(|state| state.failures.peek(|failure| failure.is_within(own, last)))
     }
