@@ -83,24 +83,22 @@ impl<'a> Case<'a> {
         Ok(self.stream.launch(launch)?)
     }
 
-    /// A line for each launch that was changed, which says how to repeat it.
-    pub(crate) fn changes(&self) -> String {
+    /// Says how to repeat the case: a line for each launch that was changed, and one for the buffers
+    /// that were made.
+    pub(crate) fn describe(&self) -> String {
         let line = |(kernel, layout): &(&str, Layout)| {
             let set =
                 |what, to: Option<_>| to.map_or(String::new(), |to| format!(".{what}({to:?})"));
             let (grid, block) = (set("grid", layout.grid), set("block", layout.block));
             format!("launched as: {kernel}(..){grid}{block}\n")
         };
-        self.varied.borrow().iter().map(line).collect()
+        let changes = String::from_iter(self.varied.borrow().iter().map(line));
+        let offsets = Vec::from_iter((0..self.buffers.get()).map(|i| self.offset(i)));
+        format!("{changes}buffers' offsets from alignment: {offsets:?}")
     }
 
     fn offset(&self, buffer: usize) -> usize {
         let index = buffer.checked_rem(self.offsets.len());
         index.map_or(0, |index| self.offsets[index])
-    }
-
-    /// Those of the buffers that were made.
-    pub(crate) fn offsets(&self) -> Vec<usize> {
-        (0..self.buffers.get()).map(|i| self.offset(i)).collect()
     }
 }

@@ -183,8 +183,7 @@ impl Bench {
         let failure = result.and(finished.map_err(Into::into)).err();
         let failure = failure.map(|error| Failure {
             cause: format!("{error:#}"),
-            offsets: case.offsets(),
-            changes: case.changes(),
+            case: case.describe(),
             device: stream.device().to_string(),
         });
         self.stream = is_sound.then_some(stream);
@@ -195,8 +194,7 @@ impl Bench {
 #[derive(Clone)]
 struct Failure {
     cause: String,
-    offsets: Vec<usize>,
-    changes: String,
+    case: String,
     device: String,
 }
 
@@ -209,15 +207,9 @@ impl Failure {
             let end = input.ceil_char_boundary(input.len() - INPUT_CHARS / 3);
             input.replace_range(start..end, " ... ");
         }
-        let Self {
-            cause,
-            offsets,
-            changes,
-            device,
-        } = self;
+        let (cause, case, device) = (&self.cause, &self.case, &self.device);
         anyhow!(
-            "{cause}\n{label}: {input}\n{changes}buffers' offsets from alignment: {offsets:?}\n\
-             device: {device}\nrepeat it with WARPSMITH_SEED={seed}"
+            "{cause}\n{label}: {input}\n{case}\ndevice: {device}\nrepeat it with WARPSMITH_SEED={seed}"
         )
     }
 }
