@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::error::io;
-use crate::os::fresh_dir;
+use crate::os::{fresh_dir, list};
 use crate::{Result, cargo};
 
 pub fn is_packaged(manifest: &Path) -> bool {
@@ -24,9 +24,8 @@ pub fn copy_as_workspace(dir: &Path, copy: &Path) -> Result<()> {
 
 fn copy_dir(from: &Path, to: &Path) -> Result<()> {
     fresh_dir(to)?;
-    for entry in fs::read_dir(from).map_err(io("list", from))? {
-        let name = entry.map_err(io("list", from))?.file_name();
-        let (from, to) = (from.join(&name), to.join(&name));
+    for from in list(from)? {
+        let to = to.join(from.file_name().unwrap_or_default());
         if from.is_dir() {
             copy_dir(&from, &to)?;
         } else {

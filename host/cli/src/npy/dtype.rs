@@ -54,12 +54,16 @@ impl Dtype {
             _ => size,
         };
         let size = size.parse::<u32>().ok().with_context(unknown)? as usize;
-        let (bytes, word) = match (kind, size) {
+        let (kind, bytes, word) = match (kind, size) {
+            ("i", 1 | 2 | 4 | 8) => (Kind::Signed, size, size),
+            ("u", 1 | 2 | 4 | 8) => (Kind::Unsigned, size, size),
             // `ml_dtypes` saves `float8_e5m2` as `f1`.
-            ("b", 1) | ("i" | "u" | "f", 1 | 2 | 4 | 8) | ("M" | "m", 8) => (size, size),
-            ("c", 8 | 16) => (size, size / 2),
-            ("S" | "V", _) => (size, 1),
-            ("U", _) => (size * 4, 4),
+            ("f", 1 | 2 | 4 | 8) => (Kind::Float, size, size),
+            ("c", 8 | 16) => (Kind::Complex, size, size / 2),
+            ("V", _) => (Kind::Raw, size, size),
+            ("b", 1) | ("M" | "m", 8) => (Kind::Other, size, size),
+            ("S", _) => (Kind::Other, size, 1),
+            ("U", _) => (Kind::Other, size * 4, 4),
             ("f", 12 | 16) | ("c", 24 | 32) => {
                 bail!(
                     "it holds long doubles ({descr}), which a GPU lacks: convert it with `astype`"
@@ -67,15 +71,8 @@ impl Dtype {
             }
             _ => bail!(unknown()),
         };
-        let swapped = if descr.starts_with('>') { word } else { 1 };
-        let (kind, word) = match kind {
-            "i" => (Kind::Signed, word),
-            "u" => (Kind::Unsigned, word),
-            "f" => (Kind::Float, word),
-            "c" => (Kind::Complex, word),
-            "V" => (Kind::Raw, bytes),
-            _ => (Kind::Other, word),
-        };
+        let is_big_endian = descr.starts_with('>') && kind != Kind::Raw;
+        let swapped = if is_big_endian { word } else { 1 };
         Ok(Self {
             bytes,
             kind,

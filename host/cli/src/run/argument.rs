@@ -1,6 +1,6 @@
 //! The arguments of a kernel, as they are typed.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -61,7 +61,7 @@ impl Argument {
 
 fn path(bytes: &[u8]) -> Result<PathBuf> {
     ensure!(!bytes.is_empty(), "the file's name is missing");
-    Ok(OsString::from(OsStr::from_bytes(bytes)).into())
+    Ok(OsStr::from_bytes(bytes).into())
 }
 
 /// It is split from the end, since the path may hold colons.
