@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use cargo_metadata::{BuildScript, Message};
 use warpsmith_abi::{FeatureSet, Form, Target};
 
-use crate::shell::{build, files_in, root, step};
+use crate::shell::{build, files_in, messages, root, step};
 use crate::{KERNEL_CRATES, barriers, drafts, ptx};
 
 pub fn run() -> Result<()> {
@@ -95,12 +95,13 @@ fn target_of(file: &Path) -> Result<Target> {
 
 /// Builds the workspace, and returns what its build scripts said.
 fn scripts() -> Result<Vec<BuildScript>> {
-    let scripts = build("--tests")?
-        .into_iter()
-        .filter_map(|message| match message {
-            Message::BuildScriptExecuted(script) => Some(script),
-            _ => None,
-        });
+    let scripts =
+        messages(&mut build("--tests"))?
+            .into_iter()
+            .filter_map(|message| match message {
+                Message::BuildScriptExecuted(script) => Some(script),
+                _ => None,
+            });
     Ok(scripts.collect())
 }
 

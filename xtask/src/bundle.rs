@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::EXAMPLES;
 use crate::fuzz::{BATCH, Batch};
-use crate::shell::{self, Programs};
+use crate::shell::{self, Programs, build, strip};
 
 const SCRIPT: &str = include_str!("run.sh");
 /// The tests and benchmarks, and the names that `run.sh` knows them by.
@@ -31,9 +31,9 @@ pub fn run(dir: &Path) -> Result<()> {
         dir.display()
     );
 
-    let built = Programs::build(
+    let built = Programs::of(&mut build(
         "--release --test=device --test=ptx --bench=bench --examples --bin=camera --bin=optics --bin=cargo-warpsmith",
-    )?;
+    ))?;
     let staged = tempfile::tempdir()?;
     let (programs, examples) = (staged.path(), staged.path().join("examples"));
     for (target, name) in PROGRAMS {
@@ -75,8 +75,4 @@ pub fn run(dir: &Path) -> Result<()> {
         script.display()
     );
     Ok(())
-}
-
-fn strip(program: &Path, copy: &Path) -> Result<()> {
-    shell::run(Command::new("strip").arg(program).arg("-o").arg(copy))
 }

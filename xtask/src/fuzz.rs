@@ -5,7 +5,7 @@ use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Result, bail, ensure};
 
-use crate::shell::Programs;
+use crate::shell::{Programs, build};
 
 /// The most functions in one program, which bounds the compiler's memory.
 pub const BATCH: u64 = 2000;
@@ -53,14 +53,11 @@ impl Batch {
     /// It is a debug build, so that the host's results owe nothing to LLVM's optimiser. The kernels
     /// are optimised in any build.
     pub fn build(self, without_cures: Option<&str>) -> Result<PathBuf> {
-        let (seed, count) = (self.seed.to_string(), self.count.to_string());
-        let mut variables = vec![
-            ("WARPSMITH_FUZZ_SEED", &*seed),
-            ("WARPSMITH_FUZZ_COUNT", &*count),
-        ];
-        variables.extend(without_cures.map(|cures| ("WARPSMITH_WITHOUT_CURES", cures)));
-        let built = Programs::build_with("--bin=fuzz", &variables)?;
-        Ok(built.get("fuzz")?.to_owned())
+        let mut cargo = build("--bin=fuzz");
+        cargo.env("WARPSMITH_FUZZ_SEED", self.seed.to_string());
+        cargo.env("WARPSMITH_FUZZ_COUNT", self.count.to_string());
+        cargo.envs(without_cures.map(|cures| ("WARPSMITH_WITHOUT_CURES", cures)));
+        Ok(Programs::of(&mut cargo)?.get("fuzz")?.to_owned())
     }
 
     /// The report on the functions that differ on the emulator, if any does.

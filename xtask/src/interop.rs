@@ -1,7 +1,6 @@
 //! `cargo xtask interop`.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs, path};
 
 use anyhow::{Context, Result};
@@ -27,13 +26,7 @@ pub fn run(dir: Option<&Path>) -> Result<()> {
     let Some(dir) = dir else { return Ok(()) };
     fs::create_dir_all(dir).with_context(|| format!("could not create {}", dir.display()))?;
     for name in ["interop", "libbridge.so"] {
-        let mut strip = Command::new("strip");
-        shell::run(
-            strip
-                .arg(target.join("debug").join(name))
-                .arg("-o")
-                .arg(dir.join(name)),
-        )?;
+        shell::strip(&target.join("debug").join(name), &dir.join(name))?;
     }
     for name in ["run.sh", "tensors.py"] {
         fs::copy(project.join(name), dir.join(name))?;

@@ -1,6 +1,5 @@
 //! Runs commands, and shows that slow steps are alive.
 
-use std::collections::HashMap;
 use std::io::{IsTerminal, stderr};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -8,7 +7,7 @@ use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use cargo_metadata::Message;
+use cargo_metadata::{Artifact, Message};
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// The root of the repository.
@@ -33,15 +32,9 @@ pub fn cargo(words: &str) -> Command {
     cargo
 }
 
-/// Builds the workspace with these arguments, and returns what cargo says that it made.
-pub fn build(words: &str) -> Result<Vec<Message>> {
-    build_with(words, &[])
-}
-
-/// The same, with these environment variables.
-fn build_with(words: &str, variables: &[(&str, &str)]) -> Result<Vec<Message>> {
-    let mut build = cargo("build --workspace");
-    messages(build.args(words.split(' ')).envs(variables.iter().copied()))
+/// Cargo, to build the workspace with these arguments.
+pub fn build(words: &str) -> Command {
+    cargo(&format!("build --workspace {words}"))
 }
 
 /// Runs a cargo command that builds, and returns what cargo says that it made.
@@ -60,32 +53,33 @@ pub fn messages(cargo: &mut Command) -> Result<Vec<Message>> {
         .collect())
 }
 
-/// The programs that a build made, by the names of their targets.
-pub struct Programs(HashMap<String, PathBuf>);
+/// The programs that a build made, each with its file.
+pub struct Programs(pub Vec<(Artifact, PathBuf)>);
 
 impl Programs {
-    pub fn build(words: &str) -> Result<Self> {
-        Self::build_with(words, &[])
-    }
-
-    /// The same, with these environment variables.
-    pub fn build_with(words: &str, variables: &[(&str, &str)]) -> Result<Self> {
-        let programs =
-            build_with(words, variables)?
-                .into_iter()
-                .filter_map(|message| match message {
-                    Message::CompilerArtifact(artifact) => {
-                        Some((artifact.target.name, artifact.executable?.into()))
-                    }
-                    _ => None,
-                });
+    /// Runs a cargo command that builds them.
+    pub fn of(cargo: &mut Command) -> Result<Self> {
+        let program = |message| match message {
+            Message::CompilerArtifact(mut artifact) => {
+                (artifact.executable.take()).map(|file| (artifact, file.into()))
+            }
+            _ => None,
+        };
+        let programs = messages(cargo)?.into_iter().filter_map(program);
         Ok(Self(programs.collect()))
     }
 
+    /// The file of the target with this name.
     pub fn get(&self, target: &str) -> Result<&Path> {
-        let program = self.0.get(target).map(PathBuf::as_path);
-        program.with_context(|| format!("cargo did not build `{target}`"))
+        let found = self.0.iter().rfind(|(made, _)| made.target.name == target);
+        let (_, file) = found.with_context(|| format!("cargo did not build `{target}`"))?;
+        Ok(file)
     }
+}
+
+/// Copies a program without its symbols.
+pub fn strip(program: &Path, copy: &Path) -> Result<()> {
+    run(Command::new("strip").arg(program).arg("-o").arg(copy))
 }
 
 pub fn run(command: &mut Command) -> Result<()> {

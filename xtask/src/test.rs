@@ -5,10 +5,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use cargo_metadata::Message;
 
 use crate::EXAMPLES;
-use crate::shell::{self, Programs, cargo};
+use crate::shell::{self, Programs, build, cargo};
 
 const DEVICE: &str = "WARPSMITH_DEVICE";
 
@@ -20,14 +19,8 @@ const SLOW_TEST: &str = "a_rust_kernel_runs_from_a_pipe";
 /// Runs every other test program. Cargo cannot leave out a target by name, so it only builds them.
 pub fn quick(args: &[String]) -> Result<()> {
     let mut failed = Vec::new();
-    for message in shell::messages(&mut cargo("test --workspace --no-run"))? {
-        let Message::CompilerArtifact(artifact) = message else {
-            continue;
-        };
+    for (artifact, program) in Programs::of(&mut cargo("test --workspace --no-run"))?.0 {
         let name = artifact.target.name;
-        let Some(program) = artifact.executable else {
-            continue;
-        };
         if !artifact.profile.test || SLOW.contains(&name.as_str()) {
             continue;
         }
@@ -56,7 +49,7 @@ pub fn run(args: &[String]) -> Result<()> {
     if names.is_empty() {
         return tests;
     }
-    let programs = Programs::build("--examples --bin=camera --bin=optics")?;
+    let programs = Programs::of(&mut build("--examples --bin=camera --bin=optics"))?;
     let mut failed = Vec::new();
     for name in names {
         if !passes_on_each_device(name, programs.get(name)?)? {
