@@ -77,6 +77,8 @@ pub struct Plan {
     pub strides: usize,
     /// Whether any parameter has a [natural alignment](Param::natural_align).
     pub gains_by_alignment: bool,
+    /// Whether each block has a part of a `Total` to merge, and so should take many rows.
+    pub has_total: bool,
     /// The elements in its largest tile.
     tile: usize,
 }
@@ -88,7 +90,7 @@ impl Plan {
     pub const fn of(mut params: &[Param]) -> Self {
         let (mut vector_width, mut largest) = (1, 1);
         let (mut read, mut written, mut tile) = (0, 0, 0);
-        let [mut elements, mut merges, mut scans] = [false; 3];
+        let [mut elements, mut merges, mut scans, mut has_total] = [false; 4];
         let [mut rows, mut columns, mut tiles] = [false; 3];
         let [mut given_rows, mut given_columns, mut gains_by_alignment] = [false; 3];
         let (mut frames, mut is_once, mut strided) = (0, false, 0);
@@ -108,7 +110,8 @@ impl Plan {
                 written += *size;
             }
             elements |= param.is_elementwise();
-            merges |= param.is_atomic() || matches!(sharing, Sharing::Total);
+            has_total |= matches!(sharing, Sharing::Total);
+            merges |= param.is_atomic() || has_total;
             scans |= matches!(sharing, Sharing::Scan);
             rows |= param.is_rowwise();
             columns |= param.is_columnwise();
@@ -157,6 +160,7 @@ impl Plan {
             read,
             written,
             gains_by_alignment,
+            has_total,
             tile,
         };
         // The runtime may add two words of its own.

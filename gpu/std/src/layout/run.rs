@@ -269,9 +269,26 @@ impl Batch {
         });
     }
 
-    /// Several runs' loads are issued before any is used, so that they are in flight together.
     #[inline(always)]
     unsafe fn pass<C: Source, S, const N: usize>(
+        self,
+        chain: &C,
+        sink: &mut impl Sink<C::Value, S>,
+        is_in_bounds: impl Fn(usize) -> bool,
+    ) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            // This copy loses each load's own test of alignment, whose narrow way would be issued though it is not taken.
+            if const { C::HAS_SLICES && N > 1 } && self.is_wide && chain.has_aligned_slices() {
+                return self.pass_in_groups::<C, S, N>(chain, sink, is_in_bounds);
+            }
+            self.pass_in_groups::<C, S, N>(chain, sink, is_in_bounds)
+        }
+    }
+
+    /// Several runs' loads are issued before any is used, so that they are in flight together.
+    #[inline(always)]
+    unsafe fn pass_in_groups<C: Source, S, const N: usize>(
         self,
         chain: &C,
         sink: &mut impl Sink<C::Value, S>,

@@ -85,6 +85,12 @@ impl Rows {
         }
     }
 
+    /// Whether there is sure to be a team for every row.
+    #[inline(always)]
+    fn is_covered(self) -> bool {
+        self.row.is_aligned && !self.row.chunks.plan.has_total
+    }
+
     /// It has none if its only rows are ragged.
     #[inline(always)]
     pub(crate) fn has_cols(self) -> bool {
@@ -94,7 +100,7 @@ impl Rows {
     #[inline(always)]
     pub(crate) fn sweep(self) -> Option<Sweep> {
         let (cols, plan) = (self.row.chunks.len, self.row.chunks.plan);
-        if !(self.row.is_aligned && matches!(plan.work, Work::Rows) && plan.strides == 0) {
+        if !(self.is_covered() && matches!(plan.work, Work::Rows) && plan.strides == 0) {
             return None;
         }
         let len = self.rows * cols;
@@ -156,7 +162,7 @@ unsafe impl Share for Rows {
         Stripe::new(
             self.rows,
             thread::block_number() as usize * teams + thread::thread_idx_y() as usize,
-            (!self.row.is_aligned).then(|| thread::block_count() as usize * teams),
+            (!self.is_covered()).then(|| thread::block_count() as usize * teams),
         )
     }
 

@@ -55,6 +55,12 @@ impl<C: Source, U, F: Fn(C::Value) -> U> Source for Map<C, F> {
     type Value = U;
     type Loaded<const N: usize> = C::Loaded<N>;
     const VECTOR_WIDTH: usize = C::VECTOR_WIDTH;
+    const HAS_SLICES: bool = C::HAS_SLICES;
+
+    #[inline(always)]
+    fn has_aligned_slices(&self) -> bool {
+        self.chain.has_aligned_slices()
+    }
 
     #[inline(always)]
     fn share(&self) -> Self::Share {
@@ -89,6 +95,12 @@ impl<A: Source, B: Source<Share = A::Share>> Source for Zip<A, B> {
     type Value = (A::Value, B::Value);
     type Loaded<const N: usize> = (A::Loaded<N>, B::Loaded<N>);
     const VECTOR_WIDTH: usize = most(A::VECTOR_WIDTH, B::VECTOR_WIDTH);
+    const HAS_SLICES: bool = A::HAS_SLICES || B::HAS_SLICES;
+
+    #[inline(always)]
+    fn has_aligned_slices(&self) -> bool {
+        self.0.has_aligned_slices() & self.1.has_aligned_slices()
+    }
 
     #[inline(always)]
     fn share(&self) -> Self::Share {
@@ -161,6 +173,12 @@ impl<C: Source> Source for Take<C> {
     type Value = C::Value;
     type Loaded<const N: usize> = C::Loaded<N>;
     const VECTOR_WIDTH: usize = C::VECTOR_WIDTH;
+    const HAS_SLICES: bool = C::HAS_SLICES;
+
+    #[inline(always)]
+    fn has_aligned_slices(&self) -> bool {
+        self.chain.has_aligned_slices()
+    }
 
     #[inline(always)]
     fn share(&self) -> Self::Share {

@@ -23,6 +23,14 @@ pub trait Source {
     type Loaded<const N: usize>;
     /// The length of run that gives each of its inputs wide accesses.
     const VECTOR_WIDTH: usize = 1;
+    /// Whether it reads a slice, of whose alignment the launch knows nothing.
+    const HAS_SLICES: bool = false;
+
+    /// Whether those slices are aligned for wide accesses. It is only a hint.
+    #[inline(always)]
+    fn has_aligned_slices(&self) -> bool {
+        true
+    }
 
     /// The share of the launch.
     fn share(&self) -> Self::Share;

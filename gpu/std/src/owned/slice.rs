@@ -76,6 +76,12 @@ impl<T: Pod, S: Share> Source for Sliced<'_, T, S> {
     type Share = S;
     type Value = T;
     type Loaded<const N: usize> = [T; N];
+    const HAS_SLICES: bool = true;
+
+    #[inline(always)]
+    fn has_aligned_slices(&self) -> bool {
+        self.memory.is_aligned()
+    }
 
     #[inline(always)]
     fn share(&self) -> S {

@@ -23,6 +23,8 @@ impl<'launch, T: Pod> Matrix<'launch, T> {
     /// The matrix must have this shape, and be lent to this launch to read.
     #[inline(always)]
     pub(crate) unsafe fn new(memory: Memory<'launch, T>, rows: usize, cols: usize) -> Self {
+        // SAFETY: even an empty buffer has an address. This spares a test where the `Option` of `get` is taken apart.
+        unsafe { core::hint::assert_unchecked(!memory.first.is_null()) };
         Self {
             memory,
             shape: (rows, cols),
@@ -75,11 +77,8 @@ impl<'launch, T: Pod> Matrix<'launch, T> {
     /// An element, or `None` outside the matrix.
     #[inline(always)]
     pub fn get(&self, row: usize, col: usize) -> Option<&'launch T> {
-        // SAFETY: it is an element's address. The hint spares a test for null where the `Option` is taken apart.
-        self.address(row, col).map(|element| unsafe {
-            core::hint::assert_unchecked(!element.is_null());
-            &*element
-        })
+        // SAFETY: it is an element's address.
+        self.address(row, col).map(|element| unsafe { &*element })
     }
 
     /// An `Option` of a reference would cost the caller a test for null.

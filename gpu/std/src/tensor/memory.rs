@@ -62,6 +62,12 @@ impl<'launch, T> Memory<'launch, T> {
         unsafe { self.first.add(offset) }
     }
 
+    /// Whether its first element starts a wide access.
+    #[inline(always)]
+    pub fn is_aligned(self) -> bool {
+        self.first.addr().is_multiple_of(WIDE_ACCESS)
+    }
+
     /// Starts to bring an element of a dense launch into the cache.
     #[inline(always)]
     pub fn prefetch(self, index: usize) {
@@ -124,9 +130,10 @@ impl<T: Pod> Memory<'_, T> {
     /// It must have an element for each index of the share `S`, which the run comes from.
     #[inline(always)]
     pub unsafe fn load_unaligned<S: Share, const N: usize>(self, run: Run<N>) -> [T; N] {
-        let address = self.first.wrapping_add(run.index(0)).addr();
+        let is_aligned =
+            self.is_aligned() & (run.index(0) * size_of::<T>()).is_multiple_of(WIDE_ACCESS);
         // If LLVM knew the step, it would merge the two ways into one unaligned load.
-        let gather = (!address.is_multiple_of(WIDE_ACCESS)).then(|| hint::opaque(1_u32) as usize);
+        let gather = (!is_aligned).then(|| hint::opaque(1_u32) as usize);
         // SAFETY: passed on from the caller.
         unsafe { self.read::<S, N>(run, gather, None) }
     }

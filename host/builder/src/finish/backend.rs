@@ -13,7 +13,7 @@ use super::targets::Variant;
 use super::{
     SIMPLIFY, atomics, barriers, cold, convergence, counts, dependents, fast_math, heap, limits,
     names, narrowing, notes, offsets, padding, panics, recursion, reflect, resident, selects,
-    sharing, signs, spills, targets, unread,
+    sharing, signs, speculation, spills, targets, unread,
 };
 use crate::llvm::{Context, Machine, Module};
 use crate::{Result, os};
@@ -48,6 +48,7 @@ impl Backend<'_> {
         targets::forget(&module);
         let findings = sharing::check(&module, self.place)?;
         convergence::mark(&module);
+        selects::keep_roots_guarded(&module);
         fast_math::begin(&mut module);
         recursion::limit_inlining(&module);
         module.run_passes(
@@ -65,7 +66,7 @@ impl Backend<'_> {
         let mut indices = 0..;
         for Variant { module, targets } in targets::variants(module, &bounds, targets)? {
             let machine = context.machine(targets[0])?;
-            let (ptx, facts) = self.emit(module, &machine, &findings)?;
+            let (ptx, facts) = self.emit(module, &machine, &findings, &entries)?;
             for (&target, index) in targets.iter().zip(&mut indices) {
                 let adapted = adapt(&ptx, target, &entries);
                 let directive = |target| format!("\n.target {target}\n");
@@ -90,6 +91,7 @@ impl Backend<'_> {
         mut module: Module,
         machine: &Machine,
         findings: &Findings,
+        entries: &BTreeSet<String>,
     ) -> Result<(String, BTreeMap<String, String>)> {
         fast_math::contract(&mut module);
         unread::drop_loads(&mut module);
@@ -98,8 +100,10 @@ impl Backend<'_> {
         let facts = findings.facts(spills::place(&mut module));
 
         // The optimiser would undo these.
+        speculation::add_quick_copies(&mut module, machine, entries)?;
         selects::flatten(&mut module)?;
         selects::unguard_casts(&module);
+        selects::widen_casts(&module);
         fast_math::end(&mut module);
         padding::pad(&module);
         signs::mend(&module);

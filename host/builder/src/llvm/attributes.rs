@@ -41,6 +41,12 @@ impl Function<'_> {
         unsafe { !(api.LLVMGetEnumAttributeAtIndex)(self.raw, FUNCTION_INDEX, kind).is_null() }
     }
 
+    pub fn param_has(&self, position: usize, name: &str) -> bool {
+        let (api, kind) = (self.module.api(), self.module.attribute_kind(name));
+        // SAFETY: the value is a live function. Its parameters are numbered from 1.
+        unsafe { !(api.LLVMGetEnumAttributeAtIndex)(self.raw, position as u32 + 1, kind).is_null() }
+    }
+
     /// Takes an attribute from the function and from all calls of it.
     pub fn remove_attribute(&self, name: &str) {
         let (api, kind) = (self.module.api(), self.module.attribute_kind(name));
@@ -79,6 +85,20 @@ impl Function<'_> {
 }
 
 impl Instruction<'_> {
+    /// Whether it calls assembly that only computes from its inputs.
+    pub fn has_no_effects(&self) -> bool {
+        let (api, kind) = (self.module.api(), self.module.attribute_kind("memory"));
+        // SAFETY: the value is a live call of assembly, and an attribute is read only if there is one.
+        self.called()
+            .filter(|_| self.is_assembly())
+            .is_some_and(|assembly| unsafe {
+                let memory = (api.LLVMGetCallSiteEnumAttribute)(self.raw, FUNCTION_INDEX, kind);
+                (api.LLVMGetInlineAsmHasSideEffects)(assembly) == 0
+                    && !memory.is_null()
+                    && (api.LLVMGetEnumAttributeValue)(memory) == 0
+            })
+    }
+
     /// Adds attributes to a call.
     pub fn add_attributes(&self, names: &[&str]) {
         assert!(self.is_call());

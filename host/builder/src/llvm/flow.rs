@@ -94,8 +94,7 @@ impl Instruction<'_> {
                 SELECT => Flow::Select,
                 ALLOCA => Flow::Alloca,
                 LOAD => Flow::Load {
-                    is_weak: (api.LLVMGetOrdering)(self.raw) == 0
-                        && (api.LLVMGetVolatile)(self.raw) == 0,
+                    is_weak: self.is_weak(),
                 },
                 STORE => Flow::Store,
                 COMPARE_EXCHANGE => Flow::Update {
@@ -127,6 +126,16 @@ impl Instruction<'_> {
                 _ => Flow::Other,
             }
         }
+    }
+
+    /// Whether it is a load or a store that is neither volatile nor atomic.
+    pub fn is_weak(&self) -> bool {
+        let api = self.module.api();
+        // SAFETY: the value is a live load or store.
+        matches!(self.opcode(), LOAD | STORE)
+            && unsafe {
+                (api.LLVMGetOrdering)(self.raw) == 0 && (api.LLVMGetVolatile)(self.raw) == 0
+            }
     }
 
     /// The [`id`](Self::id) of each operand, or of each argument of a call. Equal constants have one id.

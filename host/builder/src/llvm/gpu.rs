@@ -55,11 +55,19 @@ impl<'m> Instruction<'m> {
 
     /// Asks for full unrolling of the loop whose body ends with this instruction's block.
     pub fn unroll_loop(&self) {
-        const HINT: &str = "llvm.loop.unroll.full";
+        self.hint_at_loop("llvm.loop.unroll.full");
+    }
+
+    /// Keeps `ptxas` from unrolling that loop.
+    pub fn keep_loop_rolled(&self) {
+        self.hint_at_loop("llvm.loop.unroll.disable");
+    }
+
+    fn hint_at_loop(&self, name: &str) {
         let (api, context) = (self.module.api(), self.module.context.raw);
         // SAFETY: all values are alive. Replacing the temporary node deletes it, and nothing else.
         unsafe {
-            let mut hint = (api.LLVMMDStringInContext2)(context, HINT.as_ptr(), HINT.len());
+            let mut hint = (api.LLVMMDStringInContext2)(context, name.as_ptr(), name.len());
             // A loop's node begins with itself.
             let itself = (api.LLVMTemporaryMDNode)(context, null_mut(), 0);
             let mut operands = [itself, (api.LLVMMDNodeInContext2)(context, &mut hint, 1)];

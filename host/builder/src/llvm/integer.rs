@@ -5,6 +5,8 @@ use std::cmp::Ordering;
 use super::opcode::{CALL, FREEZE, ICMP, LOAD, PHI, SELECT, UREM};
 use super::{Instruction, NO_EFFECTS, Operand, Type};
 
+type Test = fn(Ordering) -> bool;
+
 /// An operation that gives an integer.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum IntegerOp {
@@ -88,6 +90,10 @@ impl<'m> Operand<'m> {
 }
 
 impl<'m> Integer<'m> {
+    pub fn as_operand(self) -> Operand<'m> {
+        self.value
+    }
+
     pub fn bits(self) -> u32 {
         self.bits
     }
@@ -134,7 +140,7 @@ impl<'m> Instruction<'m> {
     }
 
     /// If it compares integers: whether as signed, and for which order of its operands it holds.
-    pub fn integer_comparison(&self) -> Option<(bool, fn(Ordering) -> bool)> {
+    pub fn integer_comparison(&self) -> Option<(bool, Test)> {
         let get = self.module.api().LLVMGetICmpPredicate;
         // SAFETY: the value is a live comparison of integers.
         let predicate = (self.opcode() == ICMP).then(|| unsafe { get(self.raw) })?;

@@ -7,6 +7,7 @@
 mod api;
 mod atomic;
 mod attributes;
+mod blocks;
 mod copy;
 mod float;
 mod flow;
@@ -31,6 +32,7 @@ use std::rc::Rc;
 use api::{Api, Ref};
 pub use atomic::{Atomic, Operation};
 pub use attributes::{ALWAYS_INLINE, NEVER_INLINE, NO_EFFECTS};
+pub use blocks::{Block, Comparison};
 pub use float::FastMath;
 pub use flow::Flow;
 pub use instruction::Instruction;

@@ -3,12 +3,22 @@
 use super::Instruction;
 
 pub const BRANCH: u32 = 2;
+pub const ADD: u32 = 8;
 pub const FADD: u32 = 9;
+pub const SUB: u32 = 10;
 pub const FSUB: u32 = 11;
+pub const MUL: u32 = 12;
 pub const FMUL: u32 = 13;
+pub const UDIV: u32 = 14;
+pub const SDIV: u32 = 15;
 pub const FDIV: u32 = 16;
 pub const UREM: u32 = 17;
+pub const SREM: u32 = 18;
 pub const FREM: u32 = 19;
+pub const SHL: u32 = 20;
+pub const AND: u32 = 23;
+pub const OR: u32 = 24;
+pub const XOR: u32 = 25;
 pub const ALLOCA: u32 = 26;
 pub const LOAD: u32 = 27;
 pub const STORE: u32 = 28;

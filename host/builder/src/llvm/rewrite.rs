@@ -186,7 +186,12 @@ impl<'m> Instruction<'m> {
 
     /// Puts assembly that only computes from the same inputs wherever the result is used.
     pub fn replace_with_assembly(&self, text: &str, constraints: &str) {
-        let call = self.insert_assembly(self.as_operand(), [text, constraints], &self.inputs());
+        self.replace_with_assembly_of(text, constraints, &self.inputs());
+    }
+
+    /// [`replace_with_assembly`](Self::replace_with_assembly), with other inputs.
+    pub fn replace_with_assembly_of(&self, text: &str, constraints: &str, inputs: &[Operand<'m>]) {
+        let call = self.insert_assembly(self.as_operand(), [text, constraints], inputs);
         // Without these, loads and stores on either side of it are not merged.
         call.add_attributes(&NO_EFFECTS);
         self.replace_with(call.as_operand());

@@ -19,7 +19,7 @@ fn attribute_places(params: u32) -> impl Iterator<Item = u32> {
 }
 
 impl<'m> Function<'m> {
-    pub(super) fn params(&self) -> Vec<Operand<'m>> {
+    pub fn params(&self) -> Vec<Operand<'m>> {
         let (own, api) = (self.address(), self.module.api());
         // SAFETY: the value is a live function, with that many parameters.
         unsafe {

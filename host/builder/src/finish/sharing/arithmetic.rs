@@ -3,7 +3,7 @@
 use warpsmith_abi::model::{Marker, Operation};
 
 use super::body::{Action, Node};
-use super::control::Set;
+use crate::finish::control::Set;
 use crate::llvm::{Flow, Instruction, IntegerOp, Operand, Type};
 
 /// A float of 16 bits. LLVM sees only an integer, and the assembly that works on it.

@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 
 use super::arithmetic::Series;
 use super::body::Action;
-use super::control::Set;
 use super::refusal::{Outcome, Problem};
 use super::rules::Analysis;
 use super::walks::Walk;
+use crate::finish::control::Set;
 use crate::llvm::{Flow, Operand, Type};
 
 const WORD: usize = size_of::<u32>();

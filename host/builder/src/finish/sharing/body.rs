@@ -6,7 +6,7 @@ use std::ops::Range;
 use warpsmith_abi::WARP;
 use warpsmith_abi::model::{Group, Level, Marker};
 
-use super::control::{Control, reverse_postorder, reversed};
+use crate::finish::control::{Control, reverse_postorder, reversed};
 use crate::finish::graph::closure;
 use crate::llvm::{Flow, Function, Instruction, Type};
 

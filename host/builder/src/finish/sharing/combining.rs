@@ -4,12 +4,12 @@ use warpsmith_abi::model::Marker;
 
 use super::arithmetic::Series;
 use super::body::{Action, Node};
-use super::control::Set;
 use super::dependence::By;
 use super::folds::Fold;
 use super::refusal::{Outcome, Problem};
 use super::rules::{Analysis, is_combining};
 use super::walks::Walk;
+use crate::finish::control::Set;
 use crate::finish::graph::closure;
 use crate::llvm::{Flow, Operand, Type};
 

@@ -6,8 +6,8 @@
 use std::collections::HashMap;
 
 use super::body::{Action, Body};
-use super::control::Set;
 use super::memory::Memory;
+use crate::finish::control::Set;
 use crate::finish::graph::closure;
 use crate::llvm::Flow;
 

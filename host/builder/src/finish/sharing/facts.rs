@@ -4,10 +4,10 @@ use warpsmith_abi::facts::{Facts, Team};
 use warpsmith_abi::model::{Group, Level, Marker};
 
 use super::body::{Action, Node};
-use super::control::{Control, Set};
 use super::dependence::By;
 use super::rules::Analysis;
 use super::walks::Walk;
+use crate::finish::control::{Control, Set};
 use crate::llvm::FastMath;
 
 /// The threads that an instruction works across, if the runtime's choice of team matters to it.

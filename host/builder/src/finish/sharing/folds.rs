@@ -4,10 +4,10 @@ use warpsmith_abi::model::Operation;
 
 use super::arithmetic::Series;
 use super::body::{Action, Node};
-use super::control::Set;
 use super::dependence::By;
 use super::rules::{Analysis, is_combining};
 use super::walks::Walk;
+use crate::finish::control::Set;
 use crate::finish::graph::closure;
 use crate::llvm::{Flow, Operand, Type};
 

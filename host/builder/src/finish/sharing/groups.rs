@@ -6,11 +6,11 @@ use warpsmith_abi::model::{Group, Level, Marker};
 
 use super::arithmetic::Series;
 use super::body::{Action, Node};
-use super::control::Set;
 use super::dependence::By;
 use super::refusal::{Outcome, Problem};
 use super::rules::{Analysis, is_combining};
 use super::walks::Walk;
+use crate::finish::control::Set;
 use crate::llvm::Flow;
 
 impl Analysis<'_, '_> {

@@ -3,12 +3,12 @@
 use warpsmith_abi::model::{Marker, Operation};
 
 use super::body::{Action, Node};
-use super::control::Set;
 use super::folds::Fold;
 use super::operations::Part;
 use super::rules::Analysis;
 use super::trial::{Candidates, only};
 use super::walks::Walk;
+use crate::finish::control::Set;
 use crate::finish::graph::closure;
 use crate::llvm::opcode::FSUB;
 use crate::llvm::{Flow, IntegerOp};

@@ -6,7 +6,7 @@
 use warpsmith_abi::model::Marker;
 
 use super::body::{Action, Body};
-use super::control::Set;
+use crate::finish::control::Set;
 use crate::finish::graph::closure;
 use crate::llvm::Flow;
 

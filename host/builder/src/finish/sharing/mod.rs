@@ -11,7 +11,6 @@ mod arithmetic;
 mod arrays;
 mod body;
 mod combining;
-mod control;
 mod cost;
 mod dependence;
 mod facts;

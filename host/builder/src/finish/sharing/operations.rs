@@ -6,12 +6,12 @@ use warpsmith_abi::model::{Marker, Operation};
 
 use super::arithmetic::Series;
 use super::body::{Action, Node};
-use super::control::Set;
 use super::dependence::By;
 use super::folds::Fold;
 use super::refusal::{Outcome, Problem};
 use super::rules::Analysis;
 use super::walks::Walk;
+use crate::finish::control::Set;
 use crate::finish::graph::closure;
 use crate::llvm::opcode::FNEG;
 use crate::llvm::{Flow, IntegerOp};

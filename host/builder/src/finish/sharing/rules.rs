@@ -3,11 +3,11 @@
 use warpsmith_abi::model::{Group, Level, Marker, Operation};
 
 use super::body::{Action, Body, Node};
-use super::control::Set;
 use super::dependence::{By, Dependence};
 use super::memory::Memory;
 use super::refusal::{Outcome, Problem, refuse};
 use super::walks::Walk;
+use crate::finish::control::Set;
 use crate::llvm::{self, Flow};
 
 pub struct Analysis<'b, 'm> {

@@ -10,10 +10,10 @@ use std::collections::BTreeMap;
 use warpsmith_abi::model::Operation;
 
 use super::body::{Action, Node};
-use super::control::Set;
 use super::folds::Fold;
 use super::rules::Analysis;
 use super::walks::Walk;
+use crate::finish::control::Set;
 use crate::finish::graph::closure;
 use crate::llvm::{Extension, Flow, IntegerOp, Operand, Type};
 

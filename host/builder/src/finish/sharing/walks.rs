@@ -3,9 +3,9 @@
 use warpsmith_abi::model::{Group, Level, Marker};
 
 use super::body::{Action, Body, Node};
-use super::control::Set;
 use super::dependence::{By, Dependence};
 use super::memory::Memory;
+use crate::finish::control::Set;
 use crate::finish::graph::closure;
 use crate::llvm::Flow;
 

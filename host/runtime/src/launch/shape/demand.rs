@@ -260,7 +260,11 @@ impl Demand {
                 } else {
                     rows
                 };
-                (teams as u64).div_ceil(block.y.max(1).into())
+                let blocks = (teams as u64).div_ceil(block.y.max(1).into());
+                match plan.has_total {
+                    true => blocks.min(grid_stride::MOST_BLOCKS),
+                    false => blocks,
+                }
             }
             Self::Tiles { count, .. } => count,
             Self::Frames { .. } => 1,

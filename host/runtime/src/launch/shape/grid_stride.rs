@@ -9,7 +9,7 @@ const CHUNKS: u64 = 8;
 /// With fewer waves, the last one leaves the GPU part empty for too much of the time.
 const FEWEST_WAVES: u64 = 4;
 /// With more, blocks queue at the counter that tells which of them is last.
-const MOST_BLOCKS: u64 = 8192;
+pub const MOST_BLOCKS: u64 = 8192;
 
 /// The blocks of `size` threads for this many chunks.
 ///

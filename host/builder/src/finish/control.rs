@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::finish::graph::closure;
+use super::graph::closure;
 
 /// A set of a function's basic blocks, or of the nodes of its dependence graph.
 pub type Set = BTreeSet<usize>;

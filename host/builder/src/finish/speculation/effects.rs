@@ -1,0 +1,116 @@
+//! Which instructions a quick copy may have.
+
+use std::collections::BTreeSet;
+
+use crate::llvm::opcode::{ALLOCA, BRANCH, FDIV, FENCE, FREM, SDIV, SREM, UDIV, UREM};
+use crate::llvm::{Flow, Function, Instruction, Operand, Source};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// It only tells the optimiser something, and is left out.
+    Hint,
+    /// It may be done early, or where the original would not do it.
+    None,
+    /// The same, but it takes too long to be done for nothing.
+    Slow,
+    /// It reads what no thread writes during the launch.
+    Load,
+    /// A plain store, which may be done late.
+    Store,
+    Other,
+}
+
+/// The memory that a kernel only reads.
+pub struct Inputs {
+    buffers: BTreeSet<usize>,
+    /// Whether any bits in those buffers are valid, and the kernel is safe for all of them.
+    pub are_plain_data: bool,
+}
+
+impl Inputs {
+    /// The runtime lets no other parameter of a safe kernel write what one of them reads.
+    pub fn of(kernel: Function<'_>, is_safe: bool) -> Self {
+        let params = kernel.params().into_iter().enumerate();
+        let is_read_only = |&(at, _): &(usize, _)| {
+            kernel.param_has(at, "readonly") && (is_safe || kernel.param_has(at, "noalias"))
+        };
+        Self {
+            buffers: params
+                .filter(is_read_only)
+                .map(|(_, param)| param.id())
+                .collect(),
+            are_plain_data: is_safe,
+        }
+    }
+
+    /// Whether a load is from a buffer, or else from a constant. There is no answer for any other.
+    pub fn is_of_buffer(&self, load: Instruction<'_>) -> Option<bool> {
+        let (mut values, mut roots) = (vec![load.inputs()[0]], Vec::new());
+        let mut seen = BTreeSet::new();
+        while let Some(value) = values.pop() {
+            match value.source() {
+                _ if !seen.insert(value.id()) => {}
+                Source::Derived(bases) if value.is_pointer() => values.extend(bases),
+                _ => roots.push(value),
+            }
+        }
+        let is_buffer = |root: &Operand<'_>| self.buffers.contains(&root.id());
+        let is_constant =
+            |root: &Operand<'_>| root.variable().is_some_and(|each| each.is_constant());
+        (roots
+            .iter()
+            .all(|root| is_buffer(root) || is_constant(root)))
+        .then(|| roots.iter().all(is_buffer))
+    }
+
+    pub fn effect(&self, instruction: Instruction<'_>) -> Effect {
+        if instruction.is_call() {
+            return of_call(instruction);
+        }
+        let divisor = || instruction.inputs()[1].signed();
+        match (instruction.flow(), instruction.opcode()) {
+            (Flow::Load { is_weak: true }, _) if self.is_of_buffer(instruction).is_some() => {
+                Effect::Load
+            }
+            (Flow::Store, _) if instruction.is_weak() => Effect::Store,
+            (Flow::Load { .. } | Flow::Store | Flow::Update { .. }, _) | (_, ALLOCA | FENCE) => {
+                Effect::Other
+            }
+            (_, UDIV | UREM | SDIV | SREM) if divisor().is_some_and(|divisor| divisor > 0) => {
+                Effect::None
+            }
+            (_, SDIV | SREM) => Effect::Other,
+            (_, UDIV | UREM | FDIV | FREM) => Effect::Slow,
+            (_, opcode)
+                if opcode != BRANCH
+                    && instruction.id() == instruction.block().terminator().id() =>
+            {
+                Effect::Other
+            }
+            _ => Effect::None,
+        }
+    }
+}
+
+fn of_call(call: Instruction<'_>) -> Effect {
+    if let Some(text) = call.assembly() {
+        let is_one_statement = text.matches(';').count() == 1;
+        return match text.starts_with("st.global.") && is_one_statement {
+            true => Effect::Store,
+            false if call.has_no_effects() => Effect::None,
+            false => Effect::Other,
+        };
+    }
+    match call.intrinsic().as_deref() {
+        Some("assume" | "experimental") => Effect::Hint,
+        Some("sqrt") => Effect::Slow,
+        Some(_)
+            if call
+                .callee()
+                .is_some_and(|each| each.has_attribute("speculatable")) =>
+        {
+            Effect::None
+        }
+        _ => Effect::Other,
+    }
+}

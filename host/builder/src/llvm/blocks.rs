@@ -1,0 +1,344 @@
+//! New basic blocks, the code in them, and the edges between them.
+
+use super::api::Ref;
+use super::attributes::FUNCTION_INDEX;
+use super::opcode::{ADD, PHI};
+use super::value::walk;
+use super::{Instruction, Module, Operand, Type};
+
+#[derive(Clone, Copy)]
+pub struct Block<'m> {
+    module: &'m Module,
+    raw: Ref,
+}
+
+impl PartialEq for Block<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.raw == other.raw
+    }
+}
+
+/// Values of `LLVMIntPredicate`.
+#[derive(Clone, Copy)]
+pub enum Comparison {
+    Equal = 32,
+    Below = 36,
+    SignedLess = 40,
+}
+
+impl<'m> Instruction<'m> {
+    pub fn block(&self) -> Block<'m> {
+        let module = self.module;
+        // SAFETY: the value is a live instruction.
+        let raw = unsafe { (module.api().LLVMGetInstructionParent)(self.raw) };
+        Block { module, raw }
+    }
+
+    /// Moves all that precedes it, which is no `phi`, to a new block that leads to its own. It returns the new one.
+    pub fn split_before(&self) -> Block<'m> {
+        assert!(self.opcode() != PHI);
+        let (module, api, rest) = (self.module, self.module.api(), self.block());
+        // SAFETY: all values are alive. The `phi`s move with the edges that they are for, and the terminator stays.
+        unsafe {
+            let raw =
+                (api.LLVMInsertBasicBlockInContext)(module.context.raw, rest.raw, c"".as_ptr());
+            let first = Block { module, raw };
+            let edges = walk(
+                (api.LLVMBasicBlockAsValue)(rest.raw),
+                api.LLVMGetFirstUse,
+                api.LLVMGetNextUse,
+            );
+            for raw in Vec::from_iter(edges.map(|edge| (api.LLVMGetUser)(edge))) {
+                Instruction { module, raw }.block().redirect(rest, first);
+            }
+            for each in rest
+                .instructions()
+                .into_iter()
+                .take_while(|each| each.raw != self.raw)
+            {
+                (api.LLVMInstructionRemoveFromParent)(each.raw);
+                first.append(|builder| {
+                    (api.LLVMInsertIntoBuilder)(builder, each.raw);
+                    each.raw
+                });
+            }
+            first.jump(rest);
+            first
+        }
+    }
+
+    pub fn set_input(&self, position: usize, value: Operand<'m>) {
+        assert!(self.inputs()[position].raw_type() == value.raw_type());
+        // SAFETY: both values are alive, and the operand keeps its type.
+        unsafe { (self.module.api().LLVMSetOperand)(self.raw, position as u32, value.raw) }
+    }
+
+    /// For a `phi`, each value and the block that it comes from.
+    pub fn incoming(&self) -> Vec<(Operand<'m>, Block<'m>)> {
+        assert!(self.opcode() == PHI);
+        let module = self.module;
+        // SAFETY: the value is a live `phi`, with a block for each operand.
+        let block = |at| unsafe { (module.api().LLVMGetIncomingBlock)(self.raw, at) };
+        let blocks = (0..).map(|at| Block {
+            module,
+            raw: block(at),
+        });
+        self.inputs().into_iter().zip(blocks).collect()
+    }
+
+    pub fn add_incoming(&self, mut value: Operand<'m>, mut from: Block<'m>) {
+        assert!(self.opcode() == PHI && self.as_operand().raw_type() == value.raw_type());
+        // SAFETY: the value is a live `phi` of that type.
+        unsafe { (self.module.api().LLVMAddIncoming)(self.raw, &mut value.raw, &mut from.raw, 1) }
+    }
+
+    /// Adds a local variable for values like its result.
+    pub fn add_variable(&self) -> Operand<'m> {
+        let (build, ty) = (
+            self.module.api().LLVMBuildAlloca,
+            self.as_operand().raw_type(),
+        );
+        let first = self.function().instructions().next().unwrap_or(*self);
+        // SAFETY: the builder has a position, and the type is that of a result.
+        first.insert(|builder| unsafe { build(builder, ty, c"".as_ptr()) })
+    }
+
+    pub fn precede_with_store(&self, value: Operand<'m>, address: Operand<'m>) {
+        assert!(address.is_pointer());
+        // SAFETY: the builder has a position, and both values are alive.
+        self.insert(|builder| unsafe {
+            (self.module.api().LLVMBuildStore)(builder, value.raw, address.raw)
+        });
+    }
+
+    pub fn precede_with_load(&self, like: Operand<'m>, address: Operand<'m>) -> Operand<'m> {
+        assert!(address.is_pointer());
+        let build = self.module.api().LLVMBuildLoad2;
+        // SAFETY: the builder has a position, and both values are alive.
+        self.insert(|builder| unsafe { build(builder, like.raw_type(), address.raw, c"".as_ptr()) })
+    }
+}
+
+impl<'m> Operand<'m> {
+    /// A constant of its type, if that is an integer's.
+    pub fn like(self, value: u64) -> Self {
+        assert!(matches!(self.ty(), Type::Integer(_)));
+        // SAFETY: the type is an integer's, and the context owns the constant.
+        self.beside(unsafe { (self.module.api().LLVMConstInt)(self.raw_type(), value, 0) })
+    }
+
+    /// The value of its type whose bits are all 0.
+    pub fn zero(self) -> Self {
+        // SAFETY: the type is alive.
+        self.beside(unsafe { (self.module.api().LLVMConstNull)(self.raw_type()) })
+    }
+
+    pub fn undefined(self) -> Self {
+        // SAFETY: the type is alive.
+        self.beside(unsafe { (self.module.api().LLVMGetUndef)(self.raw_type()) })
+    }
+}
+
+impl<'m> Block<'m> {
+    /// The [id](super::flow::BasicBlock::id) that an analysis knows it by.
+    pub fn id(self) -> usize {
+        self.raw.addr()
+    }
+
+    pub fn module(self) -> &'m Module {
+        self.module
+    }
+
+    pub fn instructions(self) -> Vec<Instruction<'m>> {
+        // SAFETY: it is a block of the module.
+        unsafe { self.module.instructions_of(self.raw) }.collect()
+    }
+
+    pub fn phis(self) -> Vec<Instruction<'m>> {
+        Vec::from_iter(
+            self.instructions()
+                .into_iter()
+                .take_while(|each| each.opcode() == PHI),
+        )
+    }
+
+    pub fn terminator(self) -> Instruction<'m> {
+        let module = self.module;
+        // SAFETY: the block is alive.
+        let raw = unsafe { (module.api().LLVMGetBasicBlockTerminator)(self.raw) };
+        assert!(!raw.is_null());
+        Instruction { module, raw }
+    }
+
+    /// For a branch on a condition, the block for `true` comes first.
+    pub fn successors(self) -> Vec<Self> {
+        let (api, end) = (self.module.api(), self.terminator().raw);
+        // SAFETY: the value is a live terminator, with that many successors.
+        unsafe {
+            let all =
+                (0..(api.LLVMGetNumSuccessors)(end)).map(|at| (api.LLVMGetSuccessor)(end, at));
+            all.map(|raw| Self { raw, ..self }).collect()
+        }
+    }
+
+    /// Has its edges to one block lead to another. The caller sees to the `phi`s of both.
+    pub fn redirect(self, old: Self, new: Self) {
+        for (_, at) in self
+            .successors()
+            .into_iter()
+            .zip(0..)
+            .filter(|&(each, _)| each == old)
+        {
+            // SAFETY: the terminator has such a successor, and the block is alive.
+            unsafe { (self.module.api().LLVMSetSuccessor)(self.terminator().raw, at, new.raw) }
+        }
+    }
+
+    /// Adds an empty block to the function, ahead of this one, which is not the first.
+    pub fn add_before(self) -> Self {
+        let insert = self.module.api().LLVMInsertBasicBlockInContext;
+        // SAFETY: the block is alive.
+        let raw = unsafe { insert(self.module.context.raw, self.raw, c"".as_ptr()) };
+        Self { raw, ..self }
+    }
+
+    fn append(self, build: impl FnOnce(Ref) -> Ref) -> Operand<'m> {
+        self.module.build(|builder| {
+            // SAFETY: the block is alive.
+            unsafe { (self.module.api().LLVMPositionBuilderAtEnd)(builder, self.raw) };
+            build(builder)
+        })
+    }
+
+    pub fn jump(self, to: Self) {
+        // SAFETY: the builder has a position, and the block is alive.
+        self.append(|builder| unsafe { (self.module.api().LLVMBuildBr)(builder, to.raw) });
+    }
+
+    pub fn branch(self, test: Operand<'m>, [taken, other]: [Self; 2]) {
+        assert!(test.ty() == Type::Integer(1));
+        let build = self.module.api().LLVMBuildCondBr;
+        // SAFETY: the builder has a position, and the test is a truth.
+        self.append(|builder| unsafe { build(builder, test.raw, taken.raw, other.raw) });
+    }
+
+    /// Appends a `phi` with its first value.
+    pub fn phi(self, value: Operand<'m>, from: Self) -> Instruction<'m> {
+        let build = self.module.api().LLVMBuildPhi;
+        // SAFETY: the builder has a position, and the type is a value's.
+        let Operand { module, raw } =
+            self.append(|builder| unsafe { build(builder, value.raw_type(), c"".as_ptr()) });
+        let phi = Instruction { module, raw };
+        phi.add_incoming(value, from);
+        phi
+    }
+
+    /// Appends a copy of an instruction that is neither a `phi` nor a terminator, with other inputs. The copy makes
+    /// none of the promises that hold only where the original stands: that a value is defined, or that accesses are apart.
+    pub fn copy(self, original: Instruction<'m>, inputs: &[Operand<'m>]) -> Operand<'m> {
+        let (module, api) = (self.module, self.module.api());
+        // SAFETY: all values are alive, and only a call has attributes taken off.
+        let copy = self.append(|builder| unsafe {
+            let raw = (api.LLVMInstructionClone)(original.raw);
+            (api.LLVMInsertIntoBuilder)(builder, raw);
+            for kind in ["alias.scope", "noalias"] {
+                (api.LLVMSetMetadata)(raw, module.metadata_kind(kind), std::ptr::null_mut());
+            }
+            if original.is_call() {
+                let remove = |place, name| {
+                    (api.LLVMRemoveCallSiteEnumAttribute)(raw, place, module.attribute_kind(name))
+                };
+                (0..=inputs.len() as u32).for_each(|place| remove(place, "noundef"));
+                remove(FUNCTION_INDEX, "convergent");
+            }
+            raw
+        });
+        let instruction = Instruction {
+            module,
+            raw: copy.raw,
+        };
+        (inputs.iter().enumerate()).for_each(|(at, &input)| instruction.set_input(at, input));
+        copy
+    }
+
+    /// Appends a wrapping operation on integers, by its [opcode](super::opcode).
+    pub fn compute(self, opcode: u32, a: Operand<'m>, b: Operand<'m>) -> Operand<'m> {
+        assert!(matches!(a.ty(), Type::Integer(_)) && a.ty() == b.ty());
+        let build = self.module.api().LLVMBuildBinOp;
+        // SAFETY: the builder has a position, and both are integers of one type.
+        self.append(|builder| unsafe { build(builder, opcode, a.raw, b.raw, c"".as_ptr()) })
+    }
+
+    /// Appends a wrapping sum of integers, or of a pointer and a number of bytes.
+    pub fn sum(self, base: Operand<'m>, mut more: Operand<'m>) -> Operand<'m> {
+        if !base.is_pointer() {
+            return self.compute(ADD, base, more);
+        }
+        assert!(more.ty() == Type::Integer(u64::BITS));
+        let (build, byte) = (self.module.api().LLVMBuildGEP2, self.module.integer_type(8));
+        // SAFETY: the builder has a position, and the types were tested.
+        self.append(|builder| unsafe {
+            build(builder, byte, base.raw, &mut more.raw, 1, c"".as_ptr())
+        })
+    }
+
+    /// Appends a copy of a 32-bit value, of which LLVM knows nothing. `ptxas` removes it.
+    pub fn opaque(self, value: Operand<'m>) -> Operand<'m> {
+        let frozen = self.freeze(value);
+        let (place, integer) = frozen
+            .instruction()
+            .zip(value.integer())
+            .expect("the value is an integer");
+        place.set_integer_input(0, place.insert_opaque_copy(integer));
+        frozen
+    }
+
+    /// Appends the 64 bits that a signed integer stands for.
+    pub fn extend_sign(self, value: Operand<'m>) -> Operand<'m> {
+        assert!(matches!(value.ty(), Type::Integer(_)));
+        let (build, ty) = (
+            self.module.api().LLVMBuildIntCast2,
+            self.module.integer_type(u64::BITS),
+        );
+        // SAFETY: the builder has a position, and the value is an integer.
+        self.append(|builder| unsafe { build(builder, value.raw, ty, 1, c"".as_ptr()) })
+    }
+
+    pub fn compare(self, comparison: Comparison, a: Operand<'m>, b: Operand<'m>) -> Operand<'m> {
+        assert!(matches!(a.ty(), Type::Integer(_)) && a.ty() == b.ty());
+        let build = self.module.api().LLVMBuildICmp;
+        // SAFETY: as for `compute`.
+        self.append(|builder| unsafe {
+            build(builder, comparison as u32, a.raw, b.raw, c"".as_ptr())
+        })
+    }
+
+    pub fn select(self, test: Operand<'m>, taken: Operand<'m>, other: Operand<'m>) -> Operand<'m> {
+        assert!(test.ty() == Type::Integer(1) && taken.raw_type() == other.raw_type());
+        let build = self.module.api().LLVMBuildSelect;
+        // SAFETY: the builder has a position, and the types were tested.
+        self.append(|builder| unsafe {
+            build(builder, test.raw, taken.raw, other.raw, c"".as_ptr())
+        })
+    }
+
+    pub fn freeze(self, value: Operand<'m>) -> Operand<'m> {
+        // SAFETY: the builder has a position, and the value is alive.
+        self.append(|builder| unsafe {
+            (self.module.api().LLVMBuildFreeze)(builder, value.raw, c"".as_ptr())
+        })
+    }
+
+    /// A pointer's address, or an integer that is cut or extended with zeros.
+    pub fn resize(self, value: Operand<'m>, bits: u32) -> Operand<'m> {
+        let (api, ty) = (self.module.api(), self.module.integer_type(bits));
+        assert!(value.is_pointer() || matches!(value.ty(), Type::Integer(_)));
+        // SAFETY: the builder has a position, and each cast suits its value.
+        self.append(|builder| unsafe {
+            match value.is_pointer() {
+                true => (api.LLVMBuildPtrToInt)(builder, value.raw, ty, c"".as_ptr()),
+                false => (api.LLVMBuildIntCast2)(builder, value.raw, ty, 0, c"".as_ptr()),
+            }
+        })
+    }
+}
