@@ -110,6 +110,18 @@ impl Context {
         first
     }
 
+    /// Spares a test for null where the `Option` of an element is taken apart.
+    ///
+    /// # Safety
+    ///
+    /// It must be the address in a parameter's record. Even an empty buffer has one.
+    #[inline(always)]
+    pub(super) unsafe fn not_null<T>(&self, first: *mut T) -> *mut T {
+        // SAFETY: as the caller promises. Only the address of a `None` is zero.
+        unsafe { core::hint::assert_unchecked(!self.is_given.get() || !first.is_null()) };
+        first
+    }
+
     /// The memory of a parameter, which begins at `first`. An input gets its cache hints here.
     ///
     /// # Safety

@@ -118,7 +118,7 @@ params! {
     impl[T: Pod] Matrix<'_, T> = strided::<T>(2, Access::Read, Sharing::None);
     host MatrixView<'call, T> => |arg, packer| packer.tensor::<T>(arg.into_strided());
     device |Fields(first, rows, cols), Table<T>, context|
-        -> Matrix<'launch, T> = Matrix::new(context.memory::<Self, T>(first), rows, cols);
+        -> Matrix<'launch, T> = Matrix::new(context.memory::<Self, T>(context.not_null(first)), rows, cols);
 
     impl[T: Pod, const ROWS: usize, const COLS: usize, const ALIGN: usize, const IN_PLACE: bool]
         OutTiles<'_, T, ROWS, COLS, ALIGN, IN_PLACE> =
@@ -145,7 +145,7 @@ params! {
         let strides = even_strides(arg, packer);
         packer.memory::<T>(arg.into_strided(), &[arg.shape(), strides])
     };
-    device |Fields(first, _, axes), Run<T, [[usize; N]; 2]>, context| -> Tensor<'launch, T, N> = Tensor::new(context.aligned::<Self, T>(first), axes);
+    device |Fields(first, _, axes), Run<T, [[usize; N]; 2]>, context| -> Tensor<'launch, T, N> = Tensor::new(context.aligned::<Self, T>(context.not_null(first)), axes);
 
     impl[T: Pod, const N: usize] OutTensor<'_, T, N> = strided::<T>(N, Access::Write, Sharing::Elements);
     host TensorViewMut<'call, T, N> => |arg, packer| {

@@ -53,6 +53,7 @@ impl Chunks {
             is_wide: self.is_wide,
             len: self.len,
             is_held: false,
+            has_aligned_slices: false,
             coordinates: None,
         }
     }

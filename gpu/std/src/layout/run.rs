@@ -155,6 +155,8 @@ pub struct Batch {
     pub len: usize,
     /// Its items are the ones in which a thread holds values.
     pub is_held: bool,
+    /// The chain is known to [have those](Source::has_aligned_slices).
+    pub has_aligned_slices: bool,
     /// Those of the first item, if the batch is a [slot](warpsmith_abi::Slots).
     pub coordinates: Option<Axes>,
 }
@@ -199,6 +201,7 @@ impl Batch {
             is_wide: self.is_wide,
             item,
             is_held: self.is_held,
+            has_aligned_slices: self.has_aligned_slices,
             coordinates: self.coordinates.map(|first| first.along_run(item)),
         }
     }
@@ -280,7 +283,11 @@ impl Batch {
         unsafe {
             // This copy loses each load's own test of alignment, whose narrow way would be issued though it is not taken.
             if const { C::HAS_SLICES && N > 1 } && self.is_wide && chain.has_aligned_slices() {
-                return self.pass_in_groups::<C, S, N>(chain, sink, is_in_bounds);
+                return Self {
+                    has_aligned_slices: true,
+                    ..self
+                }
+                .pass_in_groups::<C, S, N>(chain, sink, is_in_bounds);
             }
             self.pass_in_groups::<C, S, N>(chain, sink, is_in_bounds)
         }
@@ -336,6 +343,7 @@ pub struct Run<const N: usize> {
     pub(crate) item: usize,
     /// Whether its items are among those in which a thread holds values.
     pub(crate) is_held: bool,
+    pub(crate) has_aligned_slices: bool,
     /// Those of the first element, if the run is part of a [slot](warpsmith_abi::Slots).
     pub(crate) coordinates: Option<Axes>,
 }
@@ -349,6 +357,7 @@ impl Run<1> {
             is_wide: false,
             item: 0,
             is_held: false,
+            has_aligned_slices: false,
             coordinates: None,
         }
     }

@@ -17,6 +17,18 @@ pub fn own_tiles(count: usize, form: Form) -> Stripe {
     Stripe::new(count, thread::block_number() as usize, blocks)
 }
 
+/// The tiles along one axis. It may be any number if another axis is empty.
+#[inline(always)]
+pub fn tiles_along(len: usize, tile: usize, form: Form) -> usize {
+    let count = len.wrapping_add(tile - 1) / tile;
+    // A grid has a block for each, so 32 bits hold it.
+    if form.is_aligned() {
+        count as u32 as usize
+    } else {
+        count
+    }
+}
+
 /// Where a tile lies in a matrix.
 #[derive(Clone, Copy)]
 pub struct Window<'launch> {

@@ -26,7 +26,7 @@ pub trait Source {
     /// Whether it reads a slice, of whose alignment the launch knows nothing.
     const HAS_SLICES: bool = false;
 
-    /// Whether those slices are aligned for wide accesses. It is only a hint.
+    /// Whether those slices are aligned for wide accesses. A chain that loads from another must ask that too.
     #[inline(always)]
     fn has_aligned_slices(&self) -> bool {
         true

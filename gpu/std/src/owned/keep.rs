@@ -92,6 +92,12 @@ impl<C: Source<Share: OfTeam, Value: Copy> + Copy> Source for Kept<C> {
     type Value = C::Value;
     type Loaded<const N: usize> = MaybeUninit<C::Loaded<N>>;
     const VECTOR_WIDTH: usize = C::VECTOR_WIDTH;
+    const HAS_SLICES: bool = C::HAS_SLICES;
+
+    #[inline(always)]
+    fn has_aligned_slices(&self) -> bool {
+        self.chain.has_aligned_slices()
+    }
 
     #[inline(always)]
     fn share(&self) -> C::Share {

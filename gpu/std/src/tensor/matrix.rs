@@ -23,8 +23,6 @@ impl<'launch, T: Pod> Matrix<'launch, T> {
     /// The matrix must have this shape, and be lent to this launch to read.
     #[inline(always)]
     pub(crate) unsafe fn new(memory: Memory<'launch, T>, rows: usize, cols: usize) -> Self {
-        // SAFETY: even an empty buffer has an address. This spares a test where the `Option` of `get` is taken apart.
-        unsafe { core::hint::assert_unchecked(!memory.first.is_null()) };
         Self {
             memory,
             shape: (rows, cols),

@@ -130,8 +130,8 @@ impl<T: Pod> Memory<'_, T> {
     /// It must have an element for each index of the share `S`, which the run comes from.
     #[inline(always)]
     pub unsafe fn load_unaligned<S: Share, const N: usize>(self, run: Run<N>) -> [T; N] {
-        let is_aligned =
-            self.is_aligned() & (run.index(0) * size_of::<T>()).is_multiple_of(WIDE_ACCESS);
+        let is_aligned = (run.has_aligned_slices || self.is_aligned())
+            & (run.index(0) * size_of::<T>()).is_multiple_of(WIDE_ACCESS);
         // If LLVM knew the step, it would merge the two ways into one unaligned load.
         let gather = (!is_aligned).then(|| hint::opaque(1_u32) as usize);
         // SAFETY: passed on from the caller.

@@ -7,7 +7,7 @@ use warpsmith_abi::Form;
 
 use super::Memory;
 use crate::layout::Stripe;
-use crate::layout::tile::{Window, own_tiles, visit};
+use crate::layout::tile::{Window, own_tiles, tiles_along, visit};
 use crate::model::{self, Level, Walk};
 use crate::owned::elements::by_position;
 
@@ -39,6 +39,7 @@ pub struct OutTiles<
 > {
     memory: Memory<'launch, T>,
     shape: (usize, usize),
+    across: usize,
     numbers: Stripe,
     walk: Walk,
     borrow: PhantomData<&'launch mut [T]>,
@@ -72,10 +73,12 @@ impl<'launch, T, const ROWS: usize, const COLS: usize, const ALIGN: usize, const
         cols: usize,
         form: Form,
     ) -> Self {
+        let across = tiles_along(cols, COLS, form);
         Self {
             memory,
             shape: (rows, cols),
-            numbers: own_tiles(rows.div_ceil(ROWS) * cols.div_ceil(COLS), form),
+            across,
+            numbers: own_tiles(tiles_along(rows, ROWS, form) * across, form),
             walk: Walk::new(Level::Tiles),
             borrow: PhantomData,
         }
@@ -113,7 +116,7 @@ impl<'launch, T, const ROWS: usize, const COLS: usize, const ALIGN: usize, const
             let number = self.walk.step()?;
             (number >> 32, number & u32::MAX as usize)
         } else {
-            let (number, across) = (self.numbers.next()?, self.cols().div_ceil(COLS));
+            let (number, across) = (self.numbers.next()?, self.across);
             let down = number.checked_div(across)?;
             (down * ROWS, (number - down * across) * COLS)
         };

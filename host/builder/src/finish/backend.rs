@@ -11,9 +11,9 @@ use super::lines::Chains;
 use super::sharing::Findings;
 use super::targets::Variant;
 use super::{
-    SIMPLIFY, atomics, barriers, cold, convergence, counts, dependents, fast_math, heap, limits,
-    names, narrowing, notes, offsets, padding, panics, recursion, reflect, resident, selects,
-    sharing, signs, speculation, spills, targets, unread,
+    SIMPLIFY, atomics, barriers, casts, cold, convergence, counts, dependents, fast_math, heap,
+    limits, names, narrowing, notes, offsets, padding, panics, recursion, reflect, resident,
+    selects, sharing, signs, speculation, spills, steps, targets, unread,
 };
 use crate::llvm::{Context, Machine, Module};
 use crate::{Result, os};
@@ -95,6 +95,7 @@ impl Backend<'_> {
     ) -> Result<(String, BTreeMap<String, String>)> {
         fast_math::contract(&mut module);
         unread::drop_loads(&mut module);
+        steps::restore(&module);
         module.run_passes("default<O3>", Some(machine))?;
 
         let facts = findings.facts(spills::place(&mut module));
@@ -102,8 +103,8 @@ impl Backend<'_> {
         // The optimiser would undo these.
         speculation::add_quick_copies(&mut module, machine, entries)?;
         selects::flatten(&mut module)?;
-        selects::unguard_casts(&module);
-        selects::widen_casts(&module);
+        casts::unguard(&module);
+        casts::by_addition(&module);
         fast_math::end(&mut module);
         padding::pad(&module);
         signs::mend(&module);

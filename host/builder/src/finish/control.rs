@@ -33,7 +33,7 @@ pub fn reverse_postorder(root: usize, edges: &[Vec<usize>]) -> Vec<usize> {
 }
 
 /// Each block's immediate dominator, by Cooper, Harvey and Kennedy's iteration. The root is its own.
-fn dominators(root: usize, forward: &[Vec<usize>], backward: &[Vec<usize>]) -> Vec<usize> {
+pub fn dominators(root: usize, forward: &[Vec<usize>], backward: &[Vec<usize>]) -> Vec<usize> {
     let order = reverse_postorder(root, forward);
     let (mut position, mut above) = (vec![0; forward.len()], vec![None; forward.len()]);
     for (at, &block) in order.iter().enumerate() {

@@ -15,8 +15,8 @@ pub enum Effect {
     Slow,
     /// It reads what no thread writes during the launch.
     Load,
-    /// A plain store, which may be done late.
-    Store,
+    /// A plain store, or a load of `Shared` or `Global` memory. These keep their order, and may be done late.
+    Ordered,
     Other,
 }
 
@@ -72,7 +72,7 @@ impl Inputs {
             (Flow::Load { is_weak: true }, _) if self.is_of_buffer(instruction).is_some() => {
                 Effect::Load
             }
-            (Flow::Store, _) if instruction.is_weak() => Effect::Store,
+            (Flow::Store, _) if instruction.is_weak() => Effect::Ordered,
             (Flow::Load { .. } | Flow::Store | Flow::Update { .. }, _) | (_, ALLOCA | FENCE) => {
                 Effect::Other
             }
@@ -94,9 +94,12 @@ impl Inputs {
 
 fn of_call(call: Instruction<'_>) -> Effect {
     if let Some(text) = call.assembly() {
+        let is_access = ["ld.global.", "ld.shared.", "st.global.", "st.shared."]
+            .iter()
+            .any(|start| text.starts_with(start));
         let is_one_statement = text.matches(';').count() == 1;
-        return match text.starts_with("st.global.") && is_one_statement {
-            true => Effect::Store,
+        return match is_access && is_one_statement {
+            true => Effect::Ordered,
             false if call.has_no_effects() => Effect::None,
             false => Effect::Other,
         };

@@ -75,6 +75,8 @@ struct Counter<'m> {
     limit: Operand<'m>,
     /// Its value in the first of the copy's iterations.
     phi: Instruction<'m>,
+    /// The same, which LLVM cannot tell. It would give each address a variable of its own again.
+    count: Option<Operand<'m>>,
 }
 
 pub struct Lines<'r, 'm> {
@@ -123,8 +125,11 @@ impl<'r, 'm> Lines<'r, 'm> {
     }
 
     /// Whether the counters allow this many more iterations. No limit may be added afterwards.
-    pub fn allow(&self, times: usize) -> Operand<'m> {
+    pub fn allow(&mut self, times: usize) -> Operand<'m> {
         let (setup, start) = (self.setup, self.start);
+        for counter in &mut self.counters {
+            counter.count = Some(start.opaque(counter.phi.as_operand()));
+        }
         self.counters
             .iter()
             .fold(setup.module().integer(1, 1), |all, counter| {
@@ -142,8 +147,7 @@ impl<'r, 'm> Lines<'r, 'm> {
     pub fn advance(&self, last: Block<'m>, times: usize) {
         for Counter { unit, phi, .. } in &self.counters {
             let step = last.compute(MUL, *unit, unit.like(times as u64));
-            // The back end would otherwise give each address a variable again.
-            phi.add_incoming(last.opaque(last.compute(ADD, phi.as_operand(), step)), last);
+            phi.add_incoming(last.compute(ADD, phi.as_operand(), step), last);
         }
     }
 
@@ -165,7 +169,7 @@ impl<'r, 'm> Lines<'r, 'm> {
     pub fn value(&self, block: Block<'m>, time: usize, value: Operand<'m>) -> Option<Operand<'m>> {
         let (Line { first, step }, counter) = self.with_counter(value)?;
         let (count, ahead) = (
-            counter.phi.as_operand(),
+            counter.count?,
             block.compute(MUL, counter.unit, counter.unit.like(time as u64)),
         );
         let add = |base: Operand<'m>, count: Operand<'m>| {
@@ -198,6 +202,7 @@ impl<'r, 'm> Lines<'r, 'm> {
             unit,
             limit: setup.select(fits, unit.like(MOST_COUNT), unit.zero()),
             phi: self.start.phi(unit.zero(), setup),
+            count: None,
         });
         self.counters.len() - 1
     }

@@ -76,7 +76,8 @@ fn unroll<'m>(before: Block<'m>, [head, latch]: [Block<'m>; 2], times: usize, in
     outside.redirect(before, setup);
 
     let all = region.blocks.iter().flat_map(|block| block.instructions());
-    let accesses = all.filter(|&each| matches!(inputs.effect(each), Effect::Load | Effect::Store));
+    let accesses =
+        all.filter(|&each| matches!(inputs.effect(each), Effect::Load | Effect::Ordered));
     let addresses = accesses.filter_map(|each| each.inputs().pop());
     let mut lines = Lines::of(&region, [setup, start], addresses.collect());
     let checks = lines.cover_checks();

@@ -67,7 +67,14 @@ impl<'r, 'm> Ranges<'r, 'm> {
                 least: most,
                 most,
             }),
-            (_, Some(source)) if is_inside => self.computed(source, depth),
+            (_, Some(source)) if is_inside => {
+                // A product of sizes, such as that of a plane.
+                let is_size = |each: Operand<'m>| {
+                    each.constant().is_none() && self.region.source(each).is_none()
+                };
+                let is_area = source.opcode() == MUL && source.inputs().into_iter().all(is_size);
+                self.computed(source, depth).or(is_area.then_some(small))
+            }
             (_, source) => {
                 let offset = source.filter(|each| {
                     depth > 0 && each.inputs().iter().any(|input| input.constant().is_some())

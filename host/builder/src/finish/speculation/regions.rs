@@ -177,7 +177,6 @@ pub fn find<'m>(function: Function<'m>, inputs: &Inputs) -> Vec<Found<'m>> {
     };
     let mut found = Vec::from_iter((0..order.len()).filter_map(|head| search.simple_loop(head)));
     (0..order.len()).for_each(|head| search.stretches(head, &mut found));
-    // A loop's copy needs its blocks as they were found.
     found
 }
 
@@ -234,7 +233,11 @@ impl<'m> Search<'_, 'm> {
             .min(MOST_LOADS.checked_div(loads)?)
             .min(MOST_TIMES);
         let fits = |&at: &usize| control.dominates(at, latch) || self.is_light(at);
-        let is_quick = self.count(&all, Effect::Other) + self.count(&all, Effect::Slow) == 0;
+        let is_read = |&each: &Instruction<'m>| {
+            self.inputs.effect(each) == Effect::Ordered && each.users().next().is_some()
+        };
+        let is_quick = self.count(&all, Effect::Other) + self.count(&all, Effect::Slow) == 0
+            && !all.iter().any(is_read);
         if times < 2 || !is_quick || !blocks.iter().all(fits) {
             return None;
         }
@@ -268,19 +271,28 @@ impl<'m> Search<'_, 'm> {
         while self.done.insert(block) {
             let all = self.blocks[block].instructions();
             let body = &all[all.partition_point(|each| each.opcode() == PHI)..];
+            all[..all.len() - body.len()]
+                .iter()
+                .for_each(|&phi| stretch.follow(phi, Effect::None));
             stretch.reaches(body[0]);
             for pair in body.windows(2) {
                 let effect = self.inputs.effect(pair[0]);
-                if effect == Effect::Other || stretch.is_full(usize::from(effect == Effect::Load)) {
+                if effect == Effect::Other
+                    || (effect == Effect::Load && (stretch.is_full(1) || stretch.waits(pair[0])))
+                {
                     found.extend(stretch.finish());
                 }
                 stretch.add(pair[0], usize::from(effect == Effect::Load), 1);
+                stretch.follow(pair[0], effect);
                 stretch.reaches(pair[1]);
             }
             let Some(arms) = self.arms(block) else { break };
             let inside = Vec::from_iter(arms.iter().flat_map(|&at| self.blocks[at].instructions()));
             let loads = self.count(&inside, Effect::Load);
-            if stretch.is_full(loads.max(1)) {
+            let end = self.blocks[block].terminator();
+            if stretch.is_full(loads)
+                || inside.iter().chain([&end]).any(|&each| stretch.waits(each))
+            {
                 found.extend(stretch.finish());
             }
             // So long a way round a load is a check too, such as that of `get`. `ptxas` would keep its branch.
@@ -291,8 +303,8 @@ impl<'m> Search<'_, 'm> {
                 .filter(|&&at| self.is_checked(at))
                 .count();
             let checks = checks.max(is_guard.into());
-            stretch.branch(self.blocks[block].terminator(), checks);
-            stretch.add(self.blocks[block].terminator(), loads, inside.len());
+            stretch.branch(end, checks);
+            stretch.add(end, loads, inside.len());
             self.done.extend(arms);
             block = self.control.join[block];
         }
@@ -312,11 +324,26 @@ struct Stretch<'m> {
     checks: usize,
     /// How many checks lie ahead of its last load.
     checks_of_loads: usize,
+    /// The ids of the values that a copy has only at its end.
+    late: Set,
 }
 
 impl<'m> Stretch<'m> {
     fn is_full(&self, more_loads: usize) -> bool {
         self.loads + more_loads > MOST_LOADS || self.instructions > MOST_INSTRUCTIONS
+    }
+
+    fn waits(&self, instruction: Instruction<'m>) -> bool {
+        instruction
+            .input_ids()
+            .iter()
+            .any(|id| self.late.contains(id))
+    }
+
+    fn follow(&mut self, instruction: Instruction<'m>, effect: Effect) {
+        if self.first.is_some() && (effect == Effect::Ordered || self.waits(instruction)) {
+            self.late.insert(instruction.id());
+        }
     }
 
     fn branch(&mut self, at: Instruction<'m>, checks: usize) {

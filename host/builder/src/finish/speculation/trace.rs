@@ -147,18 +147,20 @@ impl<'r, 'm> Trace<'r, 'm> {
         }
         self.untested = None;
         for time in 0..times {
-            for store in region
+            for access in region
                 .blocks
                 .iter()
-                .flat_map(|&block| with_effect(block, Effect::Store))
+                .flat_map(|&block| with_effect(block, Effect::Ordered))
             {
                 let inputs = Vec::from_iter(
-                    store
+                    access
                         .inputs()
                         .into_iter()
                         .map(|each| self.value(time, each)),
                 );
-                self.block.copy(store, &inputs);
+                let copy = self.block.copy(access, &inputs);
+                self.values
+                    .insert((time, Key::Result(access.id())), Value::real(copy));
             }
         }
     }
@@ -408,7 +410,8 @@ impl<'r, 'm> Trace<'r, 'm> {
                     }
                 }
                 Some(Narrow::Small) => {
-                    let frozen = this.block.freeze(operand);
+                    let whole = this.get(time, operand);
+                    let frozen = this.block.freeze(whole.operand);
                     this.untested.iter_mut().for_each(|all| all.push(frozen));
                     // LLVM would make the arithmetic wide again.
                     Value::real(this.block.opaque(this.block.resize(frozen, u32::BITS)))

@@ -118,6 +118,10 @@ impl Demand {
                 let buffers = of_kind(Param::is_elementwise);
                 let len = agree(kernel, None, buffers, Argument::elements)?;
                 let (len, is_aligned) = match striding {
+                    // It has no vectors to align.
+                    Striding::Dense if fixed_items(launch.kernel(), facts) == Some(1) => {
+                        (len, true)
+                    }
                     Striding::Dense => (len, launch.elements().is_some_and(|all| all.is_aligned)),
                     _ if fixed_items(launch.kernel(), facts).is_some() => (len, false),
                     Striding::ByElement => (len, false),

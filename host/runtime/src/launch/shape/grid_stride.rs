@@ -22,8 +22,11 @@ pub fn blocks(params: &[Param], chunks: u64, size: u64, is_heavy: bool) -> u64 {
     if is_short || params.iter().any(Param::is_atomic) {
         one_wave
     } else {
-        let several = if is_heavy { chunks } else { chunks / CHUNKS }.div_ceil(size);
-        several.min(MOST_BLOCKS).max(one_wave)
+        let several = match is_heavy {
+            true => chunks.min(FEWEST_WAVES * WAVE),
+            false => chunks / CHUNKS,
+        };
+        several.div_ceil(size).min(MOST_BLOCKS).max(one_wave)
     }
 }
 
@@ -57,6 +60,6 @@ mod tests {
             assert_eq!(blocks(&params, 1 << 24, 256, false), 1024);
         }
         let heavy = |chunks| blocks(&[input, total], chunks, 256, true);
-        assert_eq!([96, 1 << 20, 1 << 24].map(heavy), [1, 4096, 8192]);
+        assert_eq!([96, 1 << 20, 1 << 24].map(heavy), [1, 4096, 4096]);
     }
 }
