@@ -36,8 +36,12 @@ fn assert_one_wide_pass(kernel: &Kernel, loads: usize, stores: usize) {
             format!("{}{}", kernel.name(), form.suffix()),
             plan.items_per_thread / plan.vector_width,
         );
-        // The strided form moves one element at a time.
-        let vectors = if form == Form::Strided { 0 } else { vectors };
+        // These move one element at a time.
+        let vectors = if matches!(form, Form::Strided | Form::Fitted) {
+            0
+        } else {
+            vectors
+        };
         for body in bodies(kernel, &name) {
             assert_eq!(
                 (wide(body, "ld"), wide(body, "st")),

@@ -33,8 +33,15 @@ fn a_module_holds_one_kernel_unless_they_share_a_static() -> Result<()> {
         Ok(names)
     };
     let forms = |name| {
-        ["", "$aligned", "$aligned_strided", "$streaming", "$strided"]
-            .map(|suffix| format!("{name}{suffix}"))
+        [
+            "",
+            "$aligned",
+            "$aligned_strided",
+            "$fitted",
+            "$streaming",
+            "$strided",
+        ]
+        .map(|suffix| format!("{name}{suffix}"))
     };
     assert_eq!(
         entries(kernels::increment(empty!(), 0.0).kernel())?,

@@ -19,6 +19,8 @@ pub struct Facts {
     pub spill_bytes: usize,
     /// Whether its elements cost so much each that [a thread takes only one](crate::Bounds::items_per_thread).
     pub is_heavy: bool,
+    /// Whether they cost enough for that in a launch that has [few of them](crate::Form::Fitted).
+    pub is_costly: bool,
     /// Whether it keeps the first or the last of elements that tie. A thread's indices rise only in a
     /// launch of at least a warp.
     pub needs_rising_indices: bool,

@@ -14,7 +14,7 @@ const STREAMING_VECTORS: usize = 4;
 /// The elements that a thread takes at a time in the strided form. Each has an address to work out.
 const STRIDED_ITEMS: usize = 2;
 
-/// An entry point of a safe kernel. The first three take only dense arguments.
+/// An entry point of a safe kernel. The first four take only dense arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     /// It has the kernel's own name, and takes any grid and any alignment.
@@ -35,6 +35,9 @@ pub enum Form {
     /// An aligned launch of one of two kinds. Elements have a [long input](LONG_INPUT), and get cache hints.
     /// Rows have teams of whole warps. The items that count are those of [its own plan](Self::plan).
     Streaming,
+    /// An aligned launch whose length does not suit the usual number of items. Elements are so few that a thread
+    /// takes one. Rows are longer than their teams of whole warps hold, and the grid may have any number of those.
+    Fitted,
     /// As [`General`](Self::General), with [`Strides`](crate::Strides) after the parameters.
     Strided,
     /// As [`Aligned`](Self::Aligned), with strides. Rows are whole vectors, and are [wide](crate::Strides::is_wide).
@@ -44,10 +47,11 @@ pub enum Form {
 
 impl Form {
     /// Each of them, in order.
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
         Self::General,
         Self::Aligned,
         Self::Streaming,
+        Self::Fitted,
         Self::Strided,
         Self::AlignedStrided,
     ];
@@ -58,6 +62,7 @@ impl Form {
             Self::General => "",
             Self::Aligned => "$aligned",
             Self::Streaming => "$streaming",
+            Self::Fitted => "$fitted",
             Self::Strided => "$strided",
             Self::AlignedStrided => "$aligned_strided",
         }
@@ -109,7 +114,11 @@ impl Form {
             (Self::Streaming, Work::Elements) if items * plan.read < STREAMING_LOAD => 2 * items,
             (Self::Streaming, Work::Rows) if items > most_of_row => most_of_row,
             (Self::Streaming, Work::Elements | Work::Rows) => items,
-            (Self::Streaming, _) => return None,
+            (Self::Fitted, Work::Rows) => items,
+            (Self::Fitted, Work::Elements | Work::GridStride) if items > 1 => {
+                return Some(plan.with_items(1));
+            }
+            (Self::Streaming | Self::Fitted, _) => return None,
         };
         Some(plan)
     }

@@ -38,7 +38,9 @@ impl Context {
     ) -> Self {
         let plan = match plan.fixed_items(bounds, plan.is_elementwise() && reflect::is_heavy()) {
             // No launch takes these, which differ from the others only in how many items a thread has.
-            Some(_) if matches!(form, Form::Streaming | Form::AlignedStrided) => trap(),
+            Some(_) if matches!(form, Form::Streaming | Form::Fitted | Form::AlignedStrided) => {
+                trap()
+            }
             Some(items) => plan.with_items(items),
             None => plan,
         };

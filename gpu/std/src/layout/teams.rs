@@ -31,7 +31,7 @@ pub struct Rows {
 #[derive(Clone, Copy, Debug)]
 pub struct Row {
     pub(crate) chunks: Chunks,
-    /// As [`Form::is_aligned`] says. The team then holds the whole row.
+    /// The launch is [aligned](Form::is_aligned), and the team holds the whole row.
     pub(crate) is_aligned: bool,
     /// The address of the workspace, in a kernel that [spills](reflect::spills).
     spill: Option<usize>,
@@ -54,8 +54,8 @@ impl Rows {
     /// A share that no buffer has narrowed yet.
     #[inline(always)]
     pub(crate) fn new(plan: Plan, form: Form) -> Self {
-        let is_aligned = form.is_aligned();
-        let is_wide = is_aligned && !reflect::has_for_loop();
+        let is_aligned = form.is_aligned() && form != Form::Fitted;
+        let is_wide = form.is_aligned() && !reflect::has_for_loop();
         // Even the smallest team's wide accesses cover a whole cache line.
         let group = if is_aligned && form != Form::Streaming {
             MIN_TEAM as usize

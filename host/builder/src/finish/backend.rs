@@ -11,9 +11,9 @@ use super::lines::Chains;
 use super::sharing::Findings;
 use super::targets::Variant;
 use super::{
-    SIMPLIFY, atomics, barriers, casts, cold, convergence, counts, dependents, fast_math, heap,
-    limits, names, narrowing, notes, offsets, padding, panics, recursion, reflect, resident,
-    selects, sharing, signs, speculation, spills, steps, targets, unread,
+    SIMPLIFY, arrays, atomics, barriers, casts, cold, convergence, copies, counts, dependents,
+    fast_math, heap, limits, names, narrowing, notes, offsets, padding, panics, recursion, reflect,
+    resident, selects, sharing, signs, speculation, spills, steps, targets, unread,
 };
 use crate::llvm::{Context, Machine, Module};
 use crate::{Result, os};
@@ -96,7 +96,10 @@ impl Backend<'_> {
         fast_math::contract(&mut module);
         unread::drop_loads(&mut module);
         steps::restore(&module);
+        copies::align_constants(&module);
         module.run_passes("default<O3>", Some(machine))?;
+
+        arrays::unroll(&mut module, machine)?;
 
         let facts = findings.facts(spills::place(&mut module));
 
@@ -116,6 +119,7 @@ impl Backend<'_> {
         barriers::watch(&mut module)?;
         let stack = panics::connect(&mut module);
         module.run_passes("globaldce", None)?;
+        copies::widen(&mut module)?;
         // The back end begins so, and the cures must see what comes of it.
         module.run_passes(
             "pre-isel-intrinsic-lowering,function(sroa<preserve-cfg>)",

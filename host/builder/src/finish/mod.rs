@@ -2,6 +2,7 @@
 //!
 //! rustc's own pipeline would copy barriers into branches, and let undefined symbols through.
 
+mod arrays;
 mod atomics;
 mod backend;
 mod barriers;
@@ -11,6 +12,7 @@ mod casts;
 mod cold;
 mod control;
 mod convergence;
+mod copies;
 mod counts;
 mod cures;
 mod dependents;

@@ -99,6 +99,21 @@ impl Instruction<'_> {
             })
     }
 
+    /// The alignment that a call promises of an argument.
+    pub fn alignment_of(&self, argument: usize) -> u64 {
+        assert!(self.is_call());
+        let (api, kind) = (self.module.api(), self.module.attribute_kind("align"));
+        // SAFETY: the value is a live call, and the attribute is read only if there is one.
+        unsafe {
+            let align = (api.LLVMGetCallSiteEnumAttribute)(self.raw, argument as u32 + 1, kind);
+            if align.is_null() {
+                1
+            } else {
+                (api.LLVMGetEnumAttributeValue)(align)
+            }
+        }
+    }
+
     /// Adds attributes to a call.
     pub fn add_attributes(&self, names: &[&str]) {
         assert!(self.is_call());

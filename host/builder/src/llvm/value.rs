@@ -158,6 +158,12 @@ impl Variable<'_> {
         unsafe { (self.module.api().LLVMGetAlignment)(self.raw) }
     }
 
+    pub fn set_alignment(&self, bytes: u32) {
+        assert!(bytes.is_power_of_two());
+        // SAFETY: the value is a live variable.
+        unsafe { (self.module.api().LLVMSetAlignment)(self.raw, bytes) }
+    }
+
     fn initializer(&self) -> Option<Operand<'_>> {
         // SAFETY: the value is a live variable.
         let raw = unsafe { (self.module.api().LLVMGetInitializer)(self.raw) };

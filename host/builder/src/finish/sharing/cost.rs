@@ -1,5 +1,6 @@
 //! Whether a kernel's elements cost so much each that a thread should take only one.
 
+use warpsmith_abi::facts::Facts;
 use warpsmith_abi::model::Level;
 
 use super::body::{Action, Node};
@@ -9,13 +10,17 @@ use crate::llvm::Flow;
 
 /// The instructions for an element beside which a thread's start, and its narrow accesses, count for little.
 const HEAVY: usize = 256;
+/// The same in a launch that cannot fill the GPU, which lasts as long as one thread does.
+const COSTLY: usize = 32;
 /// What a function that was too long to inline is taken to cost.
 const CALL: usize = 64;
 
 impl Analysis<'_, '_> {
-    pub fn is_heavy(&self) -> bool {
-        (self.of_level(Level::Elements))
-            .any(|walk| self.cost(walk).is_none_or(|cost| cost >= HEAVY))
+    pub fn add_cost(&self, facts: &mut Facts) {
+        for cost in self.of_level(Level::Elements).map(|walk| self.cost(walk)) {
+            facts.is_heavy |= cost.is_none_or(|cost| cost >= HEAVY);
+            facts.is_costly |= cost.is_none_or(|cost| cost >= COSTLY);
+        }
     }
 
     /// The instructions on the cheapest way through an iteration, so that a rare slow path does not count.

@@ -22,7 +22,7 @@ fn team_of(node: &Node<'_>) -> Team {
 impl Analysis<'_, '_> {
     pub fn add_facts(&self, facts: &mut Facts) {
         let body = self.body;
-        facts.is_heavy |= self.is_heavy();
+        self.add_cost(facts);
         for walk in self.of_level(Level::Elements).filter(|walk| !walk.is_own) {
             let picks = |at: usize| self.is_pick(walk, at) && !self.is_folded(walk, at);
             facts.needs_rising_indices |= self.state(walk).any(picks);

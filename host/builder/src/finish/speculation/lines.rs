@@ -8,7 +8,7 @@
 use std::collections::HashMap;
 
 use super::regions::{Check, Region};
-use crate::llvm::opcode::{ADD, AND, MUL, PHI, SHL, SUB, UDIV};
+use crate::llvm::opcode::{ADD, AND, MUL, PHI, SHL, SUB, UDIV, UREM};
 use crate::llvm::{Block, Comparison, Extension, Flow, Instruction, IntegerOp, Operand, Type};
 
 /// With no greater limit and unit, a counter does not overflow.
@@ -87,6 +87,8 @@ pub struct Lines<'r, 'm> {
     /// By the id of a value.
     known: HashMap<usize, Option<Line<'m>>>,
     counters: Vec<Counter<'m>>,
+    /// By id, each test that ends the loop after a known number of iterations: that number, and its value until then.
+    ends: HashMap<usize, (Operand<'m>, bool)>,
 }
 
 impl<'r, 'm> Lines<'r, 'm> {
@@ -102,6 +104,7 @@ impl<'r, 'm> Lines<'r, 'm> {
             start,
             known: HashMap::new(),
             counters: Vec::new(),
+            ends: HashMap::new(),
         };
         let variables = region.head().phis().into_iter().map(|phi| phi.as_operand());
         for value in variables.chain(values) {
@@ -167,6 +170,19 @@ impl<'r, 'm> Lines<'r, 'm> {
 
     /// Works out a value for one of the copy's iterations.
     pub fn value(&self, block: Block<'m>, time: usize, value: Operand<'m>) -> Option<Operand<'m>> {
+        if let Some(&(end, passes_if)) = self.ends.get(&value.id()) {
+            let count = self
+                .counters
+                .iter()
+                .find(|each| each.key.is_none())?
+                .count?;
+            let passes = block.compare(
+                Comparison::Below,
+                block.compute(ADD, count, count.like(time as u64)),
+                end,
+            );
+            return Some(block.compare(Comparison::Equal, passes, passes.like(passes_if.into())));
+        }
         let (Line { first, step }, counter) = self.with_counter(value)?;
         let (count, ahead) = (
             counter.count?,
@@ -207,18 +223,30 @@ impl<'r, 'm> Lines<'r, 'm> {
         self.counters.len() - 1
     }
 
-    /// Keeps what has this step from growing by `room`, or else only in the copy's last iteration.
-    fn limit(&mut self, step: Step<'m>, room: Operand<'m>, spares_last: bool) {
+    /// Keeps what has this step from growing by `room`, or else only in the copy's last iteration. It returns the
+    /// count at which that happens, rounded up.
+    fn limit(&mut self, step: Step<'m>, room: Operand<'m>, spares_last: bool) -> Operand<'m> {
         let (setup, at) = (self.setup, self.counter(step));
         let least = |a, b| setup.select(setup.compare(Comparison::Below, a, b), a, b);
         let room = setup.resize(setup.freeze(room), u64::BITS);
-        let count = setup.compute(UDIV, room, room.like(step.factor.unsigned_abs()));
-        let mut count = setup.resize(least(count, count.like(MOST_COUNT)), u32::BITS);
+        let factor = room.like(step.factor.unsigned_abs());
+        let count = setup.resize(
+            least(setup.compute(UDIV, room, factor), room.like(MOST_COUNT)),
+            u32::BITS,
+        );
         let counter = &mut self.counters[at];
-        if spares_last {
-            count = setup.compute(ADD, count, counter.unit);
-        }
-        counter.limit = least(counter.limit, count);
+        let spared = if spares_last {
+            counter.unit
+        } else {
+            count.zero()
+        };
+        counter.limit = least(counter.limit, setup.compute(ADD, count, spared));
+        let is_over = setup.compare(
+            Comparison::Below,
+            room.zero(),
+            setup.compute(UREM, room, factor),
+        );
+        setup.compute(ADD, count, setup.resize(is_over, u32::BITS))
     }
 
     /// The tests that must all pass for a check to, in order.
@@ -266,11 +294,11 @@ impl<'r, 'm> Lines<'r, 'm> {
             _ => return None,
         };
         // The copy ends with the loop's own last branch.
-        self.limit(
-            index.step,
-            room,
-            self.region.blocks[check.block] == self.region.last(),
-        );
+        let is_last = self.region.blocks[check.block] == self.region.last();
+        let end = self.limit(index.step, room, is_last);
+        if is_last && index.step.unit.is_none() {
+            self.ends.insert(test.id(), (end, check.passes_if));
+        }
         Some(())
     }
 

@@ -76,9 +76,11 @@ impl<'r, 'm> Ranges<'r, 'm> {
                 self.computed(source, depth).or(is_area.then_some(small))
             }
             (_, source) => {
-                let offset = source.filter(|each| {
-                    depth > 0 && each.inputs().iter().any(|input| input.constant().is_some())
-                });
+                let is_offset = |each: &Instruction<'m>| {
+                    (each.opcode() == ADD || each.is_disjoint_or())
+                        && each.inputs()[1].constant().is_some()
+                };
+                let offset = source.filter(|each| depth > 0 && is_offset(each));
                 offset
                     .and_then(|each| self.computed(each, depth - 1))
                     .or(Some(small))

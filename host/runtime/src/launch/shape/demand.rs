@@ -20,6 +20,8 @@ use crate::{Dim3, Error, Kernel, Launch, Result};
 const STREAMING_TEAMS: RangeInclusive<usize> = WARP / 2 + 1..=256;
 /// A larger team would leave too many threads idle on the rows that are shorter than the mean.
 const MAX_RAGGED_TEAM: usize = 256;
+/// A large GPU holds about this many threads at once.
+const FEW_ELEMENTS: usize = 1 << 18;
 /// The threads in a block of several short rows.
 const SHORT_ROWS_BLOCK: u32 = 128;
 /// The most teams of the largest size whose kept rows spill at once. It bounds the workspace, and is several waves of a large GPU.
@@ -279,12 +281,20 @@ impl Demand {
     /// The best form that the memory and the block allow, in a 1-D grid that covers the work.
     #[inline]
     pub fn form(self, launch: &Launch<'_>, facts: Facts, block: Dim3) -> Form {
-        match (
-            self.dense_form(launch.kernel(), facts, block),
-            launch.striding(),
-        ) {
+        let kernel = launch.kernel();
+        let is_few = |len| {
+            len <= FEW_ELEMENTS
+                && facts.is_costly
+                && launch.shape().grid.is_none()
+                && fixed_items(kernel, facts).is_none()
+                && Form::Fitted.plan(kernel.plan()).is_some()
+        };
+        match (self.dense_form(kernel, facts, block), launch.striding()) {
+            (Form::Aligned, Striding::Dense) if matches!(self, Self::Elements { len, .. } if is_few(len)) => {
+                Form::Fitted
+            }
             (form, Striding::Dense) => form,
-            (Form::General, _) => Form::Strided,
+            (Form::General | Form::Fitted, _) => Form::Strided,
             _ => Form::AlignedStrided,
         }
     }
@@ -323,6 +333,9 @@ impl Demand {
                 is_aligned: true,
                 ..
             } if team(kernel, Form::Aligned, cols) <= width => Form::Aligned,
+            Self::Rows {
+                is_aligned: true, ..
+            } if is_warps => Form::Fitted,
             _ => Form::General,
         }
     }
