@@ -81,3 +81,36 @@ fn a_kept_row_stays_in_registers_through_two_scans() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn an_array_of_96_floats_stays_in_registers() -> Result<()> {
+    let kernel = drafts::smooth(empty!(), 0, empty!()).kernel();
+    for body in bodies(kernel, "smooth$aligned") {
+        assert_eq!(count(body, &["ld.local", "st.local"]), 0, "{body}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_row_of_a_static_is_copied_in_wide_accesses() -> Result<()> {
+    let kernel = drafts::copy_rows(empty!(), empty!()).kernel();
+    for body in bodies(kernel, "copy_rows$aligned") {
+        assert!(count(body, &WIDE_STORE) > 0, "{body}");
+        assert_eq!(
+            count(body, &WIDE_STORE),
+            count(body, &["st.global"]),
+            "{body}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn a_row_that_its_team_does_not_hold_has_wide_loads() -> Result<()> {
+    let kernel = drafts::sum_rows(matrix!(), empty!()).kernel();
+    for body in bodies(kernel, "sum_rows$fitted") {
+        assert!(count(body, &WIDE) > 8, "{body}");
+        assert_eq!(count(body, &WIDE), count(body, &["ld.global"]), "{body}");
+    }
+    Ok(())
+}

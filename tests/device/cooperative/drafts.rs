@@ -18,6 +18,11 @@ cases! {
     a_row_that_the_device_picks_is_zipped,
     a_slice_that_does_not_fit_is_a_panic: Needs::Quiet,
     choices_and_casts_of_floats_give_the_hosts_values,
+    casts_to_few_bits_saturate_as_the_hosts_do,
+    a_costly_element_has_a_thread_of_its_own_if_there_are_few,
+    neighbouring_threads_of_a_stencil_have_neighbouring_elements,
+    arrays_and_copies_give_the_hosts_values,
+    rows_that_a_team_does_not_hold_are_summed_whole,
 }
 
 const LENGTHS: [usize; 6] = [0, 1, 31, 257, 2048, 4099];
@@ -280,6 +285,136 @@ fn choices_and_casts_of_floats_give_the_hosts_values(device: &Device) -> Result<
         ensure!(
             found.eq(values.iter().map(|&d| kernels::nearest(d, len))),
             "{len}"
+        );
+    }
+    Ok(())
+}
+
+fn casts_to_few_bits_saturate_as_the_hosts_do(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    let mut values = random(2000, |random| f32::from_bits(random.u32(..)));
+    let ends = [
+        0.0,
+        127.0,
+        255.0,
+        32_767.0,
+        65_535.0,
+        f32::INFINITY,
+        f32::NAN,
+    ];
+    let near = |end: f32| [-0.5, 0.0, 0.5, 1.0, 1.5, 2.0].map(|step| end + step);
+    values.extend(ends.into_iter().flat_map(near).flat_map(|x| [x, -x]));
+    let mut out = stream.zeros(values.len())?;
+    stream.launch(kernels::narrow(&stream.upload(&values)?, &mut out))?;
+    assert_eq!(
+        stream.download(&out)?,
+        Vec::from_iter(values.into_iter().map(kernels::narrowed))
+    );
+    Ok(())
+}
+
+fn a_costly_element_has_a_thread_of_its_own_if_there_are_few(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    for (len, items) in [(1, 1), (4099, 1), ((1 << 18) + 1, 4)] {
+        let values = random(len, |random| random.u32(..));
+        let [mut hashes, mut threads] = [stream.zeros(len)?, stream.zeros(len)?];
+        stream.launch(kernels::scramble(
+            &stream.upload(&values)?,
+            &mut hashes,
+            &mut threads,
+        ))?;
+        ensure!(
+            stream
+                .download(&hashes)?
+                .into_iter()
+                .eq(values.into_iter().map(kernels::scrambled))
+        );
+        ensure!(
+            stream
+                .download(&threads)?
+                .into_iter()
+                .eq((0..len as u32).map(|i| i / items)),
+            "{len}"
+        );
+    }
+    Ok(())
+}
+
+fn neighbouring_threads_of_a_stencil_have_neighbouring_elements(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    for len in LENGTHS {
+        let values = random(len + 4, |random| random.u32(..1000));
+        let [mut sums, mut threads] = [stream.zeros(len)?, stream.zeros(len)?];
+        stream.launch(kernels::neighbours(
+            &stream.upload(&values)?,
+            &mut sums,
+            &mut threads,
+        ))?;
+        let expected = values
+            .windows(5)
+            .map(|all| all.iter().sum::<u32>() - all[2]);
+        ensure!(stream.download(&sums)?.into_iter().eq(expected), "{len}");
+        let lanes = stream
+            .download(&threads)?
+            .into_iter()
+            .map(|thread| thread % 32);
+        ensure!(lanes.eq((0..32).cycle().take(len)), "{len}");
+    }
+    Ok(())
+}
+
+fn arrays_and_copies_give_the_hosts_values(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    let (values, mut out) = (random(40, |random| random.f32()), stream.zeros(40)?);
+    stream.launch(kernels::smooth(&stream.upload(&values)?, 3, &mut out))?;
+    ensure!(
+        stream
+            .download(&out)?
+            .into_iter()
+            .eq(values.iter().map(|&x| kernels::smoothed(x, 3)))
+    );
+
+    let (choices, mut rows) = (random(40, |random| random.u32(..8)), stream.zeros(40)?);
+    stream.launch(kernels::copy_rows(&stream.upload(&choices)?, &mut rows))?;
+    ensure!(
+        stream
+            .download(&rows)?
+            .into_iter()
+            .eq(choices.iter().map(|&at| kernels::ROWS[at as usize]))
+    );
+
+    let (table, mut hashes) = (random(203, |random| random.u32(..)), stream.zeros(204)?);
+    stream.launch(kernels::weigh_copies(
+        &stream.upload(&table)?,
+        0xa7,
+        &mut hashes,
+    ))?;
+    ensure!(
+        stream
+            .download(&hashes)?
+            .into_iter()
+            .eq((0..204).map(|len| kernels::weighed_copy(&table, len, 0xa7)))
+    );
+    Ok(())
+}
+
+fn rows_that_a_team_does_not_hold_are_summed_whole(device: &Device) -> Result<()> {
+    let stream = device.stream()?;
+    for (rows, cols, block) in [
+        (11, 1028, (32, 8)),
+        (3, 5000, (64, 1)),
+        (2, 33_796, (1024, 1)),
+    ] {
+        let (values, mut sums) = (
+            random(rows * cols, |random| random.u32(..1000)),
+            stream.zeros(rows)?,
+        );
+        let x = stream.upload(&values)?;
+        stream.launch(kernels::sum_rows(x.matrix(rows, cols)?, &mut sums).block(block))?;
+        let expected = values.chunks(cols).map(|row| row.iter().sum::<u32>());
+        ensure!(
+            stream.download(&sums)?.into_iter().eq(expected),
+            "{rows} x {cols}"
         );
     }
     Ok(())

@@ -13,10 +13,10 @@ use crate::report::Outcome;
 use crate::rig::Rig;
 
 /// The output has the calls, and then the puts.
-pub fn black_scholes(rig: &Rig<'_>) -> Result<Outcome> {
+pub fn black_scholes(rig: &Rig<'_>, len: usize) -> Result<Outcome> {
     const RATE: f32 = 0.02;
     const VOLATILITY: f32 = 0.3;
-    let len = rig.size(1 << 24, 2000);
+    let len = rig.size(len, 2000);
     let uniform = |seed, least: f32, most: f32| {
         rig.random(len, seed, |random| least + (most - least) * random.f32())
     };

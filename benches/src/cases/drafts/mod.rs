@@ -25,7 +25,7 @@ const COPY: Peer = Peer::Driver("a device copy of half its bytes");
 
 type Run = fn(&Rig<'_>) -> Result<Outcome>;
 
-const CASES: [(&str, Peer, f64, Run); 24] = [
+const CASES: [(&str, Peer, f64, Run); 26] = [
     ("doppler", SCIENCE, 1.10, science::doppler),
     ("forces", SCIENCE, 1.10, |rig| science::forces(rig, 88)),
     ("forces_small", SCIENCE, 1.15, |rig| {
@@ -40,17 +40,18 @@ const CASES: [(&str, Peer, f64, Run); 24] = [
     ("take", COPY, 1.15, shapes::take),
     ("matvec_expert", DENSE, 1.05, products::expert),
     ("matvec_batch4", DENSE, 1.40, products::batch_of_four),
+    ("matvec_long_rows", COPY, 1.15, products::long_rows),
     ("matvec_int8", COPY, 1.15, products::int8),
     ("matvec_int4", COPY, 1.50, products::int4),
     ("draft_mandelbrot", ASSORTED, 1.15, images::mandelbrot),
     ("draft_affine_warp", ASSORTED, 1.15, images::affine_warp),
     ("draft_ray_tracer", ASSORTED, 1.15, images::ray_tracer),
-    (
-        "draft_black_scholes",
-        ASSORTED,
-        1.15,
-        assorted::black_scholes,
-    ),
+    ("draft_black_scholes", ASSORTED, 1.15, |rig| {
+        assorted::black_scholes(rig, 1 << 24)
+    }),
+    ("black_scholes_small", ASSORTED, 1.15, |rig| {
+        assorted::black_scholes(rig, 1 << 15)
+    }),
     ("draft_nbody", ASSORTED, 1.15, assorted::nbody),
     ("draft_kmeans", ASSORTED, 1.15, assorted::kmeans),
     ("draft_fir", ASSORTED, 1.15, assorted::fir),

@@ -25,8 +25,8 @@ fn halves(rig: &Rig<'_>, len: usize, seed: u64) -> Result<Data<bf16>> {
 }
 
 fn times(matrix: &[bf16], vector: &[bf16]) -> Vec<f64> {
-    tabulate(matrix.len() / COLS, |row| {
-        let terms = matrix[row * COLS..].iter().zip(vector);
+    tabulate(matrix.len() / vector.len(), |row| {
+        let terms = matrix[row * vector.len()..].iter().zip(vector);
         terms
             .map(|(w, x)| f64::from(w.to_f32()) * f64::from(x.to_f32()))
             .sum()
@@ -51,6 +51,17 @@ pub fn expert(rig: &Rig<'_>) -> Result<Outcome> {
         |y| rig.launch(kernels::expert(&x.device, experts, &choice, y)),
         |y| rig.launch(kernels::dense(chosen, &x.device, y)),
     )
+}
+
+/// Each row is twice what the largest team holds.
+pub fn long_rows(rig: &Rig<'_>) -> Result<Outcome> {
+    const LONG: usize = 1 << 16;
+    let rows = rig.size(4096, 2);
+    let (w, x) = (halves(rig, rows * LONG, 0)?, halves(rig, LONG, 1)?);
+    let (exact, matrix) = (times(&w.host, &x.host), w.device.matrix(rows, LONG)?);
+    race_a_copy(rig, 2 * rows * LONG, &w, sums(&exact), |y| {
+        rig.launch(kernels::dense(matrix, &x.device, y))
+    })
 }
 
 /// The peer takes only the first vector.

@@ -306,6 +306,14 @@ impl Batch {
         // Up to sixteen registers' worth, and a power of two.
         let together = runs
             .min(const { MOST / size_of::<C::Loaded<N>>().div_ceil(4).next_power_of_two() }.max(1));
+        if together == 1 {
+            return unroll(runs, |run| {
+                if is_in_bounds(run * N) {
+                    // SAFETY: the run is in bounds.
+                    unsafe { self.run::<N>(run * N).pass(chain, sink) };
+                }
+            });
+        }
         unroll(runs / together, |group| {
             // Were it undefined, LLVM would fill a skipped load from the last group's, and wait for that.
             let mut loaded = [const { MaybeUninit::<C::Loaded<N>>::zeroed() }; MOST];

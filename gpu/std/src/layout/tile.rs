@@ -126,7 +126,10 @@ pub fn visit<const ROWS: usize, const COLS: usize>(
     };
     // Most tiles are whole, and need no test for each element.
     let is_whole = |len: usize, origin: usize, halo: usize, tile: usize| {
-        origin >= halo && origin - halo < len.saturating_sub(tile - 1)
+        origin >= halo
+            && (origin - halo)
+                .checked_add(tile)
+                .is_some_and(|end| end <= len)
     };
     if is_whole(rows, origin.0, halo.0, ROWS) && is_whole(cols, origin.1, halo.1, COLS) {
         each(None);

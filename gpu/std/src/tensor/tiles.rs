@@ -117,8 +117,7 @@ impl<'launch, T, const ROWS: usize, const COLS: usize, const ALIGN: usize, const
             (number >> 32, number & u32::MAX as usize)
         } else {
             let (number, across) = (self.numbers.next()?, self.across);
-            let down = number.checked_div(across)?;
-            (down * ROWS, (number - down * across) * COLS)
+            (number.checked_div(across)? * ROWS, number % across * COLS)
         };
         Some(Tile {
             memory: self.memory,

@@ -3,16 +3,24 @@
 use crate::llvm::opcode::{SI_TO_FP, UI_TO_FP};
 use crate::llvm::{Extension, Instruction, Module, Type};
 
-/// Makes `x as u32` and `x as i32` of an `f32` one instruction. PTX's conversion saturates and gives 0 for a
+/// Makes the cast of an `f32` to up to 32 bits one instruction. PTX's conversion saturates and gives 0 for a
 /// NaN, as Rust's does, but LLVM guards it with comparisons of its own.
 pub fn unguard(module: &Module) {
     for call in Vec::from_iter(module.instructions().filter(Instruction::is_call)) {
-        let text = match call.callee_name().as_deref() {
-            Some("llvm.fptoui.sat.i32.f32") => "cvt.rzi.u32.f32 $0, $1;",
-            Some("llvm.fptosi.sat.i32.f32") => "cvt.rzi.s32.f32 $0, $1;",
-            _ => continue,
+        let name = call.callee_name().unwrap_or_default();
+        let [
+            "llvm",
+            kind @ ("fptoui" | "fptosi"),
+            "sat",
+            width @ ("i8" | "i16" | "i32"),
+            "f32",
+        ] = Vec::from_iter(name.split('.'))[..]
+        else {
+            continue;
         };
-        call.replace_with_assembly(text, "=r,f");
+        let (sign, bits) = (&kind[4..5], &width[1..]);
+        let constraints = if bits == "32" { "=r,f" } else { "=h,f" };
+        call.replace_with_assembly(&format!("cvt.rzi.{sign}{bits}.f32 $0, $1;"), constraints);
     }
 }
 

@@ -94,3 +94,101 @@ pub fn nearest(d: f32, len: f32) -> (u32, i32) {
 pub fn wrap(d: In<f32>, len: f32, unsigned: Out<u32>, signed: Out<i32>) {
     d.map(|d| nearest(d, len)).store((unsigned, signed));
 }
+
+/// A float as each integer of 8 or 16 bits.
+pub fn narrowed(x: f32) -> [i32; 4] {
+    [
+        (x as u8).into(),
+        (x as i8).into(),
+        (x as u16).into(),
+        (x as i16).into(),
+    ]
+}
+
+/// [`narrowed`] of each element.
+#[kernel]
+pub fn narrow(x: In<f32>, out: Out<[i32; 4]>) {
+    x.map(narrowed).store(out);
+}
+
+/// Rounds of a hash, in a few dozen instructions with no loop.
+pub fn scrambled(mut x: u32) -> u32 {
+    unroll(16, |_| x = (x ^ x >> 15).wrapping_mul(0x2c1b_3c6d));
+    x
+}
+
+/// Each element's hash, and its thread.
+#[kernel]
+pub fn scramble(x: In<u32>, hashes: Out<u32>, threads: Out<u32>) {
+    x.map(|x| (scrambled(x), thread::index()))
+        .store((hashes, threads));
+}
+
+/// The sum of each element's two neighbours on either side, and its thread.
+#[kernel(require(x.len() == sums.len() + 4))]
+pub fn neighbours(x: &[u32], sums: Out<u32>, threads: Out<u32>) {
+    let sum = |i: usize| x[i] + x[i + 1] + x[i + 3] + x[i + 4];
+    sums.indices()
+        .map(|i| (sum(i), thread::index()))
+        .store((sums, threads));
+}
+
+/// Smooths 96 values `passes` times, and gives the sum of their squares.
+pub fn smoothed(first: f32, passes: u32) -> f32 {
+    let mut values = [0.0; 96];
+    for (i, value) in values.iter_mut().enumerate() {
+        *value = first * i as f32;
+    }
+    for _ in 0..passes {
+        for i in 1..values.len() {
+            values[i] = 0.5 * (values[i] + values[i - 1]);
+        }
+    }
+    values.iter().map(|value| value * value).sum()
+}
+
+/// [`smoothed`] of each element.
+#[kernel]
+pub fn smooth(x: In<f32>, passes: u32, out: Out<f32>) {
+    x.map(|x| smoothed(x, passes)).store(out);
+}
+
+/// Rows that are too long to be copied without a loop.
+pub static ROWS: [[u8; 208]; 8] = {
+    let (mut rows, mut at) = ([[0; 208]; 8], 0);
+    while at < 8 * 208 {
+        rows[at / 208][at % 208] = (at * 7 % 251) as u8;
+        at += 1;
+    }
+    rows
+};
+
+/// Copies a row of [`ROWS`] to each element.
+#[kernel]
+pub fn copy_rows(choices: In<u32>, out: InOut<[u8; 208]>) {
+    for (choice, row) in choices.zip(out) {
+        *row = ROWS[choice as usize];
+    }
+}
+
+/// Copies the first `len` words of a table into a local array of `fill`, and weighs that.
+pub fn weighed_copy(table: &[u32], len: usize, fill: u8) -> u32 {
+    let mut words = [u32::from_ne_bytes([fill; 4]); 203];
+    words[..len].copy_from_slice(&table[..len]);
+    let words = core::hint::black_box(&words).iter();
+    words.fold(0, |hash, &word| hash.rotate_left(5) ^ word)
+}
+
+/// [`weighed_copy`] of each length.
+#[kernel]
+pub fn weigh_copies(table: &[u32], fill: u8, out: Out<u32>) {
+    out.indices()
+        .map(|len| weighed_copy(table, len, fill))
+        .store(out);
+}
+
+/// The sum of each row.
+#[kernel]
+pub fn sum_rows(x: InRows<u32>, sums: OutPerRow<u32>) {
+    x.map(|row| row.sum()).store(sums);
+}
