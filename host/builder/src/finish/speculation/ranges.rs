@@ -107,6 +107,7 @@ impl<'r, 'm> Ranges<'r, 'm> {
             {
                 return cut(0, u16::MAX.into());
             }
+            (IntegerOp::Freeze, &[same]) => (ADD, [same, same.zero()]),
             (IntegerOp::Sub, &[a, b]) => {
                 remainder(a, b).map_or((SUB, [a, b]), |divisor| (UREM, [a, divisor]))
             }
