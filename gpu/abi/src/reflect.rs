@@ -109,10 +109,9 @@ requests! {
     /// interleaved. All loops of a kernel must agree on who owns what, so its entry point has to know.
     MARK_FOR_LOOP = mark_for_loop(), on the host ();
 
-    /// Whether a warp's elements should be interleaved: the calling function can reach [`mark_for_loop`] by direct
-    /// calls, or is a stencil's entry point. It compiles to a constant, which may steer speed but never who owns an
-    /// element within one launch.
-    IS_STRIPED = is_striped() -> bool, on the host false;
+    /// Whether the calling function can reach [`mark_for_loop`] by direct calls. It compiles to a
+    /// constant, which may steer speed but never who owns an element within one launch.
+    HAS_FOR_LOOP = has_for_loop() -> bool, on the host false;
 
     /// The kernel's [`Facts::is_heavy`](crate::facts::Facts::is_heavy). Only an entry point may ask. It compiles to a constant.
     IS_HEAVY = is_heavy() -> bool, on the host false;

@@ -20,7 +20,6 @@ cases! {
     choices_and_casts_of_floats_give_the_hosts_values,
     casts_to_few_bits_saturate_as_the_hosts_do,
     a_costly_element_has_a_thread_of_its_own_if_there_are_few,
-    neighbouring_threads_of_a_stencil_have_neighbouring_elements,
     arrays_and_copies_give_the_hosts_values,
     rows_that_a_team_does_not_hold_are_summed_whole,
 }
@@ -336,29 +335,6 @@ fn a_costly_element_has_a_thread_of_its_own_if_there_are_few(device: &Device) ->
                 .eq((0..len as u32).map(|i| i / items)),
             "{len}"
         );
-    }
-    Ok(())
-}
-
-fn neighbouring_threads_of_a_stencil_have_neighbouring_elements(device: &Device) -> Result<()> {
-    let stream = device.stream()?;
-    for len in LENGTHS {
-        let values = random(len + 4, |random| random.u32(..1000));
-        let [mut sums, mut threads] = [stream.zeros(len)?, stream.zeros(len)?];
-        stream.launch(kernels::neighbours(
-            &stream.upload(&values)?,
-            &mut sums,
-            &mut threads,
-        ))?;
-        let expected = values
-            .windows(5)
-            .map(|all| all.iter().sum::<u32>() - all[2]);
-        ensure!(stream.download(&sums)?.into_iter().eq(expected), "{len}");
-        let lanes = stream
-            .download(&threads)?
-            .into_iter()
-            .map(|thread| thread % 32);
-        ensure!(lanes.eq((0..32).cycle().take(len)), "{len}");
     }
     Ok(())
 }

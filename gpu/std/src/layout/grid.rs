@@ -36,7 +36,7 @@ impl Grid {
         // A kernel that takes many vectors at a time is too long to hold both layouts.
         let has_both = form == Form::General && matches!(plan.work, Work::Elements | Work::Frames);
         let may_be_wide = form.is_aligned() || has_both;
-        let is_wide = may_be_wide && !reflect::is_striped();
+        let is_wide = may_be_wide && !reflect::has_for_loop();
         Self {
             chunks: Chunks {
                 len: usize::MAX,

@@ -55,7 +55,7 @@ impl Rows {
     #[inline(always)]
     pub(crate) fn new(plan: Plan, form: Form) -> Self {
         let is_aligned = form.is_aligned() && form != Form::Fitted;
-        let is_wide = form.is_aligned() && !reflect::is_striped();
+        let is_wide = form.is_aligned() && !reflect::has_for_loop();
         // Even the smallest team's wide accesses cover a whole cache line.
         let group = if is_aligned && form != Form::Streaming {
             MIN_TEAM as usize

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use warpsmith_abi::reflect::{
-    ARCHITECTURE, BOUNDS, DYNAMIC_SHARED, DYNAMIC_SHARED_POINTER, IS_ARCHITECTURE_SPECIFIC,
-    IS_HEAVY, IS_SERVE_CHECKED, IS_STRIPED, MARK_FOR_LOOP, MAY_MISS_REDUCTION, SPILL_ADDRESS,
-    SPILLS, STATIC_SHARED, UNROLL,
+    ARCHITECTURE, BOUNDS, DYNAMIC_SHARED, DYNAMIC_SHARED_POINTER, HAS_FOR_LOOP,
+    IS_ARCHITECTURE_SPECIFIC, IS_HEAVY, IS_SERVE_CHECKED, MARK_FOR_LOOP, MAY_MISS_REDUCTION,
+    SPILL_ADDRESS, SPILLS, STATIC_SHARED, UNROLL,
 };
 use warpsmith_abi::{Form, MAX_STATIC_SHARED, WIDE_ACCESS};
 
@@ -46,14 +46,9 @@ pub fn answer(module: &Module, findings: &Findings) -> Result<Vec<MinBlocks>> {
     for function in module.functions() {
         for (name, call) in requests(function) {
             match name.as_str() {
-                IS_STRIPED => {
+                HAS_FOR_LOOP => {
                     let reached = graph.reach(&function.name(), false);
-                    let is_stencil = findings
-                        .stencils
-                        .contains(Form::kernel_of(&function.name()));
-                    call.replace_with_constant(
-                        (is_stencil || reached.contains(MARK_FOR_LOOP)).into(),
-                    );
+                    call.replace_with_constant(reached.contains(MARK_FOR_LOOP).into());
                 }
                 IS_HEAVY => {
                     let is_heavy = findings.is_heavy(Form::kernel_of(&function.name()));
@@ -109,7 +104,7 @@ const REQUESTS: &[&str] = &[
     BOUNDS,
     DYNAMIC_SHARED,
     DYNAMIC_SHARED_POINTER,
-    IS_STRIPED,
+    HAS_FOR_LOOP,
     IS_ARCHITECTURE_SPECIFIC,
     IS_HEAVY,
     IS_SERVE_CHECKED,

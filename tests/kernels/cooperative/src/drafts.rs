@@ -124,15 +124,6 @@ pub fn scramble(x: In<u32>, hashes: Out<u32>, threads: Out<u32>) {
         .store((hashes, threads));
 }
 
-/// The sum of each element's two neighbours on either side, and its thread.
-#[kernel(require(x.len() == sums.len() + 4))]
-pub fn neighbours(x: &[u32], sums: Out<u32>, threads: Out<u32>) {
-    let sum = |i: usize| x[i] + x[i + 1] + x[i + 3] + x[i + 4];
-    sums.indices()
-        .map(|i| (sum(i), thread::index()))
-        .store((sums, threads));
-}
-
 /// Smooths 96 values `passes` times, and gives the sum of their squares.
 pub fn smoothed(first: f32, passes: u32) -> f32 {
     let mut values = [0.0; 96];

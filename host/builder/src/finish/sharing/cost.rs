@@ -1,4 +1,4 @@
-//! What a kernel's elements cost, which decides how many a thread takes, and which.
+//! Whether a kernel's elements cost so much each that a thread should take only one.
 
 use warpsmith_abi::facts::Facts;
 use warpsmith_abi::model::Level;
@@ -12,8 +12,6 @@ use crate::llvm::Flow;
 const HEAVY: usize = 256;
 /// The same in a launch that cannot fill the GPU, which lasts as long as one thread does.
 const COSTLY: usize = 32;
-/// With fewer such loads, the kernel's own wide accesses count for more.
-const NEIGHBOURS: usize = 3;
 /// What a function that was too long to inline is taken to cost.
 const CALL: usize = 64;
 
@@ -23,27 +21,6 @@ impl Analysis<'_, '_> {
             facts.is_heavy |= cost.is_none_or(|cost| cost >= HEAVY);
             facts.is_costly |= cost.is_none_or(|cost| cost >= COSTLY);
         }
-    }
-
-    /// Whether its elements load much from places that follow from their indices. Those loads are narrow, and
-    /// are coalesced only if neighbouring threads have neighbouring elements.
-    pub fn is_stencil(&self) -> bool {
-        self.of_level(Level::Elements).any(|walk| {
-            let positions = self.positions(walk);
-            let is_shifted = |at: usize| {
-                let index = self.body.nodes[at].operand(1);
-                self.does(at, Action::Plain(Flow::Offset))
-                    && positions.contains(&at)
-                    && !index.is_some_and(|at| walk.indices.contains(&at))
-            };
-            let loads = walk.nodes(self.body).filter(|&at| {
-                let node = &self.body.nodes[at];
-                matches!(node.action, Action::Plain(Flow::Load { .. }))
-                    && self.memory.reads[at].is_empty()
-                    && node.operand(0).is_some_and(is_shifted)
-            });
-            loads.count() >= NEIGHBOURS
-        })
     }
 
     /// The instructions on the cheapest way through an iteration, so that a rare slow path does not count.

@@ -47,8 +47,6 @@ pub struct Findings {
     facts: BTreeMap<String, Facts>,
     /// The kernels whose kept rows must spill.
     pub spilling: BTreeSet<String>,
-    /// The kernels that read several neighbours of each element.
-    pub stencils: BTreeSet<String>,
     /// Some threads could miss a reduction of their warp or block, which must then count them.
     pub may_miss_reduction: bool,
 }
@@ -104,9 +102,6 @@ pub fn check(module: &Module, place: &dyn Fn(u32) -> Option<String>) -> Result<F
             let analysis = Analysis::of(body);
             (analysis.check(has_rows)).map_err(|refusal| refusal.explain(body, &kernel, place))?;
             analysis.add_facts(&mut facts);
-            findings
-                .stencils
-                .extend(analysis.is_stencil().then(|| kernel.clone()));
             findings.may_miss_reduction |= analysis.may_miss_reduction();
         }
         findings.facts.insert(kernel, facts);
