@@ -27,7 +27,7 @@ pub enum Form {
     /// - for elements, the block is 1-D and of whole warps, and unless the work is
     ///   [grid-stride](Work::GridStride) there is a thread for every [`Plan::items_per_thread`] elements, rounded up to a
     ///   whole warp;
-    /// - for rows, a team has a thread for every [`Plan::items_per_thread`] columns, and may be a half or a quarter
+    /// - for rows, a team has a thread for every [`Plan::items_per_thread`] columns, and may be a part
     ///   of a warp. Unless the kernel [has a total](Plan::has_total), there is a team for every row;
     /// - for frames, as for elements, and there is a thread for every wide access of the longer message,
     ///   counting the request's seal.

@@ -36,8 +36,11 @@ pub const TILE_BLOCK: [u32; 3] = [32, 8, 1];
 /// The most elements in a tile whose loops are unrolled for that block.
 const MAX_UNROLLED_TILE: usize = 4096;
 
-/// The fewest threads that share a row, in an [aligned](crate::Form::Aligned) launch. Any other takes whole warps.
-pub const MIN_TEAM: u32 = 8;
+/// The fewest threads that share a row. Only [an aligned launch](Plan::least_team) has less than a warp.
+pub const MIN_TEAM: u32 = 2;
+
+/// The threads whose wide accesses cover a line of the cache.
+const LINE_TEAM: u32 = 8;
 
 /// What a kernel's grid follows from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +82,9 @@ pub struct Plan {
     pub gains_by_alignment: bool,
     /// Whether each block has a part of a `Total` to merge, and so should take many rows.
     pub has_total: bool,
+    /// The fewest threads that share a row in an [aligned](crate::Form::Aligned) launch. Ragged rows take fewer than a
+    /// matrix's, since their accesses are narrow, and each thread works out their bounds.
+    pub least_team: u32,
     /// The elements in its largest tile.
     tile: usize,
 }
@@ -161,6 +167,7 @@ impl Plan {
             written,
             gains_by_alignment,
             has_total,
+            least_team: if columns { LINE_TEAM } else { MIN_TEAM },
             tile,
         };
         // The runtime may add two words of its own.

@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use bytemuck::Pod;
-use warpsmith_abi::WARP;
+use warpsmith_abi::{MIN_TEAM, WARP};
 
 use crate::model::{self, Group};
 use crate::op::Op;
@@ -31,12 +31,12 @@ use crate::{block, thread, warp};
 /// ```
 #[inline(always)]
 pub fn reduce<T: Pod>(op: impl Op<T>, value: T) -> T {
-    reduce_in(op, value, true)
+    reduce_in(op, value, MIN_TEAM)
 }
 
-/// [`reduce`], where the entry point may know that the team is whole warps.
+/// [`reduce`], where the entry point knows that the team has at least so many threads.
 #[inline(always)]
-pub(crate) fn reduce_in<T: Pod>(op: impl Op<T>, value: T, may_be_part_of_warp: bool) -> T {
+pub(crate) fn reduce_in<T: Pod>(op: impl Op<T>, value: T, least: u32) -> T {
     if model::is_on() {
         return model::combine(Group::Team, op, value);
     }
@@ -44,8 +44,8 @@ pub(crate) fn reduce_in<T: Pod>(op: impl Op<T>, value: T, may_be_part_of_warp: b
         return value;
     }
     let team = thread::block_dim_x();
-    if may_be_part_of_warp && team < WARP as u32 {
-        return warp::reduce_team(op, value, team);
+    if least < WARP as u32 && team < WARP as u32 {
+        return warp::reduce_team(op, value, [least, team]);
     }
     // SAFETY: the builder refuses this in any kernel that does not work by row. In one that does, such
     // a team is whole warps, and the whole block if it is several. Saying so makes the masks constants.

@@ -188,14 +188,15 @@ fn is_commutative<T, O: Op<T>>(_: O) -> bool {
     O::IS_COMMUTATIVE
 }
 
-/// [`reduce`] within each half or quarter of a whole warp. They need not make the call together.
+/// [`reduce`] within each team of a whole warp. They need not make the call together. `least` is a constant, and no
+/// more than the team.
 #[inline(always)]
-pub(crate) fn reduce_team<T: Pod>(op: impl Op<T>, mut value: T, team: u32) -> T {
+pub(crate) fn reduce_team<T: Pod>(op: impl Op<T>, mut value: T, [least, team]: [u32; 2]) -> T {
     let first = lane_id() & !(team - 1);
     let mask = Mask::new(first, team);
     unroll(STEPS - 1, |step| {
         let bits = 1_u32 << step;
-        if bits < MIN_TEAM || bits < team {
+        if bits < least || bits < team {
             value = op.combine(value, shuffle!(from_partner, mask, value, bits));
         }
     });

@@ -4,7 +4,7 @@
 
 use bytemuck::Pod;
 use warpsmith_abi::facts::spill_len;
-use warpsmith_abi::{Form, MIN_TEAM, Plan, Strides, WARP, Work, reflect};
+use warpsmith_abi::{Form, Plan, Strides, WARP, Work, reflect};
 
 use super::Stripe;
 use super::chunks::{Chunks, Cursor};
@@ -56,9 +56,8 @@ impl Rows {
     pub(crate) fn new(plan: Plan, form: Form) -> Self {
         let is_aligned = form.is_aligned() && form != Form::Fitted;
         let is_wide = form.is_aligned() && !reflect::has_for_loop();
-        // Even the smallest team's wide accesses cover a whole cache line.
         let group = if is_aligned && form != Form::Streaming {
-            MIN_TEAM as usize
+            plan.least_team as usize
         } else {
             WARP
         };
@@ -220,10 +219,10 @@ impl Row {
     /// Combines a value from each thread of the team.
     #[inline(always)]
     pub(crate) fn reduce<T: Pod>(self, op: impl Op<T>, value: T) -> T {
-        team::reduce_in(op, value, self.may_be_part_of_warp())
+        team::reduce_in(op, value, self.chunks.group as u32)
     }
 
-    /// Whether the team may be a half or a quarter of a warp.
+    /// Whether the team may be less than a warp.
     #[inline(always)]
     fn may_be_part_of_warp(self) -> bool {
         self.chunks.group < WARP

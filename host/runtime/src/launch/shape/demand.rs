@@ -7,8 +7,8 @@ use std::ops::RangeInclusive;
 use warpsmith_abi::facts::{Facts, Team};
 use warpsmith_abi::frames::Mailbox;
 use warpsmith_abi::{
-    Argument, Form, LONG_INPUT, MAX_BLOCK, MIN_TEAM, Param, Plan, SEGMENT_ITEMS, Sharing, Space,
-    Striding, TILE_BLOCK, WARP, WIDE_ACCESS, Work,
+    Argument, Form, LONG_INPUT, MAX_BLOCK, Param, Plan, SEGMENT_ITEMS, Sharing, Space, Striding,
+    TILE_BLOCK, WARP, WIDE_ACCESS, Work,
 };
 
 use super::{BLOCK, grid_stride};
@@ -226,7 +226,7 @@ impl Demand {
                     team.next_multiple_of(WARP as u32).into()
                 } else {
                     let team = team.next_power_of_two().max(if may_be_aligned {
-                        MIN_TEAM
+                        kernel.plan().least_team
                     } else {
                         WARP as u32
                     });
