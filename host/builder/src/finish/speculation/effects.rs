@@ -1,8 +1,8 @@
 //! Which instructions a quick copy may have.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use crate::llvm::opcode::{ALLOCA, BRANCH, FDIV, FENCE, FREM, SDIV, SREM, UDIV, UREM};
+use crate::llvm::opcode::{ALLOCA, BRANCH, FDIV, FENCE, FREM, LOAD, SDIV, SREM, UDIV, UREM};
 use crate::llvm::{Flow, Function, Instruction, Operand, Source};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +22,9 @@ pub enum Effect {
 
 /// The memory that a kernel only reads.
 pub struct Inputs {
-    buffers: BTreeSet<usize>,
+    /// By the id of each load from it, whether that is from a buffer. This is settled before any copy is made, since
+    /// a pointer that leaves a copy goes through a variable, and no longer shows where it came from.
+    loads: HashMap<usize, bool>,
     /// Whether any bits in those buffers are valid, and the kernel is safe for all of them.
     pub are_plain_data: bool,
 }
@@ -34,10 +36,11 @@ impl Inputs {
         let is_read_only = |&(at, _): &(usize, _)| {
             kernel.param_has(at, "readonly") && (is_safe || kernel.param_has(at, "noalias"))
         };
+        let buffers = BTreeSet::from_iter(params.filter(is_read_only).map(|(_, param)| param.id()));
+        let loads = kernel.instructions().filter(|each| each.opcode() == LOAD);
         Self {
-            buffers: params
-                .filter(is_read_only)
-                .map(|(_, param)| param.id())
+            loads: loads
+                .filter_map(|load| Some((load.id(), is_in(&buffers, load.inputs()[0])?)))
                 .collect(),
             are_plain_data: is_safe,
         }
@@ -45,22 +48,7 @@ impl Inputs {
 
     /// Whether a load is from a buffer, or else from a constant. There is no answer for any other.
     pub fn is_of_buffer(&self, load: Instruction<'_>) -> Option<bool> {
-        let (mut values, mut roots) = (vec![load.inputs()[0]], Vec::new());
-        let mut seen = BTreeSet::new();
-        while let Some(value) = values.pop() {
-            match value.source() {
-                _ if !seen.insert(value.id()) => {}
-                Source::Derived(bases) if value.is_pointer() => values.extend(bases),
-                _ => roots.push(value),
-            }
-        }
-        let is_buffer = |root: &Operand<'_>| self.buffers.contains(&root.id());
-        let is_constant =
-            |root: &Operand<'_>| root.variable().is_some_and(|each| each.is_constant());
-        (roots
-            .iter()
-            .all(|root| is_buffer(root) || is_constant(root)))
-        .then(|| roots.iter().all(is_buffer))
+        self.loads.get(&load.id()).copied()
     }
 
     pub fn effect(&self, instruction: Instruction<'_>) -> Effect {
@@ -90,6 +78,25 @@ impl Inputs {
             _ => Effect::None,
         }
     }
+}
+
+/// Whether an address is in one of these buffers, or else may be in a constant. There is no answer for any other.
+fn is_in(buffers: &BTreeSet<usize>, address: Operand<'_>) -> Option<bool> {
+    let (mut values, mut roots) = (vec![address], Vec::new());
+    let mut seen = BTreeSet::new();
+    while let Some(value) = values.pop() {
+        match value.source() {
+            _ if !seen.insert(value.id()) => {}
+            Source::Derived(bases) if value.is_pointer() => values.extend(bases),
+            _ => roots.push(value),
+        }
+    }
+    let is_buffer = |root: &Operand<'_>| buffers.contains(&root.id());
+    let is_constant = |root: &Operand<'_>| root.variable().is_some_and(|each| each.is_constant());
+    (roots
+        .iter()
+        .all(|root| is_buffer(root) || is_constant(root)))
+    .then(|| roots.iter().all(is_buffer))
 }
 
 fn of_call(call: Instruction<'_>) -> Effect {

@@ -34,6 +34,7 @@ pub fn add_quick_copies(
     let mut has_copies = false;
     for kernel in simple.kernels() {
         let inputs = Inputs::of(kernel, entries.contains(&kernel.name()));
+        let (mut loops, mut stretches) = (Vec::new(), Vec::new());
         for found in regions::find(kernel, &inputs) {
             has_copies = true;
             match found {
@@ -41,9 +42,16 @@ pub fn add_quick_copies(
                     before,
                     ends,
                     times,
-                } => unroll(before, ends, times, &inputs),
-                Found::Stretch { first, end } => flatten(first, end, &inputs),
+                } => loops.push((before, ends, times)),
+                // The end may be the jump into a loop, so it is cut off before the loop's copy comes ahead of that.
+                Found::Stretch { first, end } => stretches.push((first, end.split_before())),
             }
+        }
+        for (before, ends, times) in loops {
+            unroll(before, ends, times, &inputs);
+        }
+        for (first, last) in stretches {
+            flatten(first, last, &inputs);
         }
     }
     if !has_copies {
@@ -54,17 +62,18 @@ pub fn add_quick_copies(
     module.run_passes(tidy, Some(machine))
 }
 
-/// Copies the code from `first` up to `end`.
-fn flatten<'m>(first: Instruction<'m>, end: Instruction<'m>, inputs: &Inputs) {
+/// Copies the code from `first` up to the jump that ends `last`.
+fn flatten<'m>(first: Instruction<'m>, last: Block<'m>, inputs: &Inputs) {
     let before = first.split_before();
-    let last = end.split_before();
     let region = Region::between(first.block(), last);
     let start = region.head().add_before();
     before.redirect(region.head(), start);
 
     let mut trace = Trace::new(&region, inputs, start, region.head());
     trace.run(1, region.checks());
-    leave(&region, &mut trace, 0, |block| block.jump(end.block()));
+    leave(&region, &mut trace, 0, |block| {
+        block.jump(last.successors()[0])
+    });
 }
 
 /// Copies a loop, given the block before it and its own first and last.
