@@ -23,6 +23,7 @@ macro_rules! matrix {
 }
 
 mod accesses;
+mod checked;
 mod drafts;
 mod instructions;
 mod low_precision;

@@ -1,6 +1,7 @@
 //! Reductions, rows, tiles, generic kernels and the cooperative tier.
 
 mod bricks;
+mod checked;
 mod collectives;
 mod drafts;
 mod fusion;
@@ -19,6 +20,7 @@ use warpsmith_testing::Layout;
 pub fn cases() -> Vec<crate::Case> {
     let modules = [
         bricks::cases,
+        checked::cases,
         collectives::cases,
         drafts::cases,
         fusion::cases,

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 pub mod bricks;
+pub mod checked;
 pub mod collectives;
 pub mod drafts;
 pub mod fusion;
