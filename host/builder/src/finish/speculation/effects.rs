@@ -68,6 +68,7 @@ impl Inputs {
                 Effect::None
             }
             (_, SDIV | SREM) => Effect::Other,
+            (_, UDIV | UREM) if instruction.integer_result().is_none() => Effect::Other,
             (_, UDIV | UREM | FDIV | FREM) => Effect::Slow,
             (_, opcode)
                 if opcode != BRANCH

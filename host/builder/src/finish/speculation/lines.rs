@@ -338,7 +338,11 @@ impl<'r, 'm> Lines<'r, 'm> {
     fn line_of(&mut self, source: Instruction<'m>) -> Option<Line<'m>> {
         let (region, setup, inputs) = (self.region, self.setup, source.inputs());
         if source.opcode() == PHI {
-            let step = (source.block() == region.head()).then(|| self.step_of(source))??;
+            let step = || {
+                self.step_of(source)
+                    .or_else(|| self.step_of_follower(source))
+            };
+            let step = (source.block() == region.head()).then(step)??;
             return Some(Line {
                 first: region.first_value(source),
                 step,
@@ -379,6 +383,26 @@ impl<'r, 'm> Lines<'r, 'm> {
             first: setup.compute(opcode, a.first, b.first),
             step: step?,
         })
+    }
+
+    /// The step of a variable that takes another's value, and starts one step behind that. LLVM makes such a pair
+    /// of the index of a range.
+    fn step_of_follower(&self, variable: Instruction<'m>) -> Option<Step<'m>> {
+        let region = self.region;
+        let is_variable =
+            |each: &Instruction<'m>| each.opcode() == PHI && each.block() == region.head();
+        let leader = region
+            .source(region.next_value(variable))
+            .filter(is_variable)?;
+        let step = self.step_of(leader).filter(|step| step.unit.is_none())?;
+        let [own, ahead] = [variable, leader].map(|each| region.first_value(each));
+        let lead = match ahead.instruction().filter(|each| each.opcode() == ADD) {
+            Some(sum) => sum.inputs()[1]
+                .signed()
+                .filter(|_| sum.inputs()[0].id() == own.id()),
+            None => ahead.signed()?.checked_sub(own.signed()?),
+        };
+        (lead == Some(step.factor.into())).then_some(step)
     }
 
     /// What each iteration adds to a variable.

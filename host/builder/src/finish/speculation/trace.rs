@@ -15,7 +15,10 @@ use super::lines::Lines;
 use super::ranges::{Narrow, Ranges, SMALL};
 use super::regions::{Check, Region};
 use crate::llvm::opcode::{ADD, ELEMENT_POINTER, ICMP, MUL, OR, PHI, UDIV, UREM, XOR};
-use crate::llvm::{Block, Comparison, Extension, Flow, Instruction, Operand, Type};
+use crate::llvm::{Block, Comparison, Extension, Instruction, Operand, Type};
+
+/// Parts of the symbols that report a bad index of a slice, and of a matrix or a tensor.
+const INDEX_PANICS: [&str; 2] = ["__warpsmith_panic_index", "___report7outside"];
 
 #[derive(Clone, Copy)]
 struct Value<'m> {
@@ -179,7 +182,13 @@ impl<'r, 'm> Trace<'r, 'm> {
                 Step::Check(check) => {
                     let test = self.passes(time, check);
                     if test.is_real {
-                        passes = self.block.select(passes, test.operand, passes.zero());
+                        // It may be poison where an open check before it fails.
+                        let test = if supposed.is_empty() {
+                            test.operand
+                        } else {
+                            self.block.freeze(test.operand)
+                        };
+                        passes = self.block.select(passes, test, passes.zero());
                     } else {
                         supposed.push(test.operand);
                         open.push((time, step));
@@ -209,17 +218,14 @@ impl<'r, 'm> Trace<'r, 'm> {
         open
     }
 
-    /// Whether a check panics unless integers are in some order.
+    /// Whether a check is that of an index. An `unsafe` block may rely on any other for what a buffer holds.
     fn is_bounds_check(&self, check: Check<'m>) -> bool {
         let ways = self.region.blocks[check.block].successors();
-        let failure = ways[usize::from(check.passes_if)].terminator();
-        let compares = |test: Instruction<'m>| {
-            matches!(
-                test.flow(),
-                Flow::Greater(_) | Flow::Select | Flow::Remainder | Flow::Or
-            )
-        };
-        failure.flow() == Flow::Unreachable && check.test.instruction().is_some_and(compares)
+        let mut names = (ways[usize::from(check.passes_if)]
+            .instructions()
+            .into_iter())
+        .filter_map(|each| each.callee_name());
+        names.any(|name| INDEX_PANICS.iter().any(|part| name.contains(part)))
     }
 
     fn load(
