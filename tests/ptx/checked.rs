@@ -42,7 +42,7 @@ fn checked_code_has_a_quick_copy() -> Result<()> {
         gather_twice: 3 * 5,
         swap_buffers: 5,
         scatter_steps: 2 * 5,
-        neighbours: 5,
+        guarded_sides: 5,
         quotients: 5,
         loads_then_loop: 2 + 5,
         slice_of_two_stretches: 7 + 2,

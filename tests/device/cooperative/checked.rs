@@ -245,7 +245,7 @@ fn a_pointer_may_change_its_buffer(device: &Device) -> Result<()> {
 }
 
 fn large_indices_keep_their_high_bits(device: &Device) -> Result<()> {
-    compare(device, launch!(neighbours), |x, y, scalars, seen| {
+    compare(device, launch!(guarded_sides), |x, y, scalars, seen| {
         let [a, b, n] = scalars.map(|each| each as isize as i128);
         for (values, index) in [
             (x, a - b + 3),

@@ -120,7 +120,7 @@ pub fn swap_buffers(x: &[u32], y: &[u32], a: usize, b: usize, n: usize, out: Glo
 
 /// A stretch whose indices fit in 32 bits only if the parameters are small.
 #[kernel]
-pub fn neighbours(x: &[u32], y: &[u32], a: usize, b: usize, n: usize, out: Global<u32>) {
+pub fn guarded_sides(x: &[u32], y: &[u32], a: usize, b: usize, n: usize, out: Global<u32>) {
     let values = [
         x[a.wrapping_sub(b).wrapping_add(3)],
         x[a.wrapping_mul(b).wrapping_add(n)],
