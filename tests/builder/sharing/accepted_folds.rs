@@ -253,3 +253,29 @@ pub fn values_that_were_seen(x: In<u8>, total: Total<[u32; 40]>) {
     x.for_each(|v| is_seen[usize::from(v) % 40] = 1);
     total.reduce(Max, is_seen);
 }
+
+#[kernel]
+pub fn dot_of_bytes(x: In<i8>, w: In<i8>, total: Total<i32>) {
+    let mut sum = 0;
+    for (x, w) in x.zip(w) {
+        sum += i32::from(x) * i32::from(w);
+    }
+    total.reduce(Sum, sum);
+}
+
+#[kernel]
+pub fn dots_of_halves(x: InRows<bf16>, w: InPerColumn<bf16>, out: OutPerRow<f32>) {
+    for (row, slot) in x.zip(out) {
+        let mut sum = 0.0;
+        for (x, w) in row.zip(w) {
+            sum += x.to_f32() * w.to_f32();
+        }
+        slot.set(team::reduce(Sum, sum));
+    }
+}
+
+#[kernel]
+pub fn greatest_in_a_band(x: In<f32>, total: Total<f32>) {
+    let most = x.into_iter().fold(0.0, |most, v| if v > 20.0 && v < 2e4 && v > most { v } else { most });
+    total.reduce(Max, most);
+}

@@ -220,3 +220,33 @@ pub fn first_in_a_thread_and_last_of_all(x: In<u32>, total: Total<u64>) {
     }
     total.reduce(Max, u64::from(most) << 32 | u64::from(at)); // where the best values tie
 }
+
+#[kernel]
+pub fn least_from_a_zero_that_means_none(x: In<u32>, total: Total<u32>) {
+    let least = x.into_iter().fold(0, |least, v| if least == 0 || v < least { v } else { least });
+    total.reduce(Min, least); // another operation
+}
+
+#[kernel]
+pub fn greatest_by_the_low_half(x: In<u64>, total: Total<u64>) {
+    let most = x.into_iter().fold(0, |most, v| if v as u32 > most as u32 { v } else { most });
+    total.reduce(Max, most); // another operation
+}
+
+#[kernel]
+pub fn greatest_of_two_flags(x: In<f32>, total: Total<u32>) {
+    let signs = x.into_iter().fold(0, |signs, v| signs | if v > 0.0 { 1 } else { 2 });
+    total.reduce(Max, signs); // another operation
+}
+
+#[kernel]
+pub fn sums_made_odd(x: In<u32>, total: Total<u32>) {
+    let sum: u32 = x.into_iter().sum();
+    total.reduce(Sum, sum | 1); // Reduce first
+}
+
+#[kernel]
+pub fn decibels_of_the_greatest(x: In<f32>, total: Total<f32>) {
+    let most = x.into_iter().fold(0.0, f32::max);
+    total.reduce(Max, 10.0 * most.log10()); // Reduce first
+}

@@ -283,13 +283,16 @@ impl Batch {
         unsafe {
             // This copy loses each load's own test of alignment, whose narrow way would be issued though it is not taken.
             if const { C::HAS_SLICES && N > 1 } && self.is_wide && chain.has_aligned_slices() {
-                return Self {
+                let aligned = Self {
                     has_aligned_slices: true,
                     ..self
-                }
-                .pass_in_groups::<C, S, N>(chain, sink, is_in_bounds);
+                };
+                aligned.pass_in_groups::<C, S, N>(chain, sink, is_in_bounds);
+                // Were the ends of both copies alike, LLVM would merge them, loads and all.
+                opaque(0_u32);
+            } else {
+                self.pass_in_groups::<C, S, N>(chain, sink, is_in_bounds);
             }
-            self.pass_in_groups::<C, S, N>(chain, sink, is_in_bounds)
         }
     }
 

@@ -133,7 +133,7 @@ impl<T: Pod> Memory<'_, T> {
         let is_aligned = (run.has_aligned_slices || self.is_aligned())
             & (run.index(0) * size_of::<T>()).is_multiple_of(WIDE_ACCESS);
         // If LLVM knew the step, it would merge the two ways into one unaligned load.
-        let gather = (!is_aligned).then(|| hint::opaque(1_u32) as usize);
+        let gather = (run.is_wide_for::<T>() && !is_aligned).then(|| hint::opaque(1_u32) as usize);
         // SAFETY: passed on from the caller.
         unsafe { self.read::<S, N>(run, gather, None) }
     }

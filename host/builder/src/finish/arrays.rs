@@ -26,7 +26,7 @@ pub fn unroll(module: &mut Module, machine: &Machine) -> Result<()> {
     let mut trial = module.clone();
     for _ in 0..DEEPEST {
         let ends = Vec::from_iter(trial.kernels().flat_map(loop_ends));
-        ends.iter().for_each(Instruction::unroll_loop);
+        ends.iter().for_each(Instruction::unroll_short_loop);
         let passes = "function(loop(loop-unroll-full),early-cse,sroa,instcombine<no-verify-fixpoint>,simplifycfg)";
         trial.run_passes(passes, Some(machine))?;
     }

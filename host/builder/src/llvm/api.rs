@@ -266,6 +266,7 @@ api! {
     fn LLVMPassBuilderOptionsSetLoopInterleaving(Ref, Bool);
     fn LLVMDisposePassBuilderOptions(Ref);
     fn LLVMRunPasses(Ref, Text, Ref, Ref) -> Ref;
+    fn LLVMRunPassesOnFunction(Ref, Text, Ref, Ref) -> Ref;
     fn LLVMTargetMachineEmitToMemoryBuffer(Ref, Ref, c_uint, *mut *mut c_char, *mut Ref) -> Bool;
 }
 

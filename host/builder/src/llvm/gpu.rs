@@ -58,6 +58,11 @@ impl<'m> Instruction<'m> {
         self.hint_at_loop("llvm.loop.unroll.full");
     }
 
+    /// The same, unless that gives more than about 16,000 instructions.
+    pub fn unroll_short_loop(&self) {
+        self.hint_at_loop("llvm.loop.unroll.enable");
+    }
+
     /// Keeps `ptxas` from unrolling that loop.
     pub fn keep_loop_rolled(&self) {
         self.hint_at_loop("llvm.loop.unroll.disable");

@@ -1,5 +1,6 @@
 //! An LLVM module.
 
+use std::ffi::c_char;
 use std::mem;
 use std::ptr::null_mut;
 use std::rc::Rc;
@@ -134,6 +135,28 @@ impl Module {
     }
 
     pub fn run_passes(&mut self, pipeline: &str, machine: Option<&Machine>) -> Result<()> {
+        self.run(self.api().LLVMRunPasses, self.raw, pipeline, machine)
+    }
+
+    /// Runs passes for functions on the one that has this name, if there is one.
+    pub fn run_passes_on(&mut self, name: &str, pipeline: &str) -> Result<()> {
+        let function = self
+            .function(name)
+            .filter(|each| each.is_defined())
+            .map(|each| each.raw);
+        function.map_or(Ok(()), |raw| {
+            self.run(self.api().LLVMRunPassesOnFunction, raw, pipeline, None)
+        })
+    }
+
+    /// `unit` is the module or a function of it, whichever `run` takes.
+    fn run(
+        &mut self,
+        run: unsafe extern "C" fn(Ref, *const c_char, Ref, Ref) -> Ref,
+        unit: Ref,
+        pipeline: &str,
+        machine: Option<&Machine>,
+    ) -> Result<()> {
         const ACTION: &str = "optimise the kernels";
         let api = self.api();
         // SAFETY: no handle to a value is alive, and the error is taken once.
@@ -142,8 +165,8 @@ impl Module {
             // A GPU's parallelism is its threads.
             (api.LLVMPassBuilderOptionsSetLoopVectorization)(options, 0);
             (api.LLVMPassBuilderOptionsSetLoopInterleaving)(options, 0);
-            let error = (api.LLVMRunPasses)(
-                self.raw,
+            let error = run(
+                unit,
                 c_string(pipeline).as_ptr(),
                 machine.map_or(null_mut(), |machine| machine.raw),
                 options,

@@ -191,8 +191,7 @@ impl Analysis<'_, '_> {
             .filter(|&&(_, is_chosen)| is_chosen && !is_first);
         let by_choice = chosen.map(|(each, _)| self.order_of_choice(walk, each));
         let operation = only(steps.iter().map(|step| step.merges_by()).chain(by_choice))?;
-        let takes_bits =
-            !candidates.is_empty() && candidates.iter().all(|(each, _)| self.is_bit(each.new));
+        let takes_bits = only(candidates.iter().map(|(each, _)| self.bit(each.new))).is_some();
         Some(match takes_bits && !steps.is_empty() {
             true => Part::Verdict {
                 rises: matches!(operation, Operation::Max | Operation::Or),
@@ -232,23 +231,25 @@ impl Analysis<'_, '_> {
                 && inputs.all(|at| self.is_index(walk, at)))
     }
 
-    /// Whether a value is 0 or else one other, so that merging its bits is the same as comparing it.
-    fn is_bit(&self, at: usize) -> bool {
+    /// If a value is 0 or else one other, that other. Merging such bits is the same as comparing them.
+    fn bit(&self, at: usize) -> Option<u64> {
         let node = &self.body.nodes[at];
         match node.action {
-            _ if node.instruction.as_operand().significant_bits() == 1 => true,
-            Action::Plain(Flow::Select | Flow::Phi)
-                if node.inputs().all(|at| self.is(at, Node::is_truth)) =>
-            {
-                true
+            _ if node.instruction.as_operand().significant_bits() == 1 => Some(1),
+            Action::Plain(Flow::Select | Flow::Phi) => {
+                let values = node.instruction.inputs().into_iter();
+                let values = values.skip(usize::from(node.action == Action::Plain(Flow::Select)));
+                only(
+                    values
+                        .map(|each| each.constant())
+                        .filter(|&each| each != Some(0)),
+                )
             }
-            Action::Plain(Flow::Remainder) if node.operand(1).is_none() => {
-                node.merges_by().is_some() && node.constant(1).is_power_of_two()
+            _ if node.merges_by() == Some(Operation::And) && node.operand(1).is_none() => {
+                Some(node.constant(1) as u64).filter(|mask| mask.is_power_of_two())
             }
-            _ if node.converts() || node.is_xor() || node.merges_by().is_some() => {
-                node.inputs().all(|at| self.is_bit(at))
-            }
-            _ => false,
+            _ if node.converts() => self.bit(node.operand(0)?),
+            _ => None,
         }
     }
 

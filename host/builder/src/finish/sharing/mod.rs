@@ -37,7 +37,7 @@ use self::rules::Analysis;
 use super::calls::{CallGraph, POINTER};
 use super::graph::closure;
 use super::{SIMPLIFY, convergence, reflect};
-use crate::llvm::{Flow, Function, Linkage, Module, NO_EFFECTS};
+use crate::llvm::{Flow, Function, Linkage, Module, NO_EFFECTS, Type};
 use crate::{Error, Result};
 
 /// What was learnt of a module's kernels.
@@ -183,6 +183,20 @@ fn simplify(mut model: Module) -> Result<Module> {
     model.run_passes("globaldce", None)?;
 
     let graph = CallGraph::of(&model);
+    // A small `Option` is returned as one integer. Were its variable inlined, the unset bits of a `None` would seem to
+    // pass from one iteration to the next, and to decide when the loop ends.
+    for name in reaching(&model, &graph, |action| {
+        action == Action::Marker(Marker::HasNext)
+    }) {
+        let returns_integer = model.function(&name).is_some_and(|function| {
+            function.instructions().any(|each| {
+                each.flow() == Flow::Return && matches!(each.input_type(), Type::Integer(_))
+            })
+        });
+        if returns_integer {
+            model.run_passes_on(&name, "sroa")?;
+        }
+    }
     for name in reaching(&model, &graph, |action| action.is_followed()) {
         let function = model.function(&name).filter(|each| !each.is_kernel());
         if let Some(function) = function.filter(|_| !graph.recurses(&name, false)) {

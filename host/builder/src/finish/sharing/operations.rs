@@ -80,7 +80,8 @@ fn keeps_order(node: &Node<'_>, input: usize) -> Option<bool> {
     let constant = || node.instruction.inputs()[usize::from(is_first)];
     match node.action {
         _ if node.is_extreme() => Some(true),
-        Action::Plain(Flow::Add | Flow::Or) => Some(true),
+        Action::Plain(Flow::Add) => Some(true),
+        _ if node.instruction.is_disjoint_or() => Some(true),
         _ if node.is_intrinsic(&["sqrt", "fptoui", "fptosi"]) => Some(true),
         _ if node.instruction.opcode() == FNEG => Some(false),
         _ if node.is_xor() => (constant().signed() == Some(-1)).then_some(false),
@@ -186,13 +187,13 @@ impl Analysis<'_, '_> {
                 has_term(Series::Sum)
                     || has_term(Series::Product)
                     || node.instruction.opcode() == FNEG
-                    || node.action == Action::Plain(Flow::Or)
+                    || node.instruction.is_disjoint_or()
                     || self.splits(node, input)
             }
             Part::By(Product) | Part::Wrapping(Product) | Part::Complex => {
-                has_term(Series::Product) || node.action == Action::Plain(Flow::Or)
+                has_term(Series::Product) || node.instruction.is_disjoint_or()
             }
-            Part::By(Xor) => moves_bits || node.action == Action::Plain(Flow::Or),
+            Part::By(Xor) => moves_bits || node.instruction.is_disjoint_or(),
             Part::By(And | Or) if !node.is_xor() => {
                 moves_bits || matches!(node.merges_by(), Some(And | Or))
             }
@@ -205,6 +206,7 @@ impl Analysis<'_, '_> {
             Part::By(Min | Max) if node.is_xor() && self.does(input, Action::Plain(Flow::Or)) => {
                 node.constant(1) == u32::MAX as usize && node.width() == Some(u64::BITS)
             }
+            Part::Verdict { .. } if node.merges_by().is_some() => true,
             Part::Widened | Part::Unknown => true,
             _ => return part.ordered(keeps_order(node, input)),
         };
@@ -264,10 +266,9 @@ impl Analysis<'_, '_> {
             _ if self.is_pick(walk, origin.at) => Problem::Tied,
             Part::Widened => Problem::Widened,
             Part::Unknown if !self.deciders(walk, origin.at).is_empty() => Problem::Partial,
-            Part::Unknown
-                if self
-                    .operation(at)
-                    .is_some_and(|each| origin.part.suits(each)) =>
+            _ if self
+                .operation(at)
+                .is_some_and(|each| origin.part.suits(each)) =>
             {
                 Problem::NotLinear
             }

@@ -17,9 +17,21 @@ use crate::finish::control::Set;
 use crate::finish::graph::closure;
 use crate::llvm::{Extension, Flow, IntegerOp, Operand, Type};
 
-/// Each rises, and has neighbours that a coarser key would take for equal.
-const INTEGERS: [f64; 8] = [1.0, 2.0, 3.0, 64.0, 127.0, 256.0, 257.0, 30_000.0];
-const FLOATS: [f64; 7] = [-3e9, -2.0, -0.5, 0.25, 0.375, 2.0, 7e8];
+/// Each has neighbours that a coarser key would take for equal, and pairs whose low bits are in the other order.
+const INTEGERS: [f64; 11] = [
+    0.0,
+    1.0,
+    2.0,
+    3.0,
+    64.0,
+    127.0,
+    256.0,
+    257.0,
+    30_000.0,
+    65_537.0,
+    4_294_967_297.0,
+];
+const FLOATS: [f64; 8] = [-3e9, -2.0, -0.5, 0.0, 0.25, 0.375, 2.0, 7e8];
 
 /// What a variable or an element of an array held, and what may take its place.
 pub struct Candidates {
@@ -83,15 +95,39 @@ impl Analysis<'_, '_> {
 
     fn samples(&self, choice: &Candidates) -> Vec<f64> {
         let aliases = self.aliases(choice.old.iter().copied().chain([choice.new]));
-        let widths = aliases.iter().filter_map(|&at| self.body.nodes[at].width());
-        match widths.min() {
-            Some(bits) => Vec::from_iter(
+        let nodes = &self.body.nodes;
+        // A filter may let through only what lies between two constants.
+        let tests = aliases
+            .iter()
+            .flat_map(|&at| self.graph.users(at))
+            .filter(|&at| self.is(at, Node::is_truth));
+        let bounds = tests.filter_map(|at| nodes[at].instruction.inputs().get(1)?.number());
+        let mut samples: Vec<_> = match aliases.iter().filter_map(|&at| nodes[at].width()).min() {
+            Some(bits) => {
+                let near = bounds.flat_map(|bound| [bound - 1.0, bound + 1.0]);
+                let fits = |&x: &f64| {
+                    (0.0..f64::from(bits.min(f64::MANTISSA_DIGITS) - 1).exp2()).contains(&x)
+                };
+                // No 16-bit float may be NaN.
                 INTEGERS
                     .into_iter()
-                    .filter(|&x| x.log2() < f64::from(bits - 1)),
-            ),
-            None => FLOATS.into(),
-        }
+                    .chain(near)
+                    .filter(|x| fits(x) && (bits != 16 || *x <= 30_000.0))
+                    .collect()
+            }
+            None => {
+                let near = bounds.flat_map(|bound| {
+                    [0.999, 1.001].map(|factor| f64::from((bound * factor) as f32))
+                });
+                FLOATS
+                    .into_iter()
+                    .chain(near.filter(|x| x.is_normal()))
+                    .collect()
+            }
+        };
+        samples.sort_by(f64::total_cmp);
+        samples.dedup();
+        samples
     }
 
     fn trial<'t>(&'t self, walk: &'t Walk, choices: &[(&Candidates, f64, f64)]) -> Trial<'t> {

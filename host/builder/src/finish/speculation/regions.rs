@@ -296,7 +296,7 @@ impl<'m> Search<'_, 'm> {
                 found.extend(stretch.finish());
             }
             // So long a way round a load is a check too, such as that of `get`. `ptxas` would keep its branch.
-            let is_guard = loads > 0 && inside.len() > MOST_PREDICATED;
+            let is_guard = loads == 1 && inside.len() > MOST_PREDICATED;
             let checks = arms
                 .iter()
                 .chain([&block])
