@@ -43,10 +43,23 @@ fn checked_code_has_a_quick_copy() -> Result<()> {
         swap_buffers: 5,
         scatter_steps: 2 * 5,
         guarded_sides: 5,
+        nearby_indices: 10,
         quotients: 5,
         loads_then_loop: 2 + 5,
         slice_of_two_stretches: 7 + 2,
         slice_of_two_loops: 4 * 5,
+    }
+    Ok(())
+}
+
+#[test]
+fn indices_a_constant_apart_share_a_test() -> Result<()> {
+    let kernel = nearby_indices(empty!(), empty!(), 0, 0, 0, empty!()).kernel();
+    for body in bodies(kernel, kernel.name()) {
+        let ahead = body.split(" bra").next().unwrap_or_default();
+        // Each slice has two: the order of its ends, and the greater one's bound. The others are the store's, and
+        // that the values are small.
+        assert!((2..=6).contains(&count(ahead, &["setp"])), "{body}");
     }
     Ok(())
 }

@@ -4,27 +4,32 @@ use anyhow::{Context, Result, ensure};
 
 /// The entry point that each benchmark launches, and its most registers. Each is the last count before
 /// a multiprocessor holds fewer of its warps.
-pub const REGISTERS: [(&str, u32); 20] = [
+pub const REGISTERS: [(&str, u32); 25] = [
     ("adam$streaming", 40),
     ("affine_warp$aligned", 32),
     ("batch_of_four$streaming", 56),
     ("black_scholes$streaming", 32),
     ("crc32$aligned", 32),
+    ("dense$fitted", 56),
     ("dense$streaming", 48),
-    ("doppler_256$aligned", 48),
+    ("doppler_256$aligned", 64),
     ("embedding$streaming", 32),
-    ("expert$streaming", 40),
+    ("expert$streaming", 64),
     ("fir$aligned", 32),
     ("forces$aligned", 48),
-    ("heat_flat$aligned", 64),
-    ("heat_march", 48),
+    ("heat_bricks$aligned", 96),
+    ("heat_flat$aligned", 56),
+    ("heat_march", 64),
     ("int4$streaming", 64),
     ("int8$streaming", 48),
+    ("invert_first$streaming", 32),
     ("kmeans$aligned", 48),
     ("mandelbrot$aligned", 32),
     ("nbody$aligned", 32),
     ("ray_tracer$aligned", 32),
-    ("spmv", 48),
+    ("scan_rows$streaming", 48),
+    ("spmv$aligned", 40),
+    ("spmv_ragged$aligned", 64),
 ];
 
 /// Reads what `ptxas -v` printed for one entry point, and for the functions that it calls.

@@ -20,6 +20,7 @@ cases! {
     each_level_of_a_gather_is_checked: Needs::Quiet,
     a_pointer_may_change_its_buffer: Needs::Quiet,
     large_indices_keep_their_high_bits: Needs::Quiet,
+    one_test_stands_for_each_of_its_neighbours: Needs::Quiet,
     a_division_by_zero_panics_in_its_turn: Needs::Quiet,
     stores_keep_their_order_up_to_a_panic: Needs::Quiet,
     a_load_sees_the_stores_before_it: Needs::Quiet,
@@ -254,6 +255,19 @@ fn large_indices_keep_their_high_bits(device: &Device) -> Result<()> {
             (y, a + b + 2 * n),
         ] {
             seen.push(at(values, index as usize)?);
+        }
+        Ok(())
+    })
+}
+
+fn one_test_stands_for_each_of_its_neighbours(device: &Device) -> Result<()> {
+    compare(device, launch!(nearby_indices), |x, y, scalars, seen| {
+        let [a, b, n] = scalars.map(|each| each as isize as i128);
+        for by in [2, 0, 5, 1, -1] {
+            seen.push(at(x, (a + by) as usize)?);
+        }
+        for by in [3, 1, 0, 2] {
+            seen.push(at(y, (4 * (b + by) + n) as usize)?);
         }
         Ok(())
     })

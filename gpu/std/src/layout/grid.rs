@@ -9,6 +9,7 @@ use super::Stripe;
 use super::chunks::{Chunks, Cursor};
 use super::run::{Batch, Run, Share};
 use super::sweep::{Policy, Sweep};
+use crate::hint::opaque;
 use crate::model::{self, Level};
 use crate::owned::chain::Source;
 use crate::owned::sink::Sink;
@@ -295,6 +296,8 @@ unsafe impl Share for Grid {
             return;
         };
         for index in self.chunks.cursor(rest, self.step()) {
+            // Else each address that follows from the index takes registers, and this rare loop sets the kernel's count.
+            let index = opaque(index as u64) as usize;
             // SAFETY: the cursor goes on from the first chunk that was not processed.
             unsafe { Run::single(index).pass(chain, sink) };
         }

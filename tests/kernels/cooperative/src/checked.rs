@@ -130,6 +130,14 @@ pub fn guarded_sides(x: &[u32], y: &[u32], a: usize, b: usize, n: usize, out: Gl
     out.store(0, values.into_iter().fold(0, mix));
 }
 
+/// A stretch whose indices are constants apart, and may wrap between one and the next.
+#[kernel]
+pub fn nearby_indices(x: &[u32], y: &[u32], a: usize, b: usize, n: usize, out: Global<u32>) {
+    let near = [2, 0, 5, 1, -1].map(|by| x[a.wrapping_add_signed(by)]);
+    let down = [3, 1, 0, 2].map(|by| y[(b.wrapping_add(by) << 2).wrapping_add(n)]);
+    out.store(0, down.into_iter().fold(near.into_iter().fold(0, mix), mix));
+}
+
 /// A stretch that divides by what may be 0.
 #[kernel]
 pub fn quotients(x: &[u32], y: &[u32], a: usize, b: usize, n: usize, out: Global<u32>) {

@@ -10,6 +10,7 @@ mod effects;
 mod lines;
 mod ranges;
 mod regions;
+mod spans;
 mod trace;
 
 use std::collections::BTreeSet;

@@ -14,6 +14,7 @@ use super::effects::{Effect, Inputs};
 use super::lines::Lines;
 use super::ranges::{Narrow, Ranges, SMALL};
 use super::regions::{Check, Region};
+use super::spans::Span;
 use crate::llvm::opcode::{ADD, ELEMENT_POINTER, ICMP, MUL, OR, PHI, UDIV, UREM, XOR};
 use crate::llvm::{Block, Comparison, Extension, Instruction, Operand, Type};
 
@@ -60,6 +61,7 @@ pub struct Trace<'r, 'm> {
     original: Block<'m>,
     lines: Option<&'r Lines<'r, 'm>>,
     ranges: Ranges<'r, 'm>,
+    spans: HashMap<usize, Span<'m>>,
     /// The values that it takes for small, and has yet to test. After the last test it can take no more.
     untested: Option<Vec<Operand<'m>>>,
     /// By iteration.
@@ -81,6 +83,7 @@ impl<'r, 'm> Trace<'r, 'm> {
             original,
             lines: None,
             ranges: Ranges::new(region),
+            spans: HashMap::new(),
             untested: Some(Vec::new()),
             values: HashMap::new(),
         }
@@ -132,6 +135,7 @@ impl<'r, 'm> Trace<'r, 'm> {
         let with_effect = |block: Block<'m>, effect| {
             (block.instructions().into_iter()).filter(move |&each| inputs.effect(each) == effect)
         };
+        self.spans = Span::all(region, &checks);
         let mut steps = Vec::new();
         for time in 0..times {
             for (at, &block) in region.blocks.iter().enumerate() {
@@ -279,6 +283,13 @@ impl<'r, 'm> Trace<'r, 'm> {
     }
 
     fn passes(&mut self, time: usize, check: Check<'m>) -> Value<'m> {
+        if let Some(&span) = self.spans.get(&check.block) {
+            let ends = self.operands(time, vec![span.base, span.limit], true);
+            return Value {
+                operand: span.passes(self.block, ends[0].operand, ends[1].operand),
+                is_real: ends.iter().all(|each| each.is_real),
+            };
+        }
         let (runs, holds) = (
             self.runs(time, check.block),
             self.is(time, check.test, check.passes_if),
@@ -354,24 +365,31 @@ impl<'r, 'm> Trace<'r, 'm> {
         })
     }
 
-    fn copy(&mut self, time: usize, source: Instruction<'m>) -> Value<'m> {
-        let (opcode, inputs) = (source.opcode(), source.inputs());
+    /// The copy's values for an instruction's inputs, from 32 bits if that may be and suits them all.
+    fn operands(
+        &mut self,
+        time: usize,
+        inputs: Vec<Operand<'m>>,
+        may_narrow: bool,
+    ) -> Vec<Value<'m>> {
         let is_wide = |input: &Operand<'m>| input.ty() == Type::Integer(u64::BITS);
-        let narrows = matches!(opcode, ICMP | ELEMENT_POINTER | MUL | UDIV | UREM)
+        let narrows = may_narrow
             && self.untested.is_some()
             && inputs
                 .iter()
                 .filter(|each| is_wide(each))
                 .all(|&each| self.ranges.narrow(each).is_some());
-        let values =
-            Vec::from_iter(
-                inputs
-                    .into_iter()
-                    .map(|each| match narrows && is_wide(&each) {
-                        true => self.widened(time, each),
-                        false => self.get(time, each),
-                    }),
-            );
+        let value = |each| match narrows && is_wide(&each) {
+            true => self.widened(time, each),
+            false => self.get(time, each),
+        };
+        inputs.into_iter().map(value).collect()
+    }
+
+    fn copy(&mut self, time: usize, source: Instruction<'m>) -> Value<'m> {
+        let opcode = source.opcode();
+        let may_narrow = matches!(opcode, ICMP | ELEMENT_POINTER | MUL | UDIV | UREM);
+        let values = self.operands(time, source.inputs(), may_narrow);
         let mut inputs = Vec::from_iter(values.iter().map(|each| each.operand));
         if matches!(opcode, UDIV | UREM) {
             inputs[1] = self.divisor(inputs[1]);
