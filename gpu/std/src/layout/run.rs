@@ -309,7 +309,8 @@ impl Batch {
         // Up to sixteen registers' worth, and a power of two.
         let together = runs
             .min(const { MOST / size_of::<C::Loaded<N>>().div_ceil(4).next_power_of_two() }.max(1));
-        if together == 1 {
+        // A run that alone has more needs one test of its bounds, and no zeros for when that fails.
+        if const { size_of::<C::Loaded<N>>() > 4 * MOST } {
             return unroll(runs, |run| {
                 if is_in_bounds(run * N) {
                     // SAFETY: the run is in bounds.
