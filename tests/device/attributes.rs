@@ -12,9 +12,9 @@ cases! {
     the_blocks_of_a_cooperative_launch_can_wait_for_each_other: Needs::Isolation,
     a_cooperative_launch_that_cannot_fit_is_refused: Needs::Isolation,
     a_cooperative_node_cannot_grow_past_what_fits: Needs::Isolation,
-    a_kernel_sees_its_cluster_in_streams_and_through_updates: Needs::Gpu(0),
+    a_kernel_sees_its_cluster_in_streams_and_through_updates,
     impossible_clusters_are_refused: Needs::Emulator,
-    the_emulator_has_only_clusters_of_one_block: Needs::Emulator,
+    clusters_do_not_change_a_kernels_results: Needs::Emulator,
 }
 
 fn meet(mut queue: impl Queue, blocks: u32) -> warpsmith::Result<warpsmith::Buffer<u32>> {
@@ -76,7 +76,7 @@ const CLUSTER_SIZE: &str = ".version 7.8\n.target sm_90\n.address_size 64
     }";
 
 fn a_kernel_sees_its_cluster_in_streams_and_through_updates(device: &Device) -> Result<()> {
-    if device.info().compute_capability < Some((9, 0)) {
+    if (device.info().compute_capability).is_some_and(|capability| capability < (9, 0)) {
         return Err(Skipped("clusters need sm_90").into());
     }
     let (stream, function) = (
@@ -146,14 +146,10 @@ fn impossible_clusters_are_refused(_: &Device) -> Result<()> {
     Ok(())
 }
 
-fn the_emulator_has_only_clusters_of_one_block(_: &Device) -> Result<()> {
-    let [launched, replayed] = saxpy(90, (1, 1))?;
-    assert_eq!([launched?, replayed?], [[2.0; 4], [4.0; 4]]);
-    for outcome in saxpy(90, (2, 1))? {
-        assert_mentions(
-            outcome.unwrap_err(),
-            &["raw_saxpy", "only clusters of one block"],
-        );
+fn clusters_do_not_change_a_kernels_results(_: &Device) -> Result<()> {
+    for blocks in [1, 2, 4] {
+        let [launched, replayed] = saxpy(90, (blocks, 1))?;
+        assert_eq!([launched?, replayed?], [[2.0; 4], [4.0; 4]]);
     }
     Ok(())
 }

@@ -38,6 +38,7 @@ mod stock;
 mod streams;
 mod support;
 mod targets;
+mod tensor_cores;
 mod tensors;
 mod timeline;
 
@@ -152,6 +153,7 @@ fn main() -> Result<ExitCode> {
         panics::cases,
         programs::cases,
         stock::cases,
+        tensor_cores::cases,
         tensors::cases,
     ];
     let mut trials = Vec::new();

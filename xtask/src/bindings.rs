@@ -11,7 +11,7 @@ use crate::shell::root;
 const GENERATED: &str = "host/driver/src/sys/generated.rs";
 
 /// Patterns for the names to take. Each brings the types that it refers to, and an enum its constants.
-const NAMES: [&str; 24] = [
+const NAMES: [&str; 25] = [
     "CU_GRAPH_KERNEL_NODE_PORT_.*",
     "CU_LAUNCH_PARAM_.*_AS_INT",
     "CU_MEMHOSTALLOC_.*",
@@ -36,6 +36,7 @@ const NAMES: [&str; 24] = [
     "CUresult",
     "CUstreamCapture(Mode|Status)",
     "CUstream_flags",
+    "CUtensorMap(DataType|FloatOOBfill|Interleave|L2promotion|Swizzle)",
 ];
 
 #[derive(clap::Args)]

@@ -41,6 +41,13 @@ impl From<u32> for Dim3 {
     }
 }
 
+impl From<[u32; 3]> for Dim3 {
+    #[inline]
+    fn from([x, y, z]: [u32; 3]) -> Self {
+        Self { x, y, z }
+    }
+}
+
 impl From<(u32, u32)> for Dim3 {
     #[inline]
     fn from((x, y): (u32, u32)) -> Self {

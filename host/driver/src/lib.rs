@@ -21,6 +21,7 @@ mod module;
 mod stream;
 pub mod sys;
 mod table;
+mod tensor_map;
 
 pub use context::Context;
 pub use error::{Code, Error, Result, unless};

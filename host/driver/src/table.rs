@@ -137,6 +137,7 @@ table! {
     fn cuKernelSetAttribute(attribute: u32, value: i32, kernel: Handle, device: i32);
     fn cuFuncGetAttribute(value: *mut i32, attribute: u32, function: Handle);
     fn cuFuncGetParamInfo(function: Handle, index: usize, offset: *mut usize, size: *mut usize);
+    fn cuTensorMapEncodeTiled(map: *mut c_void, element: u32, rank: u32, address: u64, extents: *const u64, strides: *const u64, tile: *const u32, steps: *const u32, interleave: u32, swizzle: u32, promotion: u32, fill: u32);
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut i32, function: Handle, threads: i32, shared_bytes: usize);
     fn cuLaunchKernelEx(config: *const CUlaunchConfig, function: Handle, params: *mut *mut c_void, extra: *mut usize);
     fn cuLaunchKernel(

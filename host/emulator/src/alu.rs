@@ -41,6 +41,8 @@ pub struct Mode {
     pub relu: bool,
     /// A choice that only this instruction has, such as the orderings that `setp` accepts.
     pub variant: u8,
+    /// It is a `mov` between registers, which `ptxas` does without where it can.
+    pub is_move: bool,
 }
 
 impl Mode {
@@ -53,6 +55,7 @@ impl Mode {
             sat: false,
             relu: false,
             variant: 0,
+            is_move: false,
         }
     }
 

@@ -117,6 +117,9 @@ fn deeds(kind: &FaultKind) -> [&'static str; 2] {
         (true, false) => "writes",
         (true, true) => "writes atomically",
     };
+    let own = (kind.access()).map_or("is here", |it| {
+        access(it.kind != AccessKind::Read, it.kind == AccessKind::Atomic)
+    });
     match kind {
         FaultKind::DataRace(race) => [
             access(
@@ -136,12 +139,20 @@ fn deeds(kind: &FaultKind) -> [&'static str; 2] {
         }
         FaultKind::DivergentBarrier | FaultKind::Deadlock { .. } => ["waits here"; 2],
         FaultKind::StepLimit { .. } => ["is still running here", "waits here"],
-        _ => {
-            let deed = kind
-                .access()
-                .map(|it| access(it.kind != AccessKind::Read, it.kind == AccessKind::Atomic));
-            [deed.unwrap_or("is here"); 2]
+        FaultKind::DivergentInstruction | FaultKind::ClusterDeadlock => {
+            ["waits here", "is here instead"]
         }
+        FaultKind::MissingWait(_) => [own, "starts the copy"],
+        FaultKind::WrongPhase(_) => [own, "does not wait here"],
+        FaultKind::StillRead(_) => [own, "starts to read"],
+        FaultKind::MissingProxyFence(_) => [own, "makes the ordinary access"],
+        FaultKind::UnfencedMbarrier => ["uses the mbarrier", "initialises it"],
+        FaultKind::WrongByteCount { .. } => ["gives the count", "starts a copy, or waits for one"],
+        FaultKind::EndlessPhase { .. } => ["waits here", "is the last to change the mbarrier"],
+        FaultKind::RegisterInFlight => ["touches the register", "starts the product"],
+        FaultKind::PendingAtExit => ["starts it", "exits"],
+        FaultKind::ExitedBlock(_) => [own, "exits"],
+        _ => [own; 2],
     }
 }
 
@@ -173,6 +184,30 @@ fn help(kind: &FaultKind) -> Option<&'static str> {
         | FaultKind::AbsentLane { .. } => {
             "a mask must name just the lanes that run the instruction, and a shuffle must read one of those"
         }
+        FaultKind::DivergentInstruction => {
+            "a branch around it must go the same way in all of the warp, or for `wgmma` in all of the warpgroup"
+        }
+        FaultKind::MissingWait(_) => {
+            "wait for the copy's group, or at its mbarrier. A thread that does not needs a barrier after one that does"
+        }
+        FaultKind::WrongPhase(_) | FaultKind::EndlessPhase { .. } => {
+            "the first phase has parity 0, and the parity flips each time that the mbarrier is used again"
+        }
+        FaultKind::StillRead(_) => {
+            "wait for the group of the product or the copy, and only then release the stage or reach the barrier"
+        }
+        FaultKind::MissingProxyFence(_) => {
+            "put `fence.proxy.async` after the ordinary access, and before this instruction"
+        }
+        FaultKind::UnfencedMbarrier => {
+            "have a barrier follow `mbarrier.init`, with `fence.mbarrier_init` ahead of one that is `.relaxed`"
+        }
+        FaultKind::WrongByteCount { .. } => {
+            "a tile counts whole, even where it lies outside its tensor"
+        }
+        FaultKind::RegisterInFlight => "commit the product, and wait for its group first",
+        FaultKind::PendingAtExit => "wait for it before the block's last thread exits",
+        FaultKind::ExitedBlock(_) => "have all blocks meet at `barrier.cluster` before they exit",
         FaultKind::StepLimit { .. } => {
             "if this loop does end, raise `Config::step_limit` or `--step-limit`"
         }

@@ -160,6 +160,72 @@ pub enum FaultKind {
         /// The mask.
         mask: u32,
     },
+    /// Threads of a warp or a warpgroup do not all run an `.aligned` instruction, such as `mma`.
+    #[error("not all of the threads that must run an aligned instruction together do")]
+    DivergentInstruction,
+    /// An access to what an asynchronous copy writes, which no wait for that copy comes before.
+    #[error("missing wait: {0} may come before the end of a copy to those bytes")]
+    MissingWait(Access),
+    /// The same, where the thread did wait at the copy's mbarrier, but for a phase that was long over.
+    #[error(
+        "wrong phase: {0} may come before the end of a copy, as its wait was for an earlier phase"
+    )]
+    WrongPhase(Access),
+    /// A write to what a product or an asynchronous copy reads, which no wait for that comes before.
+    #[error(
+        "still being read: {0} may come before the end of a product or a copy that reads those bytes"
+    )]
+    StillRead(Access),
+    /// An access by `wgmma` or a bulk copy that follows an ordinary one, with no `fence.proxy.async` between.
+    #[error(
+        "missing proxy fence: {0} is asynchronous, and follows an ordinary access to those bytes"
+    )]
+    MissingProxyFence(Access),
+    /// A thread or a copy uses an mbarrier, and nothing orders its initialisation before that.
+    #[error("missing fence or barrier: a use of an mbarrier may come before its initialisation")]
+    UnfencedMbarrier,
+    /// The copies of one phase of an mbarrier do not have the bytes that it expects.
+    #[error(
+        "wrong byte count: a phase of an mbarrier expects {expected} bytes, and its copies have {copied}"
+    )]
+    WrongByteCount {
+        /// The sum of the phase's `expect_tx`.
+        expected: u64,
+        /// The bytes of the copies that were started in it.
+        copied: u64,
+    },
+    /// A thread waits for a phase of an mbarrier, and no thread that could end it can go on.
+    #[error(
+        "deadlock: phase {phase} of an mbarrier never ends, as {missing} of its {expected} arrivals are missing"
+    )]
+    EndlessPhase {
+        /// How many phases have ended.
+        phase: u64,
+        /// The arrivals that it still needs.
+        missing: u32,
+        /// Those that each phase needs.
+        expected: u32,
+    },
+    /// A thread waits at the cluster's barrier, and another that has not arrived cannot go on.
+    #[error("deadlock: not all threads of the cluster reach its barrier")]
+    ClusterDeadlock,
+    /// A use of an mbarrier, of the cluster's barrier or of a bulk copy that PTX does not allow.
+    #[error("invalid {what}: {reason}")]
+    InvalidUse {
+        /// What is used.
+        what: &'static str,
+        /// The rule that the use breaks.
+        reason: &'static str,
+    },
+    /// A use of an accumulator of `wgmma`, or a write to a register of its A, ahead of the wait for it.
+    #[error("a register is touched while a product that has it is in flight")]
+    RegisterInFlight,
+    /// A block exits, and nothing has waited for a copy or a product that uses its shared memory.
+    #[error("a block exits while a copy or a product may still be using its shared memory")]
+    PendingAtExit,
+    /// An access to the shared memory of another block, which nothing keeps from exiting first.
+    #[error("exited block: {0} may come after the end of the block that has that memory")]
+    ExitedBlock(Access),
     /// A `trap` or `brkpt` instruction.
     #[error("the kernel trapped")]
     Trap,
@@ -278,6 +344,11 @@ impl FaultKind {
             | Self::Misaligned(access)
             | Self::ReadOnly(access)
             | Self::LocalAtomic(access)
+            | Self::MissingWait(access)
+            | Self::WrongPhase(access)
+            | Self::StillRead(access)
+            | Self::MissingProxyFence(access)
+            | Self::ExitedBlock(access)
             | Self::Uninitialized(access) => Some(access),
             _ => None,
         }

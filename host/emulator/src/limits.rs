@@ -14,6 +14,10 @@ pub const STATIC_SHARED_BYTES: usize = 48 << 10;
 pub const BLOCK_THREADS: u32 = 1024;
 pub const BLOCK: [u32; 3] = [1024, 1024, 64];
 pub const GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+/// The most that every GPU with clusters allows.
+pub const CLUSTER_BLOCKS: u32 = 8;
+/// Of an mbarrier's arrivals, and of its bytes.
+pub const MBARRIER_COUNT: i64 = (1 << 20) - 1;
 pub const BARRIERS: usize = 16;
 /// The driver's default.
 pub const HEAP_BYTES: u64 = 8 << 20;

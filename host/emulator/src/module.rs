@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::memory::Memory;
 use crate::program::{Kernel, Program};
-use crate::{Architecture, FaultKind, LaunchConfig, LoadError, decode, limits};
+use crate::{Architecture, Dim3, FaultKind, LaunchConfig, LoadError, decode, limits};
 
 /// Loaded PTX. Its variables live as long as it, its [`Function`]s or their launches do.
 #[derive(Clone)]
@@ -108,6 +108,28 @@ impl Function {
         &self.module.program.kernels[self.index]
     }
 
+    /// The size of a cluster that the launch or the kernel gives, or else why they cannot have one.
+    pub(crate) fn cluster(&self, launch: LaunchConfig) -> Result<Option<Dim3>, String> {
+        let (kernel, grid) = (self.kernel(), launch.grid);
+        let (required, most) = (
+            kernel.required_cluster.map(Dim3::from),
+            kernel.max_cluster_blocks,
+        );
+        Err(match (launch.cluster.or(required), required) {
+            (None, _) if kernel.needs_cluster => "it needs the size of a cluster".into(),
+            (Some(size), Some(required)) if size != required => {
+                format!("a cluster is {size}, but the kernel requires {required}")
+            }
+            (Some(size), _) if !(1..=most.into()).contains(&size.volume()) => {
+                format!("a cluster of {size} does not have from 1 to {most} blocks")
+            }
+            (Some(size), _) if !(0..3).all(|axis| grid[axis].is_multiple_of(size[axis])) => {
+                format!("clusters of {size} do not divide the grid {grid}")
+            }
+            (size, _) => return Ok(size),
+        })
+    }
+
     /// Refuses what a driver would refuse on these multiprocessors, and what is not emulated.
     pub(crate) fn check(
         &self,
@@ -159,8 +181,8 @@ impl Function {
                 "its parameters take {needed} bytes, but {} were given",
                 params.len()
             )
-        } else if let Some(cluster) = launch.cluster.filter(|cluster| cluster.volume() != 1) {
-            format!("its clusters are {cluster}, and the emulator has only clusters of one block")
+        } else if let Err(reason) = self.cluster(launch) {
+            reason
         } else if launch.is_cooperative && launch.grid.volume() > most_resident() {
             format!(
                 "it is cooperative, and only {} of its {} blocks can run at once",

@@ -7,6 +7,7 @@ use warpsmith_ptx::{Signature, Type};
 
 use crate::alu::{Mode, Operation, Row, Scalar};
 use crate::memory::CODE;
+use crate::unit::{Team, Unit};
 use crate::{Allocation, Extent, SourceLine, Space};
 
 #[derive(Default)]
@@ -137,6 +138,10 @@ pub struct Kernel {
     pub routine: usize,
     pub max_threads: u32,
     pub required_block: Option<[u32; 3]>,
+    pub required_cluster: Option<[u32; 3]>,
+    /// Either it or its launch must give the size of a cluster.
+    pub needs_cluster: bool,
+    pub max_cluster_blocks: u32,
     /// Where this kernel keeps each `.shared` variable that it can reach.
     pub shared_offsets: HashMap<u32, u32>,
     /// The same by name. Dynamic shared memory has no bytes here.
@@ -156,6 +161,13 @@ pub enum Source {
 
 impl Source {
     pub const ZERO: Self = Self::Constant(0);
+
+    pub fn register(self) -> Option<Register> {
+        match self {
+            Self::Register(register) => Some(register),
+            Self::Constant(_) => None,
+        }
+    }
 }
 
 /// Where an argument or a result is kept.
@@ -166,6 +178,13 @@ pub enum Slot {
 }
 
 impl Slot {
+    fn value(&self) -> Option<Source> {
+        match *self {
+            Self::Value(source) => Some(source),
+            Self::Frame { .. } => None,
+        }
+    }
+
     fn accepts(self, other: Self) -> bool {
         match (self, other) {
             (Self::Frame { bytes: ours, .. }, Self::Frame { bytes, .. }) => ours == bytes,
@@ -250,6 +269,60 @@ pub enum Op {
     Trap,
     Barrier(Box<Barrier>),
     Collective(Box<Collective>),
+    /// Waits until all of the team are here, ahead of an `.aligned` instruction. It orders no access.
+    Converge(Team),
+    Unit(Box<Unit>),
+}
+
+impl Op {
+    /// The values that it reads.
+    pub fn sources(&self) -> Vec<Source> {
+        match self {
+            Self::Compute { from, .. } | Self::Assertion { from } => from.into(),
+            Self::Load { address, .. } => vec![address.base],
+            Self::Store { address, from, .. } => [&[address.base], &from[..]].concat(),
+            Self::Atomic(atomic) => [&[atomic.address.base], &atomic.operands[..]].concat(),
+            Self::Print { from, .. } => from.into(),
+            Self::Malloc { bytes: one, .. }
+            | Self::Alloca { bytes: one, .. }
+            | Self::Free(one)
+            | Self::StackRestore(one)
+            | Self::BranchTable { index: one, .. } => vec![*one],
+            Self::Call(call) => (call.arguments.iter().filter_map(Slot::value))
+                .chain([call.address])
+                .collect(),
+            Self::Barrier(barrier) => [barrier.id].into_iter().chain(barrier.threads).collect(),
+            Self::Collective(collective) => [&[collective.members], &collective.from[..]].concat(),
+            Self::Unit(unit) => (unit.addresses.iter().map(|it| it.base))
+                .chain(unit.from.iter().copied())
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The registers that it writes.
+    pub fn results(&self) -> Vec<Register> {
+        match self {
+            Self::Compute { to, .. }
+            | Self::Special { to, .. }
+            | Self::Print { to, .. }
+            | Self::Malloc { to, .. }
+            | Self::Alloca { to, .. } => vec![*to],
+            Self::Load { to, .. } => to.to_vec(),
+            Self::Atomic(atomic) => Vec::from_iter(atomic.to),
+            Self::Call(call) => (call.results.iter())
+                .filter_map(|slot| slot.value()?.register())
+                .collect(),
+            Self::Barrier(barrier) if let BarrierAction::Reduce { to, .. } = barrier.action => {
+                vec![to]
+            }
+            Self::Collective(collective) => {
+                collective.to.into_iter().chain(collective.flag).collect()
+            }
+            Self::Unit(unit) => unit.to.clone(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -259,6 +332,8 @@ pub struct Address {
     pub base: Source,
     /// Whether the base is a 32-bit register, in which case the sum wraps at 32 bits.
     pub narrow: bool,
+    /// Whether it may be in the shared memory of another block.
+    pub reaches_cluster: bool,
     pub offset: u64,
 }
 
@@ -273,10 +348,12 @@ pub struct Ordering {
     pub is_volatile: bool,
 }
 
-/// A cluster is one block here, and a launch cannot tell the system from the device.
+/// A launch cannot tell the system from the device.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
     Block,
+    /// The checks take it for the device where a cluster has several blocks, and else for the block.
+    Cluster,
     Device,
 }
 
@@ -305,6 +382,13 @@ pub enum Special {
     BlockSize(usize),
     Block(usize),
     GridSize(usize),
+    Cluster(usize),
+    Clusters(usize),
+    BlockInCluster(usize),
+    ClusterSize(usize),
+    RankInCluster,
+    ClusterBlocks,
+    HasClusters,
     Lane,
     Warp,
     Multiprocessor,

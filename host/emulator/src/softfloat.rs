@@ -18,6 +18,20 @@ pub enum Rounding {
     Up,
 }
 
+/// The value of an `e4m3`, or else of an `e5m2`. Each is read as an `f16` with the same last bit of exponent.
+pub fn float8(byte: u64, is_e4m3: bool) -> f64 {
+    let magnitude = match byte & 0x7f {
+        0x7f => f64::NAN,
+        bits if is_e4m3 => Format::F16.value(bits << 7) * 256.0,
+        bits => Format::F16.value(bits << 8),
+    };
+    if byte & 0x80 == 0 {
+        magnitude
+    } else {
+        -magnitude
+    }
+}
+
 /// `significand * 2^exponent`. An inexact value has its lowest bit set, far below where it is rounded.
 #[derive(Clone, Copy)]
 struct Finite {

@@ -116,8 +116,12 @@ impl<'a> Cursor<'a> {
             Operand::Not(Box::new(self.nested(Self::term)?))
         } else if self.eat_mark('[') {
             let address = self.nested(Self::term)?;
+            let operand = match self.eat_mark(',') {
+                true => Operand::Coordinates(Box::new([address, self.nested(Self::term)?])),
+                false => Operand::Address(Box::new(address)),
+            };
             self.mark(']')?;
-            Operand::Address(Box::new(address))
+            operand
         } else if self.eat_mark('{') {
             Operand::Vector(self.list('}', Self::term)?)
         } else if self.eat_mark('(') {

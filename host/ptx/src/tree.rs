@@ -185,6 +185,8 @@ pub enum Operand<'a> {
     Not(Box<Self>),
     /// `[a]`
     Address(Box<Self>),
+    /// `[map, {x, y}]`
+    Coordinates(Box<[Self; 2]>),
     /// `{a, b}`
     Vector(Vec<Self>),
     /// `(a, b)`

@@ -114,7 +114,7 @@ impl Space {
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
             "global" => Self::Global,
-            "shared" | "shared::cta" => Self::Shared,
+            "shared" | "shared::cta" | "shared::cluster" => Self::Shared,
             "local" => Self::Local,
             "const" => Self::Const,
             "param" | "param::entry" | "param::func" => Self::Param,

@@ -38,7 +38,7 @@ pub use error::{
 };
 pub use graph::{Graph, Node, Recording, Signal, TimedSignal, Update, node};
 pub use interop::dlpack;
-pub use launch::{Arg, Function, Module};
+pub use launch::{Arg, Function, Module, Swizzle};
 pub use memory::{Buffer, Pinned, ReadGuard, View, ViewMut, WriteGuard};
 pub use stream::{Completion, Event, Priority, Queue, Stream, TimedEvent};
 pub use timeline::{Interval, StreamTrace, Timeline, Trace, nvtx_range};

@@ -139,8 +139,14 @@ fn every_emulated_opcode_has_a_form(_: &Device) -> Result<()> {
     covered.extend(["stacksave", "stackrestore", "ret"]);
     // These end the launch, so they have no result.
     covered.extend(["trap", "brkpt"]);
+    // Nor has this, which only `ptxas` gives a meaning.
+    covered.insert("setmaxnreg");
+    let others = crate::tensor_cores::all_ptx();
     let missing: Vec<_> = warpsmith_emulator::opcodes()
         .filter(|opcode| !covered.contains(opcode))
+        .filter(|opcode| {
+            !(others.split([' ', ';', '\n'])).any(|word| word.starts_with(&format!("{opcode}.")))
+        })
         .collect();
     ensure!(missing.is_empty(), "forms.txt lacks {missing:?}");
     Ok(())

@@ -12,7 +12,8 @@ use std::io::{BufReader, Read};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use warpsmith::{Arg, Device, Error, Stream};
+use warpsmith::emulator::FaultKind;
+use warpsmith::{Arg, Device, Error, Fault, Stream};
 
 use self::argument::Argument;
 use self::memory::Memory;
@@ -26,6 +27,12 @@ pub fn main(options: &Options) -> ExitCode {
     };
     eprintln!("error: {error:#}");
     match error.downcast_ref() {
+        // The kernel never started.
+        Some(Error::Fault(Fault::Emulator(fault)))
+            if matches!(fault.kind, FaultKind::InvalidLaunch { .. }) =>
+        {
+            ExitCode::from(2)
+        }
         Some(Error::Fault(_) | Error::Panic(_)) => ExitCode::from(1),
         _ => ExitCode::from(2),
     }

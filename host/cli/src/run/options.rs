@@ -31,6 +31,9 @@ pub struct Options {
     /// Threads in each block
     #[arg(long, value_name = "X[,Y,Z]", value_parser = extents)]
     block: Extents,
+    /// Blocks in each cluster, unless the kernel gives that itself
+    #[arg(long, value_name = "X[,Y,Z]", value_parser = extents)]
+    cluster: Option<Extents>,
     /// Dynamic shared memory for each block
     #[arg(long, value_name = "BYTES", value_parser = bytes::<u32>, default_value = "0")]
     shared: u32,
@@ -71,7 +74,8 @@ struct Extents {
 
 impl Options {
     pub fn launch(&self) -> LaunchConfig {
-        LaunchConfig::new(self.grid.size, self.block.size).shared_bytes(self.shared)
+        let plain = LaunchConfig::new(self.grid.size, self.block.size).shared_bytes(self.shared);
+        (self.cluster.as_ref()).map_or(plain, |cluster| plain.cluster(cluster.size))
     }
 
     /// Refuses `16,384` for a kernel of one dimension, which would repeat the first 16 blocks' work.

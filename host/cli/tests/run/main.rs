@@ -4,6 +4,7 @@ mod arrays;
 mod calls;
 mod dtypes;
 mod files;
+mod products;
 mod triton;
 
 use std::collections::BTreeMap;

@@ -2,11 +2,12 @@
 
 use warpsmith_ptx::{Operand, Type};
 
+use super::Symbol;
 use super::function::Decoder;
 use super::select::COPY;
-use super::{Decoded, Symbol};
-use crate::alu::{Mode, Operation, all_lanes};
-use crate::program::{Instruction, Op, Register, Routine, Source};
+use crate::alu::{Mode, Operation};
+use crate::program::{Address, Instruction, Op, Register, Routine, Source};
+use crate::unit::{Action, Unit};
 
 impl<'a> Decoder<'_, 'a> {
     /// A register that is free until the next PTX instruction.
@@ -25,24 +26,6 @@ impl<'a> Decoder<'_, 'a> {
         let (index, bits) = (self.scratch(), ty.bits);
         self.define(name, Symbol::Register { index, bits });
         (index, Operand::named(name))
-    }
-
-    /// What `decode` emits runs only in the lanes where `predicate` holds as well as the guard.
-    pub fn only_if(
-        &mut self,
-        predicate: Source,
-        decode: impl FnOnce(&mut Self) -> Decoded<()>,
-    ) -> Decoded<()> {
-        let (outer, mut both) = (self.guard.take(), predicate);
-        if let Some((guard, wanted)) = outer {
-            let flip = self.constant((!wanted).into());
-            let and = all_lanes!(|_, [predicate, guard, flip, _]| predicate & (guard ^ flip));
-            both = self.temporary(and, Mode::of(Type::PRED), &[predicate, guard, flip]);
-        }
-        self.guard = Some((both, true));
-        decode(self)?;
-        self.guard = outer;
-        Ok(())
     }
 
     /// The register that holds the carry flag.
@@ -80,6 +63,21 @@ impl<'a> Decoder<'_, 'a> {
             to,
             from,
         });
+    }
+
+    pub fn unit(
+        &mut self,
+        action: Action,
+        addresses: Vec<Address>,
+        from: Vec<Source>,
+        to: Vec<Register>,
+    ) {
+        self.emit(Op::Unit(Box::new(Unit {
+            action,
+            addresses,
+            from,
+            to,
+        })));
     }
 
     /// Computes into a scratch register.

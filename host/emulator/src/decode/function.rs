@@ -13,7 +13,10 @@ use crate::program::{Location, Op, Origin, Register, Routine, Slot, Source};
 use crate::{LoadError, Space, limits};
 
 /// Directives after a header that are either honoured or only advise `ptxas`.
-const DIRECTIVES: [&str; 7] = [
+const DIRECTIVES: [&str; 10] = [
+    "explicitcluster",
+    "reqnctapercluster",
+    "maxclusterrank",
     "maxntid",
     "reqntid",
     "minnctapersm",
@@ -37,6 +40,8 @@ pub struct Decoder<'l, 'a> {
     pub branch_tables: Vec<&'a [&'a str]>,
     /// What a pragma says of this instruction, if it is a load.
     pub used_bytes: u32,
+    /// Whether this instruction has `.shared::cluster`.
+    pub names_cluster: bool,
     scopes: Vec<Scope<'a>>,
     /// Each label's address. Branches hold indices into this until the function ends.
     labels: Vec<u32>,
@@ -73,6 +78,7 @@ pub(super) fn decode<'a>(
         },
         branch_tables: Vec::new(),
         used_bytes: u32::MAX,
+        names_cluster: false,
         scopes: vec![Scope::default()],
         labels: Vec::new(),
         locations: HashMap::new(),
@@ -198,6 +204,7 @@ impl<'a> Decoder<'_, 'a> {
         };
         let mut modifiers = Modifiers::new(&instruction.modifiers);
         let opcode = instruction.opcode;
+        self.names_cluster = instruction.modifiers.contains(&"shared::cluster");
         opcodes::decoder(opcode)?(self, opcode, &mut modifiers, &instruction.operands)?;
         self.used_bytes = u32::MAX;
         self.linker.check_size()?;

@@ -49,7 +49,13 @@ impl<'a> Decoder<'_, 'a> {
     /// There is no cache to fill, and a prefetch never faults.
     pub fn prefetch(&mut self, m: &mut Modifiers, operands: &[Operand<'a>]) -> Decoded<()> {
         let [address] = exactly(operands)?;
-        m.any_of(&["L1", "L2", "L2::evict_last", "L2::evict_normal"]);
+        m.any_of(&[
+            "L1",
+            "L2",
+            "L2::evict_last",
+            "L2::evict_normal",
+            "tensormap",
+        ]);
         self.address(address, m.space()).map(drop)
     }
 }

@@ -91,6 +91,12 @@ impl Linker<'_> {
             routine,
             max_threads: threads.unwrap_or(u32::MAX).min(limits::BLOCK_THREADS),
             required_block,
+            required_cluster: size("reqnctapercluster"),
+            needs_cluster: size("explicitcluster").is_some(),
+            max_cluster_blocks: size("maxclusterrank")
+                .map_or(limits::CLUSTER_BLOCKS, |[most, ..]| {
+                    most.min(limits::CLUSTER_BLOCKS)
+                }),
             shared_offsets,
             shared_names,
             static_shared_bytes: end as u32,

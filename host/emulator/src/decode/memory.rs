@@ -8,14 +8,14 @@ use super::operands::{ADD, exactly, miscounted};
 use super::{Decoded, float, integer};
 use crate::Space;
 use crate::alu::{Mode, Scalar, all_lanes};
-use crate::memory::{resolve, window};
+use crate::memory::{OFFSET_BITS, resolve, window};
 use crate::program::{Address, Atomic, Op, Ordering, Scope, Source};
 use crate::softfloat::Format;
 use crate::values::Values;
 
 const SCOPES: [(&str, Scope); 4] = [
     ("cta", Scope::Block),
-    ("cluster", Scope::Block),
+    ("cluster", Scope::Cluster),
     ("gpu", Scope::Device),
     ("sys", Scope::Device),
 ];
@@ -77,7 +77,7 @@ fn element_type(m: &mut Modifiers, data: &Operand) -> Decoded<Type> {
     }
 }
 
-fn atomic_update(name: &str, ty: Type) -> Option<Scalar> {
+pub fn atomic_update(name: &str, ty: Type) -> Option<Scalar> {
     Some(match (name, ty.format()) {
         ("exch", _) => |_, [_, b, ..]| b,
         ("cas", None) => |m, [old, b, c, _]| {
@@ -233,7 +233,15 @@ impl<'a> Decoder<'_, 'a> {
             return Err("constant addresses are not told from global ones".into());
         }
         let (to, from) = self.operands(&[Type::U64], operands)?;
-        let (operation, operand) = if opcode == "isspacep" {
+        let (operation, operand) = if opcode == "isspacep"
+            && space == Space::Shared
+            && !self.names_cluster
+        {
+            (
+                all_lanes!(|_, [a, base, ..]| (a.wrapping_sub(base) >> OFFSET_BITS == 0).into()),
+                window(space),
+            )
+        } else if opcode == "isspacep" {
             (
                 all_lanes!(|_, [a, base, ..]| (window(resolve(a).0) == base).into()),
                 window(space),

@@ -7,7 +7,7 @@ use super::function::Decoder;
 use super::modifiers::Modifiers;
 use super::select::PACK;
 use crate::alu::{Mode, active_lanes};
-use crate::softfloat::{Format, Rounding};
+use crate::softfloat::{Format, Rounding, float8};
 use crate::values::Values;
 
 /// The bits of an `f32` that `tf32` lacks.
@@ -64,15 +64,7 @@ fn to_byte(m: &Mode, [a, ..]: [u64; 4]) -> u64 {
 }
 
 fn from_byte(m: &Mode, byte: u64) -> u64 {
-    let ((format, scale), magnitude) = (stand_in(m.variant), byte & 0x7f);
-    let value = match magnitude {
-        0x7f => f64::NAN,
-        _ => Format::F16.value(magnitude << (16 - format.bits())) * scale,
-    };
-    m.finish(Format::F16.round(
-        if byte & 0x80 == 0 { value } else { -value },
-        Rounding::Nearest,
-    ))
+    m.finish(Format::F16.round(float8(byte, m.variant == E4M3), Rounding::Nearest))
 }
 
 impl<'a> Decoder<'_, 'a> {

@@ -1,15 +1,18 @@
 //! A syntax tree to a [`Program`]. This file links the module; the others decode its functions.
 
+mod barriers;
 mod bits;
 mod composite;
 mod control;
 mod convert;
+mod copies;
 mod emit;
 mod float;
 mod function;
 mod hints;
 mod integer;
 mod kernel;
+mod matrices;
 mod memory;
 mod minifloat;
 mod modifiers;
@@ -27,6 +30,7 @@ pub use opcodes::opcodes;
 
 use warpsmith_ptx::{Function, Module, Position, Value, Variable};
 
+pub use self::memory::atomic_update;
 use crate::alu::WARP;
 use crate::memory::{CODE, Memory};
 use crate::program::{Op, Program, Source};

@@ -58,7 +58,14 @@ fn special(name: &str, field: Option<&str>) -> Option<Special> {
         "%ntid" => Special::BlockSize(axis()?),
         "%ctaid" => Special::Block(axis()?),
         "%nctaid" => Special::GridSize(axis()?),
+        "%clusterid" => Special::Cluster(axis()?),
+        "%nclusterid" => Special::Clusters(axis()?),
+        "%cluster_ctaid" => Special::BlockInCluster(axis()?),
+        "%cluster_nctaid" => Special::ClusterSize(axis()?),
         _ if field.is_some() => return None,
+        "%cluster_ctarank" => Special::RankInCluster,
+        "%cluster_nctarank" => Special::ClusterBlocks,
+        "%is_explicit_cluster" => Special::HasClusters,
         "%laneid" => Special::Lane,
         "%warpid" => Special::Warp,
         "%smid" => Special::Multiprocessor,
@@ -204,12 +211,14 @@ impl<'a> Decoder<'_, 'a> {
         let Operand::Address(inner) = operand else {
             return Err("expected an address in brackets".into());
         };
+        let reaches_cluster = space.is_none() || self.names_cluster;
         let (name, offset) = match **inner {
             Operand::Literal(Literal::Integer(offset)) => {
                 return Ok(Address {
                     space,
                     base: Source::ZERO,
                     narrow: false,
+                    reaches_cluster,
                     offset,
                 });
             }
@@ -241,6 +250,7 @@ impl<'a> Decoder<'_, 'a> {
                     space,
                     base: Source::Register(index),
                     narrow: bits == 32,
+                    reaches_cluster,
                     offset,
                 });
             }
@@ -253,6 +263,7 @@ impl<'a> Decoder<'_, 'a> {
             space: Some(actual),
             base: self.value(name, symbol)?,
             narrow: false,
+            reaches_cluster,
             offset,
         })
     }

@@ -114,7 +114,13 @@ impl<'a> Decoder<'_, 'a> {
                     self.compute(SHIFT_RIGHT, Mode::of(Type::U64), to, &[whole, shift]);
                 }
             }
-            _ => self.simple(COPY, Mode::of(ty), &[ty], operands)?,
+            _ => {
+                let mode = Mode {
+                    is_move: true,
+                    ..Mode::of(ty)
+                };
+                self.simple(COPY, mode, &[ty], operands)?;
+            }
         }
         Ok(())
     }

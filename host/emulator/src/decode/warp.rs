@@ -22,6 +22,9 @@ impl<'a> Decoder<'_, 'a> {
         if m.take("warp") {
             return self.collective("bar", m, operands);
         }
+        if m.take("cluster") {
+            return self.cluster_barrier(m, operands);
+        }
         m.take("cta");
         let is_aligned = m.take("aligned") || opcode == "bar";
         let (action, operands) = if m.take("red") {

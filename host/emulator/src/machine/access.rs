@@ -1,10 +1,14 @@
 //! Loads, stores and atomics. Every one finds its bytes through [`Machine::place`].
 
+use std::ops::Range;
+
 use warpsmith_ptx::Type;
 
 use super::Stepped;
 use super::path::Path;
+use super::shared::{SharedMemory, owner};
 use super::step::Machine;
+use super::transfer::Location;
 use crate::alu::{Mode, Row, WARP, lanes, on_elements};
 use crate::memory::{Span, resolve, window};
 use crate::program::{Address, Atomic, Ordering, Register, Source};
@@ -65,7 +69,122 @@ impl Place<'_> {
     }
 }
 
+/// The bytes of an access, if it lies in a space of so many.
+#[inline(always)]
+fn within(access: Access, bytes: usize) -> Result<Range<usize>, FaultKind> {
+    let width = access.width as usize;
+    match usize::try_from(access.address) {
+        Ok(start) if start <= bytes && width <= bytes - start => Ok(start..start + width),
+        _ => Err(FaultKind::OutOfBounds {
+            access,
+            nearest: Some(Extent {
+                address: 0,
+                bytes: bytes as u64,
+            }),
+        }),
+    }
+}
+
 impl Machine<'_, '_, '_> {
+    /// The space of a lane's address, and the address within that.
+    #[inline(always)]
+    fn resolve(&self, path: &Path, lane: usize, at: Address) -> (Space, u64) {
+        let address = self.row(path, at.base)[lane].wrapping_add(at.offset);
+        let address = if at.narrow {
+            address & 0xffff_ffff
+        } else {
+            address
+        };
+        (at.space).map_or_else(|| resolve(address), |space| (space, address))
+    }
+
+    pub(super) fn generic_address(&self, path: &Path, lane: usize, at: Address) -> u64 {
+        let (space, address) = self.resolve(path, lane, at);
+        address.wrapping_add(window(space))
+    }
+
+    #[inline(always)]
+    fn owner(&self, at: Address, address: u64) -> (usize, u64) {
+        owner(
+            address,
+            self.rank,
+            if at.reaches_cluster {
+                self.common.shared.len()
+            } else {
+                0
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn shared_bytes(&self, lane: usize, rank: usize, access: Access) -> Stepped<Range<usize>> {
+        match &self.common.shared[rank] {
+            SharedMemory {
+                exit: Some(exit), ..
+            } => Err(FaultKind::ExitedBlock(access).beside(lane, exit.clone())),
+            shared => within(access, shared.bytes.len()).map_err(|fault| fault.in_lane(lane)),
+        }
+    }
+
+    /// As [`place`](Self::place) for an access that must be to shared memory. Gives the block's rank, and the offset.
+    pub(super) fn shared_place(
+        &mut self,
+        path: &Path,
+        lane: usize,
+        at: Address,
+        width: usize,
+        kind: AccessKind,
+    ) -> Stepped<(usize, u32)> {
+        let (Space::Shared, address) = self.resolve(path, lane, at) else {
+            let (what, value) = (
+                "address in shared memory",
+                self.generic_address(path, lane, at),
+            );
+            return Err(FaultKind::InvalidOperand { what, value }.in_lane(lane));
+        };
+        self.place(path, lane, at, width, kind)?;
+        let (rank, offset) = self.owner(at, address);
+        Ok((rank, offset as u32))
+    }
+
+    /// Where a copy starts, which must be a multiple of `align`. It may be out of bounds.
+    pub(super) fn locate(
+        &self,
+        path: &Path,
+        lane: usize,
+        at: Address,
+        align: u8,
+        kind: AccessKind,
+    ) -> Stepped<Location> {
+        let location = match self.resolve(path, lane, at) {
+            (Space::Shared, address) => {
+                let (rank, offset) = self.owner(at, address);
+                Location::Shared(rank, offset as u32)
+            }
+            (_, address) => Location::Global(address),
+        };
+        match location.access(kind, align) {
+            access if access.address.is_multiple_of(access.width) => Ok(location),
+            access => Err(FaultKind::Misaligned(access).in_lane(lane)),
+        }
+    }
+
+    pub(super) fn check_location(
+        &mut self,
+        lane: usize,
+        location: Location,
+        kind: AccessKind,
+        bytes: u8,
+    ) -> Stepped<()> {
+        let access = location.access(kind, bytes);
+        match location {
+            Location::Global(_) => {
+                (self.context.port.span(access).map(drop)).map_err(|fault| fault.in_lane(lane))
+            }
+            Location::Shared(rank, _) => self.shared_bytes(lane, rank, access).map(drop),
+        }
+    }
+
     /// Checks one lane's access of `width` bytes, a power of two, and finds those bytes.
     #[inline(always)]
     fn place(
@@ -76,15 +195,7 @@ impl Machine<'_, '_, '_> {
         width: usize,
         kind: AccessKind,
     ) -> Stepped<Place<'_>> {
-        let address = self.row(path, at.base)[lane].wrapping_add(at.offset);
-        let address = if at.narrow {
-            address & 0xffff_ffff
-        } else {
-            address
-        };
-        let (space, address) = at
-            .space
-            .map_or_else(|| resolve(address), |space| (space, address));
+        let (space, address) = self.resolve(path, lane, at);
         self.context.addresses[lane] = address.wrapping_add(window(space));
         let access = Access {
             kind,
@@ -92,16 +203,7 @@ impl Machine<'_, '_, '_> {
             address,
             width: width as u64,
         };
-        let within = |bytes: usize| match usize::try_from(address) {
-            Ok(start) if start <= bytes && width <= bytes - start => Ok(start..start + width),
-            _ => Err(FaultKind::OutOfBounds {
-                access,
-                nearest: Some(Extent {
-                    address: 0,
-                    bytes: bytes as u64,
-                }),
-            }),
-        };
+        let within = |bytes: usize| within(access, bytes);
         match space {
             _ if address & (access.width - 1) != 0 => Err(FaultKind::Misaligned(access)),
             Space::Const | Space::Param if kind != AccessKind::Read => {
@@ -110,7 +212,9 @@ impl Machine<'_, '_, '_> {
             Space::Local if kind == AccessKind::Atomic => Err(FaultKind::LocalAtomic(access)),
             Space::Global | Space::Const => self.context.port.span(access).map(Place::Device),
             Space::Shared => {
-                within(self.shared.len()).map(|range| Place::Private(&mut self.shared[range]))
+                let (rank, address) = self.owner(at, address);
+                let range = self.shared_bytes(lane, rank, Access { address, ..access })?;
+                Ok(Place::Private(&mut self.common.shared[rank].bytes[range]))
             }
             Space::Param => within(self.context.params.len())
                 .map(|range| Place::Param(&self.context.params[range])),
@@ -132,6 +236,7 @@ impl Machine<'_, '_, '_> {
             space: None,
             base: Source::ZERO,
             narrow: false,
+            reaches_cluster: true,
             offset: address,
         };
         Ok(self
@@ -203,7 +308,7 @@ impl Machine<'_, '_, '_> {
                 place.store(index * width, width, value);
             }
         }
-        self.context.silent = silent;
+        (self.context.silent, self.common.has_changed) = (silent, true);
         self.check_accesses(
             path,
             active,

@@ -1,12 +1,12 @@
-//! One block: its warps, its shared memory and its barriers.
+//! One block: its warps and its barriers.
 
 use super::check::{BlockChecks, Clock};
+use super::cluster::Common;
 use super::path::{Path, State};
 use super::step::Machine;
 use super::warp::{Storage, Warp};
 use super::{Context, ThreadFault, Witness, coordinates};
 use crate::alu::{WARP, mask_of};
-use crate::memory::POISON;
 use crate::program::{Barrier, BarrierAction, Op, Program, Tally};
 use crate::random::Random;
 use crate::{FaultKind, Function, LaunchConfig, limits};
@@ -14,10 +14,12 @@ use crate::{FaultKind, Function, LaunchConfig, limits};
 pub struct Block {
     /// The index in the grid, flattened.
     pub number: u64,
+    /// The index in its cluster.
+    pub rank: usize,
     /// It has allowed the grid's dependents to launch.
     pub allows_dependents: bool,
-    warps: Vec<Warp>,
-    shared: Vec<u8>,
+    pub is_over: bool,
+    pub warps: Vec<Warp>,
     barriers: [Arrivals; limits::BARRIERS],
     checks: Option<BlockChecks>,
 }
@@ -42,7 +44,7 @@ impl Block {
     pub fn new(
         function: &Function,
         launch: LaunchConfig,
-        number: u64,
+        (number, rank): (u64, usize),
         has_checks: bool,
         spare: &mut Vec<Storage>,
     ) -> Self {
@@ -57,49 +59,30 @@ impl Block {
                 spare.pop().unwrap_or_default(),
             )
         });
-        let shared_bytes = (kernel.dynamic_shared_offset + launch.shared_bytes) as usize;
         let blocks = launch.grid.volume() as u64;
-        let mut block = Self {
+        Self {
             number,
+            rank,
             allows_dependents: false,
+            is_over: false,
             warps: warps.collect(),
-            shared: vec![POISON; shared_bytes],
-            checks: has_checks.then(|| BlockChecks::new(number, blocks, threads, shared_bytes)),
+            checks: has_checks.then(|| BlockChecks::new(number, blocks, threads)),
             barriers: Default::default(),
-        };
-        // Cooperative groups count on the system to clear the part that it reserves. Only that has
-        // a register's name.
-        for (_, extent) in
-            (kernel.shared_names.iter()).filter(|(name, _)| name.starts_with("%reserved"))
-        {
-            let bytes = extent.address as usize..(extent.address + extent.bytes) as usize;
-            block.shared[bytes.clone()].fill(0);
-            if let Some(checks) = &mut block.checks {
-                checks.unwritten[bytes].fill(0);
-            }
         }
-        block
     }
 
-    pub fn warps(&self) -> usize {
-        self.warps.len()
-    }
-
-    pub fn into_storage(self) -> impl Iterator<Item = Storage> {
-        self.warps.into_iter().map(|warp| warp.storage)
-    }
-
-    /// Gives each warp a time slice, and returns whether all have exited. `steps` is the length of the
-    /// first runnable warp's time slice, and that of the others'.
+    /// Gives each warp a time slice. `steps` is the length of the first runnable warp's, and that of the others'.
     pub(super) fn run_slice(
         &mut self,
         context: &mut Context,
+        common: &mut Common,
         random: &mut Random,
         steps: [u64; 2],
-    ) -> Result<bool, Box<ThreadFault>> {
-        let mut outcome = self.run(context, random, steps);
+    ) -> Result<(), Box<ThreadFault>> {
+        let mut outcome = self.run(context, common, random, steps);
+        self.allows_dependents |= std::mem::take(&mut context.allows_dependents);
         let is_cause = match &mut outcome {
-            Ok(is_over) => !*is_over,
+            Ok(()) => !self.is_over,
             Err(fault) => {
                 if let FaultKind::StepLimit { .. } = fault.kind {
                     fault.other = self
@@ -107,14 +90,31 @@ impl Block {
                         .next()
                         .map(|(warp, path)| warp.witness(path, path.first_lane()));
                 }
-                use FaultKind::{DataRace, DivergentBarrier, MissedBarrier};
-                matches!(fault.kind, DataRace(_) | DivergentBarrier | MissedBarrier)
+                use FaultKind::*;
+                matches!(
+                    fault.kind,
+                    DataRace(_)
+                        | DivergentBarrier
+                        | MissedBarrier
+                        | DivergentInstruction
+                        | StillRead(_)
+                        | MissingWait(_)
+                        | WrongPhase(_)
+                        | WrongByteCount { .. }
+                )
             }
         };
         // An undefined value explains any other fault that follows its use.
         let checks = self.checks.as_mut().filter(|_| !is_cause);
         checks
-            .and_then(|checks| checks.verdict(outcome.is_ok()))
+            .and_then(|checks| {
+                checks.verdict(
+                    common.shared[self.rank]
+                        .checks
+                        .as_mut()
+                        .filter(|_| outcome.is_ok()),
+                )
+            })
             .map_or(outcome, Err)
     }
 
@@ -127,15 +127,17 @@ impl Block {
     fn run(
         &mut self,
         context: &mut Context,
+        common: &mut Common,
         random: &mut Random,
         steps: [u64; 2],
-    ) -> Result<bool, Box<ThreadFault>> {
+    ) -> Result<(), Box<ThreadFault>> {
         let (count, block) = (
             self.warps.len(),
             coordinates(self.number, context.launch.grid),
         );
         let lead = self.warps.iter().position(Warp::can_run);
         let (first, stride) = (random.below(count), [1, count - 1][random.below(2)]);
+        let mut last = first;
         for index in (0..count).map(|nth| (first + nth * stride) % count) {
             let warp = &mut self.warps[index];
             if warp.can_run() {
@@ -143,24 +145,31 @@ impl Block {
                 Machine {
                     context,
                     block,
-                    shared: &mut self.shared,
+                    rank: self.rank,
+                    common,
                     warp,
                     checks: self.checks.as_mut(),
                 }
                 .run_slice(steps, random)?;
                 self.arrive(index, context.program)?;
                 self.release(context)?;
+                self.converge(index);
+                last = index;
             }
         }
-        if self.warps.iter().any(Warp::can_run) {
-            return Ok(false);
+        let can_run = self.warps.iter().any(Warp::can_run);
+        if let Some(fault) = self.divergence(!can_run) {
+            return Err(Box::new(fault));
+        }
+        if can_run {
+            return Ok(());
         }
         // A warp that cannot gather is what keeps the others at their barrier.
         let Some((warp, path)) = self
             .waiting()
             .min_by_key(|(_, path)| path.state != State::AtCollective)
         else {
-            return Ok(true);
+            return self.exit(context, common, last);
         };
         let barrier = if let State::AtBarrier { id, .. } = path.state {
             Some(id.into())
@@ -175,6 +184,21 @@ impl Block {
             at: warp.witness(path, path.first_lane()),
             other: other.map(|(warp, path)| warp.witness(path, path.first_lane())),
         }))
+    }
+
+    /// This warp was the last to run.
+    fn exit(
+        &mut self,
+        context: &Context,
+        common: &mut Common,
+        warp: usize,
+    ) -> Result<(), Box<ThreadFault>> {
+        let (block, last) = (Some(self.number), self.warps[warp].exit_witness());
+        (self.is_over, common.shared[self.rank].exit) =
+            (true, last.map(|last| Witness { block, ..last }));
+        let fault =
+            (self.checks.as_mut()).and_then(|checks| checks.check_exit(context, common, self.rank));
+        fault.map_or(Ok(()), |fault| Err(Box::new(fault)))
     }
 
     /// Counts the warp in, if all of its threads that have not exited are at one barrier.

@@ -1,9 +1,9 @@
-//! One launch: which blocks are resident, and which runs next.
+//! One launch: which clusters are resident, and which runs next.
 
 use std::ops::Range;
 
-use super::block::Block;
 use super::check::LaunchChecks;
+use super::cluster::{Cluster, cluster_size, clusters};
 use super::dependency::Dependency;
 use super::views::Views;
 use super::warp::Storage;
@@ -15,8 +15,8 @@ use crate::{Config, Fault, Function, LaunchConfig, Site};
 
 /// The instructions in one time slice of a warp.
 const TIME_SLICE: u64 = 256;
-/// Blocks that run side by side unless they seem to wait for more.
-const RESIDENT_BLOCKS: usize = 4;
+/// Clusters that run side by side unless they seem to wait for more.
+const RESIDENT_CLUSTERS: usize = 4;
 /// The host memory that further blocks may take.
 const RESIDENT_BYTES: usize = 256 << 20;
 
@@ -26,10 +26,10 @@ pub struct Grid {
     params: Vec<u8>,
     /// Blocks are dealt out to these multiprocessors in turn.
     sms: Range<u32>,
-    /// Blocks start in order, as on a GPU, and only when there is room for them.
+    /// Clusters start in order, as on a GPU, and only when there is room for them.
     started: u64,
-    resident: Vec<Block>,
-    /// Resident blocks from this index on have not had their time slice in this round.
+    resident: Vec<Cluster>,
+    /// Resident clusters from this index on have not had their time slice in this round.
     next: usize,
     round: Round,
     draws: u64,
@@ -45,7 +45,13 @@ struct Round {
 }
 
 impl Grid {
-    pub fn new(function: Function, launch: LaunchConfig, params: &[u8], sms: Range<u32>) -> Self {
+    pub fn new(
+        function: Function,
+        mut launch: LaunchConfig,
+        params: &[u8],
+        sms: Range<u32>,
+    ) -> Self {
+        launch.cluster = function.cluster(launch).expect("the launch was checked");
         Self {
             checks: LaunchChecks::new(Views::new(&function, params)),
             function,
@@ -76,7 +82,7 @@ impl Grid {
         self.dependency.is_early = false;
         if std::mem::take(&mut self.dependency.is_waiting) {
             // The order from here on must not depend on how many time slices it has spent waiting.
-            self.resident.sort_by_key(|block| block.number);
+            self.resident.sort_by_key(|cluster| cluster.number);
             (self.next, self.draws) = (0, 0);
         }
     }
@@ -88,11 +94,11 @@ impl Grid {
 
     /// Whether each block has allowed its dependents to launch, or has ended.
     pub fn allows_dependents(&self) -> bool {
-        self.started == self.launch.grid.volume() as u64
-            && self.resident.iter().all(|block| block.allows_dependents)
+        self.started == clusters(self.launch).volume() as u64
+            && self.resident.iter().all(Cluster::allows_dependents)
     }
 
-    /// Gives one block a time slice, and returns whether the launch is over.
+    /// Gives one cluster a time slice, and returns whether the launch is over.
     pub fn advance(&mut self, port: &mut Port, config: &Config) -> Result<bool, Fault> {
         // Choices depend on nothing outside this launch, so a seed repeats them whatever the host does.
         self.draws += 1;
@@ -103,15 +109,15 @@ impl Grid {
         let pick = self.next + random.below(self.resident.len() - self.next);
         self.resident.swap(self.next, pick);
 
-        // The oldest block's first warp runs as much as all others together. Otherwise an endless
+        // The oldest cluster's first warp runs as much as all others together. Otherwise an endless
         // loop would take as many times longer to reach the step limit as there are warps.
-        let block = &self.resident[self.next];
+        let cluster = &self.resident[self.next];
         let is_oldest = self
             .resident
             .iter()
-            .all(|other| other.number >= block.number);
+            .all(|other| other.number >= cluster.number);
         let lead_slice = if is_oldest {
-            TIME_SLICE * (self.resident.len() * block.warps()) as u64
+            TIME_SLICE * (self.resident.len() * cluster.warps()) as u64
         } else {
             TIME_SLICE
         };
@@ -121,7 +127,7 @@ impl Grid {
             kernel: self.function.kernel(),
             launch: self.launch,
             params: &self.params,
-            sm: self.sms.start + (block.number % self.sms.len() as u64) as u32,
+            sms: &self.sms,
             port,
             step_limit: config.step_limit,
             race_history: config.race_history,
@@ -135,7 +141,6 @@ impl Grid {
         let outcome =
             self.resident[self.next].run_slice(&mut context, &mut random, [lead_slice, TIME_SLICE]);
         self.round.polled |= context.polled;
-        self.resident[self.next].allows_dependents |= context.allows_dependents;
         if outcome.map_err(|fault| self.report(*fault, config))? {
             self.spare
                 .extend(self.resident.swap_remove(self.next).into_storage());
@@ -143,7 +148,8 @@ impl Grid {
         } else {
             self.next += 1;
         }
-        let is_over = self.resident.is_empty() && self.started == self.launch.grid.volume() as u64;
+        let is_over =
+            self.resident.is_empty() && self.started == clusters(self.launch).volume() as u64;
         match is_over.then(|| self.checks.verdict()).flatten() {
             Some(fault) => Err(self.report(*fault, config)),
             None => Ok(is_over),
@@ -152,17 +158,17 @@ impl Grid {
 
     fn start_round(&mut self, config: &Config) {
         let Round { polled, finished } = std::mem::take(&mut self.round);
-        let mut wanted = RESIDENT_BLOCKS;
+        let mut wanted = RESIDENT_CLUSTERS;
         if polled && !finished {
             // These blocks may be spinning on one that has not started.
             wanted = wanted.max((self.resident.len() * 5 / 4 + 1).min(self.most_resident()));
         }
-        while self.resident.len() < wanted && self.started < self.launch.grid.volume() as u64 {
-            self.resident.push(Block::new(
+        while self.resident.len() < wanted && self.started < clusters(self.launch).volume() as u64 {
+            self.resident.push(Cluster::new(
                 &self.function,
                 self.launch,
                 self.started,
-                config.checks,
+                config,
                 &mut self.spare,
             ));
             self.started += 1;
@@ -183,10 +189,11 @@ impl Grid {
         let each = (self.function)
             .resident_blocks(self.launch.block.volume() as u32, self.launch.shared_bytes);
         let held = self.sms.len() * each as usize;
-        match self.launch.is_cooperative {
+        let blocks = match self.launch.is_cooperative {
             true => held,
             false => held.min(RESIDENT_BYTES / bytes),
-        }
+        };
+        blocks / cluster_size(self.launch).volume() as usize
     }
 
     fn report(&self, ThreadFault { kind, at, other }: ThreadFault, config: &Config) -> Fault {
@@ -196,7 +203,7 @@ impl Grid {
                         thread,
                         trace,
                     }| {
-            let block = block.unwrap_or_else(|| self.resident[self.next].number);
+            let block = block.expect("a cluster names the block that was running");
             Box::new(Site {
                 kernel: self.function.name().to_owned(),
                 block: coordinates(block, self.launch.grid),

@@ -1,20 +1,32 @@
-//! Runs a launch: a [`Grid`] of blocks, each of warps, each of paths of converged lanes.
+//! Runs a launch: a [`Grid`] of clusters, each of blocks, each of warps, each of paths of converged lanes.
 
 mod access;
 mod assertion;
 mod block;
 mod call;
 mod check;
+mod cluster;
 mod collective;
+mod copies;
 mod dependency;
 mod grid;
+mod groups;
 mod heap;
+mod matrices;
+mod mbarrier;
 mod path;
 mod print;
+mod shared;
+mod stall;
 mod step;
+mod transfer;
 mod views;
 mod warp;
+mod wgmma;
 
+use std::ops::Range;
+
+pub use access::read_word;
 pub use grid::Grid;
 
 use self::check::LaunchChecks;
@@ -30,8 +42,8 @@ struct Context<'a, 'm> {
     kernel: &'a Kernel,
     launch: LaunchConfig,
     params: &'a [u8],
-    /// The multiprocessor that the block is on.
-    sm: u32,
+    /// Blocks are dealt out to these multiprocessors in turn.
+    sms: &'a Range<u32>,
     port: &'a mut Port<'m>,
     step_limit: u64,
     race_history: usize,
@@ -52,6 +64,8 @@ struct Context<'a, 'm> {
 struct LaneFault {
     lane: usize,
     kind: FaultKind,
+    /// The thread at fault, if that is not the lane.
+    culprit: Option<Witness>,
     other: Option<Witness>,
 }
 
@@ -63,6 +77,7 @@ struct ThreadFault {
 }
 
 /// One thread at one instruction.
+#[derive(Clone)]
 struct Witness {
     /// `None` for the block that is running.
     block: Option<u64>,
@@ -77,8 +92,36 @@ impl FaultKind {
         Box::new(LaneFault {
             lane,
             kind: self,
+            culprit: None,
             other: None,
         })
+    }
+
+    #[cold]
+    fn beside(self, lane: usize, other: Witness) -> Box<LaneFault> {
+        let mut fault = self.in_lane(lane);
+        fault.other = Some(other);
+        fault
+    }
+}
+
+impl ThreadFault {
+    /// As what a lane's instruction has brought to light.
+    fn in_lane(self, lane: usize) -> Box<LaneFault> {
+        Box::new(LaneFault {
+            lane,
+            kind: self.kind,
+            culprit: Some(self.at),
+            other: self.other,
+        })
+    }
+
+    /// Names the block that was running.
+    fn in_block(mut self: Box<Self>, number: u64) -> Box<Self> {
+        for witness in [&mut self.at].into_iter().chain(&mut self.other) {
+            witness.block.get_or_insert(number);
+        }
+        self
     }
 }
 

@@ -1,5 +1,7 @@
 //! Lanes that are converged. Each lane has its own program counter; those that agree share a path.
 
+use crate::unit::Team;
+
 #[derive(Clone)]
 pub struct Path {
     /// A mask, never empty while the path is in its warp.
@@ -21,6 +23,8 @@ pub enum State {
         warps: Option<u32>,
     },
     AtCollective,
+    /// It waits for the rest of the team of an `.aligned` instruction.
+    Converging(Team),
 }
 
 /// Where a running function keeps its registers and its local memory. Lanes never touch each other's

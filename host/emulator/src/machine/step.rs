@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use super::check::BlockChecks;
+use super::cluster::{Common, cluster_size, clusters};
 use super::path::{Path, State};
 use super::warp::Warp;
 use super::{Context, Stepped, ThreadFault, coordinates};
@@ -10,6 +11,7 @@ use crate::Space;
 use crate::alu::{Inputs, Row, WARP, lanes, mask_of};
 use crate::program::{Barrier, Op, Source, Special};
 use crate::random::Random;
+use crate::unit::{Action, Team, Unit};
 use crate::{FaultKind, limits};
 
 /// How much of its time slice an instruction takes if it may be part of a wait, so that a spinning warp
@@ -20,12 +22,15 @@ const POLL_COST: u64 = 32;
 pub struct Machine<'w, 'a, 'm> {
     pub(super) context: &'w mut Context<'a, 'm>,
     pub block: [u32; 3],
-    pub shared: &'w mut [u8],
+    /// The block's index in its cluster.
+    pub rank: usize,
+    pub common: &'w mut Common,
     pub warp: &'w mut Warp,
     pub checks: Option<&'w mut BlockChecks>,
 }
 
-enum Flow {
+#[derive(Clone, Copy)]
+pub enum Flow {
     Next,
     /// As `Next`, but the thread may be waiting for another.
     Poll,
@@ -45,7 +50,7 @@ impl Machine<'_, '_, '_> {
         random: &mut Random,
     ) -> Result<(), Box<ThreadFault>> {
         // The path furthest behind may be spinning on one ahead, so those get some time slices as well.
-        let mut favoured = 0;
+        let (mut favoured, stall) = (0, self.warp.stall.take());
         if self.warp.is_contended && random.below(2) == 0 {
             let choice = random.below(self.warp.ready().count());
             favoured = self
@@ -54,6 +59,9 @@ impl Machine<'_, '_, '_> {
                 .nth(choice)
                 .map_or(0, |(_, path)| path.lanes);
         }
+        if self.warp.products.are_in_flight() {
+            self.advance_products();
+        }
         while steps > 0
             && let Some(mut path) = self.warp.pick(favoured)
         {
@@ -61,6 +69,10 @@ impl Machine<'_, '_, '_> {
                 .map_err(|fault| self.warp.locate(&path, *fault))?;
             self.warp.insert(path);
             self.complete_collectives()?;
+            self.warp.converge();
+        }
+        if let (Some(now), Some(earlier)) = (&mut self.warp.stall, stall) {
+            now.continues(earlier);
         }
         self.warp.is_contended = self.warp.ready().count() > 1;
         Ok(())
@@ -94,6 +106,9 @@ impl Machine<'_, '_, '_> {
             if self.warp.undefined.is_in_use() {
                 self.follow_undefined(instruction, path, active);
             }
+            if self.warp.products.are_in_flight() && active != 0 {
+                self.follow_products(&instruction.op, path, active)?;
+            }
             match if active == 0 {
                 Flow::Next
             } else {
@@ -103,6 +118,7 @@ impl Machine<'_, '_, '_> {
                 Flow::Poll => {
                     path.pc += 1;
                     self.context.polled = true;
+                    self.common.has_changed |= !matches!(instruction.op, Op::Sleep);
                     *steps = steps.saturating_sub(POLL_COST);
                 }
                 Flow::Yield => (path.pc, *steps) = (path.pc + 1, 0),
@@ -193,6 +209,12 @@ impl Machine<'_, '_, '_> {
                 return Ok(Flow::Yield);
             }
             Op::AwaitPrerequisites | Op::AllowDependents => {}
+            Op::Converge(team) if team != Team::Warpgroup && active == self.warp.team(team) => {
+                if let Some(checks) = &mut self.checks {
+                    checks.order.share_acquired(self.warp.index(), active);
+                }
+            }
+            Op::Unit(ref unit) => return self.unit(unit, path, active),
             _ => {
                 if active != path.lanes {
                     let mut skipping = path.split(path.lanes & !active);
@@ -202,6 +224,32 @@ impl Machine<'_, '_, '_> {
                 self.control(op, path)?;
                 return Ok(Flow::Moved);
             }
+        }
+        Ok(Flow::Next)
+    }
+
+    #[inline(never)]
+    fn unit(&mut self, unit: &Unit, path: &Path, active: u32) -> Stepped<Flow> {
+        match unit.action {
+            Action::Multiply(product) => self.multiply(path, product, unit),
+            Action::StartProduct(product, factors) => {
+                self.start_product(path, product, factors, unit)?
+            }
+            Action::LoadMatrices { transposes } => self.load_matrices(path, transposes, unit)?,
+            Action::StoreMatrices { transposes } => self.store_matrices(path, transposes, unit)?,
+            Action::TransposeMatrix => self.transpose_matrix(path, unit),
+            Action::Copy { bytes } => self.start_copy(path, active, bytes, unit)?,
+            Action::Bulk(bulk) => self.start_bulk(path, active, bulk, unit)?,
+            Action::Commit(queue) => self.commit(active, queue),
+            Action::Wait {
+                queue,
+                spared,
+                is_for_reads,
+            } => self.wait_for_groups(path, active, (queue, spared), is_for_reads)?,
+            Action::Mbarrier(action) => return self.mbarrier(path, active, action, unit),
+            Action::ProxyFence(spaces) => self.proxy_fence(active, spaces),
+            Action::ClusterArrive { releases } => self.arrive_in_cluster(active, releases)?,
+            Action::ClusterWait => return Ok(self.wait_in_cluster(path, active)),
         }
         Ok(Flow::Next)
     }
@@ -229,8 +277,10 @@ impl Machine<'_, '_, '_> {
                 if let Some(checks) = &mut self.checks {
                     checks.exit(path);
                 }
+                self.warp.exit = path.trace().next().map(|pc| (path.first_lane(), pc));
                 self.warp.live &= !std::mem::take(&mut path.lanes);
             }
+            &Op::Converge(team) => path.state = State::Converging(team),
             Op::Barrier(barrier) => self.wait_at_barrier(path, barrier)?,
             Op::Collective(collective) => self.wait_at_collective(path, collective)?,
             &Op::Assertion { from } => self.fail_assertion(path, from)?,
@@ -275,7 +325,13 @@ impl Machine<'_, '_, '_> {
     }
 
     fn special(&self, value: Special, path: &Path, active: u32) -> Row {
-        let Context { launch, kernel, .. } = *self.context;
+        let Context {
+            launch,
+            kernel,
+            sms,
+            ..
+        } = *self.context;
+        let shared = &self.common.shared[self.rank];
         let first = u64::from(self.warp.first_thread);
         let uniform = match value {
             Special::Thread(0) if first + 32 <= launch.block[0].into() => {
@@ -299,7 +355,14 @@ impl Machine<'_, '_, '_> {
             Special::Block(axis) => self.block[axis].into(),
             Special::GridSize(axis) => launch.grid[axis].into(),
             Special::Warp => first / 32,
-            Special::Multiprocessor => self.context.sm.into(),
+            Special::Cluster(axis) => (self.block[axis] / cluster_size(launch)[axis]).into(),
+            Special::Clusters(axis) => clusters(launch)[axis].into(),
+            Special::BlockInCluster(axis) => (self.block[axis] % cluster_size(launch)[axis]).into(),
+            Special::ClusterSize(axis) => cluster_size(launch)[axis].into(),
+            Special::RankInCluster => self.rank as u64,
+            Special::ClusterBlocks => self.common.shared.len() as u64,
+            Special::HasClusters => launch.cluster.is_some().into(),
+            Special::Multiprocessor => u64::from(sms.start) + shared.block % sms.len() as u64,
             Special::ActiveMask => active.into(),
             Special::Clock => self.warp.steps,
             Special::Timer { shift } => {
@@ -310,7 +373,7 @@ impl Machine<'_, '_, '_> {
                     >> shift
             }
             Special::DynamicSharedBytes => launch.shared_bytes.into(),
-            Special::TotalSharedBytes => self.shared.len() as u64,
+            Special::TotalSharedBytes => shared.bytes.len() as u64,
             Special::Frame(offset) => path.frame.local_start as u64 + u64::from(offset),
             Special::Stack => path.frame.local_end as u64,
             // Only a forged function address can reach a variable that the kernel has no room for.

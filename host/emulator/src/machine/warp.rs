@@ -1,7 +1,11 @@
 //! One warp's state: its paths, registers and stacks.
 
 use super::check::Undefined;
+use super::cluster::Attendance;
+use super::groups::WarpGroups;
 use super::path::{Frame, Path, State};
+use super::stall::Stall;
+use super::wgmma::Products;
 use super::{LaneFault, ThreadFault, Witness};
 use crate::alu::{Row, WARP, lanes};
 use crate::memory::{POISON, POISON_WORD};
@@ -18,12 +22,18 @@ pub struct Warp {
     pub steps: u64,
     /// Whether the last time slice ended with several paths able to run.
     pub is_contended: bool,
+    pub stall: Option<Stall>,
+    /// The last lane to exit, and the instruction of the kernel that it was at.
+    pub exit: Option<(usize, u32)>,
+    pub groups: WarpGroups,
+    pub products: Products,
+    pub attendance: Attendance,
 }
 
 /// A warp's registers and local memory. The next warp inherits them uncleared, as on a GPU.
 #[derive(Default)]
 pub struct Storage {
-    registers: Vec<Row>,
+    pub registers: Vec<Row>,
     pub stacks: Box<[Vec<u8>; WARP]>,
 }
 
@@ -96,7 +106,16 @@ impl Warp {
             undefined: Undefined::default(),
             steps: 0,
             is_contended: false,
+            stall: None,
+            exit: None,
+            groups: WarpGroups::default(),
+            products: Products::default(),
+            attendance: Attendance::default(),
         }
+    }
+
+    pub fn index(&self) -> usize {
+        self.first_thread as usize / WARP
     }
 
     pub fn ready(&self) -> impl Iterator<Item = (usize, &Path)> {
@@ -138,10 +157,19 @@ impl Warp {
         }
     }
 
+    pub(super) fn exit_witness(&self) -> Option<Witness> {
+        let (lane, pc) = self.exit?;
+        Some(Witness {
+            block: None,
+            thread: self.first_thread + lane as u32,
+            trace: vec![pc],
+        })
+    }
+
     pub(super) fn locate(&self, path: &Path, fault: LaneFault) -> Box<ThreadFault> {
         Box::new(ThreadFault {
             kind: fault.kind,
-            at: self.witness(path, fault.lane),
+            at: (fault.culprit).unwrap_or_else(|| self.witness(path, fault.lane)),
             other: fault.other,
         })
     }

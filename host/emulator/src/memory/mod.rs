@@ -28,6 +28,9 @@ pub const CODE: u64 = 8 * GAP;
 /// How many freed allocations are remembered, to tell a use after free from a wild address.
 const REMEMBERED: usize = 1 << 16;
 
+/// The bits of a shared address that are an offset. In a cluster, those above choose a block.
+pub const OFFSET_BITS: u32 = 24;
+
 /// The generic address of a space's address zero.
 pub fn window(space: Space) -> u64 {
     match space {

@@ -32,8 +32,8 @@ fn an_error_names_its_cause() {
         ("", "add.sat.u32 %r0, 1, 2;", "the modifier `.sat`"),
         (
             "",
-            "wgmma.fence.sync.aligned;",
-            "`wgmma.fence.sync.aligned`: this instruction is not emulated",
+            "discard.global.L2 [%buf], 128;",
+            "`discard.global.L2`: this instruction is not emulated",
         ),
         ("", "add.u32 %r0, 1;", "expected 3 operands, found 2"),
         ("", "add.u32 %r0, %r8, 1;", "`%r8` is neither declared"),

@@ -1,6 +1,7 @@
 //! The emulator's behaviour, through its public API.
 
 mod architectures;
+mod asynchronous;
 mod calls;
 mod dependents;
 mod faults;

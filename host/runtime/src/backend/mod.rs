@@ -16,6 +16,7 @@ pub mod no_cuda;
 mod output;
 mod partition;
 mod stream;
+mod tensor_map;
 mod work;
 
 pub use capture::Captured;
@@ -25,6 +26,7 @@ pub use event::Event;
 pub use executable::Executable;
 pub use partition::Partition;
 pub use stream::{Callback, Stream};
+pub use tensor_map::{Element, TensorMap};
 pub use warpsmith_driver::{HostFn, Node, Scope};
 pub use warpsmith_emulator::Conditional;
 pub use work::Work;

@@ -207,6 +207,13 @@ pub enum Error {
         reason: &'static str,
     },
 
+    #[error("no tensor map describes a tensor of {shape:?} in tiles of {tile:?}: {reason}")]
+    TensorMap {
+        shape: warpsmith_abi::Extents,
+        tile: Vec<usize>,
+        reason: &'static str,
+    },
+
     #[error("kernel `{kernel}`: {what} is {value}, and must be from {min} to {max}")]
     Limit {
         kernel: String,

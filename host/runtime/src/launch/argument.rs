@@ -1,15 +1,19 @@
 //! Arguments for PTX from any compiler, checked against its parameter list.
 
 use std::any::{TypeId, type_name};
+use std::iter::repeat;
 
 use bytemuck::NoUninit;
 use smallvec::SmallVec;
+use warpsmith_abi::Layout;
 use warpsmith_ptx::{Param, ParamKind};
 
+use crate::backend::TensorMap;
 use crate::launch::entry::Entry;
+use crate::launch::tensor_map::{self, Swizzle};
 use crate::memory::Operand;
 use crate::sync::Effect;
-use crate::{Error, Readable, Result, Writable};
+use crate::{Device, Error, Readable, ReadableTensor, Result, Writable, WritableTensor};
 
 /// An argument of [`Stream::launch_raw`](crate::Stream::launch_raw).
 #[derive(Debug)]
@@ -17,6 +21,8 @@ pub struct Arg<'a> {
     /// One for each PTX parameter that it makes.
     pieces: SmallVec<[Piece; 2]>,
     operand: Option<Operand<'a>>,
+    /// Its one piece is then filled in for the device, and its operand has this layout.
+    tensor_map: Option<Box<(TensorMap, Layout)>>,
 }
 
 /// What is passed for one PTX parameter.
@@ -48,6 +54,7 @@ impl<'a> Arg<'a> {
         Self {
             pieces: piece.into_iter().collect(),
             operand: None,
+            tensor_map: None,
         }
     }
 
@@ -83,18 +90,62 @@ impl<'a> Arg<'a> {
         Self {
             pieces: [pointer].into_iter().chain(length).collect(),
             operand: Some(Operand::of::<T>(region, effect)),
+            tensor_map: None,
         }
     }
 
-    pub(crate) fn operand(&self) -> Option<Operand<'a>> {
-        self.operand
+    /// A tensor that the kernel only reads, as a `CUtensorMap` by value. The tile has an extent for each axis.
+    #[doc(alias = "cuTensorMapEncodeTiled", alias = "TMA")]
+    pub fn tensor_map<T: 'static>(
+        tensor: &'a impl ReadableTensor<T>,
+        tile: &[usize],
+        swizzle: Swizzle,
+    ) -> Result<Self> {
+        Self::tiled(tensor, tile, swizzle, Effect::Reads)
+    }
+
+    /// The same for one that the kernel may write.
+    pub fn tensor_map_mut<T: 'static>(
+        tensor: &'a mut impl WritableTensor<T>,
+        tile: &[usize],
+        swizzle: Swizzle,
+    ) -> Result<Self> {
+        Self::tiled(&*tensor, tile, swizzle, Effect::Updates)
+    }
+
+    fn tiled<T: 'static>(
+        tensor: &'a impl ReadableTensor<T>,
+        tile: &[usize],
+        swizzle: Swizzle,
+        effect: Effect,
+    ) -> Result<Self> {
+        let tensor = tensor.strided();
+        let map = tensor_map::describe::<T>(&tensor, tile, swizzle, effect != Effect::Reads)?;
+        let piece = Piece {
+            bytes: SmallVec::new(),
+            is_float: Some(false),
+            name: "a tensor map",
+        };
+        Ok(Self {
+            pieces: [piece].into_iter().collect(),
+            operand: Some(Operand::of::<T>(tensor.region, effect)),
+            tensor_map: Some(Box::new((map, tensor.layout))),
+        })
+    }
+
+    pub(crate) fn operand(&self) -> Option<Operand<'_>> {
+        let layout = (self.tensor_map.as_ref().map(|it| &it.1)).filter(|layout| !layout.is_dense());
+        self.operand.map(|operand| Operand { layout, ..operand })
     }
 }
 
 /// Lays the arguments out as the kernel's parameters.
-pub(crate) fn pack(entry: &Entry, args: &[Arg<'_>]) -> Result<Vec<u8>> {
+pub(crate) fn pack(device: &Device, entry: &Entry, args: &[Arg<'_>]) -> Result<Vec<u8>> {
     let params = &entry.signature.params;
-    let pieces: Vec<_> = args.iter().flat_map(|arg| &arg.pieces).collect();
+    let pieces: Vec<_> = args
+        .iter()
+        .flat_map(|arg| arg.pieces.iter().zip(repeat(arg)))
+        .collect();
     if pieces.len() != params.len() {
         return Err(Error::ArgumentCount {
             kernel: entry.name(),
@@ -103,20 +154,24 @@ pub(crate) fn pack(entry: &Entry, args: &[Arg<'_>]) -> Result<Vec<u8>> {
         });
     }
     let mut packed = vec![0; entry.param_bytes()];
-    for (index, (piece, place)) in pieces.iter().zip(&entry.function.params).enumerate() {
+    for (index, ((piece, arg), place)) in pieces.iter().zip(&entry.function.params).enumerate() {
+        let map = (arg.tensor_map.as_ref())
+            .map(|it| device.backend().encode_tensor_map(&it.0))
+            .transpose()?;
+        let bytes = map.as_ref().map_or(&piece.bytes[..], |map| map);
         let (expected, is_float) = describe(&params[index]);
         let kinds_differ = is_float
             .zip(piece.is_float)
             .is_some_and(|(wanted, given)| wanted != given);
-        if kinds_differ || piece.bytes.len() != place.len() {
+        if kinds_differ || bytes.len() != place.len() {
             return Err(Error::ArgumentType {
                 kernel: entry.name(),
                 index,
                 expected: format!("{expected} of {} bytes", place.len()),
-                given: format!("{} of {} bytes", piece.name, piece.bytes.len()),
+                given: format!("{} of {} bytes", piece.name, bytes.len()),
             });
         }
-        packed[place.clone()].copy_from_slice(&piece.bytes);
+        packed[place.clone()].copy_from_slice(bytes);
     }
     Ok(packed)
 }

@@ -27,10 +27,12 @@ mod prepare;
 pub mod ptx;
 pub mod shape;
 mod statics;
+mod tensor_map;
 
 pub use self::argument::Arg;
 pub use self::module::{Function, Module};
 pub use self::prepare::{Operands, Origin, Prepared, Preparer, name_of};
+pub use self::tensor_map::Swizzle;
 use crate::backend::no_cuda;
 use crate::launch::embedded::KernelCache;
 use crate::{Device, Kernel, Result};

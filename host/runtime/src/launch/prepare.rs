@@ -209,7 +209,7 @@ impl Preparer {
         device.check_owns(function.module.device(), format_args!("kernel `{name}`"))?;
         entry.check(*config)?;
         entry.check_resident(config, self.multiprocessors)?;
-        self.params = argument::pack(entry, args)?;
+        self.params = argument::pack(device, entry, args)?;
         // Whoever takes the operands checks this too, but could not name the argument.
         for (index, operand) in args.iter().map(Arg::operand).enumerate() {
             let what = || format!("argument {index} of kernel `{}`", entry.name());

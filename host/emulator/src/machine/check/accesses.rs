@@ -4,19 +4,21 @@ use super::finding::Suspect;
 use super::shadow::{Class, Visit};
 use super::stamp::Stamp;
 use super::survey::Survey;
+use super::trace::{Actor, Moment};
 use crate::alu::lanes;
 use crate::machine::path::Path;
+use crate::machine::shared::owner;
 use crate::machine::step::Machine;
 use crate::machine::{Context, Stepped};
-use crate::memory::resolve;
-use crate::program::{Op, Ordering};
+use crate::memory::{resolve, window};
+use crate::program::{Op, Ordering, Scope};
 use crate::values::Values;
 use crate::{Access, AccessKind, Extent, Space};
 
 impl Context<'_, '_> {
     /// What all the lanes of an access have in common.
     #[inline]
-    fn visit(
+    pub(super) fn visit(
         &mut self,
         kind: AccessKind,
         width: u64,
@@ -44,6 +46,18 @@ impl Context<'_, '_> {
 }
 
 impl Machine<'_, '_, '_> {
+    /// With the scope that stands for a cluster's in this launch.
+    fn scoped(&self, mut ordering: Ordering) -> Ordering {
+        if ordering.scope == Scope::Cluster {
+            ordering.scope = if self.common.shared.len() > 1 {
+                Scope::Device
+            } else {
+                Scope::Block
+            };
+        }
+        ordering
+    }
+
     /// Follows the accesses that the `active` lanes have just made. `returns` is whether they
     /// read a value into a register.
     pub(in crate::machine) fn check_accesses(
@@ -54,6 +68,7 @@ impl Machine<'_, '_, '_> {
         ordering: Option<Ordering>,
         returns: bool,
     ) -> Stepped<()> {
+        let ordering = ordering.map(|ordering| self.scoped(ordering));
         let Some(block) = self.checks.as_deref_mut() else {
             return Ok(());
         };
@@ -63,31 +78,63 @@ impl Machine<'_, '_, '_> {
         let is_volatile = ordering.is_some_and(|ordering| ordering.is_volatile);
         let (mut trace, mut reads_flag) = (None, None);
         for lane in lanes(active) {
-            let generic = self.context.addresses[lane];
-            let (space, address) = resolve(generic);
-            let access = Access {
-                kind,
-                space,
-                address,
-                width,
-            };
-            let history = match space {
-                Space::Global => {
-                    launch
-                        .views
-                        .check(access)
-                        .map_err(|fault| fault.in_lane(lane))?;
-                    &mut launch.global
-                }
-                Space::Shared => &mut block.shared,
+            let (space, address) = resolve(self.context.addresses[lane]);
+            let (rank, address) = match space {
+                Space::Global => (self.rank, address),
+                Space::Shared => owner(address, self.rank, self.common.shared.len()),
                 _ => continue,
             };
+            let (generic, access) = (
+                address + window(space),
+                Access {
+                    kind,
+                    space,
+                    address,
+                    width,
+                },
+            );
             let trace = *trace.get_or_insert_with(|| launch.traces.id(path));
-            let (thread, order) = (self.warp.first_thread + lane as u32, &mut block.order);
+            let thread = self.warp.first_thread + lane as u32;
+            let overtaken = match &self.common.shared[rank].checks {
+                Some(shared) if space == Space::Shared => (!shared.flights.is_empty())
+                    .then(|| {
+                        block.overtaken((shared, &self.common.timelines), thread, access, false)
+                    })
+                    .flatten(),
+                _ => {
+                    (launch.views.check(access)).map_err(|fault| fault.in_lane(lane))?;
+                    launch.overtaken(self.common, access)
+                }
+            };
+            if let Some((kind, other)) = overtaken {
+                return Err(kind.beside(lane, launch.traces.witness_of(other)));
+            }
+            let order = &mut block.order;
+            let history = match &mut self.common.shared[rank].checks {
+                Some(shared) if space == Space::Shared => {
+                    if kind == AccessKind::Write {
+                        shared.unwritten[address as usize..][..width as usize].fill(0);
+                    }
+                    if rank != self.rank {
+                        let (actor, time) = (
+                            Actor {
+                                id: order.id(thread),
+                                trace,
+                            },
+                            order.now,
+                        );
+                        shared
+                            .visitors
+                            .insert(actor.id, (Moment { actor, time }, access));
+                    }
+                    &mut shared.history
+                }
+                _ => &mut launch.global,
+            };
             if let Some(ordering) = ordering.filter(|_| returns) {
                 order.read(&history.flags, generic, thread, ordering);
             }
-            // Only one block can reach shared memory, so every scope is wide enough there.
+            // Only one cluster can reach shared memory, and every scope is taken to be wide enough there.
             let scope = ordering
                 .filter(|_| space == Space::Global)
                 .map(|it| it.scope);
@@ -157,9 +204,6 @@ impl Machine<'_, '_, '_> {
                 order.write(&mut history.flags, generic, thread, ordering);
             }
             block.progress.last_writes[thread as usize] = Some(trace);
-            if space == Space::Shared && kind == AccessKind::Write {
-                block.unwritten[address as usize..][..width as usize].fill(0);
-            }
         }
         Ok(())
     }
@@ -199,6 +243,7 @@ impl Machine<'_, '_, '_> {
     }
 
     pub(in crate::machine) fn fence(&mut self, active: u32, ordering: Ordering) {
+        let ordering = self.scoped(ordering);
         if let Some(block) = &mut self.checks {
             lanes(active).for_each(|lane| {
                 block

@@ -14,7 +14,7 @@ pub type Time = u64;
 const DIGIT: u32 = WARP.ilog2();
 
 /// A thread of a grid.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ThreadId {
     pub block: u32,
     pub thread: u32,
@@ -29,18 +29,19 @@ impl ThreadId {
     }
 }
 
+/// The memory in which a proxy fence has ordered accesses before those of `wgmma` and bulk copies.
+#[derive(Clone, Copy)]
+pub enum Proxy {
+    Shared,
+    Global,
+}
+
 /// For each thread, a time before which all of its accesses are known to have happened.
 #[derive(Clone, Default)]
-pub struct Clock(Option<Arc<Node>>);
-
-enum Node {
-    Lanes([Time; WARP]),
-    Group {
-        level: u32,
-        /// Holds for every thread below.
-        floor: Time,
-        children: [Clock; WARP],
-    },
+pub struct Clock {
+    times: Tree,
+    /// For each [`Proxy`], the same for those that such a fence is known to follow.
+    fenced: [Tree; 2],
 }
 
 impl Clock {
@@ -52,6 +53,52 @@ impl Clock {
 
     /// Knows `lanes` of the warp of `id`, and `floor` of the rest of its block.
     pub fn of_warp(height: u32, id: ThreadId, floor: Time, lanes: [Time; WARP]) -> Self {
+        Self {
+            times: Tree::of_warp(height, id, floor, lanes),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.times.is_empty() && self.fenced.iter().all(Tree::is_empty)
+    }
+
+    pub fn get(&self, id: ThreadId) -> Time {
+        self.times.get(id)
+    }
+
+    pub fn get_fenced(&self, proxy: Proxy, id: ThreadId) -> Time {
+        self.fenced[proxy as usize].get(id)
+    }
+
+    /// Takes in all that `other` knows.
+    pub fn join(&mut self, other: &Self) {
+        self.times.join(&other.times);
+        (self.fenced.iter_mut().zip(&other.fenced)).for_each(|(ours, theirs)| ours.join(theirs));
+    }
+
+    /// Takes in that a fence follows all that `other` knows.
+    pub fn join_fenced(&mut self, proxy: Proxy, other: &Self) {
+        self.fenced[proxy as usize].join(&other.times);
+    }
+}
+
+/// A time for each thread.
+#[derive(Clone, Default)]
+struct Tree(Option<Arc<Node>>);
+
+enum Node {
+    Lanes([Time; WARP]),
+    Group {
+        level: u32,
+        /// Holds for every thread below.
+        floor: Time,
+        children: [Tree; WARP],
+    },
+}
+
+impl Tree {
+    fn of_warp(height: u32, id: ThreadId, floor: Time, lanes: [Time; WARP]) -> Self {
         (1..=height).fold(Self::new(Node::Lanes(lanes)), |child, level| {
             let mut children: [Self; WARP] = Default::default();
             children[id.digit(level)] = child;
@@ -67,11 +114,11 @@ impl Clock {
         Self(Some(Arc::new(node)))
     }
 
-    pub fn is_empty(&self) -> bool {
+    fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
-    pub fn get(&self, id: ThreadId) -> Time {
+    fn get(&self, id: ThreadId) -> Time {
         match self.0.as_deref() {
             None => 0,
             Some(Node::Lanes(times)) => times[id.digit(0)],
@@ -87,8 +134,7 @@ impl Clock {
         self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
     }
 
-    /// Takes in all that `other` knows.
-    pub fn join(&mut self, other: &Self) {
+    fn join(&mut self, other: &Self) {
         if other.is_empty() || self.is(other) {
             return;
         }

@@ -108,6 +108,11 @@ impl Crowd {
             .find(|&earlier| !(is_atomic && later.shares_scope(earlier)))
     }
 
+    /// An access that is not known, and has no known observer.
+    pub fn find_unknown(&self, is_known: impl Fn(Stamp) -> bool) -> Option<Stamp> {
+        (self.unordered(0, is_known).next()).map(|index| self.entries[index].stamp)
+    }
+
     /// Where the accesses from `start` on are that are not known, and have no known observer. The
     /// newest comes first.
     fn unordered(

@@ -18,9 +18,11 @@ pub struct Suspect<'a> {
 impl Suspect<'_> {
     /// A race that ends the launch at once.
     pub(in crate::machine) fn race(&self, lane: usize, rival: (Class, Stamp)) -> Box<LaneFault> {
-        let mut fault = self.race_kind(rival.0, false).in_lane(lane);
-        fault.other = Some(self.witness(rival.1));
-        fault
+        (self.race_kind(rival.0, false)).beside(lane, self.witness(rival.1))
+    }
+
+    pub(in crate::machine) fn unfenced(&self, lane: usize, earlier: Stamp) -> Box<LaneFault> {
+        FaultKind::MissingProxyFence(self.access).beside(lane, self.witness(earlier))
     }
 
     pub(in crate::machine) fn unchecked(&self) -> ThreadFault {

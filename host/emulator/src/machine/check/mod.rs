@@ -2,31 +2,42 @@
 //! that some threads miss. [`Config::checks`](field@crate::Config::checks) turns them off.
 
 mod accesses;
+mod asynchronous;
 mod clock;
 mod crowd;
 mod divergence;
 mod finding;
+mod flights;
+mod global_copies;
 mod order;
 mod polls;
 mod shadow;
 mod stamp;
 mod survey;
+mod timelines;
 mod trace;
 mod undefined;
 mod volatile;
 
-pub use clock::Clock;
-pub use undefined::{Taints, Undefined};
+use std::collections::{BTreeMap, HashMap};
 
+pub use clock::Clock;
+pub use timelines::{Timeline, TimelineId, Timelines};
+pub use trace::{Actor, Moment, Traces};
+pub use undefined::{Taint, Taints, Undefined};
+
+use self::clock::ThreadId;
 use self::divergence::{Flow, Progress};
+use self::flights::{Flights, Stores};
 use self::order::{Flags, Order};
 use self::polls::Polls;
 use self::shadow::Shadow;
 use self::survey::Survey;
-use self::trace::{TraceId, Traces};
+use self::trace::TraceId;
 use self::volatile::Volatiles;
 use super::views::Views;
 use super::{ThreadFault, Witness};
+use crate::Access;
 use crate::alu::WARP;
 
 /// The history of one state space.
@@ -40,7 +51,8 @@ struct History {
 pub struct LaunchChecks {
     pub views: Views,
     global: History,
-    traces: Traces,
+    stores: Stores,
+    pub traces: Traces,
     flow: Flow,
     polls: Polls,
     /// Made at the first access.
@@ -55,6 +67,7 @@ impl LaunchChecks {
         Self {
             views,
             global: History::default(),
+            stores: Stores::default(),
             traces: Traces::default(),
             flow: Flow::default(),
             polls: Polls::default(),
@@ -69,13 +82,33 @@ impl LaunchChecks {
     }
 }
 
+/// The history of one block's shared memory.
+pub struct SharedChecks {
+    history: History,
+    flights: Flights,
+    /// For each byte, all ones until something writes it.
+    pub unwritten: Vec<u8>,
+    /// The last access of each thread of another block.
+    visitors: BTreeMap<ThreadId, (Moment, Access)>,
+}
+
+impl SharedChecks {
+    pub fn new(bytes: usize) -> Self {
+        Self {
+            history: History::default(),
+            flights: Flights::default(),
+            unwritten: vec![u8::MAX; bytes],
+            visitors: BTreeMap::new(),
+        }
+    }
+}
+
 pub struct BlockChecks {
     pub order: Order,
     /// The index in the grid, flattened. Stamps keep only its low half.
     number: u64,
-    shared: History,
-    /// For each byte of shared memory, all ones until something writes it.
-    pub unwritten: Vec<u8>,
+    /// By thread, a wait at an mbarrier that was for a phase that it had seen, or for none.
+    idle_waits: HashMap<u32, (TimelineId, Actor)>,
     progress: Progress,
     /// The first use of an undefined value. It waits for the block's end, since the cause may yet
     /// turn out to be a race.
@@ -83,22 +116,24 @@ pub struct BlockChecks {
 }
 
 impl BlockChecks {
-    pub fn new(number: u64, blocks: u64, threads: u32, shared_bytes: usize) -> Self {
+    pub fn new(number: u64, blocks: u64, threads: u32) -> Self {
         Self {
             order: Order::new(number as u32, blocks, (threads as usize).div_ceil(WARP)),
             number,
-            shared: History::default(),
-            unwritten: vec![u8::MAX; shared_bytes],
+            idle_waits: HashMap::new(),
             progress: Progress::new(threads),
             suspicion: None,
         }
     }
 
     /// What has waited for the block's end. If a fault has cut the block short, only an undefined
-    /// value is sure enough to be given as its cause.
-    pub(super) fn verdict(&mut self, is_over: bool) -> Option<Box<ThreadFault>> {
-        let race = is_over.then(|| self.shared.volatiles.verdict());
-        race.flatten().or(self.suspicion.take())
+    /// value is sure enough to be given as its cause, and its shared memory is not passed.
+    pub(super) fn verdict(
+        &mut self,
+        shared: Option<&mut SharedChecks>,
+    ) -> Option<Box<ThreadFault>> {
+        let race = shared.and_then(|shared| shared.history.volatiles.verdict());
+        race.or(self.suspicion.take())
     }
 }
 
@@ -109,6 +144,13 @@ impl Traces {
             block: None,
             thread,
             trace: self.get(&trace).to_vec(),
+        }
+    }
+
+    pub(super) fn witness_of(&self, actor: Actor) -> Witness {
+        Witness {
+            block: Some(actor.id.block.into()),
+            ..self.witness(actor.id.thread, actor.trace)
         }
     }
 }

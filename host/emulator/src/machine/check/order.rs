@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::clock::{Clock, ThreadId, Time};
+use super::clock::{Clock, Proxy, ThreadId, Time};
 use crate::alu::{WARP, lanes};
 use crate::program::{Ordering, Scope};
 
@@ -178,6 +178,15 @@ impl Order {
             || (warp.threads.as_ref()).is_some_and(|all| time < all[lane].known.get(other))
     }
 
+    /// Whether a proxy fence lies between them too.
+    pub fn is_fenced(&self, proxy: Proxy, other: ThreadId, time: Time, thread: u32) -> bool {
+        let own = self.warps[thread as usize / WARP].threads.as_ref();
+        time < self.known.get_fenced(proxy, other)
+            || own.is_some_and(|all| {
+                time < all[thread as usize % WARP].known.get_fenced(proxy, other)
+            })
+    }
+
     /// Whether it happens before what every thread of this block does from now on.
     pub fn is_before_all(&self, other: ThreadId, time: Time) -> bool {
         other.block == self.block && time < self.barrier || time < self.known.get(other)
@@ -254,6 +263,37 @@ impl Order {
             released.device = clock.clone();
         }
         released.block = clock;
+    }
+
+    /// What an arrival at an mbarrier or at the cluster's barrier passes on, whatever its scope.
+    pub fn released(&mut self, thread: u32, releases: bool) -> Clock {
+        let mut released = self.thread(thread).fenced.clone();
+        if releases {
+            self.release(thread, Scope::Block, &mut released);
+        }
+        released.block
+    }
+
+    /// Lanes find that a phase of such a barrier is over.
+    pub fn acquire(&mut self, warp: usize, mask: u32, clock: &Clock, acquires: bool) {
+        match acquires {
+            true => self.warps[warp].learn(mask, clock),
+            false => {
+                lanes(mask).for_each(|lane| self.warps[warp].threads()[lane].seen.block.join(clock))
+            }
+        }
+    }
+
+    /// `spaces` says for each [`Proxy`] whether the fence is for it.
+    pub fn proxy_fence(&mut self, thread: u32, spaces: [bool; 2]) {
+        for (proxy, _) in [Proxy::Shared, Proxy::Global]
+            .into_iter()
+            .zip(spaces)
+            .filter(|it| it.1)
+        {
+            let before = self.released(thread, true);
+            self.thread(thread).known.join_fenced(proxy, &before);
+        }
     }
 
     pub fn fence(&mut self, thread: u32, ordering: Ordering) {

@@ -158,7 +158,7 @@ impl<'a> ControlFlow<'a> {
         let Some(address) = self.volatile_load(pc) else {
             return false;
         };
-        let needs = register(address.base).map(|base| (pc, base));
+        let needs = (address.base.register()).map(|base| (pc, Place::Register(base)));
         let slice = self.slice(region, Vec::from_iter(needs));
         let changes = |place: &Place| {
             matches!(place, Place::Register(_))
@@ -238,33 +238,20 @@ impl<'a> ControlFlow<'a> {
             }
             _ => {}
         }
-        let registers = sources.into_iter().filter_map(register);
+        let registers = sources
+            .into_iter()
+            .filter_map(Source::register)
+            .map(Place::Register);
         registers.chain(memory.map(Place::Memory)).collect()
     }
 }
 
-fn register(source: Source) -> Option<Place> {
-    match source {
-        Source::Register(register) => Some(Place::Register(register)),
-        Source::Constant(_) => None,
-    }
-}
-
 fn writes(op: &Op, place: Place) -> bool {
-    let is = |to: &Register| place == Place::Register(*to);
-    match op {
-        Op::Compute { to, .. } | Op::Special { to, .. } => is(to),
-        Op::Load { to, .. } => to.iter().any(is),
-        Op::Store { address, .. } => place == Place::Memory(address.space),
-        Op::Atomic(atomic) => atomic.to.iter().any(is),
-        Op::Collective(collective) => collective.to.iter().chain(&collective.flag).any(is),
-        Op::Barrier(barrier) => {
-            matches!(&barrier.action, BarrierAction::Reduce { to, .. } if is(to))
-        }
-        Op::Call(call) => call.results.iter().any(|slot| match *slot {
-            Slot::Value(to) => register(to) == Some(place),
-            Slot::Frame { .. } => place == Place::Memory(Some(Space::Local)),
-        }),
+    let is_in_frame = |slot: &Slot| matches!(slot, Slot::Frame { .. });
+    match (op, place) {
+        (_, Place::Register(register)) => op.results().contains(&register),
+        (Op::Store { address, .. }, Place::Memory(space)) => space == address.space,
+        (Op::Call(call), Place::Memory(Some(Space::Local))) => call.results.iter().any(is_in_frame),
         _ => false,
     }
 }

@@ -15,9 +15,9 @@ use super::crowd::{Budget, Crowd};
 use super::order::Order;
 use super::stamp::Stamp;
 use super::survey::Survey;
-use crate::Extent;
 use crate::alu::lanes;
 use crate::memory::is_same_allocation;
+use crate::{Access, AccessKind, Extent};
 
 const PAGE: u64 = 1024;
 
@@ -204,6 +204,55 @@ impl Shadow {
             }
         }
         Ok(past)
+    }
+
+    /// The page of an access that lies within one, if it has any history.
+    fn existing_page(&mut self, access: Access) -> Option<(&mut Page, &mut Budget)> {
+        let number = access.address / PAGE;
+        if self.pages.get(self.recent)?.number != number {
+            self.recent = *self.index.get(&number)?;
+        }
+        Some((&mut self.pages[self.recent], &mut self.budget))
+    }
+
+    /// Looks for an access that this one conflicts with, and that fails the test. It records nothing.
+    pub fn search(
+        &mut self,
+        access: Access,
+        is_safe: impl Fn(Stamp) -> bool,
+    ) -> Result<Past, (Class, Stamp)> {
+        let mut past = Past::default();
+        let Some((page, _)) = self.existing_page(access) else {
+            return Ok(past);
+        };
+        let is_rival = |&plane: &usize| access.kind != AccessKind::Read || PLANES[plane].writes();
+        for cell in page.cells(access.address, access.width.max(1 << page.shift)) {
+            for plane in lanes(page.used).filter(is_rival) {
+                past.has_gap |= page.gap(cell) >> plane & 1 == 1;
+                let earlier = Some(page.planes[plane][cell]).filter(|&it| !is_safe(it));
+                if let Some(rival) =
+                    earlier.or_else(|| page.crowd(plane, cell)?.find_unknown(&is_safe))
+                {
+                    return Err((PLANES[plane], rival));
+                }
+            }
+        }
+        Ok(past)
+    }
+
+    /// Forgets these bytes' accesses, which a write that is kept elsewhere comes after.
+    pub fn clear(&mut self, access: Access, most_entries: usize) {
+        let Some((page, budget)) = self.existing_page(access) else {
+            return;
+        };
+        if access.width.ilog2() < page.shift {
+            page.refine(access.width.ilog2(), budget, most_entries);
+        }
+        if page.used & Class::Write.planes() == 0 {
+            page.add_plane(Class::Write as usize);
+        }
+        (page.cells(access.address, access.width))
+            .for_each(|cell| page.write(cell, Stamp::default(), budget));
     }
 
     /// Checks a write to all of an allocation, and lets go of its cells.

@@ -1,6 +1,6 @@
 //! One thread's access, as a cell remembers it.
 
-use super::clock::{ThreadId, Time};
+use super::clock::{Proxy, ThreadId, Time};
 use super::order::Order;
 use super::survey::Survey;
 use super::trace::TraceId;
@@ -9,7 +9,7 @@ use crate::program::Scope;
 
 #[derive(Clone, Copy, Default)]
 pub struct Stamp {
-    /// The time, three marks, and the thread. Zero for no access.
+    /// The time, four marks, and the thread. Zero for no access.
     bits: u64,
     block: u32,
     pub trace: TraceId,
@@ -24,7 +24,9 @@ impl Stamp {
     /// Marks a write that all of its block could have made, since a barrier lies between it and every
     /// earlier access.
     const FRESH: u64 = 4 * Self::THREADS;
-    const TICK: u64 = 8 * Self::THREADS;
+    /// Marks an access of a bulk copy.
+    const ASYNC: u64 = 8 * Self::THREADS;
+    const TICK: u64 = 16 * Self::THREADS;
 
     pub fn new(id: ThreadId, time: Time, scope: Option<Scope>, trace: TraceId) -> Self {
         let is_narrow = u64::from(scope == Some(Scope::Block));
@@ -59,6 +61,20 @@ impl Stamp {
             bits: self.bits | (u64::from(is_fresh) * Self::FRESH),
             ..self
         }
+    }
+
+    pub fn async_if(self, is_async: bool) -> Self {
+        Self {
+            bits: self.bits | (u64::from(is_async) * Self::ASYNC),
+            ..self
+        }
+    }
+
+    /// Whether it needs no proxy fence ahead of a later access that is asynchronous, or has one.
+    pub fn is_fenced(self, proxy: Proxy, later: Self, order: &Order) -> bool {
+        self.is_none()
+            || self.bits & Self::ASYNC != 0
+            || order.is_fenced(proxy, self.id(), self.bits / Self::TICK, later.id().thread)
     }
 
     pub fn is_fresh(self) -> bool {

@@ -2,6 +2,7 @@
 
 use crate::Space;
 use crate::program::{Address, CollectiveKind, Op, Ordering, Program, Scope};
+use crate::unit::Action;
 
 #[derive(Clone, Copy)]
 pub struct Survey {
@@ -56,6 +57,13 @@ impl Survey {
             } => self.note_atomic(address, ordering),
             Op::Atomic(atomic) => self.note_atomic(&atomic.address, &atomic.ordering),
             Op::Fence(ordering) => self.is_nested &= !ordering.releases,
+            Op::Unit(unit) => {
+                use Action::{ClusterArrive, Mbarrier, ProxyFence};
+                self.is_nested &= !matches!(
+                    unit.action,
+                    ClusterArrive { .. } | Mbarrier(_) | ProxyFence(_)
+                );
+            }
             Op::Barrier(barrier) => self.is_nested &= barrier.threads.is_none(),
             Op::Collective(collective) if collective.kind == CollectiveKind::Sync => {
                 let mask = program.constant(collective.members);
@@ -69,6 +77,6 @@ impl Survey {
         self.is_nested &= !ordering.releases;
         self.has_volatiles |= ordering.is_volatile;
         self.has_narrow_atomics |=
-            ordering.scope == Scope::Block && address.space != Some(Space::Shared);
+            ordering.scope != Scope::Device && address.space != Some(Space::Shared);
     }
 }

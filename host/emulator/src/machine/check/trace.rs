@@ -2,7 +2,28 @@
 
 use std::collections::HashMap;
 
+use super::clock::{ThreadId, Time};
 use crate::machine::path::Path;
+
+/// A thread at an instruction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Actor {
+    pub id: ThreadId,
+    pub trace: TraceId,
+}
+
+impl Actor {
+    pub fn thread(self) -> u32 {
+        self.id.thread
+    }
+}
+
+/// The same at a time of its block's.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub actor: Actor,
+    pub time: Time,
+}
 
 /// An instruction, with the calls that led to it. With no calls, it is the instruction's address.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

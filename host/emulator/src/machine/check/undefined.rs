@@ -6,14 +6,17 @@
 
 use warpsmith_ptx::Type;
 
+use super::SharedChecks;
 use super::trace::TraceId;
 use crate::alu::{Inputs, Mode, Operation, Row, WARP, lanes, mask_of};
 use crate::machine::ThreadFault;
 use crate::machine::access::read_word;
 use crate::machine::path::{Frame, Path};
+use crate::machine::shared::owner;
 use crate::machine::step::Machine;
 use crate::memory::resolve;
 use crate::program::{Atomic, BarrierAction, Collective, Instruction, Op, Register, Slot, Source};
+use crate::unit::Action;
 use crate::values::Values;
 use crate::{Access, AccessKind, FaultKind, Space};
 
@@ -27,6 +30,29 @@ pub struct Taint {
     thread: u32,
     trace: TraceId,
     cause: Cause,
+}
+
+impl Taint {
+    /// That of the element at one place in a register, moved to another place.
+    pub fn moved(self, bits: usize, from: usize, to: usize) -> Option<Self> {
+        let bits = (self.bits >> (from * bits) & u64::MAX >> (64 - bits)) << (to * bits);
+        (bits != 0).then_some(Self { bits, ..self })
+    }
+
+    pub fn whole(self) -> Self {
+        Self {
+            bits: u64::MAX,
+            ..self
+        }
+    }
+
+    pub fn merge(a: Option<Self>, b: Option<Self>) -> Option<Self> {
+        let bits = [a, b]
+            .into_iter()
+            .flatten()
+            .fold(0, |all, taint| all | taint.bits);
+        a.or(b).map(|taint| Self { bits, ..taint })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -120,6 +146,57 @@ impl Machine<'_, '_, '_> {
         self.taint(path, lane, u32::MAX.into(), cause)
     }
 
+    /// The taint of a read of so many bytes at this offset, which nothing wrote.
+    pub(in crate::machine) fn unwritten(
+        &mut self,
+        path: &Path,
+        lane: usize,
+        bits: u64,
+        (address, width): (u32, u8),
+    ) -> Taint {
+        self.taint(
+            path,
+            lane,
+            bits,
+            Cause::Unwritten {
+                kind: AccessKind::Read,
+                address,
+                width,
+            },
+        )
+    }
+
+    /// A copy defines the shared memory that it writes, and uses what it reads.
+    pub(super) fn follow_copied(
+        &mut self,
+        path: &Path,
+        lane: usize,
+        (rank, offset): (usize, u32),
+        width: u8,
+        writes: bool,
+    ) {
+        let Some(shared) = &mut self.common.shared[rank].checks else {
+            return;
+        };
+        let bytes = &mut shared.unwritten[offset as usize..][..width.into()];
+        if writes {
+            bytes.fill(0);
+        } else if bytes.iter().all(|&byte| byte != 0) {
+            // Bytes that are only partly written may be the padding of a row or of a struct.
+            let taint = self.unwritten(path, lane, u64::MAX, (offset, width));
+            self.suspect(path, lane, taint);
+        }
+    }
+
+    /// The history of the shared memory that a lane has just accessed, and the offset in it.
+    fn last_shared(&mut self, lane: usize) -> Option<(&mut SharedChecks, u64)> {
+        let (Space::Shared, address) = resolve(self.context.addresses[lane]) else {
+            return None;
+        };
+        let (rank, offset) = owner(address, self.rank, self.common.shared.len());
+        Some((self.common.shared[rank].checks.as_mut()?, offset))
+    }
+
     /// Taints what the `active` lanes have just read from shared memory, if nothing wrote it.
     pub(in crate::machine) fn check_written(
         &mut self,
@@ -131,12 +208,10 @@ impl Machine<'_, '_, '_> {
     ) {
         let (element, count) = (ty.bytes(), to.len());
         for lane in lanes(active) {
-            let (Some(block), (Space::Shared, address)) =
-                (&self.checks, resolve(self.context.addresses[lane]))
-            else {
+            let Some((shared, address)) = self.last_shared(lane) else {
                 continue;
             };
-            let bytes = &block.unwritten[address as usize..][..element * count];
+            let bytes = &shared.unwritten[address as usize..][..element * count];
             if bytes.iter().fold(0, |any, byte| any | byte) == 0 {
                 continue;
             }
@@ -146,12 +221,8 @@ impl Machine<'_, '_, '_> {
                 .collect();
             let words: Vec<_> = bytes.chunks(element).map(read_word).collect();
             for (index, (bits, &to)) in words.into_iter().zip(to).enumerate() {
-                let cause = Cause::Unwritten {
-                    kind: AccessKind::Read,
-                    address: address as u32 + (index * element) as u32,
-                    width: element as u8,
-                };
-                let taint = self.taint(path, lane, ty.extend(bits), cause);
+                let bytes = (address as u32 + (index * element) as u32, element as u8);
+                let taint = self.unwritten(path, lane, ty.extend(bits), bytes);
                 self.warp.undefined.set(path.frame, to, lane, Some(taint));
             }
         }
@@ -161,12 +232,10 @@ impl Machine<'_, '_, '_> {
     pub(in crate::machine) fn check_updated(&mut self, path: &Path, active: u32, atomic: &Atomic) {
         let width = atomic.mode.ty.bytes();
         for lane in lanes(active) {
-            let (Some(block), (Space::Shared, address)) =
-                (&mut self.checks, resolve(self.context.addresses[lane]))
-            else {
+            let Some((shared, address)) = self.last_shared(lane) else {
                 continue;
             };
-            let bytes = &mut block.unwritten[address as usize..][..width];
+            let bytes = &mut shared.unwritten[address as usize..][..width];
             let bits = read_word(bytes);
             if bits == 0 {
                 continue;
@@ -254,11 +323,9 @@ impl Machine<'_, '_, '_> {
             if let Some((guard, _)) = instruction.guard {
                 for lane in lanes(path.lanes & self.warp.undefined.lanes(frame, guard)) {
                     if let Some(taint) = self.warp.undefined.get(frame, guard, lane) {
-                        let taint = Taint {
-                            bits: u64::MAX,
-                            ..taint
-                        };
-                        self.warp.undefined.set(frame, to, lane, Some(taint));
+                        self.warp
+                            .undefined
+                            .set(frame, to, lane, Some(taint.whole()));
                     }
                 }
             }
@@ -316,6 +383,18 @@ impl Machine<'_, '_, '_> {
                 }
                 &[]
             }
+            Op::Unit(unit) => match unit.action {
+                // These pass on what is undefined themselves.
+                Action::Multiply(_) | Action::StartProduct(..) | Action::TransposeMatrix => &[],
+                _ => {
+                    instruction
+                        .op
+                        .sources()
+                        .into_iter()
+                        .for_each(|source| demand(source, WORD));
+                    &unit.to
+                }
+            },
             Op::Call(call) => {
                 demand(call.address, WORD);
                 for slot in &call.arguments {
