@@ -4,6 +4,7 @@ mod dependencies;
 mod diagnostics;
 mod outer;
 mod paths;
+mod pipelines;
 mod rebuilds;
 mod refusals;
 mod resident;
@@ -124,6 +125,26 @@ fn plain(name: &str) -> Result<Project> {
     project.write("build.rs", "fn main() {}")?;
     project.write("src/lib.rs", "#![no_std]")?;
     Ok(project)
+}
+
+/// Builds a crate in which each kernel has one line that ends with a comment. That is part of the error that must point there.
+fn each_is_refused(name: &str, source: &str) -> Result<()> {
+    let output = Project::with(name, "warpsmith-std", source)?.failure()?;
+    let expected = source.lines().zip(1..).filter_map(|(line, number)| {
+        let (code, remedy) = line.split_once("// ")?;
+        (!code.is_empty()).then_some((number, remedy))
+    });
+    let expected = Vec::from_iter(expected);
+    assert_eq!(expected.len(), source.matches("#[kernel]").count());
+
+    let is_missing = |&&(number, remedy): &&(u32, &str)| {
+        let place = format!("lib.rs:{number}:");
+        let mut errors = output.lines().zip(output.lines().skip(1));
+        !errors.any(|(message, arrow)| message.contains(remedy) && arrow.contains(&place))
+    };
+    let missing = Vec::from_iter(expected.iter().filter(is_missing));
+    assert!(missing.is_empty(), "{missing:#?} are not in:\n{output}");
+    Ok(())
 }
 
 /// Returns whether it passed, and all that it printed.

@@ -28,6 +28,7 @@ mod owned_tier;
 mod panics;
 mod parameters;
 mod partitions;
+mod products;
 mod programs;
 mod queue;
 mod raw_tier;
@@ -151,6 +152,7 @@ fn main() -> Result<ExitCode> {
         nvcc::cases,
         older_barriers::cases,
         panics::cases,
+        products::cases,
         programs::cases,
         stock::cases,
         tensor_cores::cases,

@@ -80,6 +80,8 @@ mod manual {
     struct Runtime;
     #[doc = include_str!("../../docs/tensors.md")]
     struct Tensors;
+    #[doc = include_str!("../../docs/tensor-cores.md")]
+    struct TensorCores;
     #[doc = include_str!("../../docs/streams.md")]
     struct Streams;
     #[doc = include_str!("../../docs/graphs.md")]

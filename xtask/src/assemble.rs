@@ -9,9 +9,10 @@ use std::thread;
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::{BuildScript, Message};
 use warpsmith_abi::{FeatureSet, Form, Target};
+use warpsmith_builder::with_hidden_params;
 
 use crate::shell::{build, files_in, messages, root, step};
-use crate::{KERNEL_CRATES, barriers, drafts, ptx};
+use crate::{KERNEL_CRATES, barriers, drafts, pipelines, ptx};
 
 pub fn run() -> Result<()> {
     Command::new("ptxas")
@@ -22,12 +23,14 @@ pub fn run() -> Result<()> {
     let scripts = scripts()?;
     let mut files = vec![dialect(&scripts)?];
     files.extend(files_in(&root().join("tests/device/ptx"), "ptx")?);
-    let mut with_barriers = Vec::new();
+    let (mut with_barriers, mut with_pipelines) = (Vec::new(), Vec::new());
     for dir in embedded(&scripts)? {
         for file in files_in(&dir, "ptx")? {
-            match barriers::matter_in(&file)? {
-                true => with_barriers.push(file),
-                false => files.push(file),
+            let ptx = fs::read_to_string(&file)?;
+            match (pipelines::is_in(&ptx), barriers::matter_in(&ptx)) {
+                (true, _) => with_pipelines.push(file),
+                (_, true) => with_barriers.push(file),
+                _ => files.push(file),
             }
         }
     }
@@ -48,6 +51,7 @@ pub fn run() -> Result<()> {
         with_barriers.len(),
         barriers::ARCHITECTURES.len()
     );
+    check_pipelines(&with_pipelines)?;
     check_drafts(&scripts)?;
     check_stock_kernels()
 }
@@ -131,6 +135,26 @@ fn embedded(scripts: &[BuildScript]) -> Result<Vec<PathBuf>> {
         dirs.len()
     );
     Ok(dirs)
+}
+
+fn check_pipelines(files: &[PathBuf]) -> Result<()> {
+    ensure!(!files.is_empty(), "found no kernel on the tensor cores");
+    step("Assembling the kernels on the tensor cores", || {
+        for_each_module(files, &pipelines::ARCHITECTURES, |file, arch| {
+            // Without its tensor maps and its handle, much of such a kernel would be dead code.
+            let loaded = tempfile::NamedTempFile::with_suffix(".ptx")?;
+            fs::write(&loaded, with_hidden_params(fs::read_to_string(file)?))?;
+            let kernel = file.file_prefix().unwrap_or_default().to_string_lossy();
+            (ptxas(loaded.path(), arch, &["-v"]))
+                .and_then(|report| pipelines::check(&report, &kernel, arch))
+                .with_context(|| format!("in {} for {arch}", file.display()))
+        })
+    })?;
+    println!(
+        "The {} modules for the tensor cores keep their products in flight, and their sums in registers",
+        files.len()
+    );
+    Ok(())
 }
 
 fn check_drafts(scripts: &[BuildScript]) -> Result<()> {

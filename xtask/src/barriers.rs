@@ -2,9 +2,6 @@
 //!
 //! An SM has few of them, so a kernel that takes all 16 may leave room for one block only.
 
-use std::fs;
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
 
 /// Each has its own code generator in `ptxas`.
@@ -15,14 +12,13 @@ const MOST: u32 = 2;
 const THIRD: [&str; 2] = ["barrier.sync 2;", ", 2, p;"];
 
 /// Whether a module has barriers, and only those of `sync_threads` and the votes.
-pub fn matter_in(file: &Path) -> Result<bool> {
-    let ptx = fs::read_to_string(file)?;
+pub fn matter_in(ptx: &str) -> bool {
     let barriers = Vec::from_iter(
         ptx.lines()
             .filter(|line| line.contains("barrier.sync") || line.contains("barrier.red")),
     );
     let is_third = |line: &&str| THIRD.iter().any(|text| line.contains(text));
-    Ok(!barriers.is_empty() && !barriers.iter().any(is_third))
+    !barriers.is_empty() && !barriers.iter().any(is_third)
 }
 
 /// Reads what `ptxas -v` printed for a module.

@@ -13,6 +13,7 @@ mod interop;
 mod lint;
 mod outside;
 mod package;
+mod pipelines;
 mod ptx;
 mod setup;
 mod shell;
@@ -24,7 +25,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 /// The crates with kernels, from the root. The first holds the stock ones.
-const KERNEL_CRATES: [&str; 14] = [
+const KERNEL_CRATES: [&str; 15] = [
     "gpu/kernels",
     "benches/drafts",
     "host/runtime/examples/kernels",
@@ -39,6 +40,7 @@ const KERNEL_CRATES: [&str; 14] = [
     "tests/kernels/math",
     "tests/kernels/miscompiles",
     "tests/kernels/panics",
+    "tests/kernels/products",
 ];
 
 /// The examples and pipelines that check themselves, and take no arguments. `demo` has a task of its own.

@@ -12,6 +12,8 @@ pub use crate::target::Target;
 pub const HANDLE_PARAM: &str = "warpsmith_handle";
 /// The parameter before that, in an entry point whose kept rows spill: the address of their workspace.
 pub const SPILL_PARAM: &str = "warpsmith_spill";
+/// The parameter before both, in an entry point that copies through [tensor maps](crate::Param::has_map): all of those.
+pub const MAPS_PARAM: &str = "warpsmith_maps";
 
 /// One kernel, for all its targets.
 #[derive(Clone, Copy, Debug)]
@@ -52,8 +54,8 @@ pub struct Image {
     pub target: Target,
     /// The module as any host can load it: its entry points take only their kernel's parameters.
     pub ptx: &'static str,
-    /// The changes that add [`SPILL_PARAM`] and [`HANDLE_PARAM`] where they are needed, in order of
-    /// their places. They move no line.
+    /// The changes that add [`MAPS_PARAM`], [`SPILL_PARAM`] and [`HANDLE_PARAM`] where they are needed, in order
+    /// of their places. They move no line.
     pub hidden_params: &'static [Splice<&'static str>],
     /// What a launch of the kernel has to allow for.
     pub facts: Facts,

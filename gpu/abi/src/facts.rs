@@ -24,6 +24,11 @@ pub struct Facts {
     /// Whether it keeps the first or the last of elements that tie. A thread's indices rise only in a
     /// launch of at least a warp.
     pub needs_rising_indices: bool,
+    /// Two bits for each parameter that [has a map](crate::Param::has_map), in order. The first is set if the
+    /// elements of its rows must be adjacent, and the second if those of its columns must.
+    pub adjacent: u32,
+    /// The bytes that a block passes on for a part of a tile's sums, if the kernel [splits](crate::products::splits) them.
+    pub partial_bytes: usize,
 }
 
 /// The threads that share a row.

@@ -103,6 +103,7 @@ impl Form {
         let (items, vector_width) = (plan.items_per_thread, plan.vector_width);
         let most_of_row = STREAMING_VECTORS * vector_width;
         plan.items_per_thread = match (self, plan.work) {
+            (_, Work::Products) if self.is_aligned() => return None,
             (Self::Aligned, Work::Unknown) if !plan.gains_by_alignment => return None,
             (Self::AlignedStrided, Work::Unknown | Work::Tiles) => return None,
             (Self::Strided, Work::Elements | Work::GridStride) => STRIDED_ITEMS,

@@ -30,6 +30,7 @@ pub mod model;
 mod packer;
 mod param;
 mod plan;
+pub mod products;
 pub mod reflect;
 #[cfg(not(target_os = "cuda"))]
 mod region;

@@ -64,6 +64,10 @@ pub enum Sharing {
     /// Each tile, of this many planes, rows and columns, goes to one block. A matrix's have one plane. The
     /// record of any other has the number of tiles in its third word.
     Tiles([usize; 3]),
+    /// Any block may copy any of its tiles for the tensor cores. A [`Tiled`](crate::products::Tiled) follows its span.
+    Operand,
+    /// Each tile goes to one block's pipeline. Its record is as an operand's.
+    Product,
 }
 
 /// One parameter of a kernel, as facts that do not depend on each other.
@@ -230,6 +234,12 @@ impl Param {
         (self.rank > 0) as usize + self.is_matrix() as usize
     }
 
+    /// Whether the runtime makes a tensor map of it.
+    #[inline]
+    pub const fn has_map(&self) -> bool {
+        matches!(self.sharing, Sharing::Operand | Sharing::Product)
+    }
+
     /// Whether the third word of its record is the address of a workspace, which the runtime fills in.
     #[inline]
     pub const fn has_workspace(&self) -> bool {
@@ -268,6 +278,8 @@ pub const fn fingerprint(mut params: &[Param], bounds: crate::Bounds) -> u64 {
             Sharing::PerColumn => [7; 3],
             Sharing::Offsets => [8; 3],
             Sharing::Ragged => [9; 3],
+            Sharing::Operand => [10; 3],
+            Sharing::Product => [11; 3],
         };
         hash = mix_all(mix_all(hash, &sharing), &param.request);
         hash = mix_all(hash, &[param.offset, param.variants as usize]);

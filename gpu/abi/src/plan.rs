@@ -1,7 +1,7 @@
 //! How a kernel's work is shared out. The entry point and the runtime each derive it from the
 //! parameters.
 
-use crate::{Access, Param, Sharing, Slots, Space, Strides, param_bytes};
+use crate::{Access, Param, Sharing, Slots, Space, Strides, param_bytes, products};
 
 /// The bytes in the widest load or store of one thread.
 pub const WIDE_ACCESS: usize = 16;
@@ -59,6 +59,8 @@ pub enum Work {
     Tiles,
     /// The elements of each frame's output, among the threads of one block.
     Frames,
+    /// Tiles of products, several for each block's pipeline.
+    Products,
 }
 
 /// How a kernel's work is shared out.
@@ -78,6 +80,8 @@ pub struct Plan {
     pub written: usize,
     /// How many [`Strides`] follow the parameters. With none, the launch takes only dense views.
     pub strides: usize,
+    /// How many parameters [have tensor maps](Param::has_map).
+    pub maps: usize,
     /// Whether any parameter has a [natural alignment](Param::natural_align).
     pub gains_by_alignment: bool,
     /// Whether each block has a part of a `Total` to merge, and so should take many rows.
@@ -100,6 +104,7 @@ impl Plan {
         let [mut rows, mut columns, mut tiles] = [false; 3];
         let [mut given_rows, mut given_columns, mut gains_by_alignment] = [false; 3];
         let (mut frames, mut is_once, mut strided) = (0, false, 0);
+        let (mut maps, mut has_shared) = (0, false);
         let end = param_bytes(params);
         while let [param @ Param { sharing, size, .. }, rest @ ..] = params {
             let is_frames = matches!(param.space, Space::Mailbox);
@@ -129,6 +134,8 @@ impl Plan {
             }
             gains_by_alignment |= param.natural_align().is_some();
             strided += param.has_strides as usize;
+            maps += param.has_map() as usize;
+            has_shared |= matches!(param.space, Space::Shared);
             params = rest;
         }
         assert!(
@@ -143,6 +150,14 @@ impl Plan {
             frames == 0 || (frames == 1 && !(is_once || rows)),
             "a resident kernel has one `Frames`, and beside it only values, `&[T]`, `In`, `Matrix`, `Global` and `Shared`"
         );
+        assert!(
+            maps == 0 || !(elements || rows || tiles || has_total || has_shared || frames > 0),
+            "beside an `Operand` or an `OutProduct`, a kernel takes only values, `&[T]`, `Matrix`, `Tensor`, `Global` and `Tally`"
+        );
+        assert!(
+            maps <= products::MAX_MAPS,
+            "a kernel has at most 8 of `Operand` and `OutProduct` together"
+        );
 
         // Thirty-two registers' worth.
         let held = most(
@@ -150,6 +165,7 @@ impl Plan {
             4 * MAX_HELD / most(largest, 4).next_power_of_two(),
         );
         let (work, items_per_thread) = match () {
+            () if maps > 0 => (Work::Products, vector_width),
             () if frames == 1 => (Work::Frames, vector_width),
             () if scans => (Work::Scan, held),
             () if elements && merges => (Work::GridStride, 4 * vector_width),
@@ -160,6 +176,7 @@ impl Plan {
         };
         let mut plan = Self {
             strides: strided,
+            maps,
             work,
             vector_width,
             items_per_thread,
@@ -170,8 +187,9 @@ impl Plan {
             least_team: if columns { LINE_TEAM } else { MIN_TEAM },
             tile,
         };
-        // The runtime may add two words of its own.
-        let has_room = plan.end_of_strides(end) + 16 <= MAX_PARAM_BYTES;
+        // The runtime may add two words of its own, and tensor maps with their padding.
+        let added = 16 + (maps + (maps > 0) as usize) * products::MAPS_BYTES;
+        let has_room = plan.end_of_strides(end) + added <= MAX_PARAM_BYTES;
         if !has_room || matches!(work, Work::Scan | Work::Frames) {
             plan.strides = 0;
         }
@@ -287,7 +305,7 @@ impl Bounds {
     /// If no launch could keep the bounds. In a constant, that stops the build.
     pub const fn new(
         plan: Plan,
-        block: Option<[u32; 3]>,
+        mut block: Option<[u32; 3]>,
         mut max_block: Option<u32>,
         mut min_blocks: Option<u32>,
         items_per_thread: Option<u32>,
@@ -301,6 +319,13 @@ impl Bounds {
                 items.is_power_of_two() && items <= MAX_ITEMS,
                 "`items_per_thread` is a power of two, up to 64"
             );
+        }
+        if matches!(plan.work, Work::Products) {
+            assert!(
+                block.is_none() && max_block.is_none() && min_blocks.is_none(),
+                "a kernel on the tensor cores has its pipeline's block: remove `block`, `max_block` and `min_blocks`"
+            );
+            (block, min_blocks) = (Some([products::BLOCK, 1, 1]), Some(1));
         }
         if let Some([x, y, z]) = block {
             let threads = x.saturating_mul(y).saturating_mul(z);

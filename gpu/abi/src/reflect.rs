@@ -69,20 +69,27 @@ unsafe extern "C" {
 
 /// Requests that code for the host may make too. Each is a function, and a constant with its symbol.
 macro_rules! requests {
-    ($($(#[$doc:meta])* $symbol:ident = $name:ident($($param:ident: $ty:ty)?) $(-> $result:ty)?, on the host $host:expr;)*) => {$(
+    ($($(#[$doc:meta])* $symbol:ident = $([$safety:tt])? $name:ident($($param:ident: $ty:ty),*) $(-> $result:ty)?, on the host $host:expr;)*) => {$(
         #[doc = concat!("The symbol that [`", stringify!($name), "`] calls.")]
         pub const $symbol: &str = concat!("__warpsmith_", stringify!($name));
 
         $(#[$doc])*
+        $(
+            ///
+            /// # Safety
+            ///
+            #[doc = concat!("It is `", stringify!($safety), "` since the builder takes its caller's word.")]
+        )?
         #[inline(always)]
-        pub fn $name($($param: $ty)?) $(-> $result)? {
+        #[cfg_attr(not(target_os = "cuda"), allow(unused_variables))]
+        pub $($safety)? fn $name($($param: $ty),*) $(-> $result)? {
             cfg_select! {
                 target_os = "cuda" => {
                     unsafe extern "C" {
                         #[link_name = concat!("__warpsmith_", stringify!($name))]
-                        safe fn request($($param: $ty)?) $(-> $result)?;
+                        safe fn request($($param: $ty),*) $(-> $result)?;
                     }
-                    request($($param)?)
+                    request($($param),*)
                 }
                 _ => $host,
             }
@@ -130,4 +137,38 @@ requests! {
     /// Reserves a constant number of bytes for each value that spills, and gives the bytes that other
     /// copies of this call have reserved before it.
     SPILL_OFFSET = spill_offset(bytes: usize) -> usize, on the host bytes;
+
+    /// Whether any kernel of this module has a pipeline of the tensor cores. It compiles to a constant.
+    HAS_PIPELINE = has_pipeline() -> bool, on the host false;
+
+    /// The address of the launch's tensor maps, given the constant number of parameters that have any. It is 0 if the host gave none.
+    TENSOR_MAPS = [unsafe] tensor_maps(count: usize) -> usize, on the host 0;
+
+    /// Sets this one of the bits in [`Facts::adjacent`](crate::facts::Facts::adjacent).
+    NEEDS_ADJACENT = [unsafe] needs_adjacent(bit: u32), on the host ();
+
+    /// Sets [`Facts::partial_bytes`](crate::facts::Facts::partial_bytes) to at least this constant.
+    NEEDS_PARTIALS = needs_partials(bytes: usize), on the host ();
+
+    /// Every thread of a role must get here or none, and with the same value. The builder refuses a kernel otherwise.
+    TOGETHER = together(value: u32), on the host ();
+
+    /// The same for every thread of the launch. It must come ahead of any [`uniform`] of what is not a constant.
+    ALL_TOGETHER = all_together(value: u32), on the host ();
+
+    /// Gives back a value, which the builder then takes to be the same in all threads of a pipeline's role.
+    UNIFORM = [unsafe] uniform(value: u32) -> u32, on the host value;
+
+    /// Begins a role, whose threads can meet at this named barrier, and gives false. When one of them panics, they
+    /// all come back here at their next meeting, and it gives true.
+    BEGIN_ROLE = [unsafe] begin_role(barrier: u32, threads: u32) -> bool, on the host false;
+
+    /// Ends a role. The builder neither checks what follows, nor puts off its panics.
+    END_ROLE = [unsafe] end_role(), on the host ();
+
+    /// Once [`begin_role`] has given true, each thread that panicked goes on with its panic here. Only the others return.
+    RESUME_PANIC = [unsafe] resume_panic(), on the host ();
+
+    /// Ends a pipeline, which must be the last thing that its kernel does.
+    END_PIPELINE = end_pipeline(), on the host ();
 }

@@ -39,6 +39,8 @@ pub enum ViewError {
     Uneven(&'static str),
     /// The argument for this parameter has more indices or runs than a kernel can number.
     TooLarge(&'static str),
+    /// The argument for this operand or output of the tensor cores has too long an axis, or too many tiles.
+    TooLargeToTile(&'static str),
 }
 
 impl fmt::Display for ViewError {
@@ -64,6 +66,10 @@ impl fmt::Display for ViewError {
             Self::TooLarge(param) => write!(
                 f,
                 "`{param}` has 2^63 indices or more, or over {MAX_NESTED_RUNS} rows that are not evenly spaced: launch it in parts"
+            ),
+            Self::TooLargeToTile(param) => write!(
+                f,
+                "`{param}` has over 2^30 indices along an axis, or over 2^30 tiles of 128 by 64: launch it in parts"
             ),
         }
     }

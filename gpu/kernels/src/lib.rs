@@ -5,12 +5,14 @@
 
 mod elementwise;
 mod histogram;
+mod products;
 mod reductions;
 mod rows;
 mod tiles;
 
 pub use elementwise::*;
 pub use histogram::*;
+pub use products::*;
 pub use reductions::*;
 pub use rows::*;
 pub use tiles::*;

@@ -12,6 +12,7 @@
 //! | Tier | Parameters and tools | Promise |
 //! |---|---|---|
 //! | Owned | [`In`], [`Out`], [`InOut`], [`InRows`], [`OutRows`], [`InRagged`], [`OutTiles`], [`OutBricks`], [`Total`], [`Scan`], `&[T]`, [`Matrix`], [`Tensor`], [`IndexRange`], values; [`Chain`] | No data race is possible |
+//! | Tensor cores | [`tile::Operand`], [`tile::OutProduct`]; [`tile::matmul`], [`tile::attention`], [`tile::pipeline`] | No data race, and no hang |
 //! | Cooperative | [`Shared`], [`Global`], [`Tally`], [`Atomic`]; [`warp`], [`team`], [`block`] | No undefined behaviour. A race gives wrong numbers |
 //! | Raw | `unsafe fn` with slices and pointers; [`thread`], [`warp`], [`atomic`], [`macro@address_space`], under rust-cuda's names | The author's word |
 //!
@@ -59,6 +60,7 @@ mod sealed;
 pub mod team;
 mod tensor;
 pub mod thread;
+pub mod tile;
 mod unroll;
 pub mod warp;
 mod words;
@@ -101,6 +103,7 @@ pub mod prelude {
     pub use crate::op::{ArgMax, ArgMin, Fold, Found, Max, Min, Product, Sum};
     #[doc(hidden)]
     pub use crate::owned::advice::{NotARow as _, NotAnIterator as _};
+    pub use crate::tile::{self, Operand, OutProduct, tf32};
     pub use crate::{
         Chain, FloatExt, Frames, Global, GpuFloat, In, InOut, InOutPerRow, InOutRows, InOutTiles,
         InPerColumn, InPerRow, InRagged, InRows, IndexBox, IndexRange, KernelParam, Matrix, Out,

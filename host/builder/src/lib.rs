@@ -44,6 +44,8 @@ pub use arch::Arch;
 pub use builder::CudaBuilder;
 pub use embed::embed;
 pub use error::{CudaBuilderError, Error, Result};
+#[doc(hidden)]
+pub use finish::with_hidden_params;
 pub use nvvm::NvvmArch;
 // For `cargo warpsmith`, which depends on this very version. It is not promised to others.
 #[doc(hidden)]

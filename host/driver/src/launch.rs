@@ -27,40 +27,48 @@ pub struct Launch<'a> {
 }
 
 impl Stream {
-    /// Queues a kernel.
+    /// Queues a kernel. One that `is_dependent` may start before the kernel ahead of it is over.
     ///
     /// # Safety
     ///
     /// The parameters must be the function's, and running it with them must be sound.
-    /// Its module and all memory that it uses must last until it has finished.
+    /// Its module and all memory that it uses must last until it has finished. A dependent one must begin with `griddepcontrol.wait`.
     #[inline(always)]
-    pub unsafe fn launch(&self, launch: Launch<'_>) -> Result<()> {
+    pub unsafe fn launch(&self, launch: Launch<'_>, is_dependent: bool) -> Result<()> {
         // Asking for the current context would add 3%. This call, unlike others, takes its context from
         // its stream, or else is refused. The legacy stream has none, so a redirected stream always asks.
         if LEFT_CURRENT.get() == self.current.0 && self.target.get().is_none() {
             // SAFETY: passed on from the caller.
-            match unsafe { launch.submit(self.table, launch.function.raw(), self.own.raw()) } {
+            match unsafe {
+                launch.submit(
+                    self.table,
+                    launch.function.raw(),
+                    self.own.raw(),
+                    is_dependent,
+                )
+            } {
                 Ok(()) => return Ok(()),
                 Err(error) if error.code().is_some_and(Code::may_blame_the_context) => {}
                 Err(error) => return Err(error),
             }
         }
         // SAFETY: passed on from the caller.
-        unsafe { self.launch_in_context(launch) }
+        unsafe { self.launch_in_context(launch, is_dependent) }
     }
 
     /// # Safety
     ///
     /// As for [`launch`](Self::launch).
     #[cold]
-    unsafe fn launch_in_context(&self, launch: Launch<'_>) -> Result<()> {
+    unsafe fn launch_in_context(&self, launch: Launch<'_>, is_dependent: bool) -> Result<()> {
         // A `CUfunction` is the primary context's, while a `CUkernel` takes its stream's context.
         let code = match self.own.green {
             None => launch.function.raw(),
             Some(_) => launch.function.kernel(),
         };
         // SAFETY: passed on from the caller.
-        let outcome = self.with(|table, stream| unsafe { launch.submit(table, code, stream) });
+        let outcome =
+            self.with(|table, stream| unsafe { launch.submit(table, code, stream, is_dependent) });
         // SAFETY: the call only writes its output.
         let current = output(|context| unsafe { self.table.cuCtxGetCurrent(context) });
         LEFT_CURRENT.set(current.unwrap_or_default());
@@ -73,10 +81,16 @@ impl Launch<'_> {
     ///
     /// As for [`Stream::launch`], and the stream must be alive. `code` is a handle of the function's.
     #[inline(always)]
-    unsafe fn submit(self, table: &Table, code: Handle, stream: Handle) -> Result<()> {
+    unsafe fn submit(
+        self,
+        table: &Table,
+        code: Handle,
+        stream: Handle,
+        is_dependent: bool,
+    ) -> Result<()> {
         let ([gx, gy, gz], [bx, by, bz]) = (self.config.grid.into(), self.config.block.into());
         let shared = self.config.shared_bytes;
-        if !self.config.has_attributes() {
+        if !self.config.has_attributes() && !is_dependent {
             let mut packed = Packed::new(self.params);
             let (each, all) = (null_mut(), packed.extra());
             // SAFETY: the driver copies the parameters before it returns. The rest is the caller's promise.
@@ -84,8 +98,13 @@ impl Launch<'_> {
                 table.cuLaunchKernel(code, gx, gy, gz, bx, by, bz, shared, stream, each, all)
             };
         }
-        let (mut list, mut count) = ([sys::CUlaunchAttribute::default(); 2], 0);
-        for attribute in attributes(self.config) {
+        let (mut list, mut count) = ([sys::CUlaunchAttribute::default(); 3], 0);
+        let dependent = is_dependent.then(|| {
+            let mut attribute = zeroed(sys::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+            attribute.value.programmaticStreamSerializationAllowed = 1;
+            attribute
+        });
+        for attribute in attributes(self.config).chain(dependent) {
             list[count] = attribute;
             count += 1;
         }
@@ -124,12 +143,15 @@ impl Launch<'_> {
     }
 }
 
-/// A configuration's attributes, as both a launch and a kernel node take them.
-pub(crate) fn attributes(config: &LaunchConfig) -> impl Iterator<Item = sys::CUlaunchAttribute> {
-    let zeroed = |id| sys::CUlaunchAttribute {
+fn zeroed(id: sys::CUlaunchAttributeID_enum) -> sys::CUlaunchAttribute {
+    sys::CUlaunchAttribute {
         id,
         ..Default::default()
-    };
+    }
+}
+
+/// A configuration's attributes, as both a launch and a kernel node take them.
+pub(crate) fn attributes(config: &LaunchConfig) -> impl Iterator<Item = sys::CUlaunchAttribute> {
     let cluster = config.cluster.map(|Dim3 { x, y, z }| {
         let mut attribute = zeroed(sys::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
         attribute.value.clusterDim = sys::CUlaunchAttributeValue_union__bindgen_ty_1 { x, y, z };

@@ -2,12 +2,14 @@
 
 use crate::{Context, Result, sys};
 
+const MOST_AXES: usize = 5;
+
 impl Context {
     /// The bytes of a `CUtensorMap`. The axes start from the fastest, which has no stride.
     ///
     /// # Panics
     ///
-    /// If the lists are not for one number of axes.
+    /// If the lists are not for one number of axes, up to five.
     pub fn encode_tensor_map(
         &self,
         element: sys::CUtensorMapDataType,
@@ -19,11 +21,10 @@ impl Context {
         struct Aligned([u8; 128]);
 
         assert!(extents.len() == strides.len() + 1 && extents.len() == tile.len());
-        let tile = Vec::from_iter(
-            tile.iter()
-                .map(|&extent| extent.try_into().unwrap_or(u32::MAX)),
-        );
-        let (mut map, steps) = (Aligned([0; 128]), vec![1; tile.len()]);
+        assert!(extents.len() <= MOST_AXES);
+        let narrow = |&extent: &u64| extent.try_into().unwrap_or(u32::MAX);
+        let tile: [u32; MOST_AXES] = std::array::from_fn(|axis| tile.get(axis).map_or(1, narrow));
+        let (mut map, steps) = (Aligned([0; 128]), [1; MOST_AXES]);
         // SAFETY: the call writes only the map, and each list has the length that it reads.
         self.with(|table| unsafe {
             table.cuTensorMapEncodeTiled(

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::Project;
+use crate::{Project, each_is_refused};
 
 // The files of each list make one crate, whose imports are in the first.
 const REFUSED: &str = concat!(
@@ -20,23 +20,7 @@ const ACCEPTED: &str = concat!(
 
 #[test]
 fn each_such_kernel_is_refused_at_its_line_with_what_to_write() -> Result<()> {
-    let source = REFUSED;
-    let output = Project::with("sharing", "warpsmith-std", source)?.failure()?;
-    let expected = source.lines().zip(1..).filter_map(|(line, number)| {
-        let (code, remedy) = line.split_once("// ")?;
-        (!code.is_empty()).then_some((number, remedy))
-    });
-    let expected = Vec::from_iter(expected);
-    assert_eq!(expected.len(), source.matches("#[kernel]").count());
-
-    let is_missing = |&&(number, remedy): &&(u32, &str)| {
-        let place = format!("lib.rs:{number}:");
-        let mut errors = output.lines().zip(output.lines().skip(1));
-        !errors.any(|(message, arrow)| message.contains(remedy) && arrow.contains(&place))
-    };
-    let missing = Vec::from_iter(expected.iter().filter(is_missing));
-    assert!(missing.is_empty(), "{missing:#?} are not in:\n{output}");
-    Ok(())
+    each_is_refused("sharing", REFUSED)
 }
 
 #[test]

@@ -42,6 +42,9 @@ pub struct Global<'launch, T> {
     borrow: PhantomData<(&'launch (), *mut T)>,
 }
 
+// SAFETY: it is made for all threads of a launch to use at once.
+unsafe impl<T: Sync> Sync for Global<'_, T> {}
+
 /// A [`Global`] that the launch zeroes before the kernel starts, for counting into.
 #[doc(alias = "histogram")]
 #[derive(Clone, Copy, Debug)]

@@ -7,6 +7,7 @@ use warpsmith_abi::{Bounds, Form, Plan, Slots, Strides, WARP, Work, reflect};
 
 use crate::model::output;
 use crate::tensor::Memory;
+use crate::tile::Map;
 use crate::{Grid, Rows, thread};
 
 /// How the launch shares out its work. It is the same in every thread.
@@ -19,6 +20,8 @@ pub struct Context {
     /// It is false while the contents of an `Option` that is `None` are unpacked. Their records are zeros.
     pub(super) is_given: Cell<bool>,
     is_naturally_aligned: bool,
+    /// How many parameters have tensor maps, and how many of those have been unpacked.
+    maps: (usize, Cell<u32>),
 }
 
 impl Context {
@@ -91,6 +94,7 @@ impl Context {
             rows: Rows::new(plan, form),
             strides: Cell::new(form.is_strided().then_some(strides)),
             is_given: Cell::new(true),
+            maps: (plan.maps, Cell::new(0)),
             // The builder's check of a resident kernel would take the assumption for a use.
             is_naturally_aligned: form.is_aligned() && !matches!(plan.work, Work::Frames),
         }
@@ -110,6 +114,13 @@ impl Context {
             }
         }
         first
+    }
+
+    /// The tensor map of the next parameter that has one.
+    #[inline(always)]
+    pub(super) fn next_map(&self) -> Map {
+        let (count, next) = &self.maps;
+        Map::new(next.replace(next.get() + 1), *count)
     }
 
     /// Spares a test for null where the `Option` of an element is taken apart.

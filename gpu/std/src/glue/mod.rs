@@ -15,6 +15,7 @@ mod optional;
 mod pack;
 mod param;
 mod pointer;
+mod products;
 mod ragged;
 
 pub use context::{Context, bound_words, extent, trap};

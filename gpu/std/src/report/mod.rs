@@ -42,6 +42,15 @@ pub(crate) fn panic_with(message: &'static str, [first, second]: [usize; 2]) -> 
     }
 }
 
+/// Panics as if at another place.
+#[inline(always)]
+pub(crate) fn panic_at(message: &'static str, location: &core::panic::Location<'_>) -> ! {
+    cfg_select! {
+        target_os = "cuda" => panic::with_numbers(message, false, 0, 0, location),
+        _ => unreachable!("only a launch has pipelines, and so can fail with {message:?} at {location}"),
+    }
+}
+
 /// Prints to the host's standard output, as `std`'s macro does.
 #[macro_export]
 macro_rules! print {

@@ -17,6 +17,9 @@ pub struct Matrix<'launch, T> {
     shape: (usize, usize),
 }
 
+// SAFETY: it only reads, as a `&[T]` does.
+unsafe impl<T: Sync> Sync for Matrix<'_, T> {}
+
 impl<'launch, T: Pod> Matrix<'launch, T> {
     /// # Safety
     ///

@@ -19,6 +19,9 @@ pub struct Tensor<'launch, T, const N: usize> {
     borrow: PhantomData<&'launch [T]>,
 }
 
+// SAFETY: it only reads, as a `&[T]` does.
+unsafe impl<T: Sync, const N: usize> Sync for Tensor<'_, T, N> {}
+
 impl<'launch, T: Pod, const N: usize> Tensor<'launch, T, N> {
     /// # Safety
     ///

@@ -12,8 +12,9 @@ use super::sharing::Findings;
 use super::targets::Variant;
 use super::{
     SIMPLIFY, arrays, atomics, barriers, casts, cold, convergence, copies, counts, dependents,
-    fast_math, heap, limits, names, narrowing, notes, offsets, padding, panics, recursion, reflect,
-    resident, selects, sharing, signs, speculation, spills, steps, targets, unread,
+    fast_math, heap, limits, names, narrowing, notes, offsets, padding, panics, pipelines,
+    recursion, reflect, resident, selects, sharing, signs, speculation, spills, steps, targets,
+    unread,
 };
 use crate::llvm::{Context, Machine, Module};
 use crate::{Result, os};
@@ -58,6 +59,7 @@ impl Backend<'_> {
         heap::swap_names(&module);
         let keeping = resident::check(&module, &findings)?;
         let entries = reflect::own_entries(&module);
+        pipelines::begin(&module);
         let bounds = reflect::answer(&module, &findings)?;
         resident::keep_shared(&mut module, &keeping)?;
         module.run_passes(&format!("{SIMPLIFY},globaldce"), None)?;
@@ -101,10 +103,12 @@ impl Backend<'_> {
 
         arrays::unroll(&mut module, machine)?;
 
-        let facts = findings.facts(spills::place(&mut module));
+        let mut facts = findings.facts(spills::place(&mut module));
+        pipelines::check(&mut module, &mut facts, self.place)?;
 
         // The optimiser would undo these.
         speculation::add_quick_copies(&mut module, machine, entries)?;
+        pipelines::finish(&mut module)?;
         selects::flatten(&mut module)?;
         casts::unguard(&module);
         casts::by_addition(&module);

@@ -92,14 +92,11 @@ impl<'m> Instruction<'m> {
         unsafe { (self.module.api().LLVMAddIncoming)(self.raw, &mut value.raw, &mut from.raw, 1) }
     }
 
-    /// Adds a local variable for values like its result.
-    pub fn add_variable(&self) -> Operand<'m> {
-        let (build, ty) = (
-            self.module.api().LLVMBuildAlloca,
-            self.as_operand().raw_type(),
-        );
+    /// Adds a local variable to its function, for values like this one.
+    pub fn add_variable_like(&self, like: Operand<'m>) -> Operand<'m> {
+        let (build, ty) = (self.module.api().LLVMBuildAlloca, like.raw_type());
         let first = self.function().instructions().next().unwrap_or(*self);
-        // SAFETY: the builder has a position, and the type is that of a result.
+        // SAFETY: the builder has a position, and the type is that of a value.
         first.insert(|builder| unsafe { build(builder, ty, c"".as_ptr()) })
     }
 

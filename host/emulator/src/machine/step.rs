@@ -273,9 +273,9 @@ impl Machine<'_, '_, '_> {
             &Op::StackRestore(end) => self.restore_stack(path, end)?,
             Op::Call(call) => self.call(path, call)?,
             Op::Return if !path.callers.is_empty() => self.return_to_caller(path),
-            Op::Return | Op::Exit => {
+            op @ (Op::Return | Op::Exit) => {
                 if let Some(checks) = &mut self.checks {
-                    checks.exit(path);
+                    checks.exit(matches!(op, Op::Exit));
                 }
                 self.warp.exit = path.trace().next().map(|pc| (path.first_lane(), pc));
                 self.warp.live &= !std::mem::take(&mut path.lanes);

@@ -37,17 +37,21 @@ impl Stream {
         function: &Function,
         config: LaunchConfig,
         params: &[u8],
+        is_dependent: bool,
     ) -> Result<()> {
         match (self, &function.handle) {
             (Self::Gpu(stream), Handle::Gpu(function)) => {
                 let config = &config;
                 // SAFETY: passed on from the caller.
                 Ok(unsafe {
-                    stream.launch(driver::Launch {
-                        function,
-                        config,
-                        params,
-                    })
+                    stream.launch(
+                        driver::Launch {
+                            function,
+                            config,
+                            params,
+                        },
+                        is_dependent,
+                    )
                 }?)
             }
             (Self::Emulator(stream), Handle::Emulator(function)) => {

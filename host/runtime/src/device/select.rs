@@ -84,14 +84,16 @@ impl Device {
         if gpu.attribute(sys::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? == 0 {
             return Err(refuse("has no memory pools with this driver"));
         }
-        let device = Self::new(backend::Device::gpu(gpu)?, info, 10 * major + minor)?;
+        let architecture = at_most_as_set(10 * major + minor)?;
+        let device = Self::new(backend::Device::gpu(gpu)?, info, architecture)?;
         open.push(Arc::downgrade(&device.0));
         Ok(device)
     }
 
     /// A new emulator, whose seed is `WARPSMITH_SEED` if that is set.
     pub fn emulator() -> Result<Self> {
-        Self::emulator_with(emulator::Config::default().seed(seed_from_env()?))
+        let config = emulator::Config::default().seed(seed_from_env()?);
+        Self::emulator_with(config.architecture(at_most_as_set(config.architecture)?))
     }
 
     /// A new emulator with its own settings.
@@ -113,6 +115,12 @@ fn gpus() -> Result<Vec<Gpu>> {
         other => other,
     }
     .map_err(Error::NoGpu)
+}
+
+/// `WARPSMITH_SM` has a device run what an older one would, to test that.
+fn at_most_as_set(architecture: u32) -> Result<u32> {
+    let most = setting("WARPSMITH_SM", "a compute capability, such as 80 for sm_80")?;
+    Ok(architecture.min(most.unwrap_or(u32::MAX)))
 }
 
 /// The seed in `WARPSMITH_SEED`, or 0 if that is not set.

@@ -62,6 +62,9 @@ pub struct Parts {
 impl Parts {
     /// Whether these nodes of the device's, which stand for `old`, can be changed to stand for `new`.
     fn admits(&self, old: &Recorded, new: &Recorded) -> bool {
+        if old.kernels.len() != new.kernels.len() {
+            return false;
+        }
         if self.is_linked {
             return new.may_overlap();
         }

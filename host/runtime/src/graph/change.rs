@@ -58,6 +58,7 @@ impl Recorded {
     /// track and keep alive.
     fn take_work(&mut self, new: &Self) -> Option<Self> {
         let has_same_footprint = matches!(self.kind, Kind::Launch | Kind::Fill)
+            && self.kernels.len() == new.kernels.len()
             && self.has_same_memory(new)
             && self.panicking_kernel() == new.panicking_kernel();
         if !has_same_footprint {

@@ -1,6 +1,7 @@
 //! Whether a graph's edges still order its nodes after a change.
 
 use std::mem::discriminant;
+use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
@@ -14,7 +15,12 @@ pub fn check_kind(index: usize, old: &Recorded, new: &Recorded) -> Result<(), Re
         (Kind::Conditional(a, bodies), Kind::Conditional(b, others)) => (a, bodies) == (b, others),
         (a, b) => discriminant(a) == discriminant(b),
     };
-    if !is_alike || (old.kernels.len(), old.parent) != (new.kernels.len(), new.parent) {
+    // What is zeroed or copied for a kernel can depend on its arguments, and any of those must fit.
+    let [old_entry, new_entry] =
+        [old, new].map(|node| node.kernels.last().map(|last| Arc::as_ptr(&last.entry)));
+    let has_room = old.kernels.len() == new.kernels.len()
+        || (matches!(old.kind, Kind::Launch) && old_entry == new_entry);
+    if !is_alike || !has_room || old.parent != new.parent {
         let [old, new] = [old, new].map(|node| node.name(index));
         return Err(Refusal::NodeKind { old, new });
     }

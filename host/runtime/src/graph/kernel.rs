@@ -8,7 +8,7 @@ use smallvec::{Array, SmallVec, smallvec};
 use super::recorded::{Kind, Recorded};
 use crate::launch::builtin::Pattern;
 use crate::launch::kernel::{Kernel, Params};
-use crate::launch::{Operands, Prepared, name_of};
+use crate::launch::{Operands, Parts, Prepared, name_of};
 use crate::memory::{Allocation, Operand, RetainedOperand};
 use crate::stream::transfer;
 use crate::sync::Effect;
@@ -19,21 +19,24 @@ use crate::{Device, Result, WritableTensor};
 pub struct Workspace {
     pub allocation: Arc<Allocation>,
     /// How much of the allocation the node uses, from its start.
-    bytes: usize,
+    bytes: Parts<usize>,
 }
 
 impl Workspace {
     /// It takes the memory of `spare`, the workspace of a node that is being replaced, if that is enough.
-    pub fn new(device: &Device, bytes: usize, spare: Option<&Self>) -> Result<Self> {
+    pub fn new(device: &Device, bytes: Parts<usize>, spare: Option<&Self>) -> Result<Self> {
+        let all = bytes.zeroed.saturating_add(bytes.scratch);
         let allocation = match spare {
-            Some(spare) if spare.allocation.bytes >= bytes => Arc::clone(&spare.allocation),
-            _ => Allocation::for_graph::<u8>(device, bytes)?,
+            Some(spare) if spare.allocation.bytes >= all => Arc::clone(&spare.allocation),
+            _ => Allocation::for_graph::<u8>(device, all)?,
         };
         Ok(Self { allocation, bytes })
     }
 
-    pub fn address(&self) -> u64 {
-        self.allocation.address()
+    pub fn addresses(&self) -> Parts<u64> {
+        let zeroed = self.allocation.address();
+        let scratch = zeroed + self.bytes.zeroed as u64;
+        Parts { zeroed, scratch }
     }
 }
 
@@ -65,10 +68,13 @@ impl Recorded {
         workspace: Option<Workspace>,
     ) -> Result<()> {
         retain(device, launch.operands, &mut self.memory)?;
-        let used = (workspace.iter()).map(|own| own.address()..own.address() + own.bytes as u64);
+        let used = (workspace.iter().map(Workspace::addresses))
+            .map(|own| own.zeroed..own.scratch)
+            .filter(|zeroed| !zeroed.is_empty());
         for zeroed in launch.tallies.iter().cloned().chain(used) {
             (self.kernels).push(device.fills()?.of(zeroed, Pattern::ZERO));
         }
+        self.kernels.extend(launch.copies.iter().cloned());
         self.kernels.push(Kernel {
             origin: launch.origin,
             entry: Arc::clone(launch.entry),

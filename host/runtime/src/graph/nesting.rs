@@ -6,6 +6,7 @@ use super::recorded::{Kind, Recorded};
 use super::tree::Own;
 use crate::backend::Conditional;
 use crate::device::partition;
+use crate::launch::Parts;
 use crate::launch::builtin::Decision;
 use crate::memory::{Operand, RetainedOperand};
 use crate::sync::Effect;
@@ -94,11 +95,23 @@ impl Recording {
         let name = || "the condition".to_owned();
         (node.memory).push(RetainedOperand::new(device, condition, name)?);
 
-        let turns = max_turns.map(|_| Workspace::new(device, size_of::<u64>(), None));
+        let turns = max_turns.map(|_| {
+            Workspace::new(
+                device,
+                Parts {
+                    zeroed: size_of::<u64>(),
+                    scratch: 0,
+                },
+                None,
+            )
+        });
         node.workspace = turns.transpose()?;
         let mut decision = Decision {
             value: condition.address,
-            turns: node.workspace.as_ref().map_or(0, Workspace::address),
+            turns: node
+                .workspace
+                .as_ref()
+                .map_or(0, |own| own.addresses().zeroed),
             ..Decision::default()
         };
         node.kernels.push(device.decide(decision, 0)?);

@@ -40,7 +40,7 @@ pub struct Recorded {
 
 #[derive(Clone)]
 pub enum Kind {
-    /// Its last kernel is the user's, and the others zero memory for that.
+    /// Its last kernel is the user's, and the others zero or copy memory for that.
     Launch,
     Fill,
     /// Its memory is the destination and the source. A strided one is a kernel.

@@ -116,7 +116,7 @@ impl Recording {
         let launch = self.preparer.prepare(device, call, &mut |bytes| {
             Ok(workspace
                 .insert(Workspace::new(device, bytes, None)?)
-                .address())
+                .addresses())
         })?;
         let mut node = Recorded::new(Kind::Launch);
         node.take_launch(device, launch, workspace)?;

@@ -47,15 +47,16 @@ impl Graph {
         let (device, old, mut workspace) = (&self.device, &self.nodes[index], None);
         let launch = self.preparer.prepare(device, call, &mut |bytes| {
             let new = Workspace::new(device, bytes, old.workspace.as_ref())?;
-            Ok(workspace.insert(new).address())
+            Ok(workspace.insert(new).addresses())
         })?;
 
         // A frame loop sets new arguments for every frame, and must not allocate. So if nothing else
-        // differs, no new node is made. Kernels that zero memory for the launch would differ with it.
+        // differs, no new node is made. Kernels that zero or copy memory for the launch would differ with it.
         let (kernel, zeroing) = old.kernels.split_last().expect("a launch has a kernel");
         let has_same_memory = are_same(&old.memory, launch.operands.clone());
         let differs_only_in_arguments = kernel.is_launch_of(launch.entry, launch.config)
             && old.workspace == workspace
+            && launch.copies.is_empty()
             && (has_same_memory || (zeroing.is_empty() && launch.tallies.is_empty()));
         let Some(built) = self.built.as_mut().filter(|_| differs_only_in_arguments) else {
             hint::cold_path();

@@ -47,7 +47,12 @@ impl LastChoice {
 
     /// The choice for a call of the kernel. It is made anew if anything differs that it follows from.
     #[inline(always)]
-    pub fn update(&mut self, call: &Launch<'_>, entries: &Entries) -> Result<&Choice> {
+    pub fn update(
+        &mut self,
+        call: &Launch<'_>,
+        entries: &Entries,
+        multiprocessors: u32,
+    ) -> Result<&Choice> {
         let is_aligned = call.elements().map(|all| all.is_aligned);
         let differs = self.shape != *call.shape()
             || self.is_aligned != is_aligned
@@ -66,15 +71,15 @@ impl LastChoice {
         }
         match &mut self.choice {
             Some(choice) => Ok(choice),
-            none => Ok(none.insert(Choice::new(call, entries)?)),
+            none => Ok(none.insert(Choice::new(call, entries, multiprocessors)?)),
         }
     }
 }
 
 impl Choice {
     #[inline(never)]
-    fn new(call: &Launch<'_>, entries: &Entries) -> Result<Self> {
-        let (form, config) = shape::choose(call, entries)?;
+    fn new(call: &Launch<'_>, entries: &Entries, multiprocessors: u32) -> Result<Self> {
+        let (form, config) = shape::choose(call, entries, multiprocessors)?;
         let entry = entries.get(form);
         let workspace_bytes = match entries.needs_completion {
             true => completion::workspace_size(call, entry, config),

@@ -14,10 +14,11 @@ use crate::launch::shape;
 use crate::memory::ALIGN;
 use crate::{Kernel, Launch, LaunchConfig};
 
-/// Whether a kernel has a workspace, a tally, or a parameter in dynamic shared memory.
+/// Whether a kernel has a workspace, a tally, a tensor map, or a parameter in dynamic shared memory.
 pub fn is_needed(kernel: &Kernel, entry: &Entry) -> bool {
     let is_ours = |param: &Param| {
         param.has_workspace()
+            || param.has_map()
             || param.access == Access::Accumulate
             || matches!(param.space, Space::Shared | Space::Mailbox)
     };

@@ -2,11 +2,11 @@
 
 #![allow(unsafe_code)]
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Mutex;
 
 use warpsmith_abi::Form;
-use warpsmith_abi::compiled::{HANDLE_PARAM, SPILL_PARAM};
+use warpsmith_abi::compiled::{HANDLE_PARAM, MAPS_PARAM, SPILL_PARAM};
 use warpsmith_abi::facts::Facts;
 use warpsmith_abi::report::STACK_NOTE;
 use warpsmith_ptx::{Signature, outline};
@@ -68,11 +68,12 @@ impl Code {
             let last = signature
                 .params
                 .get(function.params.len().checked_sub(1)?)?;
-            Some(function.params.pop_if(|_| last.name == name)?.start)
+            function.params.pop_if(|_| last.name == name)
         };
         Ok(Entry {
-            handle_at: take_hidden(HANDLE_PARAM),
-            spill_at: take_hidden(SPILL_PARAM),
+            handle_at: take_hidden(HANDLE_PARAM).map(|bytes| bytes.start),
+            spill_at: take_hidden(SPILL_PARAM).map(|bytes| bytes.start),
+            maps: take_hidden(MAPS_PARAM),
             facts: Facts::default(),
             has_clusters: self.has_clusters,
             occupancy: Mutex::default(),
@@ -90,6 +91,8 @@ pub struct Entry {
     pub handle_at: Option<usize>,
     /// If its kept rows spill, where the address of their workspace goes. That is just before the handle.
     pub spill_at: Option<usize>,
+    /// If it copies through tensor maps, where those go. That is before both.
+    pub maps: Option<Range<usize>>,
     /// What the builder learnt, if the kernel is embedded.
     pub facts: Facts,
     /// Whether its device has thread block clusters.
@@ -102,6 +105,13 @@ impl Entry {
     /// The size of the packed parameters.
     pub fn param_bytes(&self) -> usize {
         self.function.params.last().map_or(0, |last| last.end)
+    }
+
+    /// Where the parameters that the runtime adds end, if there are any.
+    #[inline]
+    pub fn end_of_hidden(&self) -> Option<usize> {
+        let word = (self.handle_at.or(self.spill_at)).map(|at| at + size_of::<u64>());
+        word.or(self.maps.as_ref().map(|maps| maps.end))
     }
 
     /// Refuses a shape that the device would, and names the limit.
@@ -198,9 +208,11 @@ impl Entry {
         stream: &backend::Stream,
         config: LaunchConfig,
         params: &[u8],
+        is_dependent: bool,
     ) -> Result<()> {
         // SAFETY: passed on from the caller.
-        unsafe { stream.launch(&self.function, config, params) }.map_err(|error| self.blame(error))
+        unsafe { stream.launch(&self.function, config, params, is_dependent) }
+            .map_err(|error| self.blame(error))
     }
 
     #[cold]

@@ -10,6 +10,7 @@
 //! | `shape` | Checks the arguments, and chooses the entry point, the grid and the block |
 //! | `choice` | Keeps what `shape` chose, for as long as a kernel's calls have the same lengths and alignments |
 //! | `completion` | Fills in the parameters that the caller cannot know, such as a workspace's address |
+//! | `products` | The same for the tensor cores: tensor maps, and copies of the operands that need them |
 //! | `statics` | Gives each mutable `static` an operand |
 //! | `module`, `argument` | The same for PTX from any compiler |
 //! | `builtin` | The runtime's own kernels |
@@ -24,6 +25,7 @@ pub mod entry;
 pub mod kernel;
 mod module;
 mod prepare;
+mod products;
 pub mod ptx;
 pub mod shape;
 mod statics;
@@ -31,7 +33,7 @@ mod tensor_map;
 
 pub use self::argument::Arg;
 pub use self::module::{Function, Module};
-pub use self::prepare::{Operands, Origin, Prepared, Preparer, name_of};
+pub use self::prepare::{Operands, Origin, Parts, Prepared, Preparer, name_of};
 pub use self::tensor_map::Swizzle;
 use crate::backend::no_cuda;
 use crate::launch::embedded::KernelCache;

@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::slice;
 use std::sync::Arc;
 
-use warpsmith_abi::BufferArg;
+use warpsmith_abi::{BufferArg, Work};
 
 use super::embedded::{Cached, Entries, KernelCache};
 use super::entry::Entry;
-use super::{argument, completion, shape};
+use super::products::{self, Repacking};
+use super::{argument, completion, kernel, shape};
 use crate::memory::{Operand, RetainedOperand};
 use crate::sync::{Effect, FailureSource, Parameter};
 use crate::{Arg, Device, Function, Kernel, Launch, LaunchConfig, Module, Partition, Result};
@@ -25,7 +26,21 @@ pub struct Prepared<'a, O> {
     pub operands: O,
     /// The parts of the operands that must be zeroed before the kernel starts.
     pub tallies: &'a [Range<u64>],
+    /// The kernels that must copy operands to the workspace before it starts.
+    pub copies: &'a [kernel::Kernel],
 }
+
+/// The two parts of a launch's workspace: their sizes in bytes, or their addresses.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Parts<T> {
+    /// It must be zeros whenever the kernel starts.
+    pub zeroed: T,
+    /// It may hold anything.
+    pub scratch: T,
+}
+
+/// Gives a launch its workspace.
+pub type Allocate<'a> = dyn FnMut(Parts<usize>) -> Result<Parts<u64>> + 'a;
 
 /// The parameters of a [`Prepared`] launch.
 pub enum Bytes<'a> {
@@ -126,6 +141,7 @@ pub struct Preparer {
     kernels: KernelCache,
     params: Vec<u8>,
     tallies: Vec<Range<u64>>,
+    repacking: Repacking,
 }
 
 impl Preparer {
@@ -136,19 +152,19 @@ impl Preparer {
             kernels: KernelCache::default(),
             params: Vec::new(),
             tallies: Vec::new(),
+            repacking: Repacking::default(),
         }
     }
 
     /// Loads the kernel if need be, checks the call, and chooses its entry point and configuration.
     ///
-    /// If the launch needs a workspace, `workspace` is asked for the address of so many bytes. They
-    /// must be zeros whenever the kernel starts.
+    /// If the launch needs a workspace, `workspace` is asked once.
     #[inline(always)]
     pub fn prepare<'a, 'call>(
         &'a mut self,
         device: &Device,
         call: &'a Launch<'call>,
-        workspace: &mut dyn FnMut(usize) -> Result<u64>,
+        workspace: &mut Allocate<'_>,
     ) -> Result<Prepared<'a, impl Operands<'a> + use<'a, 'call>>> {
         let kernel = call.kernel();
         let Cached {
@@ -157,22 +173,27 @@ impl Preparer {
             last,
         } = self.kernels.get(device, kernel)?;
         shape::check_packed(call)?;
-        let choice = last.update(call, entries)?;
+        let choice = last.update(call, entries, self.multiprocessors)?;
         let (entry, config) = (entries.get(choice.form), &choice.config);
         entry.check_resident(config, self.multiprocessors)?;
 
         let (mut params, mut tallies) = (Bytes::AsPacked(call.bytes()), &[][..]);
+        let mut copies = &[][..];
         if choice.has_additions {
             self.params.clear();
             self.params.extend_from_slice(call.bytes());
-            if let Some(last) = entry.handle_at.or(entry.spill_at) {
-                self.params.resize(last + size_of::<u64>(), 0);
+            if let Some(end) = entry.end_of_hidden() {
+                self.params.resize(end, 0);
             }
             if entries.needs_completion {
                 let address = match choice.workspace_bytes {
                     0 => 0,
-                    bytes => workspace(bytes)?,
+                    zeroed => workspace(Parts { zeroed, scratch: 0 })?.zeroed,
                 };
+                if kernel.plan().work == Work::Products {
+                    let (params, repacking) = (&mut self.params, &mut self.repacking);
+                    copies = products::complete(device, call, entry, params, repacking, workspace)?;
+                }
                 completion::complete(call, entry, *config, address, &mut self.params);
                 self.tallies.clear();
                 self.tallies.extend(completion::tallies(call));
@@ -193,6 +214,7 @@ impl Preparer {
                 statics: statics.iter(),
             },
             tallies,
+            copies,
         })
     }
 
@@ -222,6 +244,7 @@ impl Preparer {
             params: Bytes::Own(&mut self.params),
             operands: args.iter().filter_map(Arg::operand),
             tallies: &[],
+            copies: &[],
         })
     }
 }

@@ -45,8 +45,7 @@ pub fn describe<T: 'static>(
         ));
     }
     let (bytes, swizzle) = (size_of::<T>() as u64, swizzle as u64);
-    let fastest_first =
-        |list: &[usize]| Vec::from_iter(list.iter().rev().map(|&number| number as u64));
+    let fastest_first = |list: &[usize]| list.iter().rev().map(|&number| number as u64).collect();
     // The stride of an axis with one index is never used, and may be anything.
     let stride = |(extent, stride): (usize, usize), unused| {
         if extent == 1 {

@@ -2,17 +2,14 @@
 
 #![allow(unsafe_code)]
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::mem;
+
+use warpsmith_abi::{DEPENDENT_LAUNCH, Work};
 
 use super::State;
 use crate::launch::{Operands, Prepared, name_of};
-use crate::memory::Allocation;
 use crate::sync::{Clock, LockSet};
 use crate::{Arg, Function, Launch, LaunchConfig, Result, Stream};
-
-/// How much of a workspace is zeroed at a time. Zeroing costs a microsecond, which many launches then share.
-const BATCH: usize = 256 << 10;
 
 impl Stream {
     /// Submits a kernel. It does not wait, except that a kernel's first launch on a device compiles
@@ -29,11 +26,19 @@ impl Stream {
             preparer,
             workspace,
             lock_set,
+            follows_product,
         } = &mut *self.state()?;
         let workspace = &mut |bytes| workspace.take(self, bytes);
         let launch = preparer.prepare(self.device(), call, workspace)?;
-        // SAFETY: a `Launch` is sound to run, and only this stream uses its workspace.
-        unsafe { self.submit_launch(launch, clock, lock_set) }
+        // A product that starts early fills every free multiprocessor while it waits. Behind any other kind of kernel, that
+        // could starve the work which that kernel is waiting for.
+        let is_product = call.kernel().plan().work == Work::Products;
+        let is_dependent = mem::replace(follows_product, is_product)
+            && is_product
+            && !launch.config.has_attributes()
+            && self.device().0.architecture >= DEPENDENT_LAUNCH;
+        // SAFETY: a `Launch` is sound to run, and only this stream uses its workspace. There, its kernel begins with the wait.
+        unsafe { self.submit_launch(launch, clock, lock_set, is_dependent) }
     }
 
     /// Submits a kernel of a [`Module`](crate::Module). It does not wait.
@@ -54,19 +59,22 @@ impl Stream {
     ) -> Result<()> {
         let state = &mut *self.state()?;
         let launch = (state.preparer).prepare_raw(self.device(), function, &config, args)?;
+        state.follows_product = false;
         // SAFETY: passed on from the caller.
-        unsafe { self.submit_launch(launch, &mut state.clock, &mut state.lock_set) }
+        unsafe { self.submit_launch(launch, &mut state.clock, &mut state.lock_set, false) }
     }
 
     /// # Safety
     ///
-    /// The launch must be sound to run once its operands are ordered and kept alive.
+    /// The launch must be sound to run once its operands are ordered and kept alive. If it `is_dependent`, it must begin
+    /// with `griddepcontrol.wait`.
     #[inline(always)]
     unsafe fn submit_launch<'a>(
         &self,
         mut launch: Prepared<'a, impl Operands<'a>>,
         clock: &mut Clock,
         lock_set: &mut LockSet,
+        is_dependent: bool,
     ) -> Result<()> {
         let (entry, operands) = (launch.entry, &launch.operands);
         let mut operation = self.begin(clock);
@@ -90,45 +98,11 @@ impl Stream {
             for tally in launch.tallies.iter().filter(|tally| !tally.is_empty()) {
                 stream.zero(tally.start, (tally.end - tally.start) as usize)?;
             }
-            entry.launch(stream, *launch.config, launch.params.get())
-        })
-    }
-}
-
-/// Where the blocks of a reduction or scan leave their results, and long kept rows spill. One stream's
-/// launches share it, and only that stream ever uses it.
-#[derive(Default)]
-pub struct Workspace {
-    allocation: Option<Arc<Allocation>>,
-    /// The addresses that no launch has been given since they were zeroed.
-    clean: Range<u64>,
-}
-
-impl Workspace {
-    /// The address of this many zeros, for the next work in `stream`, which must be the workspace's own.
-    fn take(&mut self, stream: &Stream, bytes: usize) -> Result<u64> {
-        if self.clean.end - self.clean.start < bytes as u64 {
-            self.zero(stream, bytes.max(BATCH))?;
-        }
-        let address = self.clean.start;
-        self.clean.start += bytes as u64;
-        Ok(address)
-    }
-
-    fn zero(&mut self, stream: &Stream, bytes: usize) -> Result<()> {
-        self.clean = 0..0;
-        let address = match &self.allocation {
-            Some(allocation) if allocation.bytes >= bytes => allocation.address(),
-            _ => {
-                let allocation =
-                    Allocation::on_device::<u8>(stream.device(), &stream.progress, bytes)?;
-                // The old allocation is freed in this stream, and so after its last use.
-                self.allocation.insert(allocation).address()
+            for copy in launch.copies {
+                copy.entry
+                    .launch(stream, copy.config, &copy.params, false)?;
             }
-        };
-        // SAFETY: the allocation has this many bytes, and only earlier work of this stream has used them.
-        unsafe { stream.progress.stream.zero(address, bytes) }?;
-        self.clean = address..address + bytes as u64;
-        Ok(())
+            entry.launch(stream, *launch.config, launch.params.get(), is_dependent)
+        })
     }
 }

@@ -6,6 +6,7 @@ mod launch;
 mod operation;
 pub mod queue;
 pub mod transfer;
+mod workspace;
 
 use std::ffi::c_void;
 use std::fmt;
@@ -15,9 +16,9 @@ use std::time::Duration;
 
 pub use self::event::{Event, TimedEvent};
 pub use self::future::Completion;
-use self::launch::Workspace;
 pub use self::operation::Operation;
 pub use self::queue::Queue;
+use self::workspace::Workspace;
 use crate::backend::Callback;
 use crate::backend::no_cuda::{self, Deferred};
 use crate::launch::Preparer;
@@ -51,6 +52,8 @@ pub(crate) struct State {
     workspace: Workspace,
     /// Kept for its allocation, for work on memory that it does not borrow.
     pub lock_set: LockSet,
+    /// Whether its last launch was of a kernel on the tensor cores.
+    follows_product: bool,
 }
 
 /// While this lasts, a stream's work goes to another library's `CUstream`. Memory and events keep
@@ -135,6 +138,7 @@ impl Stream {
                 preparer: Preparer::new(device, partition),
                 workspace: Workspace::default(),
                 lock_set: LockSet::default(),
+                follows_product: false,
             })),
             priority,
             partition: partition.cloned(),

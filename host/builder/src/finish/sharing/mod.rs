@@ -73,7 +73,10 @@ impl Findings {
 /// of a line of the module.
 pub fn check(module: &Module, place: &dyn Fn(u32) -> Option<String>) -> Result<Findings> {
     let is_asked = |marker| markers(module, marker).next().is_some();
-    let model = (is_asked(Marker::Begin) || is_asked(Marker::Combine)).then(|| module.clone());
+    let is_needed = [Marker::Begin, Marker::Combine, Marker::Everyone]
+        .into_iter()
+        .any(is_asked);
+    let model = is_needed.then(|| module.clone());
     answer(module, false);
     let mut findings = Findings::default();
     let Some(mut model) = model.map(simplify).transpose()? else {

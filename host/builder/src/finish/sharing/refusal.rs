@@ -163,7 +163,7 @@ impl Problem {
             Self::Skipped => format!(
                 "{covers}, and not every thread reaches it, so the others' parts would be left out. Move it out of the condition or the outer loop that differs between threads. To read every element in one thread, loop over `as_slice()`.{own}"
             ),
-            Self::MissesTotal => "every thread of the launch must reach a `Total` or a `Scan`, and some may return or branch before this one. A chain stays in bounds by itself, so remove any guard on the thread's index. To leave a value out, `map` it to the operation's identity.".to_owned(),
+            Self::MissesTotal => "every thread of the launch must reach a `Total`, a `Scan` or a pipeline, and some may return or branch before this one. A chain stays in bounds by itself, so remove any guard on the thread's index. To leave a value out, `map` it to the operation's identity.".to_owned(),
             Self::MissesTeam => "every thread of the team must reach a reduction of its row, and some may branch round this one. Reduce first, and test `thread::is_leader()` afterwards. A scan also needs one length in the whole team.".to_owned(),
             Self::NoTeam => "`team::reduce` is for a kernel that works by row. Use `warp::reduce` or `block::reduce`.".to_owned(),
             Self::RepeatedAtomic => format!(

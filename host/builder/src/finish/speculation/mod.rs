@@ -15,6 +15,8 @@ mod trace;
 
 use std::collections::BTreeSet;
 
+use warpsmith_abi::reflect::BEGIN_ROLE;
+
 use self::effects::{Effect, Inputs};
 use self::lines::Lines;
 use self::regions::{Found, Region};
@@ -33,7 +35,11 @@ pub fn add_quick_copies(
     let mut simple = module.clone();
     simple.run_passes("function(loop-simplify)", None)?;
     let mut has_copies = false;
-    for kernel in simple.kernels() {
+    // A pipeline's sums leave no registers for the loads that a copy would have in flight.
+    for kernel in simple
+        .kernels()
+        .filter(|kernel| !kernel.has_call_of(BEGIN_ROLE))
+    {
         let inputs = Inputs::of(kernel, entries.contains(&kernel.name()));
         let (mut loops, mut stretches) = (Vec::new(), Vec::new());
         for found in regions::find(kernel, &inputs) {
@@ -158,7 +164,10 @@ fn leave<'m>(
     end(last);
     for (original, copy) in used.into_iter().zip(copies) {
         // `mem2reg` then puts the `phi`s where they are needed.
-        let (value, variable): (Operand<'m>, _) = (original.as_operand(), original.add_variable());
+        let (value, variable): (Operand<'m>, _) = (
+            original.as_operand(),
+            original.add_variable_like(original.as_operand()),
+        );
         let users = Vec::from_iter(original.users().filter(is_outside));
         original
             .block()

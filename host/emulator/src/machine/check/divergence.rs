@@ -20,7 +20,7 @@ pub struct Progress {
     pub last_writes: Vec<Option<TraceId>>,
     /// The first two threads that met at different barrier instructions, where PTX allows that.
     mismatch: Option<Box<ThreadFault>>,
-    /// A thread has exited from inside a call, as one that panics does. That is the cause of whatever
+    /// A thread has ended by `exit`, as one that panics does. That is the cause of whatever
     /// the others then miss.
     pub is_abandoned: bool,
 }
@@ -60,8 +60,9 @@ fn reaches(program: &Program, from: u32, to: u32) -> bool {
 }
 
 impl BlockChecks {
-    pub fn exit(&mut self, path: &Path) {
-        self.progress.is_abandoned |= !path.callers.is_empty();
+    /// A thread ends, by `exit` or else by returning from its kernel.
+    pub fn exit(&mut self, is_by_exit: bool) {
+        self.progress.is_abandoned |= is_by_exit;
     }
 
     /// Two threads meet at one barrier through different instructions.

@@ -14,6 +14,7 @@ use warpsmith_abi::{
 use super::{BLOCK, grid_stride};
 use crate::error::FrameError;
 use crate::launch::entry::MAX_GRID_X;
+use crate::launch::products;
 use crate::{Dim3, Error, Kernel, Launch, Result};
 
 /// The teams that suit the streaming form. A smaller would be mostly idle, and a larger wait longer at its barriers.
@@ -170,6 +171,13 @@ impl Demand {
                 Self::Tiles {
                     count: tiles.max().unwrap_or(0),
                     is_aligned: is_dense_and_natural,
+                }
+            }
+            Work::Products => {
+                let all = products::tiles_and_splits(launch, facts);
+                Self::Tiles {
+                    count: (all.map(|[tiles, splits]| tiles * splits).max()).unwrap_or(0) as u64,
+                    is_aligned: false,
                 }
             }
             Work::Frames => {

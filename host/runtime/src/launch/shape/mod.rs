@@ -56,7 +56,11 @@ pub fn check_packed(launch: &Launch<'_>) -> Result<()> {
 ///
 /// The answer is reused, so it may depend on no more of the call than
 /// [`LastChoice`](super::choice::LastChoice) compares.
-pub fn choose(launch: &Launch<'_>, entries: &Entries) -> Result<(Form, LaunchConfig)> {
+pub fn choose(
+    launch: &Launch<'_>,
+    entries: &Entries,
+    multiprocessors: u32,
+) -> Result<(Form, LaunchConfig)> {
     let (kernel, shape) = (launch.kernel(), launch.shape());
     let (name, facts) = (kernel.name(), entries.get(Form::General).facts);
     let demand = Demand::of(launch, facts)?;
@@ -77,6 +81,10 @@ pub fn choose(launch: &Launch<'_>, entries: &Entries) -> Result<(Form, LaunchCon
     let blocks = demand.blocks(kernel, facts, form, block);
     let grid = match (shape.grid, blocks) {
         (Some(grid), _) => grid,
+        // A pipeline fills its multiprocessor, and loads its next tile while it stores the last.
+        (None, Some(blocks)) if kernel.plan().work == Work::Products => {
+            (blocks.min(multiprocessors.into()) as u32).into()
+        }
         (None, Some(blocks)) => (blocks.min(MAX_GRID_X.into()) as u32).into(),
         (None, None) => return Err(Error::NoGrid { kernel: name }),
     };
@@ -110,7 +118,9 @@ pub fn choose(launch: &Launch<'_>, entries: &Entries) -> Result<(Form, LaunchCon
     let entry = entries.get(form);
 
     let mut config = shape.with_extents(grid, block);
-    if entries.needs_completion {
+    if work == Work::Products {
+        config.shared_bytes = entry.function.max_dynamic_shared_bytes;
+    } else if entries.needs_completion {
         let shared = launch.arguments().map(|argument| shared_bytes(&argument));
         config.shared_bytes =
             entry.check_shared(shared.sum::<u128>() + u128::from(shape.shared_bytes))?;

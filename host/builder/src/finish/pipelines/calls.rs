@@ -1,0 +1,114 @@
+//! Leaves a kernel with a pipeline no calls.
+//!
+//! It must show every branch and every panic to be checked. And where roles have different numbers of registers, a call can
+//! make `ptxas` 13.0 fail to allocate them, or crash.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use warpsmith_abi::reflect::HAS_PIPELINE;
+use warpsmith_abi::report::HANDLE;
+
+use super::MARKERS;
+use crate::Result;
+use crate::finish::calls::{CallGraph, POINTER};
+use crate::finish::graph::closure;
+use crate::llvm::{Function, Instruction, Module};
+
+/// Has all that returns inlined. A panic stays a call for now, which is short to move.
+pub fn begin(module: &Module) {
+    let has_pipeline = MARKERS
+        .iter()
+        .any(|marker| !module.calls_of(marker).is_empty());
+    (module.calls_of(HAS_PIPELINE).iter())
+        .for_each(|call| call.replace_with_constant(has_pipeline.into()));
+    if !has_pipeline {
+        return;
+    }
+    let graph = CallGraph::of(module);
+    let returning = |name: &str| {
+        module
+            .function(name)
+            .filter(|each| each.is_defined() && !each.has_attribute("noreturn"))
+    };
+    let kernels = Vec::from_iter(module.kernels().map(|kernel| kernel.name()));
+    let has_markers = |name: &&str| {
+        graph
+            .reach(name, true)
+            .iter()
+            .any(|each| MARKERS.contains(each))
+    };
+    let roots = kernels.iter().map(String::as_str).filter(has_markers);
+    for name in closure(roots, |name| {
+        graph.callees(name).filter(|name| returning(name).is_some())
+    }) {
+        if let Some(function) =
+            returning(name).filter(|each| !each.is_kernel() && !graph.recurses(name, false))
+        {
+            function.inline_always();
+        }
+    }
+}
+
+/// A call that cannot be inlined, or that leads to one.
+pub fn lasting<'m>(module: &'m Module, kernel: Function<'m>) -> Option<Instruction<'m>> {
+    let graph = CallGraph::of(module);
+    let is_request = |name: &str| name == HANDLE || MARKERS.contains(&name);
+    let lasts = |name: &str| {
+        let is_external = module
+            .function(name)
+            .is_some_and(|each| !each.is_defined() && !each.is_intrinsic());
+        name == POINTER || (is_external && !is_request(name)) || graph.recurses(name, false)
+    };
+    let mut seen = BTreeSet::new();
+    kernel.calls().find(|call| match call.callee_name() {
+        Some(name) => {
+            seen.insert(name.clone()) && graph.within(&name, false).into_iter().any(lasts)
+        }
+        None => call.is_indirect_call(),
+    })
+}
+
+/// Inlines what is left, none of which is [lasting]. All calls of one panic share a copy.
+pub fn end(module: &mut Module, name: &str) -> Result<()> {
+    // No function recurses, so no chain of calls is longer than this.
+    for _ in 0..module.functions().count() {
+        let mut callees = BTreeMap::<String, Vec<Instruction<'_>>>::new();
+        for call in module.function(name).iter().flat_map(Function::calls) {
+            if let Some(callee) = call.callee().filter(|callee| callee.is_defined()) {
+                callees.entry(callee.name()).or_default().push(call);
+            }
+        }
+        if callees.is_empty() {
+            break;
+        }
+        for calls in callees.values() {
+            let callee = calls[0].callee().expect("it is called by name");
+            if callee.has_attribute("noreturn") {
+                merge(calls);
+            }
+            callee.inline_always();
+        }
+        module.run_passes_on(name, "simplifycfg,mem2reg")?;
+        module.run_passes("always-inline", None)?;
+    }
+    Ok(())
+}
+
+/// Has the first of these calls, which never return, stand for all.
+fn merge(calls: &[Instruction<'_>]) {
+    let first = calls[0];
+    let variables = Vec::from_iter(
+        first
+            .inputs()
+            .into_iter()
+            .map(|input| first.add_variable_like(input)),
+    );
+    for call in calls {
+        (call.inputs().into_iter().zip(&variables))
+            .for_each(|(input, &variable)| call.precede_with_store(input, variable));
+        call.split_before().redirect(call.block(), first.block());
+    }
+    for (position, (input, variable)) in first.inputs().into_iter().zip(variables).enumerate() {
+        first.set_input(position, first.precede_with_load(input, variable));
+    }
+}
