@@ -232,8 +232,8 @@ impl Product {
         let greatest = exponents
             .fold(c.exponent, i32::max)
             .clamp(LEAST_ALIGNMENT, 300);
-        let scale = libm::scalbn(1.0, fraction - greatest);
-        let kept = |term: f64| libm::trunc(term * scale);
+        let scale = f64::from_bits(((1023 + fraction - greatest) as u64) << 52);
+        let kept = |term: f64| (term * scale).trunc();
         let sum = pairs.fold(kept(c.value), |sum, (a, b)| sum + kept(a.value * b.value));
         let sum = sum / scale;
         let bits = match self.d {

@@ -3,7 +3,7 @@
 //! Among atomic writes are the atomic reads that observed them. A write then comes before whatever
 //! comes after it or after one of its observers, which is PTX's causality order.
 
-use std::collections::HashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::order::Order;
 use super::shadow::Visit;
@@ -196,12 +196,12 @@ impl Crowd {
     /// Of the entries to `keep`, leaves each thread's last access, and the first time that it
     /// observed each.
     fn tidy(&mut self, mut keep: Vec<bool>, budget: &mut Budget) {
-        let mut threads = HashSet::new();
+        let mut threads = FxHashSet::with_capacity_and_hasher(self.entries.len(), FxBuildHasher);
         for (entry, keep) in self.entries.iter().zip(&mut keep).rev() {
             let thread = (entry.stamp.id(), entry.stamp.is_narrow());
             *keep = *keep && (entry.is_observer || threads.insert(thread));
         }
-        let (mut access, mut observers) = (None, HashSet::new());
+        let (mut access, mut observers) = (None, FxHashSet::default());
         for (index, (entry, keep)) in self.entries.iter().zip(&mut keep).enumerate() {
             if entry.is_observer {
                 *keep = access.is_some_and(|(index, chain)| {

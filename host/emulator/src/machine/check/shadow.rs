@@ -8,8 +8,9 @@
 //! access that could have raced with what was there. So a table that is only read may be of any size.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use super::crowd::{Budget, Crowd};
 use super::order::Order;
@@ -57,7 +58,7 @@ impl Class {
 pub struct Shadow {
     pages: Vec<Page>,
     /// Where each is among `pages`, by its number.
-    index: HashMap<u64, usize>,
+    index: FxHashMap<u64, usize>,
     recent: usize,
     budget: Budget,
 }
