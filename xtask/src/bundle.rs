@@ -19,7 +19,7 @@ const PROGRAMS: [(&str, &str); 3] = [
     ("bench", "bench"),
 ];
 /// Most of a program is the text of its PTX, which packs well.
-const ARCHIVE: &str = "programs.tar.gz";
+const ARCHIVE: &str = "programs.tar.xz";
 const MOST_MIB: u64 = 50;
 
 pub fn run(dir: &Path) -> Result<()> {
@@ -56,7 +56,8 @@ pub fn run(dir: &Path) -> Result<()> {
     let archive = std::path::absolute(dir.join(ARCHIVE))?;
     shell::run(
         Command::new("tar")
-            .arg("-czf")
+            .env("XZ_OPT", "-2 --threads=0")
+            .arg("-cJf")
             .arg(&archive)
             .arg(".")
             .current_dir(programs),

@@ -9,7 +9,7 @@ set -euo pipefail
 
 here=$(mktemp -d)
 trap 'rm -rf "$here"' EXIT
-tar -xzf "$(dirname "$(realpath "$0")")/programs.tar.gz" --no-same-owner -C "$here"
+tar -xJf "$(dirname "$(realpath "$0")")/programs.tar.xz" --no-same-owner -C "$here"
 export WARPSMITH_DEVICE=${WARPSMITH_DEVICE:-gpu}
 limit=(timeout "${WARPSMITH_TIMEOUT:-600}")
 (($#)) || set -- test fuzz demo examples bench
