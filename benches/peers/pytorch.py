@@ -4,6 +4,7 @@ It compiles at once, and then answers each line of standard input with a line of
 
     check              {"checked": [the label of each form]}
     FORM HOLD BATCH    {"lap": {"ms": ..., "is_late": ...}}
+    error              {"error": a product's, against double precision}
 
 In place of either it may answer {"missing": why} or {"failed": why}, and end.
 """
@@ -31,6 +32,7 @@ def reply(kind: str, value: object) -> None:
 try:
     import torch
     import torch.nn.functional as F
+    from products import PRODUCTS
     from torch import Tensor
 except ModuleNotFoundError as error:
     reply("missing", str(error))
@@ -210,7 +212,9 @@ def compile_and_wait(graph: torch.fx.GraphModule, inputs: list[Any]) -> Form:
     return compiled
 
 
-def lap(form: Form, inputs: Sequence[Tensor], hold: int, batch: int) -> dict[str, object]:
+def lap(
+    form: Callable[..., object], inputs: Sequence[Tensor], hold: int, batch: int
+) -> dict[str, object]:
     """The twin of `Pace::lap` in race.rs."""
     start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
     if hold:
@@ -226,12 +230,7 @@ def lap(form: Form, inputs: Sequence[Tensor], hold: int, batch: int) -> dict[str
     return {"ms": start.elapsed_time(end), "is_late": is_late}
 
 
-def serve(case: Case, rows: int, cols: int, gpu: int) -> None:
-    if not torch.cuda.is_available():
-        reply("missing", "it was built without CUDA, or finds no GPU")
-        return
-    torch.cuda.set_device(gpu)
-    torch.manual_seed(0)
+def serve(case: Case, rows: int, cols: int) -> None:
     # A small check loads the eager kernels now, while the other cases are compiling too.
     case.check([case.function], case.randomise(case.small_inputs(cols)))
 
@@ -247,9 +246,37 @@ def serve(case: Case, rows: int, cols: int, gpu: int) -> None:
         reply("lap", lap(list(forms.values())[form], inputs, hold, batch))
 
 
+def serve_product(name: str) -> None:
+    # Its inputs are large, and making them would disturb another case's timing.
+    if not sys.stdin.readline():
+        return
+    product = PRODUCTS[name](lambda function: torch.compile(function, dynamic=False))
+    error, forms = product.error(), list(product.forms.values())
+    reply("checked", list(product.forms))
+
+    for request in sys.stdin:
+        if request.strip() == "error":
+            reply("error", error)
+        else:
+            form, hold, batch = map(int, request.split())
+            reply("lap", lap(forms[form], [], hold, batch))
+
+
+def main(name: str, rows: int, cols: int, gpu: int) -> None:
+    if not torch.cuda.is_available():
+        reply("missing", "it was built without CUDA, or finds no GPU")
+        return
+    torch.cuda.set_device(gpu)
+    torch.manual_seed(0)
+    if name in PRODUCTS:
+        serve_product(name)
+    else:
+        serve(CASES[name], rows, cols)
+
+
 if __name__ == "__main__":
     try:
-        serve(CASES[sys.argv[1]], *map(int, sys.argv[2:]))
+        main(sys.argv[1], *map(int, sys.argv[2:]))
     except Exception as error:
         traceback.print_exc()
         reply("failed", f"{type(error).__name__}: {error}")

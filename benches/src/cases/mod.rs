@@ -12,6 +12,7 @@ mod math;
 mod matrices;
 mod optics;
 mod primitives;
+mod products;
 mod recording;
 mod strided;
 mod transfers;
@@ -110,6 +111,7 @@ pub fn all() -> Vec<Case> {
         math::cases,
         fused::cases,
         strided::cases,
+        products::cases,
         drafts::cases,
         camera::cases,
         launch::cases,

@@ -23,7 +23,7 @@ pub enum Peer {
         file: &'static str,
         source: &'static str,
     },
-    /// A function of `peers/pytorch.py`, and the rows and columns of its input.
+    /// A function of `peers/pytorch.py`, and the rows and columns of its input. A product knows its own.
     Torch(&'static str, Shape),
     /// One that needs only the driver, with its label.
     Driver(&'static str),

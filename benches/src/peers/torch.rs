@@ -18,6 +18,10 @@ const SCRIPT: &str = "pytorch.py";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn write_script(dir: &Path) -> Result<()> {
+    fs::write(
+        dir.join("products.py"),
+        include_str!("../../peers/products.py"),
+    )?;
     Ok(fs::write(
         dir.join(SCRIPT),
         include_str!("../../peers/pytorch.py"),
@@ -30,6 +34,7 @@ enum Reply {
     Missing(String),
     Failed(String),
     Checked(Vec<String>),
+    Error(f64),
     Lap { ms: f64, is_late: bool },
 }
 
@@ -79,6 +84,13 @@ impl Torch {
                 println!("PyTorch is skipped: {why}.");
                 Ok(Vec::new())
             }
+            other => bail!("PyTorch answered {other:?}"),
+        }
+    }
+
+    pub fn error(&self) -> Result<f64> {
+        match self.ask("error")? {
+            Reply::Error(error) => Ok(error),
             other => bail!("PyTorch answered {other:?}"),
         }
     }

@@ -92,6 +92,15 @@ impl<'a> Rig<'a> {
             .call(function, self.stream, args)
     }
 
+    /// The error of a product's PyTorch peer, once that has been checked.
+    pub fn peer_error(&self) -> Result<f64> {
+        (self
+            .peers
+            .torch(self.case)
+            .context("the case has no PyTorch")?)
+        .error()
+    }
+
     pub fn has_peer(&self) -> Result<bool> {
         Ok(!self.case.peer.is_cuda() || self.peers.library(self.case, self.stream)?.is_some())
     }
