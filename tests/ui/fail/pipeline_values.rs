@@ -19,7 +19,9 @@ pub fn stage_is_read_after_its_product_freed_it(group: &mut Group, ring: &Tiles)
 
 pub fn product_starts_while_one_is_in_flight(group: &mut Group, ring: &Tiles) -> Sums {
     let next = || ring.pop() * ring.pop().t();
-    group.overlap(next(), next(), |sums| group.run(sums + next())).0
+    group
+        .overlap(next(), next(), |sums| group.run(sums + next()))
+        .0
 }
 
 pub fn output_has_two_writers(a: Operand<f16>, c: OutProduct<f32>) {

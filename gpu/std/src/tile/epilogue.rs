@@ -238,8 +238,8 @@ impl<T: Pod> Epilogue<()> for ByColumn<'_, T> {
 
     #[inline(always)]
     unsafe fn ahead(&self, tile: Part) -> Self::Ahead {
-        // SAFETY: it has been checked.
         unrolled(|panel| {
+            // SAFETY: it has been checked.
             unrolled(|next| unsafe {
                 nearest(
                     self.0,
@@ -300,8 +300,8 @@ impl<T: Pod, const N: usize> Epilogue<()> for ByElement<'_, T, N> {
                 "a product has at most 4 axes, and so has what is zipped with it"
             )
         };
-        for axis in 0..4 {
-            let extents = [self.axis(axis).0, shape[axis] as usize];
+        for (axis, &extent) in shape.iter().enumerate() {
+            let extents = [self.axis(axis).0, extent as usize];
             if extents[0] != 1 && extents[0] != extents[1] {
                 panic_with(
                     "`zip` has {} indices along an axis, where the product has {}",

@@ -1,5 +1,14 @@
 //! One function for each instruction. An address in shared memory is a `u32`.
 
+#![cfg_attr(
+    not(target_os = "cuda"),
+    allow(
+        clippy::if_same_then_else,
+        clippy::single_match,
+        reason = "the instructions are left out here"
+    )
+)]
+
 /// As `asm!`, and as `unsafe`. The host runs no pipeline, so there it is nothing.
 macro_rules! ptx {
     ($($all:tt)*) => {{
