@@ -13,8 +13,13 @@ const DEVICE: &str = "WARPSMITH_DEVICE";
 
 /// The test programs that build other crates, which is where most of a full run's time goes.
 const SLOW: [&str; 4] = ["builder", "checkout", "compile_fail", "cuda_builder"];
-/// The one test elsewhere that builds a crate.
-const SLOW_TEST: &str = "a_rust_kernel_runs_from_a_pipe";
+/// Parts of the names of slow tests elsewhere. One builds a crate, and the others emulate dozens of products.
+const SLOW_TESTS: [&str; 4] = [
+    "a_rust_kernel_runs_from_a_pipe",
+    "emulator::products::chains::each_width_of_tile",
+    "emulator::products::chains::split_sums",
+    "emulator::products::pipelines::each_fault",
+];
 
 /// Runs every other test program. Cargo cannot leave out a target by name, so it only builds them.
 pub fn quick(args: &[String]) -> Result<()> {
@@ -30,7 +35,7 @@ pub fn quick(args: &[String]) -> Result<()> {
         let mut test = Command::new(program);
         test.current_dir(package).env("CARGO_MANIFEST_DIR", package);
         if !test
-            .args(["--skip", SLOW_TEST])
+            .args(SLOW_TESTS.iter().flat_map(|name| ["--skip", name]))
             .args(args)
             .status()?
             .success()
