@@ -9,7 +9,7 @@ use super::run::{Case, Run};
 /// A heading and its cases. A case's `_tuned` twin follows it unasked.
 pub type Group = (&'static str, &'static [&'static str]);
 
-pub const GROUPS: [Group; 4] = [
+pub const GROUPS: [Group; 5] = [
     (
         "Kernels",
         &[
@@ -25,6 +25,16 @@ pub const GROUPS: [Group; 4] = [
             "transpose",
             "matvec",
             "tiled_matmul",
+        ],
+    ),
+    (
+        "Tensor cores",
+        &[
+            "matmul_4096",
+            "linear_gelu",
+            "linear_swiglu",
+            "attention_128",
+            "attention_128_causal",
         ],
     ),
     (
