@@ -24,7 +24,7 @@ pub fn run() -> Result<()> {
                 .args(sources),
         )?;
     }
-    shell::run(&mut cargo(
+    shell::run(&mut without_ptx(
         "clippy --workspace --all-targets -- --deny warnings",
     ))?;
     // Code under `cfg(target_os = "cuda")` is seen only here.
@@ -35,5 +35,12 @@ pub fn run() -> Result<()> {
                 .args(["--", "--deny", "warnings"]),
         )?;
     }
-    shell::run(cargo("doc --workspace --no-deps").env("RUSTDOCFLAGS", "--deny warnings"))
+    shell::run(without_ptx("doc --workspace --no-deps").env("RUSTDOCFLAGS", "--deny warnings"))
+}
+
+/// Each such command would compile every kernel again, for PTX that no lint reads.
+fn without_ptx(words: &str) -> Command {
+    let mut command = cargo(words);
+    command.env("DOCS_RS", "1");
+    command
 }
