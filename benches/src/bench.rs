@@ -34,6 +34,7 @@ fn main() -> Result<()> {
     if !device.is_gpu() {
         println!("There is no GPU, so the cases are only checked, at a small size.");
         cases.push(cases::checks::case());
+        cases.extend(cases::emulator::cases());
     }
     cases.retain(|case| names.is_empty() || names.iter().any(|name| case.answers_to(name)));
     ensure!(!cases.is_empty(), "no case's name has any of {names:?}");

@@ -4,6 +4,7 @@ mod camera;
 pub mod checks;
 mod drafts;
 mod elementwise;
+pub mod emulator;
 pub mod frames;
 mod fused;
 mod graphs;

@@ -2,7 +2,9 @@
 
 mod races;
 
+use std::cell::Cell;
 use std::ffi::CString;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
@@ -19,6 +21,8 @@ pub struct Rig<'a> {
     pub stream: &'a Stream,
     stock: &'a Stock<'a>,
     peers: &'a Peers,
+    /// Where the emulator itself is timed: the case's size, and the time of its latest launch.
+    timing: Option<(usize, &'a Cell<Duration>)>,
 }
 
 impl<'a> Rig<'a> {
@@ -28,6 +32,16 @@ impl<'a> Rig<'a> {
             stream,
             stock,
             peers,
+            timing: None,
+        }
+    }
+
+    /// A rig that runs `case` at this size, and leaves the time of its last launch, which is ours, in `time`.
+    pub fn timing(&self, case: &'a Case, size: usize, time: &'a Cell<Duration>) -> Self {
+        Self {
+            case,
+            timing: Some((size, time)),
+            ..*self
         }
     }
 
@@ -42,10 +56,10 @@ impl<'a> Rig<'a> {
 
     /// `size` on a GPU. On the emulator it is about `small`, and as ragged.
     pub fn size(&self, size: usize, small: usize) -> usize {
-        if self.is_gpu() {
-            size
-        } else {
-            size.min(small + size % 4)
+        match self.timing {
+            Some((size, _)) => size,
+            None if self.is_gpu() => size,
+            None => size.min(small + size % 4),
         }
     }
 
@@ -71,7 +85,20 @@ impl<'a> Rig<'a> {
 
     #[inline]
     pub fn launch(&self, call: Call<'_>) -> Result<()> {
-        Ok(self.stream.launch(call)?)
+        match self.timing {
+            None => Ok(self.stream.launch(call)?),
+            Some((_, time)) => self.launch_and_time(call, time),
+        }
+    }
+
+    #[cold]
+    fn launch_and_time(&self, call: Call<'_>, time: &Cell<Duration>) -> Result<()> {
+        self.stream.synchronize()?;
+        let start = Instant::now();
+        self.stream.launch(call)?;
+        self.stream.synchronize()?;
+        time.set(start.elapsed());
+        Ok(())
     }
 
     /// The module that this GPU takes for a kernel, for a peer to load.
