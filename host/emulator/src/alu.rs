@@ -13,7 +13,36 @@ pub const WARP: usize = 32;
 /// One register across a warp.
 pub type Row = [u64; WARP];
 
+/// A row that starts on a line of the CPU's cache.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub struct Aligned(pub Row);
+
+/// Copies the lanes in `mask`, with no branch for each.
+#[inline(always)]
+pub fn blend(to: &mut Row, mask: u32, from: &Row) {
+    if mask == u32::MAX {
+        *to = *from;
+        return;
+    }
+    for lane in 0..WARP {
+        let is_set = u64::from(mask) & 1 << lane != 0;
+        to[lane] = std::hint::select_unpredictable(is_set, from[lane], to[lane]);
+    }
+}
+
+/// The lanes in which a predicate holds.
+#[inline(always)]
+pub fn holds(predicate: &Row) -> u32 {
+    let mut mask = 0;
+    for (lane, value) in predicate.iter().enumerate() {
+        mask |= (value & 1) << lane;
+    }
+    mask as u32
+}
+
 /// The lanes whose bits are set in `mask`, from the lowest.
+#[inline(always)]
 pub fn lanes(mut mask: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % WARP);
@@ -112,7 +141,7 @@ impl Mode {
 }
 
 pub struct Inputs<'a> {
-    pub mode: Mode,
+    pub mode: &'a Mode,
     pub rows: [&'a Row; 4],
     /// The lanes whose results are used.
     pub active: u32,
@@ -137,8 +166,12 @@ impl Inputs<'_> {
     /// Kept out of line: one copy of this loop serves every rare operation.
     #[inline(never)]
     pub fn each_active(&self, out: &mut Row, scalar: Scalar) {
+        let is_packed = self.mode.ty.is_packed();
         for lane in lanes(self.active) {
-            out[lane] = on_elements(scalar, &self.mode, self.lane(lane));
+            out[lane] = match is_packed {
+                true => on_elements(scalar, self.mode, self.lane(lane)),
+                false => scalar(self.mode, self.lane(lane)),
+            };
         }
     }
 }
@@ -158,11 +191,18 @@ pub fn on_elements(scalar: Scalar, mode: &Mode, operands: [u64; 4]) -> u64 {
 macro_rules! all_lanes {
     (|$mode:pat_param, $operands:pat_param| $result:expr) => {
         (|inputs: &$crate::alu::Inputs, out: &mut $crate::alu::Row| {
-            let $mode = &inputs.mode;
-            for (lane, out) in out.iter_mut().enumerate() {
-                let $operands = inputs.lane(lane);
-                *out = $result;
-            }
+            $crate::simd::vectorised(
+                out,
+                #[inline(always)]
+                |out| {
+                    let (mode, [a, b, c, d]) = (*inputs.mode, inputs.rows);
+                    let $mode = &mode;
+                    for (lane, out) in out.iter_mut().enumerate() {
+                        let $operands = [a[lane], b[lane], c[lane], d[lane]];
+                        *out = $result;
+                    }
+                },
+            )
         }) as $crate::alu::Operation
     };
 }

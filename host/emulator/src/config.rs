@@ -23,6 +23,9 @@ pub struct Config {
     /// Whether to keep a [`Profile`](crate::Profile) of each launch until it is taken. Diverged lanes then wait
     /// for each other as on a GPU, so the search for races tries fewer orders. The default is `false`.
     pub profile: bool,
+    /// How many of the host's threads may run a long launch, up to 256. It changes no result, report or profile.
+    /// The default is 0, for as many as there are cores that no other emulator of the process is using.
+    pub threads: usize,
 }
 
 impl Default for Config {
@@ -35,6 +38,7 @@ impl Default for Config {
             race_history: 1 << 24,
             architecture: 90,
             profile: false,
+            threads: 0,
         }
     }
 }
@@ -86,5 +90,11 @@ impl Config {
     #[must_use]
     pub fn profile(self, profile: bool) -> Self {
         Self { profile, ..self }
+    }
+
+    /// Sets [`threads`](field@Self::threads).
+    #[must_use]
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
     }
 }

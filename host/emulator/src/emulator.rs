@@ -86,6 +86,11 @@ impl Emulator {
         self.worker.synchronize()
     }
 
+    /// How many blocks have ended, of all launches so far. It does not wait.
+    pub fn finished_blocks(&self) -> u64 {
+        self.worker.finished_blocks()
+    }
+
     /// The profiles of the launches that have ended since the last call, in the order of their ends.
     /// It is `None` without [`Config::profile`](field@Config::profile).
     pub fn take_profiles(&self) -> Option<Vec<Profile>> {

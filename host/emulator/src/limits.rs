@@ -27,3 +27,5 @@ pub const CALL_DEPTH: usize = 1024;
 pub const STACK_BYTES: usize = 512 << 10;
 /// Registers of one thread, over all its frames.
 pub const REGISTERS: usize = 1 << 16;
+/// The host's threads that run one launch.
+pub const THREADS: usize = 256;

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use rustc_hash::FxHashMap;
 use warpsmith_ptx::{Signature, Type, unescape};
 
-use crate::alu::{Mode, Operation, Row, Scalar};
+use crate::alu::{Aligned, Mode, Operation, Scalar};
 use crate::memory::CODE;
 use crate::unit::{Team, Unit};
 use crate::{Allocation, Extent, SourceLine, Space};
@@ -22,7 +23,7 @@ pub struct Program {
     pub locations: Vec<Location>,
     pub files: HashMap<u32, String>,
     /// Immediate values, spread across a row so that they read like registers. The first is zero.
-    pub constants: Vec<Row>,
+    pub constants: Vec<Aligned>,
     pub routines: Vec<Routine>,
     pub kernels: Vec<Kernel>,
     /// Keeps `.global` and `.const` variables alive.
@@ -58,7 +59,7 @@ impl Program {
     /// The value of `source`, if it is an immediate one.
     pub fn constant(&self, source: Source) -> Option<u64> {
         match source {
-            Source::Constant(index) => Some(self.constants[index as usize][0]),
+            Source::Constant(index) => Some(self.constants[index as usize].0[0]),
             Source::Register(_) => None,
         }
     }
@@ -95,6 +96,30 @@ impl Program {
         .then_some(index)
     }
 
+    /// The routine and all that it may call, without going through a callee that fails `is_followed`.
+    pub fn reachable(&self, routine: usize, is_followed: impl Fn(usize) -> bool) -> Vec<usize> {
+        let (mut pending, mut is_seen) = (vec![routine], vec![false; self.routines.len()]);
+        let mut found = Vec::new();
+        while let Some(next) = pending.pop() {
+            if std::mem::replace(&mut is_seen[next], true) || next != routine && !is_followed(next)
+            {
+                continue;
+            }
+            found.push(next);
+            for pc in self.code_of(next) {
+                let Op::Call(call) = &self.code[pc as usize].op else {
+                    continue;
+                };
+                match self.constant(call.address) {
+                    Some(address) => pending.extend(self.callee(address, call)),
+                    None => pending
+                        .extend((0..self.routines.len()).filter(|&i| !self.routines[i].is_kernel)),
+                }
+            }
+        }
+        found
+    }
+
     /// The source line of the instruction at `pc`, then those that it was inlined into.
     pub fn source_lines(&self, pc: u32) -> impl Iterator<Item = SourceLine> {
         let location = |index: Option<u32>| index.map(|index| &self.locations[index as usize]);
@@ -123,6 +148,21 @@ pub struct Routine {
     pub frame_align: usize,
     pub params: Vec<Slot>,
     pub returns: Vec<Slot>,
+    /// For the addresses that it writes to, where those may be global: what each is made from.
+    pub targets: Vec<Vec<Root>>,
+}
+
+/// Something that an address is made from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Root {
+    /// A value from memory, or from another function.
+    Unknown,
+    /// The eight bytes at this offset in the kernel's parameters, or a part of them.
+    Parameter { offset: usize, is_whole: bool },
+    /// The address of a `.global` or `.const` variable.
+    Variable(u64),
+    /// An address in local or shared memory.
+    Private,
 }
 
 pub struct Kernel {
@@ -135,11 +175,13 @@ pub struct Kernel {
     pub needs_cluster: bool,
     pub max_cluster_blocks: u32,
     /// Where this kernel keeps each `.shared` variable that it can reach.
-    pub shared_offsets: HashMap<u32, u32>,
+    pub shared_offsets: FxHashMap<u32, u32>,
     /// The same by name. Dynamic shared memory has no bytes here.
     pub shared_names: Vec<(String, Extent)>,
     pub static_shared_bytes: u32,
     pub dynamic_shared_offset: u32,
+    /// The targets of its routine and of those that it may call, once a launch has needed them.
+    pub targets: OnceLock<Vec<Vec<Root>>>,
 }
 
 /// A register of the current frame.
@@ -170,7 +212,7 @@ pub enum Slot {
 }
 
 impl Slot {
-    fn value(&self) -> Option<Source> {
+    pub fn value(&self) -> Option<Source> {
         match *self {
             Self::Value(source) => Some(source),
             Self::Frame { .. } => None,

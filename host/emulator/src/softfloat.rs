@@ -106,10 +106,12 @@ impl Format {
         Self { exponent, fraction }
     }
 
+    #[inline]
     pub fn bits(self) -> u32 {
         u32::from(1 + self.exponent + self.fraction)
     }
 
+    #[inline]
     pub fn sign(self) -> u64 {
         1 << (self.bits() - 1)
     }
@@ -119,6 +121,7 @@ impl Format {
     }
 
     /// PTX's canonical NaN.
+    #[inline]
     pub fn nan(self) -> u64 {
         if self == Self::F64 {
             0xfff8 << 48

@@ -34,6 +34,7 @@ impl Values for Type {
         })
     }
 
+    #[inline]
     fn is_packed(self) -> bool {
         self.format()
             .is_some_and(|format| format.bits() < u32::from(self.bits))

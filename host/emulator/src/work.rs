@@ -1,5 +1,6 @@
 //! The items in a stream's queue.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
@@ -25,6 +26,7 @@ pub struct WorkerContext<'a> {
     pub config: &'a Config,
     pub random: &'a mut Random,
     pub profiles: &'a Mutex<Vec<Profile>>,
+    pub finished_blocks: &'a AtomicU64,
     /// Starts a call, and returns the point at which it has ended.
     pub start: &'a dyn Fn(Call) -> Result<Marker, Fault>,
 }
@@ -72,7 +74,10 @@ impl Work {
     pub fn advance(self, worker: &mut WorkerContext<'_>) -> Result<Option<Self>, Fault> {
         match self {
             Self::Launch(mut grid) => {
+                let before = grid.finished_blocks();
                 let is_done = grid.advance(&mut Port::new(worker.memory), worker.config)?;
+                (worker.finished_blocks)
+                    .fetch_add(grid.finished_blocks() - before, Ordering::Relaxed);
                 if is_done && worker.config.profile {
                     let profile = grid.profile();
                     lock(worker.profiles).push(profile);

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -36,6 +37,7 @@ struct Shared {
     wake_host: Condvar,
     /// Those of the launches that have ended, until they are taken.
     profiles: Mutex<Vec<Profile>>,
+    finished_blocks: AtomicU64,
 }
 
 #[derive(Default)]
@@ -82,6 +84,10 @@ impl Worker {
 
     pub fn take_profiles(&self) -> Vec<Profile> {
         mem::take(&mut lock(&self.shared.profiles))
+    }
+
+    pub fn finished_blocks(&self) -> u64 {
+        self.shared.finished_blocks.load(Ordering::Relaxed)
     }
 
     pub fn is_idle(&self, stream: u64) -> Result<bool, Fault> {
@@ -205,6 +211,7 @@ impl Shared {
             config,
             random: &mut Random(config.seed),
             profiles: &self.profiles,
+            finished_blocks: &self.finished_blocks,
             start: &|call| self.start(call),
         };
         while let Some((stream, work)) = self.next(worker.random) {

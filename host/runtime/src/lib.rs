@@ -53,7 +53,7 @@ pub use warpsmith_abi::{
 
 /// The emulator's settings, and the details of what it finds.
 pub mod emulator {
-    pub use crate::device::seed_from_env;
+    pub use crate::device::{seed_from_env, threads_from_env};
     pub use warpsmith_emulator::{
         Access, AccessKind, Atomics, Config, Counts, Divergence, Element, Extent, Fault, FaultKind,
         Finding, FindingKind, Line, Profile, Race, Site, SourceLine, Space, Traffic,

@@ -6,6 +6,7 @@ mod memory;
 mod options;
 mod outputs;
 mod profile;
+mod progress;
 
 use std::fs::File;
 use std::io::BufReader;
@@ -98,7 +99,8 @@ fn run(options: &Options) -> Result<()> {
     // memory of the host's, and this process only copies the bytes that it leaves.
     unsafe { stream.launch_raw(&function, options.launch(), &args) }
         .map_err(|error| explain(options, error))?;
-    stream.synchronize()?;
+    let blocks = options.launch().grid.volume() as u64;
+    progress::while_waiting(&device, blocks, || stream.synchronize())?;
 
     let mut staged = Vec::new();
     for (array, memory) in arrays.iter().zip(memories) {

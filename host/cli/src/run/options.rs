@@ -47,6 +47,9 @@ pub struct Options {
     /// Chooses the order of blocks and warps [default: WARPSMITH_SEED, or 0]
     #[arg(long, value_name = "N", help_heading = "Emulator")]
     seed: Option<u64>,
+    /// The host's threads that may run a long launch, or 0 for every core [default: WARPSMITH_THREADS, or 0]
+    #[arg(long, value_name = "N", help_heading = "Emulator")]
+    host_threads: Option<usize>,
     /// Instructions that one warp may run before it is taken to loop for ever [default: 2^26]
     #[arg(long, value_name = "N", help_heading = "Emulator")]
     step_limit: Option<u64>,
@@ -113,7 +116,7 @@ impl Options {
         eprintln!("device: {device}");
         let is_set = self.seed.or(self.step_limit).or(self.memory).is_some()
             || self.arch.is_some()
-            || self.race_history.is_some();
+            || self.race_history.or(self.host_threads).is_some();
         if device.is_gpu() && is_set {
             eprintln!("warning: the emulator's options apply only with WARPSMITH_DEVICE=emulator");
         }
@@ -123,6 +126,9 @@ impl Options {
     fn emulator(&self) -> Result<emulator::Config> {
         let mut config = emulator::Config::default();
         config.seed = self.seed.map_or_else(emulator::seed_from_env, Ok)?;
+        config.threads = self
+            .host_threads
+            .map_or_else(emulator::threads_from_env, Ok)?;
         config.step_limit = self.step_limit.unwrap_or(config.step_limit);
         config.memory = self.memory.unwrap_or(config.memory);
         config.architecture = self.arch.unwrap_or(config.architecture);

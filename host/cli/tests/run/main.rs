@@ -6,6 +6,7 @@ mod dtypes;
 mod files;
 mod products;
 mod profiles;
+mod progress;
 mod triton;
 
 use std::collections::BTreeMap;

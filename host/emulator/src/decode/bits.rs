@@ -14,12 +14,14 @@ pub const SHIFT_RIGHT: Operation = all_lanes!(|m, [a, b, ..]| match m.ty.is_sign
     false => m.ty.extend(a).unbounded_shr(b as u32),
 });
 
+#[inline(always)]
 fn ones(count: u64) -> u64 {
     !u64::MAX.unbounded_shl(count as u32)
 }
 
 /// A bit field's start or length, which PTX restricts to 255. Past that, a GPU's 32-bit instructions
 /// take the low byte, and its 64-bit ones clamp.
+#[inline(always)]
 fn field_operand(m: &Mode, operand: u64) -> u64 {
     if m.ty.bits == 64 {
         (operand as u32).min(0xff).into()
@@ -101,15 +103,18 @@ fn count(m: &Mode, operand: u64) -> u64 {
     }
 }
 
+#[inline(always)]
 fn lookup_table(m: &Mode, [a, b, c, _]: [u64; 4]) -> u64 {
-    let term = |row: u8| {
-        [(a, 4), (b, 2), (c, 1)].iter().fold(!0, |all, &(x, bit)| {
-            all & if row & bit == 0 { !x } else { x }
-        })
+    let row = |row: u8| u64::from(m.variant >> row & 1).wrapping_neg();
+    let pick = |by: u64, set: u64, clear: u64| by & set | !by & clear;
+    let half = |at: u8| {
+        pick(
+            b,
+            pick(c, row(at + 3), row(at + 2)),
+            pick(c, row(at + 1), row(at)),
+        )
     };
-    (0..8)
-        .filter(|row| m.variant >> row & 1 == 1)
-        .fold(0, |any, row| any | term(row))
+    pick(a, half(4), half(0))
 }
 
 impl<'a> Decoder<'_, 'a> {
@@ -133,7 +138,7 @@ impl<'a> Decoder<'_, 'a> {
                     return Err("the last operand must be a constant".into());
                 };
                 return self.simple(
-                    active_lanes!(lookup_table),
+                    all_lanes!(|m, x| lookup_table(m, x)),
                     Mode {
                         variant: table as u8,
                         ..mode
@@ -165,7 +170,7 @@ impl<'a> Decoder<'_, 'a> {
                 &[ty],
             ),
             "brev" => (
-                active_lanes!(|m, [a, ..]| a.reverse_bits() >> (64 - m.ty.bits)),
+                all_lanes!(|m, [a, ..]| a.reverse_bits() >> (64 - m.ty.bits)),
                 &[ty],
             ),
             "bfind" => {
@@ -173,6 +178,13 @@ impl<'a> Decoder<'_, 'a> {
                 (active_lanes!(find_top_bit), &[ty])
             }
             "fns" => (active_lanes!(find_nth_set), &[ty; 3]),
+            "bfe" if !ty.is_signed() => {
+                let field = all_lanes!(|m, [a, start, len, _]| {
+                    let rest = (a & m.ty.mask()).unbounded_shr(field_operand(m, start) as u32);
+                    rest & ones(field_operand(m, len))
+                });
+                (field, &[ty, word, word])
+            }
             "bfe" => (active_lanes!(extract_field), &[ty, word, word]),
             "bfi" => (active_lanes!(insert_field), &[ty, ty, word, word]),
             "bmsk" => {

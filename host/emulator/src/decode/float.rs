@@ -22,7 +22,7 @@ macro_rules! native {
             all_lanes!(|_, [$($x,)* ..]| {
                 $(let $x = f32::from_bits($x as u32);)*
                 let result: f32 = $result;
-                if result.is_nan() { Format::F32.nan() } else { result.to_bits().into() }
+                u64::from(if result.is_nan() { Format::F32.nan() as u32 } else { result.to_bits() })
             })
         } else {
             all_lanes!(|_, [$($x,)* ..]| {
@@ -135,11 +135,14 @@ impl<'a> Decoder<'_, 'a> {
             ftz: m.take("ftz"),
             ..Mode::of(ty)
         };
+        let is_plain_single = mode.format() == Format::F32 && !mode.ftz;
         let (operation, count) = if m.take("approx") {
             approximation(opcode, mode)?
         } else {
             match opcode {
                 "div" if m.take("full") => (approximate!(|a, b| a / b), 2),
+                "abs" if is_plain_single => (native!(true, |[a]| a.abs()), 1),
+                "neg" if is_plain_single => (native!(true, |[a]| -a), 1),
                 "abs" => (
                     active_lanes!(|m, [a, ..]| with_sign(m, a, a & !m.format().sign())),
                     1,

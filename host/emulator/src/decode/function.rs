@@ -7,7 +7,7 @@ use warpsmith_ptx::{
 };
 
 use super::mnemonic::Mnemonic;
-use super::{Decoded, Linker, Symbol, Uses, opcodes};
+use super::{Decoded, Linker, Symbol, Uses, opcodes, registers, targets};
 
 use crate::program::{Location, Op, Origin, Register, Routine, Slot, Source};
 use crate::{LoadError, Space, limits};
@@ -234,6 +234,8 @@ impl<'a> Decoder<'_, 'a> {
                 .iter_mut()
                 .for_each(|target| *target = self.labels[*target as usize]);
         }
+        targets::find(&self.linker.program, &mut self.routine, &self.scratch);
+        registers::share_rows(&mut self.linker.program, &mut self.routine);
         self.linker.program.routines.push(self.routine);
         self.linker.uses.push(self.uses);
     }

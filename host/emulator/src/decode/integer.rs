@@ -15,6 +15,9 @@ const SUB: Operation = all_lanes!(|_, [a, b, ..]| a.wrapping_sub(b));
 const MAD_LOW: Operation = all_lanes!(|_, [a, b, c, _]| a.wrapping_mul(b).wrapping_add(c));
 const MAD_WIDE: Operation =
     all_lanes!(|m, [a, b, c, _]| m.ty.extend(a).wrapping_mul(m.ty.extend(b)).wrapping_add(c));
+const MAD_HIGH_NARROW: Operation = all_lanes!(|m, [a, b, c, _]| {
+    (m.ty.extend(a).wrapping_mul(m.ty.extend(b)) >> m.ty.bits).wrapping_add(c)
+});
 const MAD_HIGH: Operation = active_lanes!(|m, [a, b, c, _]| {
     accumulate(
         m,
@@ -33,29 +36,44 @@ fn accumulate(m: &Mode, value: i128, addend: u64) -> u64 {
     }
 }
 
+/// A number whose order, with no sign, is that of the integers of this type.
+#[inline(always)]
+pub fn rank(m: &Mode, a: u64) -> u64 {
+    (a ^ u64::from(m.ty.is_signed()) << (m.ty.bits - 1)) & m.ty.mask()
+}
+
+#[inline(always)]
 pub fn min(m: &Mode, [a, b, ..]: [u64; 4]) -> u64 {
-    if m.ty.integer(a) < m.ty.integer(b) {
-        a
-    } else {
-        b
-    }
+    if rank(m, a) < rank(m, b) { a } else { b }
 }
 
+#[inline(always)]
 pub fn max(m: &Mode, [a, b, ..]: [u64; 4]) -> u64 {
-    if m.ty.integer(a) > m.ty.integer(b) {
-        a
-    } else {
-        b
+    if rank(m, a) > rank(m, b) { a } else { b }
+}
+
+/// The quotient and the remainder. PTX leaves division by zero unspecified, and it does not fault.
+#[inline(always)]
+fn divide(m: &Mode, [a, b, ..]: [u64; 4]) -> [u64; 2] {
+    match (m.ty.extend(a), m.ty.extend(b)) {
+        (_, 0) => [u64::MAX; 2],
+        (a, b) if m.ty.is_signed() => {
+            let (a, b) = (a as i64, b as i64);
+            [a.wrapping_div(b) as u64, a.wrapping_rem(b) as u64]
+        }
+        (a, b) => [a / b, a % b],
     }
 }
 
-/// `dp4a` and `dp2a`: `a` in `mode.ty`, and bytes of `b` from number `mode.variant` on in `mode.to`.
-fn dot(m: &Mode, [a, b, c, _]: [u64; 4]) -> u64 {
-    let product = |i: u8| {
-        m.ty.extend(a >> (i * m.ty.bits))
-            .wrapping_mul(m.to.extend(b >> ((i + m.variant) * 8)))
-    };
-    (0..32 / m.ty.bits).map(product).fold(c, u64::wrapping_add)
+/// `dp4a` and `dp2a`: `COUNT` parts of `a` in `mode.ty`, and bytes of `b` from number `mode.variant` on in `mode.to`.
+#[inline(always)]
+fn dot<const COUNT: u8>(m: &Mode, [a, b, mut sum, _]: [u64; 4]) -> u64 {
+    for i in 0..COUNT {
+        let x = m.ty.extend(a >> (i * (32 / COUNT))) as i32;
+        let y = m.to.extend(b >> ((i + m.variant) * 8)) as i32;
+        sum = sum.wrapping_add((i64::from(x) * i64::from(y)) as u64);
+    }
+    sum
 }
 
 fn mad24(m: &Mode, [a, b, c, _]: [u64; 4]) -> u64 {
@@ -93,8 +111,10 @@ impl<'a> Decoder<'_, 'a> {
             "mul" | "mad" => {
                 let half = m.required(&[("lo", 0), ("hi", 1), ("wide", 2)])?;
                 mode.sat = half == 1 && saturates && m.take("sat");
+                let is_plain = ty.bits <= 32 && !mode.sat;
+                let high = if is_plain { MAD_HIGH_NARROW } else { MAD_HIGH };
                 (
-                    [MAD_LOW, MAD_HIGH, MAD_WIDE][half],
+                    [MAD_LOW, high, MAD_WIDE][half],
                     &[ty; 3][..2 + usize::from(opcode == "mad")],
                 )
             }
@@ -106,23 +126,8 @@ impl<'a> Decoder<'_, 'a> {
                     &[ty; 3][..2 + usize::from(opcode == "mad24")],
                 )
             }
-            // PTX leaves division by zero unspecified, and it does not fault.
-            "div" => (
-                active_lanes!(|m, [a, b, ..]| m
-                    .ty
-                    .integer(a)
-                    .checked_div(m.ty.integer(b))
-                    .unwrap_or(-1) as u64),
-                &[ty; 2],
-            ),
-            "rem" => (
-                active_lanes!(|m, [a, b, ..]| m
-                    .ty
-                    .integer(a)
-                    .checked_rem(m.ty.integer(b))
-                    .unwrap_or(-1) as u64),
-                &[ty; 2],
-            ),
+            "div" => (active_lanes!(|m, x| divide(m, x)[0]), &[ty; 2]),
+            "rem" => (active_lanes!(|m, x| divide(m, x)[1]), &[ty; 2]),
             "sad" => (
                 active_lanes!(|m, [a, b, c, _]| accumulate(
                     m,
@@ -149,8 +154,10 @@ impl<'a> Decoder<'_, 'a> {
                 mode.ty.bits = 8;
                 if opcode == "dp2a" {
                     (mode.ty.bits, mode.variant) = (16, m.required(&[("lo", 0), ("hi", 2)])?);
+                    (all_lanes!(|m, x| dot::<2>(m, x)), &[word; 3])
+                } else {
+                    (all_lanes!(|m, x| dot::<4>(m, x)), &[word; 3])
                 }
-                (active_lanes!(dot), &[word; 3])
             }
             _ => return Err(UNKNOWN.into()),
         };

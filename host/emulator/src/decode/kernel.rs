@@ -1,7 +1,9 @@
 //! What a launch must know of a kernel: the bounds on its block, and where its shared memory lies.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
+use rustc_hash::FxHashMap;
 use warpsmith_ptx::{Header, Signature};
 
 use super::{Decoded, Linker};
@@ -43,7 +45,7 @@ impl Linker<'_> {
             .map(|id| (id, self.shared[id as usize]))
             .partition(|(_, variable)| variable.is_extern);
         let mut end = 0;
-        let mut shared_offsets: HashMap<_, _> = fixed
+        let mut shared_offsets: FxHashMap<_, _> = fixed
             .iter()
             .map(|(id, variable)| (*id, variable.place(&mut end) as u32))
             .collect();
@@ -101,6 +103,7 @@ impl Linker<'_> {
             shared_names,
             static_shared_bytes: end as u32,
             dynamic_shared_offset,
+            targets: OnceLock::new(),
         })
     }
 }

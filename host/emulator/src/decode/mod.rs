@@ -19,8 +19,10 @@ mod mnemonic;
 mod opcodes;
 mod operands;
 mod packed;
+mod registers;
 mod select;
 mod system;
+mod targets;
 mod warp;
 
 use std::collections::{BTreeSet, HashMap};
@@ -31,7 +33,7 @@ pub use opcodes::opcodes;
 use warpsmith_ptx::{Function, Module, Position, Value, Variable};
 
 pub use self::memory::atomic_update;
-use crate::alu::WARP;
+use crate::alu::{Aligned, WARP};
 use crate::memory::{CODE, Memory};
 use crate::program::{Op, Program, Source};
 use crate::{Extent, LoadError, Space, limits};
@@ -135,7 +137,7 @@ impl<'a> Linker<'a> {
     fn constant(&mut self, value: u64) -> Source {
         let rows = &mut self.program.constants;
         Source::Constant(*self.constants.entry(value).or_insert_with(|| {
-            rows.push([value; WARP]);
+            rows.push(Aligned([value; WARP]));
             rows.len() as u32 - 1
         }))
     }

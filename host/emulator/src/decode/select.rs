@@ -5,20 +5,22 @@ use warpsmith_ptx::{Class, Operand, Type};
 use super::Decoded;
 use super::bits::SHIFT_RIGHT;
 use super::function::Decoder;
+use super::integer::rank;
 use super::mnemonic::Mnemonic;
 use super::operands::{NOT, check_count, exactly};
 use crate::alu::{Mode, Operation, active_lanes, all_lanes};
 use crate::program::Source;
-use crate::softfloat::Rounding;
+use crate::softfloat::{Format, Rounding};
 use crate::values::Values;
 
 pub const COPY: Operation = all_lanes!(|_, [a, ..]| a);
 /// Joins up to four parts of type `mode.ty`, the lowest first.
-pub const PACK: Operation = all_lanes!(|m, parts| parts
-    .iter()
-    .rev()
-    .fold(0, |all, part| all << m.ty.bits | part & m.ty.mask()));
-const SELECT: Operation = all_lanes!(|_, [a, b, c, _]| if c & 1 == 1 { a } else { b });
+pub const PACK: Operation = all_lanes!(|m, [a, b, c, d]| {
+    let join = |high: u64, low: u64| high << m.ty.bits | low & m.ty.mask();
+    join(join(join(d & m.ty.mask(), c), b), a)
+});
+const SELECT: Operation =
+    all_lanes!(|_, [a, b, c, _]| std::hint::select_unpredictable(c & 1 == 1, a, b));
 
 // A comparison's variant is the set of orderings that make it true.
 const LESS: u8 = 1;
@@ -27,9 +29,16 @@ const GREATER: u8 = 4;
 const UNORDERED: u8 = 8;
 
 const COMPARE_INTEGERS: Operation = all_lanes!(|m, [a, b, ..]| {
-    let bias = u64::from(m.ty.is_signed()) << (m.ty.bits - 1);
-    let (a, b) = ((a ^ bias) & m.ty.mask(), (b ^ bias) & m.ty.mask());
-    u64::from(m.variant) >> (u32::from(a >= b) + u32::from(a > b))
+    let (a, b) = (rank(m, a), rank(m, b));
+    accepts(m, a < b, a == b, a > b)
+});
+const COMPARE_SINGLES: Operation = all_lanes!(|m, [a, b, ..]| {
+    let (a, b) = (f32::from_bits(a as u32), f32::from_bits(b as u32));
+    accepts(m, a < b, a == b, a > b)
+});
+const COMPARE_DOUBLES: Operation = all_lanes!(|m, [a, b, ..]| {
+    let (a, b) = (f64::from_bits(a), f64::from_bits(b));
+    accepts(m, a < b, a == b, a > b)
 });
 const COMPARE_FLOATS: Operation = active_lanes!(|m, [a, b, ..]| {
     let ordering = m
@@ -38,6 +47,15 @@ const COMPARE_FLOATS: Operation = active_lanes!(|m, [a, b, ..]| {
         .map_or(UNORDERED, |order| 1 << (order as i8 + 1));
     (m.variant & ordering != 0).into()
 });
+
+/// Whether a comparison is true of two values that compare so.
+#[inline(always)]
+fn accepts(m: &Mode, is_less: bool, is_equal: bool, is_greater: bool) -> u64 {
+    let of = |ordering: u8| u64::from(m.variant & ordering != 0);
+    let pick = std::hint::select_unpredictable::<u64>;
+    let otherwise = pick(is_greater, of(GREATER), of(UNORDERED));
+    pick(is_less, of(LESS), pick(is_equal, of(EQUAL), otherwise))
+}
 
 pub fn orderings(name: &str, ty: Type) -> Option<u8> {
     let is_float = ty.format().is_some();
@@ -67,16 +85,14 @@ fn comparison(ty: Type, variant: u8, m: &mut Mnemonic) -> (Operation, Mode) {
         variant,
         ..Mode::of(ty)
     };
-    match ty.format() {
-        Some(_) => (
-            COMPARE_FLOATS,
-            Mode {
-                ftz: m.take("ftz"),
-                ..mode
-            },
-        ),
-        None => (COMPARE_INTEGERS, mode),
-    }
+    let ftz = ty.format().is_some() && m.take("ftz");
+    let operation = match ty.format() {
+        None => COMPARE_INTEGERS,
+        Some(Format::F32) if !ftz => COMPARE_SINGLES,
+        Some(Format::F64) if !ftz => COMPARE_DOUBLES,
+        Some(_) => COMPARE_FLOATS,
+    };
+    (operation, Mode { ftz, ..mode })
 }
 
 impl<'a> Decoder<'_, 'a> {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use warpsmith_ptx::Type;
 
 use super::Stepped;
+use super::journal::give_up;
 use super::path::Path;
 use super::shared::{SharedMemory, owner};
 use super::step::Machine;
@@ -26,26 +27,21 @@ enum Place<'a> {
 }
 
 /// Up to eight bytes as a little-endian integer.
-#[inline]
+#[inline(always)]
 pub fn read_word(bytes: &[u8]) -> u64 {
-    if let Ok(word) = bytes.try_into() {
-        return u32::from_le_bytes(word).into();
+    match *bytes {
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+        [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+        _ => (bytes.iter().rev()).fold(0, |word, &byte| word << 8 | u64::from(byte)),
     }
-    bytes
-        .iter()
-        .rev()
-        .fold(0, |word, &byte| word << 8 | u64::from(byte))
 }
 
-#[inline]
+#[inline(always)]
 pub fn write_word(bytes: &mut [u8], word: u64) {
-    if let Ok(bytes) = <&mut [u8; 4]>::try_from(&mut *bytes) {
-        *bytes = (word as u32).to_le_bytes();
-    } else {
-        bytes
-            .iter_mut()
-            .zip(word.to_le_bytes())
-            .for_each(|(to, byte)| *to = byte);
+    match bytes.len() {
+        4 => bytes.copy_from_slice(&(word as u32).to_le_bytes()),
+        8 => bytes.copy_from_slice(&word.to_le_bytes()),
+        _ => (bytes.iter_mut().zip(word.to_le_bytes())).for_each(|(to, byte)| *to = byte),
     }
 }
 
@@ -210,7 +206,15 @@ impl Machine<'_, '_, '_> {
                 Err(FaultKind::ReadOnly(access))
             }
             Space::Local if kind == AccessKind::Atomic => Err(FaultKind::LocalAtomic(access)),
-            Space::Global | Space::Const => self.context.port.span(access).map(Place::Device),
+            Space::Global | Space::Const if self.context.journal.is_some() => {
+                return Err(give_up(lane));
+            }
+            Space::Global | Space::Const => {
+                if kind != AccessKind::Read {
+                    (self.context.checks.footprint).write(address, self.context.port);
+                }
+                self.context.port.span(access).map(Place::Device)
+            }
             Space::Shared => {
                 let (rank, address) = self.owner(at, address);
                 let range = self.shared_bytes(lane, rank, Access { address, ..access })?;

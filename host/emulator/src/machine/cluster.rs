@@ -6,7 +6,7 @@ use super::shared::SharedMemory;
 use super::stall::MOST_IDLE_SLICES;
 use super::step::{Flow, Machine};
 use super::transfer::Transfer;
-use super::warp::Storage;
+use super::warp::{Storage, Warp};
 use super::{Context, Stepped, ThreadFault, coordinates};
 use crate::alu::lanes;
 use crate::machine::path::Path;
@@ -82,8 +82,24 @@ impl Cluster {
         }
     }
 
-    pub fn warps(&self) -> usize {
-        self.blocks.iter().map(|block| block.warps.len()).sum()
+    /// The instructions that its warps have run.
+    pub fn steps(&self) -> u64 {
+        let warps = self.blocks.iter().flat_map(|block| &block.warps);
+        warps.map(|warp| warp.steps).sum()
+    }
+
+    /// About how much of the host's memory it holds.
+    pub fn bytes(&self) -> usize {
+        /// For a byte of shared memory, and its history.
+        const SHARED: usize = 16;
+        let warps = self.blocks.iter().flat_map(|block| &block.warps);
+        let own = warps.map(|warp @ Warp { storage, .. }| {
+            size_of_val(warp)
+                + size_of_val(&storage.registers[..])
+                + storage.stacks.iter().map(Vec::len).sum::<usize>()
+        });
+        let shared = self.common.shared.iter().map(|it| SHARED * it.bytes.len());
+        own.chain(shared).sum()
     }
 
     /// Whether each block has allowed the grid's dependents to launch, or has ended.

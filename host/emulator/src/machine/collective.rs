@@ -9,6 +9,7 @@ use crate::FaultKind;
 use crate::alu::{Row, WARP, lanes, mask_of};
 use crate::memory::POISON_WORD;
 use crate::program::{Collective, CollectiveKind as Kind, Op, Program};
+use crate::simd::vectorised;
 use crate::values::Values;
 
 fn waiting_at<'p>(program: &'p Program, path: &Path) -> Option<&'p Collective> {
@@ -34,6 +35,42 @@ impl Machine<'_, '_, '_> {
         }
         path.state = State::AtCollective;
         Ok(())
+    }
+
+    /// Carries out a shuffle or a vote that the whole warp has reached together, since that need wait for no lane.
+    /// Otherwise it returns `false`, having done nothing.
+    pub(super) fn exchange_at_once(
+        &mut self,
+        path: &Path,
+        active: u32,
+        collective: &Collective,
+    ) -> bool {
+        if active != u32::MAX || collective.kind == Kind::Sync || self.warp.undefined.is_in_use() {
+            return false;
+        }
+        vectorised(
+            self,
+            #[inline(always)]
+            |this| {
+                let members = this.row(path, collective.members);
+                if members.iter().fold(u64::MAX, |all, mask| all & mask) as u32 != u32::MAX {
+                    return false;
+                }
+                let [a, b, c] = collective.from.map(|source| this.row(path, source));
+                let mut values = *a;
+                (values.iter_mut()).for_each(|value| *value = collective.ty.extend(*value));
+                let (results, flags) = outcome(collective, u32::MAX, &values, b, c);
+                for (to, row) in [(collective.to, &results), (collective.flag, &flags)] {
+                    if let Some(to) = to {
+                        this.warp.storage.set(path.frame, to, u32::MAX, row);
+                    }
+                }
+                if let Some(checks) = &mut this.checks {
+                    checks.order.share_acquired(this.warp.index(), u32::MAX);
+                }
+                true
+            },
+        )
     }
 
     /// Carries out every collective whose members have all arrived or exited.
@@ -171,6 +208,7 @@ impl Machine<'_, '_, '_> {
 }
 
 /// Each lane's result, and the predicate that shuffles and `match.all` add to it.
+#[inline(always)]
 fn outcome(collective: &Collective, group: u32, values: &Row, b: &Row, c: &Row) -> (Row, Row) {
     let members = || lanes(group).map(|lane| values[lane]);
     let ballot = || group & mask_of(|lane| values[lane] & 1 == 1);
@@ -179,11 +217,11 @@ fn outcome(collective: &Collective, group: u32, values: &Row, b: &Row, c: &Row) 
     let uniform = match collective.kind {
         Kind::ShuffleUp | Kind::ShuffleDown | Kind::ShuffleButterfly | Kind::ShuffleIndex => {
             let (mut results, mut flags) = ([0; WARP], [0; WARP]);
-            for lane in lanes(group) {
+            for lane in 0..WARP {
                 let source = shuffle_source(collective.kind, lane, b[lane], c[lane]);
                 flags[lane] = source.is_some().into();
                 // What a lane outside the group supplies is undefined.
-                let source = source.unwrap_or(lane);
+                let source = source.unwrap_or(lane) % WARP;
                 results[lane] = if group >> source & 1 == 1 {
                     values[source]
                 } else {
@@ -210,6 +248,7 @@ fn outcome(collective: &Collective, group: u32, values: &Row, b: &Row, c: &Row) 
 }
 
 /// The lane that `lane` reads, unless that is outside its segment. `c` holds a bound and a segment mask.
+#[inline(always)]
 fn shuffle_source(kind: Kind, lane: usize, b: u64, c: u64) -> Option<usize> {
     let (offset, segment) = (b as usize % WARP, (c >> 8) as usize % WARP);
     let bound = lane & segment | (c as usize % WARP) & !segment;

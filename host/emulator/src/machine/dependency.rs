@@ -1,7 +1,7 @@
 //! A grid's part in programmatic dependent launch.
 
 /// What `griddepcontrol` sees and changes.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Dependency {
     /// It was launched early, and a grid that it depends on is not yet over.
     pub is_early: bool,

@@ -5,28 +5,78 @@ use std::ops::Range;
 use super::check::LaunchChecks;
 use super::cluster::{Cluster, cluster_size, clusters};
 use super::dependency::Dependency;
+use super::footprint::Footprint;
+use super::head_start::LONG_LAUNCH;
 use super::profiler::Profiler;
+use super::trials::Trials;
 use super::views::Views;
 use super::warp::Storage;
 use super::{Context, ThreadFault, Witness, coordinates};
-use crate::alu::Row;
+use crate::alu::{Row, WARP};
 use crate::memory::Port;
 use crate::random::Random;
 use crate::{Config, Fault, Function, LaunchConfig, Profile, Site};
 
 /// The instructions in one time slice of a warp.
-const TIME_SLICE: u64 = 256;
+pub const TIME_SLICE: u64 = 256;
 /// Clusters that run side by side unless they seem to wait for more.
 const RESIDENT_CLUSTERS: usize = 4;
 /// The host memory that further blocks may take.
 const RESIDENT_BYTES: usize = 256 << 20;
 
-pub struct Grid {
-    function: Function,
-    launch: LaunchConfig,
+/// What a launch was given.
+pub struct Launch {
+    pub function: Function,
+    pub shape: LaunchConfig,
     params: Vec<u8>,
     /// Blocks are dealt out to these multiprocessors in turn.
     sms: Range<u32>,
+}
+
+impl Launch {
+    /// The warps of a cluster.
+    pub fn warps(&self) -> usize {
+        (self.shape.block.volume() as usize).div_ceil(WARP)
+            * cluster_size(self.shape).volume() as usize
+    }
+
+    pub(super) fn context<'a, 'm>(
+        &'a self,
+        config: &Config,
+        port: &'a mut Port<'m>,
+        checks: &'a mut LaunchChecks,
+        dependency: &'a mut Dependency,
+        profiler: &'a mut Profiler,
+    ) -> Context<'a, 'm> {
+        Context {
+            program: self.function.program(),
+            kernel: self.function.kernel(),
+            launch: self.shape,
+            params: &self.params,
+            sms: &self.sms,
+            port,
+            step_limit: config.step_limit,
+            race_history: config.race_history,
+            polled: false,
+            dependency,
+            allows_dependents: false,
+            checks,
+            profiler: config.profile.then_some(profiler),
+            is_alone: false,
+            is_held: false,
+            journal: None,
+            addresses: Row::default(),
+            silent: 0,
+        }
+    }
+}
+
+pub struct Grid {
+    launch: Launch,
+    /// The instructions so far, until the launch is long.
+    steps: u64,
+    /// Set from then on.
+    trials: Option<Trials>,
     /// Clusters start in order, as on a GPU, and only when there is room for them.
     started: u64,
     resident: Vec<Cluster>,
@@ -56,10 +106,14 @@ impl Grid {
         launch.cluster = function.cluster(launch).expect("the launch was checked");
         Self {
             checks: LaunchChecks::new(Views::new(&function, params)),
-            function,
-            launch,
-            params: params.to_vec(),
-            sms,
+            launch: Launch {
+                function,
+                shape: launch,
+                params: params.to_vec(),
+                sms,
+            },
+            steps: 0,
+            trials: None,
             started: 0,
             resident: Vec::new(),
             next: 0,
@@ -97,18 +151,44 @@ impl Grid {
 
     /// Whether each block has allowed its dependents to launch, or has ended.
     pub fn allows_dependents(&self) -> bool {
-        self.started == clusters(self.launch).volume() as u64
+        self.started == clusters(self.launch.shape).volume() as u64
             && self.resident.iter().all(Cluster::allows_dependents)
+    }
+
+    /// The blocks that have ended.
+    pub fn finished_blocks(&self) -> u64 {
+        (self.started - self.resident.len() as u64)
+            * cluster_size(self.launch.shape).volume() as u64
     }
 
     /// Gives one cluster a time slice, and returns whether the launch is over.
     pub fn advance(&mut self, port: &mut Port, config: &Config) -> Result<bool, Fault> {
+        (self.run(port, config)).map_err(|fault| self.report(*fault, config))
+    }
+
+    fn run(&mut self, port: &mut Port, config: &Config) -> Result<bool, Box<ThreadFault>> {
+        if self.started == 0 {
+            let Launch {
+                function, params, ..
+            } = &self.launch;
+            self.checks.footprint =
+                Footprint::new(function.program(), function.kernel(), params, port);
+        }
+        if self.next == self.resident.len() {
+            self.start_round(port, config)?;
+        }
+        if !self.resident.is_empty() {
+            self.run_slice(port, config)?;
+        }
+        let is_over =
+            self.resident.is_empty() && self.started == clusters(self.launch.shape).volume() as u64;
+        (is_over.then(|| self.checks.verdict()).flatten()).map_or(Ok(is_over), Err)
+    }
+
+    fn run_slice(&mut self, port: &mut Port, config: &Config) -> Result<(), Box<ThreadFault>> {
         // Choices depend on nothing outside this launch, so a seed repeats them whatever the host does.
         self.draws += 1;
         let mut random = Random(Random(config.seed).next() ^ self.draws);
-        if self.next == self.resident.len() {
-            self.start_round(config);
-        }
         let pick = self.next + random.below(self.resident.len() - self.next);
         self.resident.swap(self.next, pick);
 
@@ -120,94 +200,106 @@ impl Grid {
             .iter()
             .all(|other| other.number >= cluster.number);
         let lead_slice = if is_oldest {
-            TIME_SLICE * (self.resident.len() * cluster.warps()) as u64
+            TIME_SLICE * (self.resident.len() * self.launch.warps()) as u64
         } else {
             TIME_SLICE
         };
 
-        let mut context = Context {
-            program: self.function.program(),
-            kernel: self.function.kernel(),
-            launch: self.launch,
-            params: &self.params,
-            sms: &self.sms,
-            port,
-            step_limit: config.step_limit,
-            race_history: config.race_history,
-            polled: false,
-            dependency: &mut self.dependency,
-            allows_dependents: false,
-            checks: &mut self.checks,
-            profiler: config.profile.then_some(&mut self.profiler),
-            addresses: Row::default(),
-            silent: 0,
-        };
-        let outcome =
-            self.resident[self.next].run_slice(&mut context, &mut random, [lead_slice, TIME_SLICE]);
+        let (checks, dependency, profiler) =
+            (&mut self.checks, &mut self.dependency, &mut self.profiler);
+        let mut context = self
+            .launch
+            .context(config, port, checks, dependency, profiler);
+        let cluster = &mut self.resident[self.next];
+        let before = cluster.steps();
+        let is_over = cluster.run_slice(&mut context, &mut random, [lead_slice, TIME_SLICE])?;
         self.round.polled |= context.polled;
-        if outcome.map_err(|fault| self.report(*fault, config))? {
+        // How far an early grid gets depends on the grids before it.
+        if self.trials.is_none() && !self.dependency.is_early {
+            self.steps += cluster.steps() - before;
+            self.trials = (self.steps >= LONG_LAUNCH).then(Trials::new);
+        }
+        if is_over {
             self.spare
                 .extend(self.resident.swap_remove(self.next).into_storage());
             self.round.finished = true;
         } else {
             self.next += 1;
         }
-        let is_over =
-            self.resident.is_empty() && self.started == clusters(self.launch).volume() as u64;
-        match is_over.then(|| self.checks.verdict()).flatten() {
-            Some(fault) => Err(self.report(*fault, config)),
-            None => Ok(is_over),
-        }
+        Ok(())
     }
 
     /// What the launch has done so far, if it was advanced with [`Config::profile`].
     pub fn profile(&self) -> Profile {
-        let samples = self.profiler.samples(self.function.program());
-        Profile::new(&self.function, self.launch, self.sms.len(), &samples)
+        let samples = self.profiler.samples(self.launch.function.program());
+        Profile::new(
+            &self.launch.function,
+            self.launch.shape,
+            self.launch.sms.len(),
+            &samples,
+        )
     }
 
-    fn start_round(&mut self, config: &Config) {
+    fn start_round(&mut self, port: &mut Port, config: &Config) -> Result<(), Box<ThreadFault>> {
         let Round { polled, finished } = std::mem::take(&mut self.round);
         let mut wanted = RESIDENT_CLUSTERS;
         if polled && !finished {
             // These blocks may be spinning on one that has not started.
             wanted = wanted.max((self.resident.len() * 5 / 4 + 1).min(self.most_resident()));
         }
-        while self.resident.len() < wanted && self.started < clusters(self.launch).volume() as u64 {
-            self.resident.push(Cluster::new(
-                &self.function,
-                self.launch,
-                self.started,
-                config,
-                &mut self.spare,
-            ));
+        let all = clusters(self.launch.shape).volume() as u64;
+        let room = wanted.saturating_sub(self.resident.len()) as u64;
+        let (launch, spare) = (&self.launch, &mut self.spare);
+        let (checks, dependency, profiler) =
+            (&mut self.checks, &mut self.dependency, &mut self.profiler);
+        let mut context = launch.context(config, port, checks, dependency, profiler);
+        for number in self.started..all.min(self.started + room) {
+            let cluster = match &mut self.trials {
+                None => Some(Cluster::new(
+                    &launch.function,
+                    launch.shape,
+                    number,
+                    config,
+                    spare,
+                )),
+                Some(trials) => {
+                    trials
+                        .start(launch, number..all, &mut context, config, spare)?
+                        .cluster
+                }
+            };
+            self.round.finished |= cluster.is_none();
+            self.resident.extend(cluster);
             self.started += 1;
         }
         self.next = 0;
+        Ok(())
     }
 
     /// No more than the multiprocessors hold, so blocks that would wait for ever on a GPU do here too.
     fn most_resident(&self) -> usize {
         let (kernel, threads) = (
-            self.function.kernel(),
-            (self.launch.block.volume() as u32).next_multiple_of(32) as usize,
+            self.launch.function.kernel(),
+            (self.launch.shape.block.volume() as u32).next_multiple_of(32) as usize,
         );
-        let routine = &self.function.program().routines[kernel.routine];
+        let routine = &self.launch.function.program().routines[kernel.routine];
         let per_thread = routine.registers * size_of::<Row>() / 32 + routine.frame_bytes + 64;
         let bytes = threads * per_thread
-            + (kernel.dynamic_shared_offset + self.launch.shared_bytes) as usize;
-        let each = (self.function)
-            .resident_blocks(self.launch.block.volume() as u32, self.launch.shared_bytes);
-        let held = self.sms.len() * each as usize;
-        let blocks = match self.launch.is_cooperative {
+            + (kernel.dynamic_shared_offset + self.launch.shape.shared_bytes) as usize;
+        let each = (self.launch.function).resident_blocks(
+            self.launch.shape.block.volume() as u32,
+            self.launch.shape.shared_bytes,
+        );
+        let held = self.launch.sms.len() * each as usize;
+        let blocks = match self.launch.shape.is_cooperative {
             true => held,
             false => held.min(RESIDENT_BYTES / bytes),
         };
-        blocks / cluster_size(self.launch).volume() as usize
+        blocks / cluster_size(self.launch.shape).volume() as usize
     }
 
     fn report(&self, ThreadFault { kind, at, other }: ThreadFault, config: &Config) -> Fault {
-        let program = self.function.program();
+        let program = self.launch.function.program();
         let site = |Witness {
                         block,
                         thread,
@@ -215,9 +307,9 @@ impl Grid {
                     }| {
             let block = block.expect("a cluster names the block that was running");
             Box::new(Site {
-                kernel: self.function.name().to_owned(),
-                block: coordinates(block, self.launch.grid),
-                thread: coordinates(thread.into(), self.launch.block),
+                kernel: self.launch.function.name().to_owned(),
+                block: coordinates(block, self.launch.shape.grid),
+                thread: coordinates(thread.into(), self.launch.shape.block),
                 ptx_line: (trace.last()).map_or(0, |&pc| program.origins[pc as usize].ptx_line),
                 source: trace
                     .iter()
@@ -227,8 +319,8 @@ impl Grid {
                 seed: config.seed,
             })
         };
-        let element =
-            (kind.access()).and_then(|access| self.checks.views.element(&self.function, access));
+        let element = (kind.access())
+            .and_then(|access| self.checks.views.element(&self.launch.function, access));
         Fault {
             kind,
             site: Some(site(at)),

@@ -2,6 +2,7 @@
 
 mod access;
 mod assertion;
+mod batch;
 mod block;
 mod call;
 mod check;
@@ -9,9 +10,12 @@ mod cluster;
 mod collective;
 mod copies;
 mod dependency;
+mod footprint;
 mod grid;
 mod groups;
+mod head_start;
 mod heap;
+mod journal;
 mod matrices;
 mod mbarrier;
 mod path;
@@ -21,6 +25,7 @@ mod shared;
 mod stall;
 mod step;
 mod transfer;
+mod trials;
 mod views;
 mod warp;
 mod wgmma;
@@ -32,6 +37,7 @@ pub use grid::Grid;
 
 use self::check::LaunchChecks;
 use self::dependency::Dependency;
+use self::journal::Journal;
 use self::profiler::Profiler;
 use crate::alu::Row;
 use crate::memory::Port;
@@ -56,6 +62,11 @@ struct Context<'a, 'm> {
     allows_dependents: bool,
     checks: &'a mut LaunchChecks,
     profiler: Option<&'a mut Profiler>,
+    /// The cluster has its head start, and whether a warp has come to an instruction that must wait for its end.
+    is_alone: bool,
+    is_held: bool,
+    /// Set if that is only a trial, which may not write to global memory.
+    journal: Option<&'a mut Journal>,
     /// The generic address of each lane's latest access.
     addresses: Row,
     /// The lanes whose latest store wrote what was there already. It is kept only for the stores

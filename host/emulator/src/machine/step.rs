@@ -8,9 +8,10 @@ use super::path::{Path, State};
 use super::warp::Warp;
 use super::{Context, Stepped, ThreadFault, coordinates};
 use crate::Space;
-use crate::alu::{Inputs, Row, WARP, lanes, mask_of};
+use crate::alu::{Aligned, Inputs, Row, WARP, holds, mask_of};
 use crate::program::{Barrier, Instruction, Op, Source, Special};
 use crate::random::Random;
+use crate::simd::vectorised;
 use crate::unit::{Action, Team, Unit};
 use crate::{FaultKind, limits};
 
@@ -42,6 +43,16 @@ pub enum Flow {
     Moved,
 }
 
+/// The lanes that an instruction's guard lets through.
+#[inline(always)]
+fn admitted<'r>(instruction: &Instruction, row: impl Fn(Source) -> &'r Row) -> u32 {
+    match instruction.guard {
+        None => u32::MAX,
+        Some((predicate, true)) => holds(row(predicate)),
+        Some((predicate, false)) => !holds(row(predicate)),
+    }
+}
+
 impl Machine<'_, '_, '_> {
     /// Runs about `steps` instructions, or until no lane can go on.
     pub(super) fn run_slice(
@@ -62,14 +73,14 @@ impl Machine<'_, '_, '_> {
         if self.warp.products.are_in_flight() {
             self.advance_products();
         }
-        let mut result = [0; WARP];
+        let Aligned(result) = &mut Aligned::default();
         while steps > 0
             && let Some(mut path) = match self.context.profiler {
                 None => self.warp.pick(favoured),
                 Some(_) => self.pick_in_order(favoured),
             }
         {
-            self.run(&mut path, &mut steps, &mut result)
+            self.run(&mut path, &mut steps, result)
                 .map_err(|fault| self.warp.locate(&path, *fault))?;
             self.warp.insert(path);
             self.complete_collectives()?;
@@ -98,6 +109,18 @@ impl Machine<'_, '_, '_> {
             Some(_) => (0, self.warp.can_run().then_some(path.pc + 1)),
         };
         while *steps > 0 && Some(path.pc) != meeting {
+            if !self.warp.undefined.is_in_use() && !self.warp.products.are_in_flight() {
+                let most = watched_from.saturating_sub(self.warp.steps).min(*steps);
+                let done = self.compute(path, most, meeting, result);
+                (self.warp.steps, *steps) = (self.warp.steps + done, *steps - done);
+                if *steps == 0 || Some(path.pc) == meeting {
+                    break;
+                }
+            }
+            if self.context.is_alone && self.is_held(path) {
+                (self.context.is_held, *steps) = (true, 0);
+                break;
+            }
             if self.warp.steps >= watched_from {
                 self.watch(path)?;
             }
@@ -138,6 +161,51 @@ impl Machine<'_, '_, '_> {
         Ok(())
     }
 
+    /// Runs up to `most` instructions as [`step`](Self::step) would, while they only compute or keep the
+    /// path together. Returns how many.
+    #[inline(always)]
+    fn compute(
+        &mut self,
+        path: &mut Path,
+        most: u64,
+        meeting: Option<u32>,
+        result: &mut Row,
+    ) -> u64 {
+        let (program, is_only_path) = (self.context.program, self.warp.paths.is_empty());
+        let (frame, lanes, meeting) = (path.frame, path.lanes, meeting.unwrap_or(u32::MAX));
+        vectorised(
+            &mut self.warp.storage,
+            #[inline(always)]
+            move |storage| {
+                let (mut pc, mut done) = (path.pc, 0);
+                while done < most && pc != meeting {
+                    let instruction = &program.code[pc as usize];
+                    let row = |source| storage.row(program, frame, source);
+                    let active = lanes & admitted(instruction, row);
+                    match instruction.op {
+                        _ if active == 0 => pc += 1,
+                        Op::Compute {
+                            operation,
+                            ref mode,
+                            to,
+                            from: [a, b, c, d],
+                        } => {
+                            let rows = [row(a), row(b), row(c), row(d)];
+                            operation(&Inputs { mode, rows, active }, result);
+                            storage.set(frame, to, active, result);
+                            pc += 1;
+                        }
+                        Op::Branch { target } if active == lanes && is_only_path => pc = target,
+                        _ => break,
+                    }
+                    done += 1;
+                }
+                path.pc = pc;
+                done
+            },
+        )
+    }
+
     /// Ends a warp that is at the step limit, and otherwise counts its next instruction.
     #[cold]
     #[inline(never)]
@@ -153,17 +221,10 @@ impl Machine<'_, '_, '_> {
     /// The lanes of `path` that the instruction's guard lets through.
     #[inline(always)]
     pub(super) fn active(&self, instruction: &Instruction, path: &Path) -> u32 {
-        match instruction.guard {
-            None => path.lanes,
-            Some((predicate, wanted)) => {
-                let row = self.row(path, predicate);
-                path.lanes
-                    & (mask_of(|lane| row[lane] & 1 == 1) ^ if wanted { 0 } else { u32::MAX })
-            }
-        }
+        path.lanes & admitted(instruction, |source| self.row(path, source))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, path: &Path, source: Source) -> &Row {
         self.warp
             .storage
@@ -176,7 +237,7 @@ impl Machine<'_, '_, '_> {
         match *op {
             Op::Compute {
                 operation,
-                mode,
+                ref mode,
                 to,
                 from: [a, b, c, d],
             } => {
@@ -200,6 +261,13 @@ impl Machine<'_, '_, '_> {
                 ordering,
                 used_bytes,
             } => {
+                let is_private = matches!(address.space, Some(Space::Param | Space::Local));
+                if !is_private
+                    && ordering.is_none()
+                    && self.load_together(path, active, (address, ty), to, used_bytes)?
+                {
+                    return Ok(Flow::Next);
+                }
                 self.load(path, active, address, ty, to, ordering)?;
                 if matches!(address.space, None | Some(Space::Shared)) {
                     self.check_written(path, active, ty, to, used_bytes);
@@ -215,7 +283,12 @@ impl Machine<'_, '_, '_> {
                 ty,
                 ref from,
                 ordering,
-            } => self.store(path, active, address, ty, from, ordering)?,
+            } => {
+                if ordering.is_some() || !self.store_together(path, active, (address, ty), from)? {
+                    self.store(path, active, address, ty, from, ordering)?;
+                }
+            }
+            Op::Collective(ref collective) if self.exchange_at_once(path, active, collective) => {}
             Op::Atomic(ref atomic) => {
                 self.atomic(path, active, atomic)?;
                 return Ok(if atomic.to.is_some() {
@@ -368,11 +441,18 @@ impl Machine<'_, '_, '_> {
                 return std::array::from_fn(|lane| first + lane as u64);
             }
             Special::Thread(axis) => {
-                let mut row = [0; WARP];
-                lanes(active).for_each(|lane| {
-                    row[lane] = coordinates(first + lane as u64, launch.block)[axis].into()
+                let mut at = coordinates(first, launch.block);
+                return std::array::from_fn(|_| {
+                    let own = at[axis];
+                    for (axis, place) in at.iter_mut().enumerate() {
+                        *place += 1;
+                        if *place < launch.block[axis] {
+                            break;
+                        }
+                        *place = 0;
+                    }
+                    own.into()
                 });
-                return row;
             }
             Special::Lane => return std::array::from_fn(|lane| lane as u64),
             Special::LaneMask(parts) => {

@@ -7,6 +7,7 @@ use crate::memory::is_same_allocation;
 use crate::{Access, Argument, Element, Extent, FaultKind, Function, Space};
 
 /// One argument of one launch, or one variable.
+#[derive(Clone)]
 struct View {
     name: String,
     space: Space,
@@ -30,11 +31,11 @@ impl View {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Views {
     all: Vec<View>,
-    /// Addresses that were last found to be allowed.
-    recent: Range<u64>,
+    /// The ranges of the views that an access has been found in.
+    used: Vec<Range<u64>>,
 }
 
 impl Views {
@@ -79,7 +80,10 @@ impl Views {
                 });
             }
         }
-        Self { all, recent: 0..0 }
+        Self {
+            all,
+            used: Vec::new(),
+        }
     }
 
     fn near(&self, access: Access) -> impl Iterator<Item = &View> {
@@ -94,12 +98,12 @@ impl Views {
         let holds = |range: &Range<u64>| {
             range.start <= access.address && access.address + access.width <= range.end
         };
-        if holds(&self.recent) {
+        if self.used.iter().any(holds) {
             return Ok(());
         }
         let found = self.near(access).filter_map(View::range).find(holds);
         if let Some(range) = found {
-            self.recent = range;
+            self.used.push(range);
             return Ok(());
         }
         let nearest = self

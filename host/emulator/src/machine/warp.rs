@@ -8,7 +8,7 @@ use super::profiler::{Partings, Run};
 use super::stall::Stall;
 use super::wgmma::Products;
 use super::{LaneFault, ThreadFault, Witness};
-use crate::alu::{Row, WARP, lanes};
+use crate::alu::{Aligned, Row, WARP, blend, lanes};
 use crate::memory::{POISON, POISON_WORD};
 use crate::program::{Program, Register, Source};
 
@@ -34,10 +34,10 @@ pub struct Warp {
     pub attendance: Attendance,
 }
 
-/// A warp's registers and local memory. The next warp inherits them uncleared, as on a GPU.
+/// A warp's registers and local memory. The next warp takes over their room.
 #[derive(Default)]
 pub struct Storage {
-    pub registers: Vec<Row>,
+    pub registers: Vec<Aligned>,
     pub stacks: Box<[Vec<u8>; WARP]>,
 }
 
@@ -46,7 +46,7 @@ impl Storage {
     pub fn reserve(&mut self, program: &Program, frame: Frame, mask: u32) {
         let rows = frame.first_register + program.routines[frame.routine].registers;
         if self.registers.len() < rows {
-            self.registers.resize(rows, [POISON_WORD; WARP]);
+            self.registers.resize(rows, Aligned([POISON_WORD; WARP]));
         }
         for lane in lanes(if frame.local_end == 0 { 0 } else { mask }) {
             let stack = &mut self.stacks[lane];
@@ -54,28 +54,25 @@ impl Storage {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row<'a>(&'a self, program: &'a Program, frame: Frame, source: Source) -> &'a Row {
         match source {
-            Source::Register(register) => &self.registers[frame.first_register + register as usize],
-            Source::Constant(index) => &program.constants[index as usize],
+            Source::Register(register) => {
+                &self.registers[frame.first_register + register as usize].0
+            }
+            Source::Constant(index) => &program.constants[index as usize].0,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn register(&mut self, frame: Frame, register: Register) -> &mut Row {
-        &mut self.registers[frame.first_register + register as usize]
+        &mut self.registers[frame.first_register + register as usize].0
     }
 
     /// Copies the lanes in `mask` from `values`.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, frame: Frame, register: Register, mask: u32, values: &Row) {
-        let row = self.register(frame, register);
-        if mask == u32::MAX {
-            *row = *values;
-        } else {
-            lanes(mask).for_each(|lane| row[lane] = values[lane]);
-        }
+        blend(self.register(frame, register), mask, values);
     }
 }
 
@@ -94,6 +91,9 @@ impl Warp {
             local_start: 0,
             local_end: kernel.frame_bytes,
         };
+        // Which warp had the room before depends on the number of threads, so nothing of that may show.
+        storage.registers.clear();
+        storage.stacks.iter_mut().for_each(Vec::clear);
         storage.reserve(program, frame, live);
         let path = Path {
             lanes: live,
@@ -143,16 +143,22 @@ impl Warp {
 
     /// Takes out the path to run next: that of a `favoured` lane, or else the one furthest behind.
     pub fn pick(&mut self, favoured: u32) -> Option<Path> {
-        self.pick_by(favoured, |pc| pc)
+        match &self.paths[..] {
+            [only] if only.state == State::Ready => self.paths.pop(),
+            _ => self.pick_by(favoured, |pc| pc),
+        }
     }
 
     /// The same, where `rank` says how far on an instruction is.
     pub fn pick_by(&mut self, favoured: u32, rank: impl Fn(u32) -> u32) -> Option<Path> {
         let is_other = |path: &Path| path.lanes & favoured == 0;
         let (index, _) = self.ready().min_by(|(_, a), (_, b)| {
-            is_other(a)
-                .cmp(&is_other(b))
-                .then_with(|| a.trace().map(&rank).cmp(b.trace().map(&rank)))
+            is_other(a).cmp(&is_other(b)).then_with(|| {
+                match a.callers.is_empty() && b.callers.is_empty() {
+                    true => rank(a.pc).cmp(&rank(b.pc)),
+                    false => a.trace().map(&rank).cmp(b.trace().map(&rank)),
+                }
+            })
         })?;
         Some(self.paths.swap_remove(index))
     }

@@ -376,7 +376,7 @@ impl Machine<'_, '_, '_> {
         for (register, tokens) in products.tokens.iter().enumerate() {
             for (lane, &token) in tokens.iter().flat_map(|row| row.iter().enumerate()) {
                 if let Some(values) = result(token) {
-                    self.warp.storage.registers[register][lane] = values[lane];
+                    self.warp.storage.registers[register].0[lane] = values[lane];
                 }
             }
         }

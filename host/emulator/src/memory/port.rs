@@ -1,6 +1,7 @@
 //! The worker's checked way into global and constant memory.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{GAP, Memory, Region, Span, Table};
 use crate::worker::lock;
@@ -9,11 +10,13 @@ use crate::{Access, AccessKind, Extent, FaultKind, Space};
 /// How many regions are found without taking the table's lock.
 const CACHED: usize = 8;
 
-/// Only the worker thread may make one: `region` rests on that. It lasts for one slice of work, and
-/// keeps the host bytes that it has found alive, so a concurrent free cannot pull them away.
+/// Only the worker thread may make one, and the threads of its trials, which never write through theirs:
+/// `region` rests on that. It lasts for one slice of work, and keeps the host bytes that it has found alive,
+/// so a concurrent free cannot pull them away.
 pub struct Port<'a> {
     memory: &'a Memory,
-    recent: Vec<Arc<Region>>,
+    /// Each with whether it has been found for writing.
+    recent: Vec<(Arc<Region>, bool)>,
 }
 
 impl<'a> Port<'a> {
@@ -24,16 +27,39 @@ impl<'a> Port<'a> {
         }
     }
 
+    pub fn memory(&self) -> &'a Memory {
+        self.memory
+    }
+
+    /// The allocation that `address` is in or around, and a number that changes whenever a later port writes to it.
+    #[cold]
+    pub fn allocation_near(&self, address: u64) -> Option<(Extent, u64)> {
+        let access = Access {
+            kind: AccessKind::Read,
+            space: Space::Global,
+            address,
+            width: 1,
+        };
+        let region = lock(&self.memory.table).nearest(access);
+        region
+            .ok()
+            .map(|it| (it.extent(), it.version.load(Relaxed)))
+    }
+
     /// The bytes of `access`, if it is allowed.
-    #[inline]
+    #[inline(always)]
     pub fn span(&mut self, access: Access) -> Result<Span<'_>, FaultKind> {
-        let holds =
-            |region: &Arc<Region>| access.address.wrapping_sub(region.address) < region.bytes();
+        let holds = |(region, _): &(Arc<Region>, _)| {
+            access.address.wrapping_sub(region.address) < region.bytes()
+        };
         let index = match self.recent.iter().position(holds) {
             Some(index) => index,
             None => self.fetch(access)?,
         };
-        let region = &self.recent[index];
+        let (region, is_written) = &mut self.recent[index];
+        if access.kind != AccessKind::Read && !std::mem::replace(is_written, true) {
+            region.version.fetch_add(1, Relaxed);
+        }
         if region.is_const && access.kind != AccessKind::Read {
             return Err(FaultKind::ReadOnly(Access {
                 space: Space::Const,
@@ -76,7 +102,7 @@ impl<'a> Port<'a> {
 
     /// Frees a block of the heap, and says where it was.
     pub fn free(&mut self, address: u64) -> Result<Extent, FaultKind> {
-        self.recent.retain(|region| region.address != address);
+        self.recent.retain(|(region, _)| region.address != address);
         self.memory.free(address)
     }
 
@@ -87,7 +113,7 @@ impl<'a> Port<'a> {
         if self.recent.len() == CACHED {
             self.recent.remove(0);
         }
-        self.recent.push(region);
+        self.recent.push((region, false));
         Ok(self.recent.len() - 1)
     }
 }

@@ -1,8 +1,9 @@
 //! The host bytes behind one allocation.
 //!
-//! Two kernels that race cannot race on the host, because one thread runs them both: once a region
-//! is made, its bytes are reached only through a [`Span`], and only the worker makes those (see
-//! `Port`). Kernels' accesses are atomic as well, so a host thread may poll them atomically.
+//! Two kernels that race cannot race on the host, because one thread does all their writing: once a region
+//! is made, its bytes are reached only through a [`Span`], and only the worker writes through those (see
+//! `Port`). The threads of its trials only read, and only while the worker does no more than that. Kernels'
+//! accesses are atomic as well, so a host thread may poll them atomically.
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
@@ -11,10 +12,13 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering};
 
 use super::POISON;
+use crate::alu::{Row, lanes};
 
 pub struct Region {
     pub address: u64,
     pub is_const: bool,
+    /// Grows with each port that finds the region for writing.
+    pub version: AtomicU64,
     len: usize,
     start: NonNull<u8>,
     layout: Layout,
@@ -22,7 +26,7 @@ pub struct Region {
 
 // SAFETY: a region owns its heap block, which is tied to no thread.
 unsafe impl Send for Region {}
-// SAFETY: the fields never change, and only one thread reaches the bytes, as the module's header says.
+// SAFETY: the fields never change but atomically, and no thread of ours reads the bytes while another writes them, as the module's header says.
 unsafe impl Sync for Region {}
 
 impl Region {
@@ -34,6 +38,7 @@ impl Region {
         let region = Self {
             address,
             is_const,
+            version: AtomicU64::new(0),
             len,
             start,
             layout,
@@ -81,19 +86,19 @@ pub struct Span<'a> {
     len: usize,
 }
 
-/// Binds `$cell` to the atomic integer of `$width` bytes at `$offset` in a span.
-macro_rules! with_cell {
-    ($span:ident, $offset:expr, $width:expr, |$cell:ident| $body:expr) => {
-        with_cell!($span, $offset, $width, $cell, $body, 1 AtomicU8, 2 AtomicU16, 4 AtomicU32, 8 AtomicU64)
+/// Binds `$cells` to a span's atomic integers of `$width` bytes from `$offset` on.
+macro_rules! with_cells {
+    ($span:ident, $offset:expr, $width:expr, |$cells:ident| $body:expr) => {
+        with_cells!($span, $offset, $width, $cells, $body, 1 AtomicU8, 2 AtomicU16, 4 AtomicU32, 8 AtomicU64)
     };
-    ($span:ident, $offset:expr, $width:expr, $cell:ident, $body:expr, $($size:literal $atomic:ident),*) => {
+    ($span:ident, $offset:expr, $width:expr, $cells:ident, $body:expr, $($size:literal $atomic:ident),*) => {
         match $width {
             $($size => {
-                let at = $span.start.wrapping_add($offset);
-                assert!($offset < $span.len && $size <= $span.len - $offset && at.cast::<$atomic>().is_aligned());
-                // SAFETY: the cell was just checked to be aligned and inside the span, whose region
-                // is alive and initialised.
-                let $cell = unsafe { $atomic::from_ptr(at.cast()) };
+                let first = $span.start.wrapping_add($offset).cast::<$atomic>();
+                assert!($offset <= $span.len && first.is_aligned());
+                // SAFETY: the cells were just checked to be aligned and inside the span, whose region
+                // is alive and initialised. A shared reference to atomics lets others write there.
+                let $cells = unsafe { std::slice::from_raw_parts(first, ($span.len - $offset) / $size) };
                 $body
             })*
             _ => unreachable!("elements are 1, 2, 4 or 8 bytes wide"),
@@ -101,28 +106,58 @@ macro_rules! with_cell {
     };
 }
 
+/// The cell that is so many bytes after the first.
+#[inline(always)]
+fn after<T>(cells: &[T], bytes: u64) -> &T {
+    &cells[bytes as usize / size_of::<T>()]
+}
+
 #[allow(
     clippy::unnecessary_cast,
     reason = "one body serves every width, 64 bits included"
 )]
 impl Span<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn load(&self, offset: usize, width: usize) -> u64 {
-        with_cell!(self, offset, width, |cell| cell.load(Ordering::Acquire)
-            as u64)
+        with_cells!(
+            self,
+            offset,
+            width,
+            |cells| cells[0].load(Ordering::Acquire) as u64
+        )
     }
 
     #[inline]
     pub fn store(&self, offset: usize, width: usize, value: u64) {
-        with_cell!(self, offset, width, |cell| cell
+        with_cells!(self, offset, width, |cells| cells[0]
             .store(value as _, Ordering::Release));
+    }
+
+    /// Loads for each lane from `start` plus its offset, which is a multiple of `width`.
+    #[inline(always)]
+    pub fn gather(&self, offsets: &Row, start: usize, width: usize, values: &mut Row) {
+        with_cells!(self, start, width, |cells| {
+            for (value, &offset) in values.iter_mut().zip(offsets) {
+                *value = after(cells, offset).load(Ordering::Acquire) as u64;
+            }
+        });
+    }
+
+    /// Stores in the same way, for the lanes in `mask`.
+    #[inline(always)]
+    pub fn scatter(&self, offsets: &Row, start: usize, width: usize, mask: u32, values: &Row) {
+        with_cells!(self, start, width, |cells| {
+            for lane in lanes(mask) {
+                after(cells, offsets[lane]).store(values[lane] as _, Ordering::Release);
+            }
+        });
     }
 
     /// Replaces the whole span in one step, and returns what it held.
     pub fn update(&self, new: impl Fn(u64) -> u64) -> u64 {
         let offset = 0;
-        with_cell!(self, offset, self.len, |cell| {
-            cell.update(Ordering::SeqCst, Ordering::SeqCst, |old| {
+        with_cells!(self, offset, self.len, |cells| {
+            cells[0].update(Ordering::SeqCst, Ordering::SeqCst, |old| {
                 new(old as u64) as _
             }) as u64
         })

@@ -17,4 +17,5 @@ mod races;
 mod scheduling;
 mod streams;
 mod support;
+mod threads;
 mod warps;

@@ -107,6 +107,13 @@ impl Device {
         }
     }
 
+    pub fn finished_blocks(&self) -> Option<u64> {
+        match self {
+            Self::Gpu { .. } => None,
+            Self::Emulator(emulator) => Some(emulator.finished_blocks()),
+        }
+    }
+
     pub fn memory_in_use(&self) -> Result<u64> {
         no_cuda::check()?;
         Ok(match self {

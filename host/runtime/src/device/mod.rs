@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 pub use self::info::DeviceInfo;
 pub use self::partition::Partition;
 use self::release::Garbage;
-pub use self::select::seed_from_env;
+pub use self::select::{seed_from_env, threads_from_env};
 use crate::backend;
 use crate::backend::no_cuda::Deferred;
 use crate::sync::{OrderedMutex, PoisonTracker, StreamProgress, SubmissionLocks, rank};
@@ -150,6 +150,11 @@ impl Device {
             let remedy = "`Device::emulator_with(Config::default().profile(true))`";
             (self.info().id).unsupported(format!("it keeps no profiles. Use {remedy}"))
         })
+    }
+
+    /// On an emulator, how many blocks of all its launches have ended, to show progress by. It does not wait.
+    pub fn finished_blocks(&self) -> Option<u64> {
+        self.backend().finished_blocks()
     }
 
     /// Fails unless `what` is of this device.

@@ -90,9 +90,11 @@ impl Device {
         Ok(device)
     }
 
-    /// A new emulator, whose seed is `WARPSMITH_SEED` if that is set.
+    /// A new emulator, whose seed is `WARPSMITH_SEED` and whose threads are `WARPSMITH_THREADS`, if those are set.
     pub fn emulator() -> Result<Self> {
-        let config = emulator::Config::default().seed(seed_from_env()?);
+        let config = emulator::Config::default()
+            .seed(seed_from_env()?)
+            .threads(threads_from_env()?);
         Self::emulator_with(config.architecture(at_most_as_set(config.architecture)?))
     }
 
@@ -126,6 +128,15 @@ fn at_most_as_set(architecture: u32) -> Result<u32> {
 /// The seed in `WARPSMITH_SEED`, or 0 if that is not set.
 pub fn seed_from_env() -> Result<u64> {
     setting("WARPSMITH_SEED", "a whole number below 2^64").map(Option::unwrap_or_default)
+}
+
+/// The number of the emulator's threads in `WARPSMITH_THREADS`, or 0 for the free cores if that is not set.
+pub fn threads_from_env() -> Result<usize> {
+    setting(
+        "WARPSMITH_THREADS",
+        "a number of threads, or 0 for the free cores",
+    )
+    .map(Option::unwrap_or_default)
 }
 
 /// An environment variable, where an empty one counts as unset.

@@ -77,6 +77,7 @@ impl Machine<'_, '_, '_> {
         let mut visit = self.context.visit(kind, width, ordering, returns);
         let launch = &mut *self.context.checks;
         let is_volatile = ordering.is_some_and(|ordering| ordering.is_volatile);
+        let has_own_stamps = block.has_own_stamps();
         let (mut trace, mut reads_flag) = (None, None);
         for lane in lanes(active) {
             let (space, address) = resolve(self.context.addresses[lane]);
@@ -165,8 +166,10 @@ impl Machine<'_, '_, '_> {
                 Err((_, earlier)) if ordering.is_none() && is_repeat(earlier) => {
                     history.shadow.make_joint(Class::Write, address, width);
                 }
-                // Past 2^32 blocks, a stamp would take an earlier block for this one.
-                Ok(_) if block.number > u32::MAX.into() => {
+                Ok(_)
+                    if !has_own_stamps
+                        || kind != AccessKind::Read && launch.footprint.has_skimmed(generic) =>
+                {
                     launch.doubt.get_or_insert_with(|| suspect.unchecked());
                 }
                 _ => suspect.judge(lane, outcome, &mut launch.doubt)?,

@@ -59,6 +59,7 @@ impl Clock {
         }
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.times.is_empty() && self.fenced.iter().all(Tree::is_empty)
     }

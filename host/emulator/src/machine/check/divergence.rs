@@ -72,7 +72,7 @@ impl BlockChecks {
             let is_past = previous_write.replace(write) != Some(write)
                 && launch
                     .flow
-                    .is_past(program, pc, launch.traces.get(&write)[0]);
+                    .is_past(program, pc, launch.traces.get(write)[0]);
             is_past.then(|| launch.traces.witness(thread, write))
         })
     }

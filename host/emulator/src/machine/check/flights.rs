@@ -93,6 +93,11 @@ pub struct Stores {
 }
 
 impl Stores {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.issuers.is_empty()
+    }
+
     pub fn add(&mut self, store: Store, issuer: Actor, level: u64) {
         self.count += 1;
         self.issuers.insert((store, self.count), issuer);

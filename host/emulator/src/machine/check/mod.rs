@@ -3,6 +3,7 @@
 
 mod accesses;
 mod asynchronous;
+mod batches;
 mod clock;
 mod crowd;
 mod divergence;
@@ -21,7 +22,9 @@ mod volatile;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub use batches::Visitors;
 pub use clock::Clock;
+pub use order::{Order, Outlook};
 pub use timelines::{Timeline, TimelineId, Timelines};
 pub use trace::{Actor, Moment, Traces};
 pub use undefined::{Taint, Taints, Undefined};
@@ -29,12 +32,13 @@ pub use undefined::{Taint, Taints, Undefined};
 use self::clock::ThreadId;
 use self::divergence::Flow;
 use self::flights::{Flights, Stores};
-use self::order::{Flags, Order};
+use self::order::Flags;
 use self::polls::Polls;
 use self::shadow::Shadow;
 use self::survey::Survey;
 use self::trace::TraceId;
 use self::volatile::Volatiles;
+use super::footprint::Footprint;
 use super::views::Views;
 use super::{ThreadFault, Witness};
 use crate::alu::WARP;
@@ -51,6 +55,7 @@ struct History {
 #[derive(Default)]
 pub struct LaunchChecks {
     pub views: Views,
+    pub footprint: Footprint,
     global: History,
     stores: Stores,
     pub traces: Traces,
@@ -69,6 +74,26 @@ impl LaunchChecks {
             views,
             ..Self::default()
         }
+    }
+
+    /// The same with no history, for a thread whose accesses to global memory go to a journal.
+    pub fn for_trials(&self) -> Self {
+        Self {
+            views: self.views.clone(),
+            traces: self.traces.clone(),
+            survey: self.survey,
+            ..Self::default()
+        }
+    }
+
+    /// Whether no bulk copy to global memory is under way.
+    #[inline]
+    pub fn is_calm(&self) -> bool {
+        self.stores.is_empty()
+    }
+
+    pub fn has_doubt(&self) -> bool {
+        self.doubt.is_some()
     }
 
     /// What has waited for the launch's end.
@@ -95,6 +120,12 @@ impl SharedChecks {
             unwritten: vec![u8::MAX; bytes],
             visitors: BTreeMap::new(),
         }
+    }
+
+    /// Whether no asynchronous work is using it.
+    #[inline]
+    pub fn is_calm(&self) -> bool {
+        self.flights.is_empty()
     }
 }
 
@@ -129,6 +160,12 @@ impl BlockChecks {
         }
     }
 
+    /// Past 2^32 blocks, a stamp would take an earlier block for this one.
+    #[inline]
+    pub fn has_own_stamps(&self) -> bool {
+        self.number <= u32::MAX.into()
+    }
+
     /// What has waited for the block's end. If a fault has cut the block short, only an undefined
     /// value is sure enough to be given as its cause, and its shared memory is not passed.
     pub(super) fn verdict(
@@ -146,7 +183,7 @@ impl Traces {
         Witness {
             block: None,
             thread,
-            trace: self.get(&trace).to_vec(),
+            trace: self.get(trace),
         }
     }
 

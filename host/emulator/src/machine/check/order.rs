@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::clock::{Clock, Proxy, ThreadId, Time};
 use crate::alu::{WARP, lanes};
@@ -28,16 +29,25 @@ pub struct Order {
     seen: HashMap<(u32, u64), Scoped>,
 }
 
-#[derive(Default)]
+/// What one warp came after at one moment.
+pub struct Outlook {
+    block: u32,
+    times: [Time; 2],
+    known: Clock,
+    warp: (usize, WarpOrder),
+}
+
+/// An [`Outlook`] shares its tables until they change.
+#[derive(Clone, Default)]
 struct WarpOrder {
     /// When all its lanes last met.
     whole: Time,
     /// What each lane knows of each other, once only some of them have met.
-    mates: Option<Box<[[Time; WARP]; WARP]>>,
-    threads: Option<Box<[Thread; WARP]>>,
+    mates: Option<Arc<[[Time; WARP]; WARP]>>,
+    threads: Option<Arc<[Thread; WARP]>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Thread {
     known: Clock,
     /// What its relaxed reads have seen, and its next fence will acquire.
@@ -92,7 +102,7 @@ struct Flag {
 
 impl WarpOrder {
     fn threads(&mut self) -> &mut [Thread; WARP] {
-        self.threads.get_or_insert_default()
+        Arc::make_mut(self.threads.get_or_insert_default())
     }
 
     /// What the lanes in `mask` have acquired between them.
@@ -106,7 +116,8 @@ impl WarpOrder {
 
     fn learn(&mut self, mask: u32, clock: &Clock) {
         if !clock.is_empty() {
-            lanes(mask).for_each(|lane| self.threads()[lane].known.join(clock));
+            let threads = self.threads();
+            lanes(mask).for_each(|lane| threads[lane].known.join(clock));
         }
     }
 }
@@ -147,6 +158,30 @@ impl Order {
             block: self.block,
             thread,
         }
+    }
+
+    pub fn outlook(&self, warp: usize) -> Outlook {
+        Outlook {
+            block: self.block,
+            times: [self.now, self.barrier],
+            known: self.known.clone(),
+            warp: (warp, self.warps[warp].clone()),
+        }
+    }
+
+    /// From now on it answers for that warp as its own order did then, and for no other.
+    pub fn take_on(&mut self, outlook: Outlook) {
+        let (index, warp) = outlook.warp;
+        (self.block, [self.now, self.barrier], self.known) =
+            (outlook.block, outlook.times, outlook.known);
+        self.warps
+            .resize_with(self.warps.len().max(index + 1), WarpOrder::default);
+        self.warps[index] = warp;
+    }
+
+    /// When the whole block last met.
+    pub fn barrier(&self) -> Time {
+        self.barrier
     }
 
     fn tick(&mut self) -> Time {
@@ -200,7 +235,7 @@ impl Order {
             .iter_mut()
             .filter_map(|warp| warp.threads.as_mut())
         {
-            for thread in threads.iter_mut() {
+            for thread in Arc::make_mut(threads) {
                 self.known.join(&std::mem::take(&mut thread.known));
             }
         }
@@ -217,7 +252,7 @@ impl Order {
         if mask == u32::MAX {
             warp.whole = now;
         } else {
-            let (mates, mut row) = (warp.mates.get_or_insert_default(), [0; WARP]);
+            let (mates, mut row) = (Arc::make_mut(warp.mates.get_or_insert_default()), [0; WARP]);
             for lane in lanes(mask) {
                 row = std::array::from_fn(|other| row[other].max(mates[lane][other]));
                 row[lane] = now;

@@ -37,6 +37,27 @@ impl Stamp {
         }
     }
 
+    /// The same access by the thread that is so many lanes on.
+    #[inline]
+    pub fn of_lane(self, lane: usize) -> Self {
+        Self {
+            bits: self.bits + lane as u64,
+            ..self
+        }
+    }
+
+    /// The earliest stamp that the block can have made since its last barrier.
+    #[inline]
+    pub fn horizon(order: &Order) -> Self {
+        Self::new(order.id(0), order.barrier(), None, TraceId::default())
+    }
+
+    /// Whether the block of `horizon` made it before that.
+    #[inline]
+    pub fn is_behind(self, horizon: Self) -> bool {
+        self.block == horizon.block && self.bits < horizon.bits
+    }
+
     pub fn is_none(self) -> bool {
         self.bits == 0
     }

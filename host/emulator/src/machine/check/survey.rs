@@ -21,24 +21,9 @@ impl Survey {
             has_narrow_atomics: false,
             has_volatiles: false,
         };
-        let (mut pending, mut is_seen) = (vec![kernel], vec![false; program.routines.len()]);
-        while let Some(routine) = pending.pop() {
-            if std::mem::replace(&mut is_seen[routine], true) {
-                continue;
-            }
-            for pc in program.code_of(routine) {
-                let instruction = &program.code[pc as usize];
-                survey.note(program, &instruction.op);
-                let Op::Call(call) = &instruction.op else {
-                    continue;
-                };
-                match program.constant(call.address) {
-                    Some(address) => pending.extend(program.callee(address, call)),
-                    None => pending.extend(
-                        (0..program.routines.len()).filter(|&i| !program.routines[i].is_kernel),
-                    ),
-                }
-            }
+        let routines = program.reachable(kernel, |_| true).into_iter();
+        for pc in routines.flat_map(|routine| program.code_of(routine)) {
+            survey.note(program, &program.code[pc as usize].op);
         }
         survey
     }

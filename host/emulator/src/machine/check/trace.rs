@@ -1,9 +1,12 @@
 //! Short names for places in a running kernel.
 
-use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
 
 use super::clock::{ThreadId, Time};
 use crate::machine::path::Path;
+use crate::worker::lock;
 
 /// A thread at an instruction.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,10 +35,18 @@ pub struct TraceId(u32);
 /// No program has this many instructions.
 const CALLED: u32 = 1 << 31;
 
-#[derive(Default)]
+/// Its clones give the same names. Which name a place gets depends on their timing, so names have no order.
+#[derive(Clone, Default)]
 pub struct Traces {
-    ids: HashMap<Vec<u32>, TraceId>,
-    all: Vec<Vec<u32>>,
+    /// Those that this clone has asked for.
+    known: FxHashMap<Vec<u32>, TraceId>,
+    all: Arc<Mutex<Names>>,
+}
+
+#[derive(Default)]
+struct Names {
+    ids: FxHashMap<Vec<u32>, TraceId>,
+    traces: Vec<Vec<u32>>,
 }
 
 impl Traces {
@@ -45,19 +56,22 @@ impl Traces {
             return TraceId(path.pc);
         }
         *self
-            .ids
+            .known
             .entry(path.trace().collect())
             .or_insert_with_key(|trace| {
-                self.all.push(trace.clone());
-                TraceId(CALLED + self.all.len() as u32 - 1)
+                let Names { ids, traces } = &mut *lock(&self.all);
+                *ids.entry(trace.clone()).or_insert_with(|| {
+                    traces.push(trace.clone());
+                    TraceId(CALLED + traces.len() as u32 - 1)
+                })
             })
     }
 
     /// As [`Path::trace`] gave it.
-    pub fn get<'a>(&'a self, id: &'a TraceId) -> &'a [u32] {
+    pub fn get(&self, id: TraceId) -> Vec<u32> {
         match id.0.checked_sub(CALLED) {
-            Some(index) => &self.all[index as usize],
-            None => std::slice::from_ref(&id.0),
+            Some(index) => lock(&self.all).traces[index as usize].clone(),
+            None => vec![id.0],
         }
     }
 }

@@ -405,7 +405,7 @@ impl Machine<'_, '_, '_> {
             let mut result = [0; WARP];
             operation(
                 &Inputs {
-                    mode,
+                    mode: &mode,
                     rows,
                     active: tainted,
                 },

@@ -39,6 +39,12 @@ pub struct Merged {
 }
 
 impl Merged {
+    pub fn add(&mut self, other: &Self) {
+        for (own, other) in self.traffic.iter_mut().zip(other.traffic) {
+            *own = own.zip(other).map(|(own, other)| own + other);
+        }
+    }
+
     /// Replaces the instruction's own counts, if it is merged.
     pub fn apply(&self, counts: &mut Counts) {
         match self.traffic.into_iter().flatten().next() {

@@ -42,6 +42,22 @@ fn key(program: &Program, path: &Path) -> Key {
 }
 
 impl Profiler {
+    /// Takes in the counts of other blocks.
+    pub fn add(&mut self, other: Self) {
+        for (key, counts) in other.counts {
+            *self.counts.entry(key).or_default() += counts;
+        }
+        for (key, merged) in other.merged {
+            (self.merged.entry(key))
+                .and_modify(|own| own.add(&merged))
+                .or_insert(merged);
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.counts.capacity() * size_of::<Counts>()
+    }
+
     /// In the order of the code.
     pub fn samples(&self, program: &Program) -> Vec<Sample> {
         let mut all = Vec::from_iter(&self.counts);

@@ -25,7 +25,8 @@ fn verdict(body: &str, race_history: usize) -> Verdict {
 }
 
 /// Every thread reads much of the table, makes `access`, and is counted. The last block then stores to
-/// `target`. The thread numbered `late` makes its access only after its block is counted.
+/// `target`. The thread numbered `late` makes its access only after its block is counted. No block
+/// stores to the table, but the code for that gives its reads a history.
 fn late_access(access: &str, target: &str, late: u32) -> String {
     format!(
         "mov.u32 %r1, 0; mov.u64 %d1, table;
@@ -34,7 +35,8 @@ fn late_access(access: &str, target: &str, late: u32) -> String {
         setp.eq.u32 %p2, %t, {late}; @!%p2 {access}; bar.sync 0;
         mov.u32 %r1, %tid.x; setp.eq.u32 %p0, %r1, 0; mov.u32 %r2, 0;
         @%p0 atom.acq_rel.gpu.add.u32 %r2, [count], 1; @%p2 {access};
-        setp.eq.u32 %p1, %r2, 19; @%p1 st.u32 [{target}], 0;"
+        setp.eq.u32 %p1, %r2, 19; @%p1 st.u32 [{target}], 0;
+        setp.eq.u32 %p1, %r2, 20; @%p1 st.u32 [table], 0;"
     )
 }
 

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod crowds;
+mod footprints;
 mod model;
 mod programs;
 mod random;

@@ -7,11 +7,14 @@
 //! Crowds are bounded. A cell whose crowd has been forgotten has a *gap*, which matters only to a later
 //! access that could have raced with what was there. So a table that is only read may be of any size.
 
+mod warps;
+
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use self::warps::Run;
 use super::crowd::{Budget, Crowd};
 use super::order::Order;
 use super::stamp::Stamp;
@@ -74,6 +77,8 @@ struct Page {
     crowds: Option<Box<[Crowds; PLANES.len()]>>,
     /// Empty, or for each cell the planes whose crowds are forgotten, as a mask.
     gaps: Box<[u8]>,
+    /// It has none of these once it has a plane.
+    runs: Vec<Run>,
 }
 
 /// Empty, or one for each cell.
@@ -116,6 +121,21 @@ pub type Outcome = Result<Past, (Class, Stamp)>;
 impl Shadow {
     #[inline]
     fn page(&mut self, number: u64, shift: u32) -> (&mut Page, &mut Budget) {
+        self.page_with_runs(number, shift);
+        self.recent_page()
+    }
+
+    #[inline]
+    fn recent_page(&mut self) -> (&mut Page, &mut Budget) {
+        let page = &mut self.pages[self.recent];
+        if !page.runs.is_empty() {
+            page.spread_runs();
+        }
+        (page, &mut self.budget)
+    }
+
+    #[inline]
+    fn page_with_runs(&mut self, number: u64, shift: u32) -> &mut Page {
         if self
             .pages
             .get(self.recent)
@@ -126,7 +146,7 @@ impl Shadow {
                 self.pages.len() - 1
             });
         }
-        (&mut self.pages[self.recent], &mut self.budget)
+        &mut self.pages[self.recent]
     }
 
     /// Lets the whole warp read the write of this class that was just recorded here.
@@ -211,7 +231,7 @@ impl Shadow {
         if self.pages.get(self.recent)?.number != number {
             self.recent = *self.index.get(&number)?;
         }
-        Some((&mut self.pages[self.recent], &mut self.budget))
+        Some(self.recent_page())
     }
 
     /// Looks for an access that this one conflicts with, and that fails the test. It records nothing.
@@ -300,6 +320,7 @@ impl Page {
             planes: Default::default(),
             crowds: None,
             gaps: Box::default(),
+            runs: Vec::new(),
         }
     }
 
