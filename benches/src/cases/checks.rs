@@ -76,7 +76,7 @@ pub fn child() -> Option<Result<()>> {
 }
 
 fn run(len: usize, checks: bool) -> Result<()> {
-    let stream = Device::emulator_with(Config::default().checks(checks))?.stream()?;
+    let stream = Device::emulator_with(Config::default().checks(checks).threads(1))?.stream()?;
     let values = Vec::from_iter((0..len).map(|i| (i % 1000) as f32));
     let (a, b, mut sum) = (
         stream.upload(&values)?,

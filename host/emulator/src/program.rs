@@ -155,6 +155,8 @@ pub struct Routine {
 /// Something that an address is made from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Root {
+    /// A tensor map or a block of the heap, which may be in any allocation.
+    Any,
     /// A value from memory, or from another function.
     Unknown,
     /// The eight bytes at this offset in the kernel's parameters, or a part of them.

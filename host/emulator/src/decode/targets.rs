@@ -11,9 +11,10 @@ use crate::unit::Action;
 /// How often the code is passed over, at most, for loops to carry their values round.
 const PASSES: usize = 16;
 
-/// A set of roots, by their places in a list that starts with [`Root::Unknown`].
+/// A set of roots, by their places in a list that starts with these two.
 type Roots = u128;
 const UNKNOWN: Roots = 1;
+const ANY: Roots = 2;
 
 struct Search<'a> {
     program: &'a Program,
@@ -27,7 +28,7 @@ pub fn find(program: &Program, routine: &mut Routine, scratch: &[Register]) {
     let code = &program.code[routine.entry as usize..];
     let mut search = Search {
         program,
-        roots: vec![Root::Unknown],
+        roots: vec![Root::Unknown, Root::Any],
         registers: vec![0; routine.registers],
     };
     let mut is_scratch = vec![false; routine.registers];
@@ -57,7 +58,7 @@ pub fn find(program: &Program, routine: &mut Routine, scratch: &[Register]) {
         }
         is_settled
     });
-    targets.extend((!is_settled).then_some(UNKNOWN));
+    targets.extend((!is_settled).then_some(ANY));
     let list = |set: Roots| {
         let roots = search.roots.iter().enumerate();
         (roots.filter(|(at, _)| set >> at & 1 == 1).map(|it| *it.1)).collect()
@@ -69,7 +70,7 @@ impl Search<'_> {
     fn root(&mut self, root: Root) -> Roots {
         let at = self.roots.iter().position(|&known| known == root);
         if at.is_none() && self.roots.len() == Roots::BITS as usize {
-            return UNKNOWN;
+            return ANY;
         }
         self.roots.extend(at.is_none().then_some(root));
         1 << at.unwrap_or(self.roots.len() - 1)
@@ -134,7 +135,7 @@ impl Search<'_> {
             Op::Store { address, .. } => *address,
             Op::Atomic(atomic) => atomic.address,
             Op::Unit(unit) if matches!(unit.action, Action::Bulk(_) | Action::Free) => {
-                return Some(UNKNOWN);
+                return Some(ANY);
             }
             _ => return None,
         };

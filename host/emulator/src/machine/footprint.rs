@@ -33,7 +33,7 @@ impl Footprint {
                 let mut has_base = false;
                 for &root in roots {
                     let (value, is_whole) = match root {
-                        Root::Unknown => return None,
+                        Root::Any | Root::Unknown => return None,
                         Root::Private => {
                             has_base = true;
                             continue;

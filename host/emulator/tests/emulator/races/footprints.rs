@@ -64,8 +64,5 @@ fn a_wild_write_into_what_was_read_is_never_passed() {
     let write = |distance| format!("add.s64 %d0, %other, {distance}; st.global.u32 [%d0], 1;");
     assert_eq!(run(2, write), Ok(()));
     let fault = run(0, write).unwrap_err();
-    assert!(
-        matches!(fault.kind, FaultKind::NotFullyChecked(_)),
-        "{fault}"
-    );
+    assert!(matches!(fault.kind, FaultKind::StrayWrite(_)), "{fault}");
 }
