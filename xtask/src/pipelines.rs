@@ -7,8 +7,9 @@ use warpsmith_abi::Target;
 
 /// One for each of their back ends, and the later GPUs that take `sm_80`'s.
 pub const ARCHITECTURES: [u32; 5] = [75, 80, 86, 90, 120];
-/// The test kernels whose closures check an index for every element. They show that a spill is still right.
-const MAY_SPILL: [&str; 2] = ["biased", "fused"];
+/// The test kernels whose closures check an index for every element. `ptxas` puts so many of their loads in flight that
+/// it spills a few scalars, outside the loops of products.
+const CHECKING: [&str; 2] = ["biased", "fused"];
 
 /// Whether a module has a pipeline, whose block begins by counting itself.
 pub fn is_in(ptx: &str) -> bool {
@@ -16,11 +17,12 @@ pub fn is_in(ptx: &str) -> bool {
 }
 
 /// The most bytes of spill stores in one entry point.
-fn most_spilled(arch: Target) -> u32 {
+fn most_spilled(kernel: &str, arch: Target) -> u32 {
     match arch.sm {
+        90 if CHECKING.contains(&kernel) => 64,
         90 => 0,
         // It has no products in hardware, and is only held to right answers.
-        75 => u32::MAX,
+        75 => 1536,
         // These have 168 registers where Hopper has 232, and are not tuned. Sums that fell to local memory would take far more.
         _ => 320,
     }
@@ -35,9 +37,9 @@ pub fn check(report: &str, kernel: &str, arch: Target) -> Result<()> {
     let counts = (report.split(", ")).filter_map(|part| part.strip_suffix(" bytes spill stores"));
     let spilled = (counts.filter_map(|count| count.parse::<u32>().ok()).max())
         .with_context(|| format!("ptxas counts no spills for `{kernel}`:\n{report}"))?;
-    let most = most_spilled(arch);
+    let most = most_spilled(kernel, arch);
     ensure!(
-        spilled <= most || MAY_SPILL.contains(&kernel),
+        spilled <= most,
         "`{kernel}` spills over {most} bytes of registers:\n{report}"
     );
     Ok(())
@@ -65,6 +67,7 @@ mod tests {
         assert!(error(&spilling(4), 90).contains("spills over 0 bytes"));
         check(&spilling(40), 80).unwrap();
         assert!(error(&spilling(1000), 80).contains("spills over 320 bytes"));
+        assert!(error(&spilling(2000), 75).contains("spills over 1536 bytes"));
         assert!(error(&[SERIALISED, CLEAN].concat(), 90).contains("serialised"));
         assert!(error("", 90).contains("counts no spills"));
     }

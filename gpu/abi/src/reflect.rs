@@ -138,9 +138,6 @@ requests! {
     /// copies of this call have reserved before it.
     SPILL_OFFSET = spill_offset(bytes: usize) -> usize, on the host bytes;
 
-    /// Whether any kernel of this module has a pipeline of the tensor cores. It compiles to a constant.
-    HAS_PIPELINE = has_pipeline() -> bool, on the host false;
-
     /// The address of the launch's tensor maps, given the constant number of parameters that have any. It is 0 if the host gave none.
     TENSOR_MAPS = [unsafe] tensor_maps(count: usize) -> usize, on the host 0;
 

@@ -31,7 +31,7 @@ macro_rules! registers {
     )*};
 }
 
-registers!(u32: reg32, u64: reg64);
+registers!(u32: reg32, f32: reg32, u64: reg64);
 
 /// Starts to bring an element into the cache.
 #[inline(always)]

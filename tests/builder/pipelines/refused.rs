@@ -159,6 +159,22 @@ pub fn prints(a: Operand<f16>, c: OutProduct<f32>) {
 }
 
 #[kernel]
+pub fn formats_a_panic(a: Operand<f16>, c: OutProduct<f32>) {
+    tile::matmul(a, a.t())
+        .map_at(|sum, at| {
+            assert!(sum.is_finite(), "in row {}", at.row); // Give it a plain message
+            sum
+        })
+        .store(c);
+}
+
+#[kernel]
+pub fn compares_with_assert_eq(a: Operand<f16>, c: OutProduct<f32>) {
+    assert_eq!(a.rows(), a.cols()); // Give it a plain message
+    tile::matmul(a, a).store(c);
+}
+
+#[kernel]
 pub fn operand_used_both_ways(a: Operand<f16>, c: OutProduct<f32>) {
     tile::pipeline(
         c,

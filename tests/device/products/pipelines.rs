@@ -107,10 +107,7 @@ const FAULTS: [(Fault, Option<&str>); 12] = [
         Fault::ElementPanics,
         Some("the len is 1 but the index is 1090"),
     ),
-    (
-        Fault::FormattedPanic,
-        Some("leaves out a message that has values"),
-    ),
+    (Fault::LoopPanics, Some("the len is 1 but the index is 4")),
     (Fault::DroppedProduct, None),
     (Fault::Nothing, None),
 ];

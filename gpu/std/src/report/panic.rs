@@ -107,13 +107,6 @@ pub fn with_numbers(
 #[cold]
 #[inline(never)]
 fn formatted(message: Arguments<'_>, location: &Location<'_>) -> ! {
-    // `core::fmt` calls through pointers, and a pipeline can have no calls.
-    if warpsmith_abi::reflect::has_pipeline() {
-        __warpsmith_panic_str(
-            "(a kernel on the tensor cores leaves out a message that has values)",
-            location,
-        );
-    }
     _ = Report::begin(location).write_fmt(message);
     exit()
 }

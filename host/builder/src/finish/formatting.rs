@@ -40,6 +40,8 @@ const FORMATTING: [&str; 5] = [
 ];
 
 pub const FLOAT_FORMATTING: &str = "3num7flt2dec";
+/// Part of the mangled name of the device library's function that formats a panic's message.
+pub const FORMATTED_PANIC: &str = "6report5panic9formatted";
 
 /// It runs before anything is inlined.
 pub fn shrink(module: &Module) {

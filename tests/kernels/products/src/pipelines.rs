@@ -115,9 +115,10 @@ pub enum Fault {
     /// All consumers panic while they hold a tile.
     ConsumersPanic,
     /// One element's closure panics while a product is in flight.
+    /// One thread has two bad indices.
     ElementPanics,
-    /// The same, with values in its message.
-    FormattedPanic,
+    /// A loop has a bad index, and would never end if it went on with zeros.
+    LoopPanics,
 }
 
 /// `c = 2 a aᵀ` for the first 64 rows on the right, in six steps, unless there is a fault.
@@ -156,13 +157,20 @@ pub fn faulty(a: Operand<bf16>, fault: Fault, zeros: &[f32], c: OutProduct<f32>)
             for step in 0..STEPS {
                 let (a, b) = (left.pop(), right.pop().t());
                 assert!(fault != Fault::ConsumersPanic || step < 3, "consumers");
+                let mut link = if fault == Fault::LoopPanics {
+                    4 + step
+                } else {
+                    1
+                };
+                while link != 1 {
+                    link = zeros[link] as usize;
+                }
                 if fault == Fault::DroppedProduct {
                     drop(&a * &b);
                 }
                 let (part, more) = group.overlap(&a * &b, sums + &a * &b, |part| {
                     part.map_at(|value, [row, col]| {
-                        let is_due = (step, row, col) == (3, 77, 13);
-                        assert!(!(is_due && fault == Fault::FormattedPanic), "at {row}");
+                        let is_due = (step, row) == (3, 77) && (col == 13 || col == 21);
                         value
                             + zeros[if is_due && fault == Fault::ElementPanics {
                                 1000 + row + col

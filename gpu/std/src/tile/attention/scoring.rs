@@ -3,6 +3,7 @@
 use core::ops::Range;
 
 use super::{Pair, Query};
+use crate::hint;
 use crate::op::Max;
 use crate::tile::{Fragment, PerRow, Place, ROWS};
 
@@ -77,6 +78,16 @@ impl<K: Fn(Query) -> Range<usize> + Sync, S: Fn(f32, Pair) -> f32 + Sync> Scorin
         (self.scores.as_ref()).map_or(scaled, |change| change(scaled, Pair { query, key }))
     }
 
+    /// Has a score finished here. LLVM would move its arithmetic past the later scores' checks, and hold all that they load until then.
+    #[inline(always)]
+    fn settle(&self, score: f32) -> f32 {
+        if self.scores.is_some() {
+            hint::opaque(score)
+        } else {
+            score
+        }
+    }
+
     #[inline(always)]
     pub fn plan<const KEYS: usize>(&self, at: Place) -> Plan {
         // `!` turns a least into a greatest.
@@ -139,9 +150,9 @@ impl<K: Fn(Query) -> Range<usize> + Sync, S: Fn(f32, Pair) -> f32 + Sync> Scorin
         let first = tile * KEYS as u32;
         match seen_by_all.start <= first && first + KEYS as u32 <= seen_by_all.end {
             true if self.is_plain => products,
-            true if self.scores.is_some() => {
-                products.map_at(|x, [row, col]| self.score(x, query(at, row), first as usize + col))
-            }
+            true if self.scores.is_some() => products.map_at(|x, [row, col]| {
+                self.settle(self.score(x, query(at, row), first as usize + col))
+            }),
             _ => {
                 let masks = PerRow::from_fn(|row| match self.seen_by(at, row) {
                     [start, end] if start < end => (row, start, end - start),
@@ -157,7 +168,7 @@ impl<K: Fn(Query) -> Range<usize> + Sync, S: Fn(f32, Pair) -> f32 + Sync> Scorin
                         0.0
                     };
                     let score = self.score(x, query(at, row), key as usize);
-                    if is_seen { score } else { f32::NEG_INFINITY }
+                    self.settle(if is_seen { score } else { f32::NEG_INFINITY })
                 })
             }
         }

@@ -5,24 +5,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use warpsmith_abi::reflect::HAS_PIPELINE;
 use warpsmith_abi::report::HANDLE;
 
 use super::map::is_meeting;
 use super::{MARKERS, is_call_of};
 use crate::Result;
 use crate::finish::calls::{CallGraph, POINTER};
+use crate::finish::formatting::FORMATTED_PANIC;
 use crate::finish::graph::closure;
 use crate::llvm::{Function, Instruction, Module};
 
 /// Has all that returns inlined. A panic stays a call for now, which is short to move.
 pub fn begin(module: &Module) {
-    let has_pipeline = MARKERS
-        .iter()
-        .any(|marker| !module.calls_of(marker).is_empty());
-    (module.calls_of(HAS_PIPELINE).iter())
-        .for_each(|call| call.replace_with_constant(has_pipeline.into()));
-    if !has_pipeline {
+    if (MARKERS.iter()).all(|marker| module.calls_of(marker).is_empty()) {
         return;
     }
     let graph = CallGraph::of(module);
@@ -48,6 +43,17 @@ pub fn begin(module: &Module) {
             function.inline_always();
         }
     }
+}
+
+/// The panics whose messages need `core::fmt`, which calls through pointers.
+pub fn formatting<'m>(module: &'m Module, kernel: Function<'m>) -> Vec<Instruction<'m>> {
+    let graph = CallGraph::of(module);
+    let formats = |callee: Function<'_>| {
+        let name = callee.name();
+        callee.has_attribute("noreturn")
+            && (graph.within(&name, false).iter()).any(|each| each.contains(FORMATTED_PANIC))
+    };
+    Vec::from_iter((kernel.calls()).filter(|call| call.callee().is_some_and(formats)))
 }
 
 /// A call that cannot be inlined, or that leads to one.

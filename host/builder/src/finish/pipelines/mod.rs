@@ -57,6 +57,7 @@ fn refuse<'m>(
 
 const HAS_BARRIER: &str = "a pipeline's threads have different roles, and cannot all meet at a barrier or reduce across the block";
 const HAS_CALL: &str = "a kernel on the tensor cores is compiled with no calls, so it cannot print, allocate, recurse, call through a pointer, or use a pipeline in a function that never returns";
+const FORMATS: &str = "this panic formats values into its message, for which a kernel on the tensor cores has no room. Give it a plain message: `assert!(a == b, \"why\")` for `assert_eq!`, and `.ok().expect(\"why\")` for a `Result`'s `unwrap`. A bounds check reports its numbers as usual";
 const NOT_LAST: &str = "this follows a product's `store` or a `pipeline`, which must be the last thing that its kernel does. Move it ahead of that, or to another kernel";
 const BOTH_WAYS: &str = "this needs an operand's rows adjacent, and another use needs its columns adjacent. Pass it once for each use";
 const UNKNOWN_OPERAND: &str = "the builder cannot tell which parameter this operand is. Choose among operands with `if` or `match`";
@@ -142,6 +143,7 @@ fn check_kernel<'m>(
         |call: &Instruction<'_>| call.assembly().is_some_and(|text| barriers.contains(&text));
     refuse(kernel.calls().find(is_barrier), HAS_BARRIER)?;
 
+    refuse(calls::formatting(module, kernel), FORMATS)?;
     refuse(calls::lasting(module, kernel), HAS_CALL)?;
     let map = Map::of(kernel);
 

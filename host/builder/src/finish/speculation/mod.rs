@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 
 use warpsmith_abi::reflect::BEGIN_ROLE;
 
-use self::effects::{Effect, Inputs};
+pub use self::effects::{Effect, Inputs};
 use self::lines::Lines;
 use self::regions::{Loop, Region};
 use self::trace::Trace;
