@@ -10,6 +10,7 @@ mod complex;
 mod cooperative;
 mod damaged_ptx;
 mod dialect;
+mod explanations;
 mod faults;
 mod foreign_ptx;
 mod graphs;
@@ -139,6 +140,7 @@ fn main() -> Result<ExitCode> {
         targets::cases,
         timeline::cases,
         damaged_ptx::cases,
+        explanations::cases,
         faults::cases,
         bugs::cases,
         complex::cases,

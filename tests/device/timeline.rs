@@ -1,6 +1,5 @@
 //! Timelines and NVTX ranges. Gates and dependencies fix the order of intervals, and speed does not.
 
-use std::collections::HashMap;
 use std::ffi::{CStr, c_char};
 use std::panic::{catch_unwind, resume_unwind};
 use std::process::Command;
@@ -179,7 +178,12 @@ struct TraceEvent {
     name: String,
     ts: Option<f64>,
     dur: Option<f64>,
-    args: Option<HashMap<String, String>>,
+    args: Arguments,
+}
+
+#[derive(Deserialize)]
+struct Arguments {
+    name: Option<String>,
 }
 
 fn a_chrome_trace_keeps_names_and_times(device: &Device) -> Result<()> {
@@ -201,10 +205,10 @@ fn a_chrome_trace_keeps_names_and_times(device: &Device) -> Result<()> {
         let mut names = events.iter().filter(|other| other.name == "thread_name");
         let thread = names.find(|other| (other.pid, other.tid) == (event.pid, event.tid));
         let thread = thread
-            .and_then(|thread| thread.args.as_ref())
+            .and_then(|thread| thread.args.name.as_deref())
             .context("a thread's name")?;
         let nanos = [event.ts, event.dur].map(|us| (us.unwrap() * 1e3).round() as u128);
-        found.push(((&*thread["name"], &*event.name), nanos));
+        found.push(((thread, &*event.name), nanos));
     }
     let intervals = trace.streams().iter().flat_map(|stream| stream.intervals());
     let times = intervals.map(|it| [it.start, it.end - it.start].map(|time| time.as_nanos()));

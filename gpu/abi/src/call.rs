@@ -103,6 +103,23 @@ pub struct Argument {
 }
 
 impl Argument {
+    /// Those in a launch's bytes that are not values, and not `None`.
+    #[inline]
+    pub fn all(kernel: &'static Kernel, bytes: &[u8]) -> impl Iterator<Item = Self> + Clone {
+        let params = kernel.params().iter();
+        let is_given = |param: &Param| param.given_at.is_none_or(|at| bytes[at] != 0);
+        params
+            .filter(move |param| !param.is_value() && is_given(param))
+            .map(|param| {
+                let (words, _) = bytes[param.offset..][..param.record_size].as_chunks();
+                let word = |at: usize| words.get(at).copied().map_or(0, u64::from_le_bytes);
+                Self {
+                    param,
+                    words: [word(0), word(1), word(2)],
+                }
+            })
+    }
+
     /// The number of columns, of an argument that [has them](Param::is_columnwise).
     #[inline]
     pub fn cols(self) -> usize {
@@ -189,18 +206,7 @@ impl<'a> Launch<'a> {
     #[doc(hidden)]
     #[inline]
     pub fn arguments(&self) -> impl Iterator<Item = Argument> + Clone {
-        let params = self.kernel.params().iter();
-        let is_given = |param: &Param| param.given_at.is_none_or(|at| self.bytes[at] != 0);
-        params
-            .filter(move |param| !param.is_value() && is_given(param))
-            .map(|param| {
-                let (words, _) = self.bytes[param.offset..][..param.record_size].as_chunks();
-                let word = |at: usize| words.get(at).copied().map_or(0, u64::from_le_bytes);
-                Argument {
-                    param,
-                    words: [word(0), word(1), word(2)],
-                }
-            })
+        Argument::all(self.kernel, &self.bytes)
     }
 
     /// Gives a resident kernel its mailbox. Until then the address is zero, and no launch is allowed.

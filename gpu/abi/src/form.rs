@@ -68,10 +68,15 @@ impl Form {
         }
     }
 
+    /// The form of the entry point that has this name.
+    pub fn of_entry(entry: &str) -> Self {
+        let mut others = Self::ALL[1..].iter().copied();
+        (others.find(|form| entry.ends_with(form.suffix()))).unwrap_or(Self::General)
+    }
+
     /// The name of the kernel that has this entry point.
     pub fn kernel_of(entry: &str) -> &str {
-        let mut names = Self::ALL[1..].iter();
-        (names.find_map(|form| entry.strip_suffix(form.suffix()))).unwrap_or(entry)
+        &entry[..entry.len() - Self::of_entry(entry).suffix().len()]
     }
 
     /// Whether all that holds of an aligned launch does.

@@ -38,7 +38,7 @@ pub use error::{
 };
 pub use graph::{Graph, Node, Recording, Signal, TimedSignal, Update, node};
 pub use interop::{Foreign, Guest, GuestStream, LaunchPlan, dlpack};
-pub use launch::{Arg, Function, Module, Swizzle};
+pub use launch::{Arg, Explanation, Function, Module, Swizzle};
 pub use memory::{Buffer, Pinned, ReadGuard, View, ViewMut, WriteGuard};
 pub use stream::{Completion, Event, Priority, Queue, Stream, TimedEvent};
 // For `warpsmith-python`, whose arguments no borrow checker has seen.

@@ -134,7 +134,7 @@ fn dot_shows_bodies_and_keeps_text_as_text(device: &Device) -> Result<()> {
   n0 [label="0: if"];
   subgraph cluster_0_0 {
     label="then";
-    n1 [label="1: \"]; x -> y; \\N &amp;lt;\n�\ngrid (1, 1, 1), block (256, 1, 1)", style=dashed];
+    n1 [label="1: \"]; x -> y; \\N &amp;lt;\n�\nadd$aligned, grid (1, 1, 1), block (256, 1, 1)", style=dashed];
   }
   subgraph cluster_0_1 {
     label="else";

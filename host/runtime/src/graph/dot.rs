@@ -3,8 +3,10 @@
 use std::fmt::Write;
 
 use super::recorded::{Kind, Recorded};
+use crate::Explanation;
 use crate::backend::Conditional;
 use crate::launch::kernel::Kernel;
+use crate::memory::RetainedOperand;
 
 /// Deeper bodies are indented no further, or the text would grow with the square of the depth.
 const MOST_INDENTS: usize = 16;
@@ -73,8 +75,19 @@ fn body_name(parent: &Recorded, body: u32) -> String {
 
 fn detail(node: &Recorded) -> String {
     match node.kind {
-        Kind::Launch if let Some(Kernel { config, .. }) = node.kernels.last() => {
-            format!("\\ngrid {}, block {}", config.grid, config.block)
+        Kind::Launch
+            if let Some(Kernel {
+                origin,
+                entry,
+                config,
+                params,
+            }) = node.kernels.last() =>
+        {
+            let operands = node.memory.iter().map(RetainedOperand::operand);
+            escape(&format!(
+                "\n{}",
+                Explanation::new(origin, entry, *config, params, operands)
+            ))
         }
         Kind::Copy | Kind::Fill => match &node.memory[0].layout {
             Some(layout) => format!("\\n{layout:?}"),

@@ -11,6 +11,7 @@
 //! | `choice` | Keeps what `shape` chose, for as long as a kernel's calls have the same lengths and alignments |
 //! | `completion` | Fills in the parameters that the caller cannot know, such as a workspace's address |
 //! | `products` | The same for the tensor cores: tensor maps, and copies of the operands that need them |
+//! | `explanation` | Says which entry point a launch took, and why not a quicker one |
 //! | `statics` | Gives each mutable `static` an operand |
 //! | `module`, `argument` | The same for PTX from any compiler |
 //! | `builtin` | The runtime's own kernels |
@@ -22,6 +23,7 @@ mod choice;
 mod completion;
 pub mod embedded;
 pub mod entry;
+mod explanation;
 pub mod kernel;
 mod module;
 mod prepare;
@@ -32,6 +34,7 @@ mod statics;
 mod tensor_map;
 
 pub use self::argument::Arg;
+pub use self::explanation::Explanation;
 pub use self::module::{Function, Module};
 pub use self::prepare::{Allocate, Operands, Origin, Parts, Prepared, Preparer, name_of};
 pub use self::tensor_map::Swizzle;

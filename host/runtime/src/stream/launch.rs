@@ -25,9 +25,11 @@ impl Stream {
             workspace,
             lock_set,
             last_product,
+            notes,
         } = &mut *self.state()?;
         let workspace = &mut |bytes| workspace.take(self, bytes);
         let launch = preparer.prepare(self.device(), call, workspace)?;
+        notes.note(&launch);
         // A product that starts early fills every free multiprocessor while it waits. Behind any other kind of kernel, that
         // could starve the work which that kernel is waiting for.
         let is_product = call.kernel().plan().work == Work::Products;
@@ -60,6 +62,7 @@ impl Stream {
     ) -> Result<()> {
         let state = &mut *self.state()?;
         let launch = (state.preparer).prepare_raw(self.device(), function, &config, args)?;
+        state.notes.note(&launch);
         // SAFETY: passed on from the caller.
         unsafe { self.submit_launch(launch, &mut state.clock, &mut state.lock_set, false) }
     }

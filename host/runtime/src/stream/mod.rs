@@ -1,7 +1,8 @@
 //! A queue of work.
 
 pub mod event;
-pub mod future;
+pub mod explain;
+mod future;
 mod launch;
 mod operation;
 pub mod queue;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::event::{Event, TimedEvent};
+use self::explain::LaunchNotes;
 pub use self::future::Completion;
 pub use self::operation::Operation;
 pub use self::queue::Queue;
@@ -54,6 +56,7 @@ pub(crate) struct State {
     pub lock_set: LockSet,
     /// Its last launch, if that was of a kernel on the tensor cores.
     last_product: Option<SubmissionIndex>,
+    notes: LaunchNotes,
 }
 
 /// While this lasts, a stream's work goes to another library's `CUstream`. Memory and events keep
@@ -139,6 +142,7 @@ impl Stream {
                 workspace: Workspace::default(),
                 lock_set: LockSet::default(),
                 last_product: None,
+                notes: LaunchNotes::default(),
             })),
             priority,
             partition: partition.cloned(),

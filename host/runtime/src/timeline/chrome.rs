@@ -23,6 +23,12 @@ struct Complete<'a> {
     name: &'a str,
     ts: f64,
     dur: f64,
+    args: Launches,
+}
+
+#[derive(Serialize)]
+struct Launches {
+    launches: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -49,7 +55,13 @@ impl Trace {
         });
         for (tid, (name, row)) in (1..).zip(rows) {
             events.push(metadata("thread_name", tid, name));
-            for Interval { name, start, end } in row {
+            for Interval {
+                name,
+                start,
+                end,
+                launches,
+            } in row
+            {
                 events.push(Box::new(Complete {
                     ph: "X",
                     pid: PROCESS,
@@ -57,6 +69,9 @@ impl Trace {
                     name,
                     ts: microseconds(*start),
                     dur: microseconds(*end - *start),
+                    args: Launches {
+                        launches: launches.iter().map(ToString::to_string).collect(),
+                    },
                 }));
             }
         }

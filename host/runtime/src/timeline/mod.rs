@@ -14,7 +14,7 @@ use self::moment::{Anchors, Moment};
 pub use self::nvtx::nvtx_range;
 pub use self::trace::{Interval, StreamTrace, Trace};
 use crate::sync::{OrderedMutex, StreamProgress, rank};
-use crate::{Device, Error, Result, Stream, TimedSignal, lock};
+use crate::{Device, Error, Explanation, Result, Stream, TimedSignal, lock};
 
 /// Notes when the device runs named pieces of work, in any of its streams and from any thread.
 ///
@@ -45,7 +45,14 @@ pub struct Timeline {
 struct Row {
     progress: Option<Arc<StreamProgress>>,
     name: String,
-    intervals: Vec<Arc<(String, [Moment; 2])>>,
+    intervals: Vec<Arc<Noted>>,
+}
+
+/// An interval whose times are not yet known.
+struct Noted {
+    name: String,
+    ends: [Moment; 2],
+    launches: Vec<Explanation>,
 }
 
 impl Device {
@@ -80,10 +87,15 @@ impl Timeline {
     ) -> Result<T, E> {
         self.device.check_owns(stream.device(), "the stream")?;
         let name = name.to_string();
-        let (events, value) = nvtx_range(&name, || stream.bracket(submit))?;
+        let submit = || stream.noting_launches(submit);
+        let (events, (launches, value)) = nvtx_range(&name, || stream.bracket(submit))?;
         self.with_row(stream, |known| {
             let ends = events.map(Moment::Event);
-            known.intervals.push(Arc::new((name, ends)))
+            known.intervals.push(Arc::new(Noted {
+                name,
+                ends,
+                launches,
+            }))
         });
         Ok(value)
     }
@@ -103,7 +115,11 @@ impl Timeline {
         start.check_device(&self.device)?;
         let length = end.since(start)?;
         let anchor = self.anchors.lock().recent(&self.device)?;
-        let interval = Arc::new((name.to_string(), Moment::pair(anchor, start, length)?));
+        let interval = Arc::new(Noted {
+            name: name.to_string(),
+            ends: Moment::pair(anchor, start, length)?,
+            launches: Vec::new(),
+        });
         let streams = &mut *lock(&self.streams);
         match (streams.iter_mut()).find(|known| known.progress.is_none() && known.name == row) {
             Some(known) => known.intervals.push(interval),
@@ -121,14 +137,15 @@ impl Timeline {
     pub fn trace(&self) -> Result<Trace> {
         let streams = lock(&self.streams).clone();
         let intervals = streams.iter().flat_map(|known| &known.intervals);
-        let moments: Vec<_> = intervals.flat_map(|interval| &interval.1).collect();
+        let moments: Vec<_> = intervals.flat_map(|interval| &interval.ends).collect();
         let times = moment::times(&moments)?;
 
         let mut times = times.as_chunks().0.iter();
         let streams = streams.iter().map(|known| {
             let intervals = known.intervals.iter().zip(&mut times);
             let intervals = intervals.map(|(interval, &[start, end])| Interval {
-                name: interval.0.clone(),
+                name: interval.name.clone(),
+                launches: interval.launches.clone(),
                 start,
                 end: end.max(start),
             });

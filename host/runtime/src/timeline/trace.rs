@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use rangemap::RangeSet;
 
+use crate::Explanation;
+
 /// The times of a [`Timeline`](crate::Timeline)'s intervals, counted from the start of the earliest.
 ///
 /// It displays as a chart with a row for each stream. `{:100}` gives that 100 columns.
@@ -31,6 +33,8 @@ pub struct Interval {
     pub start: Duration,
     /// When it had finished.
     pub end: Duration,
+    /// How each kernel was launched that its stream was given meanwhile. A graph's are in [its DOT](crate::Graph::to_dot).
+    pub launches: Vec<Explanation>,
 }
 
 impl Trace {
@@ -103,6 +107,7 @@ pub(super) mod tests {
                 name: format!("{start} to {end}"),
                 start: Duration::from_micros(start),
                 end: Duration::from_micros(end),
+                launches: Vec::new(),
             });
             StreamTrace::new((*name).to_owned(), intervals.collect())
         });
