@@ -78,17 +78,48 @@ fn elements_name_the_argument_or_the_shape(device: &Device) -> Result<()> {
 
 fn views_say_whether_they_keep_their_vectors(device: &Device) -> Result<()> {
     let s = &device.stream()?;
-    let (x, row, mut y) = (s.zeros(64 * 64)?, s.zeros(64)?, s.zeros(64 * 64)?);
-    let (x, row) = (x.matrix(64, 64)?, row.tensor([1, 64])?.broadcast());
-    let call = vector_add(x, row, y.matrix_mut(64, 64)?);
+    let (all, row, mut y) = (s.zeros(4097)?, s.zeros(64)?, s.zeros(4096)?);
+    let (whole, late) = (all.view(..4096)?, all.view(1..)?);
+    let (x, late) = (whole.matrix(64, 64)?, late.matrix(64, 64)?);
+    let row = row.tensor([1, 64])?.broadcast();
+    let (wide, narrow) = ("vector_add$aligned_strided", "vector_add$strided");
+    let worked_out = "`b` is a strided or broadcast view, so threads work out";
+    expect(
+        s,
+        vector_add(x, row, y.matrix_mut(64, 64)?),
+        wide,
+        &[worked_out],
+    )?;
+    let call = vector_add(late, row, y.matrix_mut(64, 64)?);
     expect(
         s,
         call,
-        "vector_add$aligned_strided",
-        &["broadcast, so threads work out where each vector lies"],
+        wide,
+        &["`a` is not aligned as the outputs are", worked_out],
     )?;
-    let how = s.explain(vector_add(x, x.t()?, y.matrix_mut(64, 64)?))?;
-    assert_mentions(how, &["strided, grid", "\n`b` is not dense"]);
+    let call = vector_add(x, x.t()?, y.matrix_mut(64, 64)?);
+    expect(
+        s,
+        call,
+        wide,
+        &["`b` is a strided or broadcast view, so it is loaded an element"],
+    )?;
+    let call = vector_add(x, row, y.matrix_mut(64, 64)?).grid(1);
+    expect(
+        s,
+        call,
+        narrow,
+        &[worked_out, "`vector_add$aligned_strided` has no loop"],
+    )?;
+    let call = vector_add(late, x, y.matrix_mut(64, 64)?.t()?);
+    expect(
+        s,
+        call,
+        narrow,
+        &["`sum` is a strided or broadcast view, so no access is wide"],
+    )?;
+    let call = transpose(x.t()?, y.matrix_mut(64, 64)?);
+    expect(s, call, "transpose$strided", &["A dense one is quicker"])?;
     Ok(())
 }
 

@@ -65,7 +65,10 @@ pub struct Slots {
 
 // SAFETY: it is `repr(C)`, and all its fields are made of `u32`.
 #[cfg(not(target_os = "cuda"))]
-unsafe impl bytemuck::NoUninit for Slots {}
+unsafe impl bytemuck::Pod for Slots {}
+// SAFETY: as above.
+#[cfg(not(target_os = "cuda"))]
+unsafe impl bytemuck::Zeroable for Slots {}
 
 /// A vector, or one element.
 #[derive(Clone, Copy, Debug)]

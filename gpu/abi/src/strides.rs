@@ -101,7 +101,10 @@ pub struct Strides {
 
 // SAFETY: it is `repr(C)`, and each field is integers that fill whole 64-bit words.
 #[cfg(not(target_os = "cuda"))]
-unsafe impl bytemuck::NoUninit for Strides {}
+unsafe impl bytemuck::Pod for Strides {}
+// SAFETY: as above.
+#[cfg(not(target_os = "cuda"))]
+unsafe impl bytemuck::Zeroable for Strides {}
 
 impl Strides {
     /// Where the strides of this number lie in a launch's bytes, after parameters that end at `end`.

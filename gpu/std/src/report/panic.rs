@@ -29,6 +29,32 @@ fn __warpsmith_panic_fmt(message: Arguments<'_>, location: &Location<'_>) -> ! {
     }
 }
 
+/// For the checks of `unsafe` calls that debug assertions add. It is inlined too.
+#[unsafe(no_mangle)]
+fn __warpsmith_panic_nounwind(message: Arguments<'_>, _: bool, location: &Location<'_>) -> ! {
+    __warpsmith_panic_fmt(message, location)
+}
+
+#[cold]
+#[unsafe(no_mangle)]
+fn __warpsmith_panic_enum(tag: u128, location: &Location<'_>) -> ! {
+    let message = "trying to construct an enum from an invalid value, whose upper and lower 64 bits are {} and {}";
+    with_numbers(message, true, (tag >> 64) as usize, tag as usize, location)
+}
+
+#[cold]
+#[unsafe(no_mangle)]
+fn __warpsmith_panic_null(location: &Location<'_>) -> ! {
+    __warpsmith_panic_str("null pointer dereference occurred", location)
+}
+
+#[cold]
+#[unsafe(no_mangle)]
+fn __warpsmith_panic_misaligned(required: usize, found: usize, location: &Location<'_>) -> ! {
+    let message = "misaligned pointer dereference: address must be a multiple of {} but is {}";
+    with_numbers(message, true, required, found, location)
+}
+
 #[cold]
 #[inline(never)]
 #[unsafe(no_mangle)]

@@ -3,9 +3,23 @@
 use crate::llvm::{Linkage, Module, Operand};
 
 const PANIC_FMT: &str = "__warpsmith_panic_fmt";
+const PANIC_NOUNWIND: &str = "__warpsmith_panic_nounwind";
 
 /// Parts of the mangled names of `core`'s functions, and the device library's stand-ins for them.
-const STAND_INS: [(&str, &str); 6] = [
+const STAND_INS: [(&str, &str); 10] = [
+    (
+        "4core9panicking31panic_invalid_enum_construction",
+        "__warpsmith_panic_enum",
+    ),
+    ("4core9panicking18panic_nounwind_fmt", PANIC_NOUNWIND),
+    (
+        "4core9panicking30panic_null_pointer_dereference",
+        "__warpsmith_panic_null",
+    ),
+    (
+        "4core9panicking36panic_misaligned_pointer_dereference",
+        "__warpsmith_panic_misaligned",
+    ),
     ("4core3str16slice_error_fail", "__warpsmith_panic_str_range"),
     ("4core9panicking9panic_fmt", PANIC_FMT),
     (
@@ -41,7 +55,7 @@ const FORMATTING: [&str; 5] = [
 
 pub const FLOAT_FORMATTING: &str = "3num7flt2dec";
 /// Part of the mangled name of the device library's function that formats a panic's message.
-pub const FORMATTED_PANIC: &str = "6report5panic9formatted";
+pub const FORMATTED_PANIC: &str = "report5panic9formatted";
 
 /// It runs before anything is inlined.
 pub fn shrink(module: &Module) {
@@ -64,6 +78,9 @@ pub fn shrink(module: &Module) {
     for (_, stand_in) in STAND_INS {
         module.make_internal(stand_in);
     }
+    module
+        .function(PANIC_NOUNWIND)
+        .inspect(|panic| panic.inline_always());
     if let (Some(panic), Some(clamp)) = (module.function(PANIC_FMT), module.function(PANIC_CLAMP)) {
         for call in panic.call_sites() {
             // A template's first byte is a length.

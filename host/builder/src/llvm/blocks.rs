@@ -58,6 +58,15 @@ impl<'m> Instruction<'m> {
         first
     }
 
+    /// Takes back a call's promises that its inputs and its result are defined.
+    pub fn allow_poison(&self) {
+        let (api, kind) = (self.module.api(), self.module.attribute_kind("noundef"));
+        for place in (0..=self.inputs().len() as u32).filter(|_| self.is_call()) {
+            // SAFETY: the value is a live call, with a result and so many arguments.
+            unsafe { (api.LLVMRemoveCallSiteEnumAttribute)(self.raw, place, kind) }
+        }
+    }
+
     pub fn set_input(&self, position: usize, value: Operand<'m>) {
         assert!(self.inputs()[position].raw_type() == value.raw_type());
         // SAFETY: both values are alive, and the operand keeps its type.
@@ -265,13 +274,11 @@ impl<'m> Block<'m> {
                 (api.LLVMSetMetadata)(raw, module.metadata_kind(kind), std::ptr::null_mut());
             }
             if original.is_call() {
-                let remove = |place, name| {
-                    (api.LLVMRemoveCallSiteEnumAttribute)(raw, place, module.attribute_kind(name))
-                };
-                (0..=inputs.len() as u32).for_each(|place| remove(place, "noundef"));
-                remove(FUNCTION_INDEX, "convergent");
+                let kind = module.attribute_kind("convergent");
+                (api.LLVMRemoveCallSiteEnumAttribute)(raw, FUNCTION_INDEX, kind);
             }
         }
+        copy.allow_poison();
         (inputs.iter().enumerate()).for_each(|(at, &input)| copy.set_input(at, input));
         copy.as_operand()
     }

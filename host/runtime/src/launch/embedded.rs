@@ -117,6 +117,9 @@ impl Embedded {
         }
         let code = &self.modules[ptx];
         let facts = image.facts;
+        let aligned = format!("{}{}", kernel.name(), Form::Aligned.suffix());
+        let has_aligned_form = Form::Aligned.plan(kernel.plan()).is_some()
+            && code.kernels().any(|name| name == aligned);
         let mut entries = [const { None }; Form::ALL.len()];
         let mut suits_large_blocks = [false; Form::ALL.len()];
         for form in Form::ALL {
@@ -135,7 +138,7 @@ impl Embedded {
                 let cause = format!("`{name}` takes {found} bytes of parameters, not {expected}");
                 return Err(Error::InvalidPtx { cause });
             }
-            entry.facts = facts;
+            (entry.facts, entry.has_aligned_form) = (facts, has_aligned_form);
             entry.function.describe(kernel, form);
             if entry.handle_at.is_some() {
                 device.poison().prepare(device.backend())?;

@@ -75,6 +75,7 @@ impl Code {
             spill_at: take_hidden(SPILL_PARAM).map(|bytes| bytes.start),
             maps: take_hidden(MAPS_PARAM),
             facts: Facts::default(),
+            has_aligned_form: false,
             has_clusters: self.has_clusters,
             occupancy: Mutex::default(),
             function,
@@ -95,6 +96,8 @@ pub struct Entry {
     pub maps: Option<Range<usize>>,
     /// What the builder learnt, if the kernel is embedded.
     pub facts: Facts,
+    /// Whether its kernel has [an aligned entry point](Form::Aligned).
+    pub has_aligned_form: bool,
     /// Whether its device has thread block clusters.
     has_clusters: bool,
     /// The threads and shared bytes of the last cooperative launch's blocks, and how many a multiprocessor holds.

@@ -4,8 +4,9 @@
 
 use std::fmt;
 
+use bytemuck::Pod;
 use warpsmith_abi::products::Tiled;
-use warpsmith_abi::{Argument, Form, Sharing, WIDE_ACCESS, Work};
+use warpsmith_abi::{Argument, Form, Sharing, Slots, Strides, WIDE_ACCESS, Work};
 
 use super::entry::Entry;
 use super::{Origin, Prepared};
@@ -56,7 +57,7 @@ impl Explanation {
             Origin::Embedded(kernel) => Launched {
                 kernel,
                 form: Form::of_entry(&entry_point),
-                is_heavy: entry.facts.is_heavy,
+                entry,
                 params,
                 operands: operands.collect(),
             }
@@ -75,83 +76,129 @@ impl Explanation {
 struct Launched<'a, 'b> {
     kernel: &'static Kernel,
     form: Form,
-    is_heavy: bool,
+    entry: &'a Entry,
     params: &'a [u8],
     operands: Vec<Operand<'b>>,
 }
 
 impl Launched<'_, '_> {
     fn obstacles(&self, config: LaunchConfig) -> Vec<String> {
-        let (plan, form) = (self.kernel.plan(), self.form);
-        let arguments = Argument::all(self.kernel, self.params);
-        let mut all = Vec::from_iter(arguments.clone().filter_map(|each| self.of_argument(each)));
-        if form.is_strided() && !arguments.clone().any(|each| self.is_strided(each)) {
-            all.push(format!(
-                "An argument is broadcast, {}",
-                self.cost_of_strides()
-            ));
+        let mut all = Vec::from_iter(self.arguments().filter_map(|each| self.of_layout(each)));
+        let mut unaligned =
+            Vec::from_iter(self.arguments().filter_map(|each| self.of_address(each)));
+        unaligned.extend(self.of_rows(config.block.x as usize));
+        // The memory would allow the aligned form, so only the shape can be in its way.
+        if unaligned.is_empty() && self.misses_aligned_form() && self.views_have_vectors() {
+            all.push(self.of_shape());
         }
-
-        let cols = (arguments.clone().find(|each| each.param.is_columnwise())).map(Argument::cols);
-        if let Some(cols) = cols.filter(|_| plan.work == Work::Rows) {
-            let (width, team) = (plan.vector_width, config.block.x);
-            if !form.is_aligned() && !cols.is_multiple_of(width) {
-                all.push(format!(
-                    "Rows of {cols} columns are not whole vectors, so no access is wide. Pad them to a multiple of {width}"
-                ));
-            }
-            let most = team as usize * plan.items_per_thread;
-            if cols > most && (form == Form::Fitted || form == Form::Strided) {
-                all.push(format!(
-                    "Rows of {cols} columns are longer than the {most} that a team of {team} threads holds, so it loops over each"
-                ));
-            }
-        }
-        if all.is_empty() && form == Form::General && Form::Aligned.plan(plan).is_some() {
-            let needs = match plan.work {
-                Work::Rows => "a 1-D grid with a team for every row",
-                Work::Tiles => {
-                    "a 1-D grid with a block for every tile, and the kernel's own or default block"
-                }
-                Work::Frames => {
-                    "a 1-D block of whole warps, with a thread for every 16 bytes of a message"
-                }
-                _ => "a 1-D grid that covers the elements, in 1-D blocks of whole warps",
-            };
-            all.push(format!(
-                "`{}{}` has no loop and fewer checks, but needs {needs}. Leave the grid and the block to the runtime",
-                self.kernel.name(),
-                Form::Aligned.suffix()
-            ));
-        }
+        all.extend(unaligned);
         all
     }
 
-    fn of_argument(&self, argument: Argument) -> Option<String> {
-        let (param, plan) = (argument.param, self.kernel.plan());
-        let (name, address) = (param.name, self.operand(argument)?.address);
+    fn arguments(&self) -> impl Iterator<Item = Argument> {
+        Argument::all(self.kernel, self.params)
+    }
+
+    fn read<T: Pod>(&self, at: usize) -> T {
+        bytemuck::pod_read_unaligned(&self.params[at..][..size_of::<T>()])
+    }
+
+    fn fixed_items(&self) -> Option<usize> {
+        (self.kernel.plan()).fixed_items(self.kernel.bounds(), self.entry.facts.is_heavy)
+    }
+
+    /// Whether the kernel has an aligned form for arguments as dense as these, which the launch does not take.
+    fn misses_aligned_form(&self) -> bool {
+        let plan = self.kernel.plan();
+        match self.form {
+            Form::General => self.entry.has_aligned_form,
+            Form::Strided => {
+                Form::AlignedStrided.plan(plan).is_some()
+                    && (plan.work == Work::Rows || self.fixed_items().is_none())
+            }
+            _ => false,
+        }
+    }
+
+    /// An argument's strides, if the launch has any for it.
+    fn strides(&self, argument: Argument) -> Option<Strides> {
+        let mut all = self
+            .kernel
+            .params()
+            .iter()
+            .filter(|param| param.has_strides);
+        let number = all.position(|param| param.offset == argument.param.offset)?;
+        (self.form.is_strided())
+            .then(|| self.read(Strides::offset(self.kernel.param_bytes(), number)))
+    }
+
+    fn views_have_vectors(&self) -> bool {
+        let plan = self.kernel.plan();
+        if self.form.is_strided() && plan.has_slots() {
+            let slots: Slots = self.read(Strides::offset(self.kernel.param_bytes(), plan.strides));
+            return slots.count() > 0;
+        }
+        let columnwise = self.arguments().filter(|each| each.param.is_columnwise());
+        (columnwise.filter_map(|each| self.strides(each))).all(|strides| strides.is_wide())
+    }
+
+    fn of_layout(&self, argument: Argument) -> Option<String> {
+        let (param, name) = (argument.param, argument.param.name);
         if param.has_map() {
-            let tiled = &self.params[param.offset + Tiled::OFFSET..][..size_of::<Tiled>()];
-            let tiled: Tiled = bytemuck::pod_read_unaligned(tiled);
-            return match param.sharing {
-                _ if tiled.shape.contains(&0) => None,
-                Sharing::Product => (tiled.is_wide == 0).then(|| format!(
-                    "`{name}` is stored an element at a time. Give it rows of adjacent elements that start and end at multiples of 16 bytes"
-                )),
-                _ => (argument.words[0] != address).then(|| format!(
-                    "`{name}` is copied to a workspace first. Give it {} of adjacent elements that start at multiples of 16 bytes",
-                    if tiled.is_by_columns != 0 { "columns" } else { "rows" }
-                )),
-            };
+            return self.of_operand(argument);
         }
-        if self.is_strided(argument) {
-            return Some(format!("`{name}` is not dense, {}", self.cost_of_strides()));
+        let strides = self.strides(argument)?;
+        let is_narrow = param.is_elementwise() && !strides.is_wide();
+        let cost = match (self.form, strides.is_dense()) {
+            (Form::AlignedStrided, true) if is_narrow => {
+                return Some(format!(
+                    "`{name}` is not aligned as the outputs are, so it is loaded an element at a time"
+                ));
+            }
+            (_, true) => return None,
+            (Form::AlignedStrided, _) if is_narrow => {
+                "it is loaded an element at a time. Runs of adjacent elements are quicker, if they are aligned as the outputs' are"
+            }
+            _ if self.misses_aligned_form() && !self.views_have_vectors() => {
+                "no access is wide. Runs of adjacent elements are quicker, if they start at multiples of 16 bytes"
+            }
+            _ => "threads work out where its elements lie. A dense one is quicker",
+        };
+        Some(format!(
+            "`{name}` is a strided or broadcast view, so {cost}"
+        ))
+    }
+
+    /// For an operand or an output of the tensor cores.
+    fn of_operand(&self, Argument { param, words }: Argument) -> Option<String> {
+        let (name, tiled) = (param.name, self.read::<Tiled>(param.offset + Tiled::OFFSET));
+        let is_its =
+            |Parameter(kernel, at): Parameter| kernel.params()[at as usize].offset == param.offset;
+        let given = (self.operands.iter()).find(|each| each.argument.is_some_and(is_its))?;
+        let lines = if tiled.is_by_columns == 0 {
+            "rows"
+        } else {
+            "columns"
+        };
+        match param.sharing {
+            _ if tiled.shape.contains(&0) => None,
+            Sharing::Product => (tiled.is_wide == 0).then(|| format!(
+                "`{name}` is stored an element at a time. Give it rows of adjacent elements that start and end at multiples of 16 bytes"
+            )),
+            _ => (words[0] != given.address).then(|| format!(
+                "`{name}` is copied to a workspace first. Give it {lines} of adjacent elements, each at its own multiple of 16 bytes"
+            )),
         }
-        let has_vectors = match plan.work {
+    }
+
+    fn of_address(&self, Argument { param, words }: Argument) -> Option<String> {
+        let has_vectors = match self.kernel.plan().work {
             Work::Rows => param.is_columnwise(),
+            // A strided launch starts its vectors wherever the outputs are aligned.
             _ => {
                 param.is_elementwise()
-                    && plan.fixed_items(self.kernel.bounds(), self.is_heavy) != Some(1)
+                    && self.form == Form::General
+                    && self.fixed_items() != Some(1)
             }
         };
         let align = if has_vectors {
@@ -159,37 +206,49 @@ impl Launched<'_, '_> {
         } else {
             param.natural_align()?
         };
-        let past = address % align as u64;
-        let could_align = !self.form.is_aligned() && Form::Aligned.plan(plan).is_some();
-        (could_align && past > 0).then(|| format!(
+        let (name, past) = (param.name, words[0] % align as u64);
+        (past > 0 && self.misses_aligned_form()).then(|| format!(
             "`{name}` starts {past} bytes past a multiple of {align}, so no access is wide. Start its view at a multiple"
         ))
     }
 
-    fn operand(&self, argument: Argument) -> Option<&Operand<'_>> {
-        let is_its = |Parameter(kernel, at): Parameter| {
-            kernel.params()[at as usize].offset == argument.param.offset
-        };
-        (self.operands.iter()).find(|each| each.argument.is_some_and(is_its))
-    }
-
-    /// Whether it is a view for which the kernel needs a strided entry point.
-    fn is_strided(&self, argument: Argument) -> bool {
-        self.form.is_strided()
-            && argument.param.has_strides
-            && self
-                .operand(argument)
-                .is_some_and(|each| each.layout.is_some())
-    }
-
-    fn cost_of_strides(&self) -> &'static str {
-        match self.form {
-            Form::AlignedStrided => {
-                "so threads work out where each vector lies. Dense arguments need no such arithmetic"
-            }
-            _ => {
-                "so threads work out where each element lies, and move one at a time. Dense arguments are quicker, as are aligned runs of whole vectors"
-            }
+    fn of_rows(&self, team: usize) -> Option<String> {
+        let plan = Some(self.kernel.plan()).filter(|plan| plan.work == Work::Rows)?;
+        let cols = self
+            .arguments()
+            .find(|each| each.param.is_columnwise())?
+            .cols();
+        let (width, most) = (plan.vector_width, team * plan.items_per_thread);
+        if self.misses_aligned_form() && !cols.is_multiple_of(width) {
+            return Some(format!(
+                "Rows of {cols} columns are not whole vectors, so no access is wide. Pad them to a multiple of {width}"
+            ));
         }
+        (cols > most && matches!(self.form, Form::Fitted | Form::Strided)).then(|| format!(
+            "Rows of {cols} columns are longer than the {most} that a team of {team} threads holds, so it loops over each"
+        ))
+    }
+
+    fn of_shape(&self) -> String {
+        let needs = match self.kernel.plan().work {
+            Work::Rows => "a 1-D grid with a team for every row",
+            Work::Tiles => {
+                "a 1-D grid with a block for every tile, of the shape that the kernel names or else of the usual one"
+            }
+            Work::Frames => {
+                "a 1-D block of whole warps, with a thread for every 16 bytes of a message"
+            }
+            _ => "a 1-D grid that covers the elements, in 1-D blocks of whole warps",
+        };
+        let form = if self.form.is_strided() {
+            Form::AlignedStrided
+        } else {
+            Form::Aligned
+        };
+        format!(
+            "`{}{}` has no loop and fewer checks, but needs {needs}. See the call's `grid` and `block`, and the kernel's `block` and `max_block`",
+            self.kernel.name(),
+            form.suffix()
+        )
     }
 }

@@ -49,12 +49,15 @@ fn place_in<'m>(map: &Map<'m>, block: usize) -> Instruction<'m> {
 
 pub fn checkpoints<'m>(map: &Map<'m>, role: &Role<'m>, own: &Set) -> Vec<Checkpoint<'m>> {
     let control = &map.control;
+    let controllers = |at: usize| control.controllers[at].iter().copied();
+    let meetings = (map.live.iter().copied()).filter(|&at| map.first_meeting(at).is_some());
+    let deciding = closure(meetings.flat_map(controllers), controllers);
     let mut all = BTreeMap::<usize, (Vec<Site<'m>>, Set)>::new();
     for &block in &role.blocks {
         let next = Some(control.successors[block][0]).filter(|&next| next != control.exit());
         for panic in map.panics(block) {
             // Where a role can only panic, its threads pass the vote, fail, and vote again.
-            let last = next.map_or(block, |next| last_before_meeting(map, next));
+            let last = next.map_or(block, |next| last_before_meeting(map, &deciding, next));
             let (sites, between) = all.entry(last).or_default();
             let is_new = |at: &usize| *at != last && !between.contains(at);
             let more = closure(next.filter(is_new), |at| {
@@ -122,8 +125,8 @@ fn ways_out<'m>(map: &Map<'m>, between: &Set, last: usize) -> Vec<(Instruction<'
 }
 
 /// The last block that a thread in this one is sure to enter before any meeting. Every thread of the role
-/// gets there, as the meetings are checked to be uniform.
-fn last_before_meeting(map: &Map<'_>, mut block: usize) -> usize {
+/// gets there, as the branches that are `deciding` whether a meeting runs are checked to be uniform.
+fn last_before_meeting(map: &Map<'_>, deciding: &Set, mut block: usize) -> usize {
     let control = &map.control;
     let has_meeting = |blocks: Set| {
         (blocks.into_iter()).any(|at| at != control.exit() && map.first_meeting(at).is_some())
@@ -136,10 +139,14 @@ fn last_before_meeting(map: &Map<'_>, mut block: usize) -> usize {
                 .iter()
                 .any(|&latch| control.dominates(next, latch))
         };
+        // Some threads may come round a loop more often than others, if they `continue` it ahead of its meeting.
+        let is_uniform = || !control.is_controlled_by(block, |at| !deciding.contains(&at));
         if map.first_meeting(block).is_some()
             || next == control.exit()
             || has_meeting(map.between(block))
-            || (is_loop() && has_meeting(control.cycle(next, Some(control.dominator[next]))))
+            || (is_loop()
+                && is_uniform()
+                && has_meeting(control.cycle(next, Some(control.dominator[next]))))
         {
             return block;
         }

@@ -29,7 +29,8 @@ pub fn pass_by<'m>(
     end.jump(next);
     // One would tell. But LLVM and `ptxas` would put off choosing the others, and hold every site's index until the checkpoint.
     let integers = notes.iter().filter(|each| each.like.integer().is_some());
-    let words = integers.map(|each| test.resize(each.load(join.terminator()), u64::BITS));
+    let words =
+        integers.map(|each| test.resize(test.freeze(each.load(join.terminator())), u64::BITS));
     let any = words
         .reduce(|a, b| test.compute(OR, a, b))
         .expect("one is an integer");
@@ -54,6 +55,8 @@ pub fn guard<'m>(checkpoint: &Checkpoint<'m>, failed: Variable<'m>) {
             each.freeze_first_input();
         } else if inputs.effect(each) != Effect::None && !each.assembly().is_some_and(is_comment) {
             leave_out(each, failed);
+        } else {
+            each.allow_poison();
         }
     }
 }
