@@ -9,6 +9,8 @@ use crate::{AccessKind, Element, Fault, FaultKind, SourceLine};
 const MOST_CALLERS: usize = 12;
 /// PTX can name any file.
 const MOST_FILE_BYTES: u64 = 4 << 20;
+/// A longer line was generated, and is not quoted.
+const MOST_LINE_BYTES: usize = 1000;
 
 /// `main` and `unwrap` print an error in this form, so it is the message too.
 impl fmt::Debug for Fault {
@@ -88,7 +90,7 @@ pub fn excerpt(
 fn quote(at: &SourceLine) -> Option<String> {
     let text = read_source(&at.file)?;
     let line = text.lines().nth(at.line.checked_sub(1)? as usize)?;
-    Some(printable(line.trim_end()))
+    Some(printable(line.trim_end())).filter(|line| line.len() <= MOST_LINE_BYTES)
 }
 
 /// The text of a file that PTX names.
@@ -100,7 +102,8 @@ pub fn read_source(file: &str) -> Option<String> {
     if !file.is_file() || !(1..=MOST_FILE_BYTES).contains(&file.len()) {
         return None;
     }
-    fs::read_to_string(&path).ok()
+    let text = String::from_utf8_lossy(&fs::read(&path).ok()?).into_owned();
+    Some(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 /// A file's path, from the current folder if it is in that.

@@ -44,6 +44,18 @@ pub struct Origin {
     pub flops: u8,
     /// It names `.param`. A call's parameters are in local memory here, and in registers on a GPU.
     pub is_parameter: bool,
+    pub proof: Proof,
+}
+
+/// What `ptxas` can tell of a shared access or an atomic.
+#[derive(Clone, Copy, Default)]
+pub struct Proof {
+    /// How many low bits of its address are known.
+    pub known_bits: u8,
+    /// It is an atomic with one address, for which a warp combines its operands and one lane acts.
+    pub is_once_a_warp: bool,
+    /// It is an atomic that only adds 1. Shared memory does that once for all lanes with one address.
+    pub is_count: bool,
 }
 
 /// One `.loc`.

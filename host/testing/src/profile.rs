@@ -47,7 +47,7 @@ pub fn profile_with(
 pub struct Profiles(Vec<Profile>);
 
 impl Profiles {
-    /// Fails if any global access is [uncoalesced](FindingKind::Uncoalesced), however seldom it runs.
+    /// Fails if any global access is [uncoalesced](FindingKind::Uncoalesced) over all its requests, however small its share of the work.
     pub fn expect_coalesced(&self) -> Result<()> {
         self.expect_none("coalesced accesses", |it| {
             it.kind == FindingKind::Uncoalesced

@@ -110,7 +110,9 @@ fn survey(module: &Module, functions: &HashMap<&str, &Function>, kernel: &Functi
                         .for_each(|it| add_names(it, &mut names));
                     let item = match callee(instruction) {
                         Some(name)
-                            if name == "__assertfail" || ends_thread(&statements[index + 1..]) =>
+                            if name == "__assertfail"
+                                || (ends_thread(&statements[index + 1..])
+                                    && functions.get(name).is_some_and(|it| !returns(it))) =>
                         {
                             let is_bounds = BOUNDS_PANICS.iter().any(|part| name.contains(part));
                             Some(if is_bounds {
@@ -174,6 +176,15 @@ fn callee<'a>(instruction: &Instruction<'a>) -> Option<&'a str> {
     (instruction.opcode == "call").then(|| instruction.operands.iter().find_map(Operand::name))?
 }
 
+fn returns(function: &Function) -> bool {
+    let instructions = statements(function).into_iter().filter_map(|it| match it {
+        Statement::Instruction(instruction) => Some(instruction.opcode),
+        _ => None,
+    });
+    let opcodes = Vec::from_iter(instructions);
+    opcodes.contains(&"ret") || !matches!(opcodes.last(), Some(&("exit" | "trap" | "bra")))
+}
+
 /// Whether the next instruction is one that follows a call which never returns.
 fn ends_thread(rest: &[&Statement]) -> bool {
     let next = rest
@@ -204,6 +215,8 @@ fn classify(instruction: &Instruction) -> Option<Item> {
         "atom" | "red" => (space, "atomic", width),
         "ldmatrix" => ("shared", "matrix load", None),
         "stmatrix" => ("shared", "matrix store", None),
+        "wmma" if has("load") => (space, "matrix load", None),
+        "wmma" if has("store") => (space, "matrix store", None),
         "cp" if has("bulk") && has("global") && !has("prefetch") => ("global", "bulk copy", None),
         "cp" if has("ca") || has("cg") => match instruction.operands.get(2) {
             Some(&Operand::Literal(warpsmith_ptx::Literal::Integer(bytes))) => {
@@ -211,6 +224,8 @@ fn classify(instruction: &Instruction) -> Option<Item> {
             }
             _ => ("global", "copy", None),
         },
+        // A cluster's barrier counts at its wait.
+        "barrier" if has("cluster") && has("arrive") => return None,
         "bar" | "barrier" if !has("warp") => return Some(Item::Barrier),
         _ => return None,
     };

@@ -76,6 +76,21 @@ fn the_tables_have_each_line_and_say_how_to_get_the_registers() -> Result<()> {
 }
 
 #[test]
+fn a_call_before_an_exit_is_a_panic_only_if_it_never_returns() -> Result<()> {
+    let folder = folder()?;
+    for (end, expected) in [("ret", "1 x barrier"), ("trap", "1 x other panic")] {
+        let ptx = PTX.replace("[own+4]; }", &format!("[own+4]; {end}; }}"));
+        fs::write(
+            folder.path().join("k.ptx"),
+            ptx.replace("call meet;", "call meet; exit;"),
+        )?;
+        let (passed, text) = inspect(folder.path(), &["k.ptx", "k"])?;
+        assert!(passed && words(&text)[2].ends_with(expected), "{text}");
+    }
+    Ok(())
+}
+
+#[test]
 fn ptxas_adds_registers_spills_and_occupancy_unless_it_fails() -> Result<()> {
     let folder = folder()?;
     let ptxas = folder.path().join("ptxas");

@@ -7,9 +7,9 @@ use warpsmith_ptx::{
 };
 
 use super::mnemonic::Mnemonic;
-use super::{Decoded, Linker, Symbol, Uses, opcodes, registers, targets};
+use super::{Decoded, Linker, Symbol, Uses, opcodes, proofs, registers, targets};
 
-use crate::program::{Location, Op, Origin, Register, Routine, Slot, Source};
+use crate::program::{Location, Op, Origin, Proof, Register, Routine, Slot, Source};
 use crate::{LoadError, Space, limits};
 
 /// Directives after a header that are either honoured or only advise `ptxas`.
@@ -51,6 +51,8 @@ pub struct Decoder<'l, 'a> {
     pub carry: Option<Register>,
     pub guard: Option<(Source, bool)>,
     pub origin: Origin,
+    /// Of the instructions that are still to come.
+    proofs: std::vec::IntoIter<Proof>,
 }
 
 pub(super) fn decode<'a>(
@@ -86,6 +88,7 @@ pub(super) fn decode<'a>(
         scratch_used: 0,
         carry: None,
         guard: None,
+        proofs: proofs::of(function).into_iter(),
         origin: Origin {
             ptx_line: header.at.line,
             ..Origin::default()
@@ -201,6 +204,7 @@ impl<'a> Decoder<'_, 'a> {
         let mut mnemonic = Mnemonic::new(instruction.opcode, &instruction.modifiers);
         self.origin.is_first = true;
         self.origin.flops = mnemonic.flops();
+        self.origin.proof = self.proofs.next().unwrap_or_default();
         self.origin.is_parameter =
             (instruction.modifiers.iter()).any(|name| name.starts_with("param"));
         self.guard = match &instruction.guard {

@@ -19,6 +19,7 @@ mod mnemonic;
 mod opcodes;
 mod operands;
 mod packed;
+mod proofs;
 mod registers;
 mod select;
 mod system;

@@ -38,6 +38,8 @@ summed! {
         transactions: u64,
         /// What they would take if each request's bytes were adjacent and aligned, or had no bank conflict.
         ideal: u64,
+        /// The most sectors of global memory that misalignment could add: one for each run of adjacent bytes that would fill one, and at least one a request.
+        misaligned: u64,
         /// The bytes that all the lanes asked for.
         bytes: u64,
     }
@@ -50,7 +52,7 @@ summed! {
         requests: u64,
         /// The lanes that took part.
         lanes: u64,
-        /// The lanes whose address was that of an earlier lane in the same request.
+        /// The lanes whose address was that of an earlier lane in the same request, unless `ptxas` or the hardware combines them.
         collisions: u64,
     }
 }
@@ -90,6 +92,8 @@ summed! {
         local: Traffic,
         /// Atomics in global memory.
         global_atomics: Atomics,
+        /// The sectors and bytes of those.
+        global_updates: Traffic,
         /// Atomics in shared memory.
         shared_atomics: Atomics,
         /// The bytes that bulk copies (TMA) moved to or from global memory.
@@ -121,8 +125,8 @@ impl Counts {
         self.global_atomics + self.shared_atomics
     }
 
-    /// The bytes that loads, stores and bulk copies asked of global memory, however many a cache would have.
+    /// The bytes that loads, stores, atomics and bulk copies asked of global memory, however many a cache would have.
     pub fn global_bytes(&self) -> u64 {
-        self.global().bytes + self.bulk_bytes
+        self.global().bytes + self.global_updates.bytes + self.bulk_bytes
     }
 }

@@ -95,9 +95,10 @@ pub fn find(samples: &[Sample], total: &Counts, block: u32) -> Vec<Finding> {
     // Each instruction is judged alone, so that a good access on the same line cannot hide a bad one.
     // The bad ones of a line, such as the copies in an unrolled loop, are then one finding.
     type Rule = fn(&Counts) -> Option<Waste>;
-    let rules: [Rule; 8] = [
+    let rules: [Rule; 9] = [
         |counts| uncoalesced("load", counts.global_loads),
         |counts| uncoalesced("store", counts.global_stores),
+        |counts| uncoalesced("atomic", counts.global_updates),
         |counts| bank_conflict("load", counts.shared_loads),
         |counts| bank_conflict("store", counts.shared_stores),
         |counts| collision(Space::Global, counts.global_atomics),
@@ -136,11 +137,13 @@ pub fn find(samples: &[Sample], total: &Counts, block: u32) -> Vec<Finding> {
 
 fn work(counts: &Counts) -> f64 {
     let (traffic, atomics) = (
-        counts.global() + counts.shared() + counts.local,
+        counts.global() + counts.global_updates + counts.shared() + counts.local,
         counts.atomics(),
     );
-    let memory =
-        traffic.transactions + counts.bulk_bytes / SECTOR + atomics.requests + atomics.collisions;
+    let memory = traffic.transactions
+        + counts.bulk_bytes / SECTOR
+        + counts.shared_atomics.requests
+        + atomics.collisions;
     memory as f64
         + counts.instructions as f64 * INSTRUCTION
         + counts.tensor_operations as f64 / TENSOR_OPERATIONS
@@ -152,8 +155,8 @@ pub fn mean(sum: u64, count: u64) -> f64 {
 }
 
 fn uncoalesced(access: &str, traffic: Traffic) -> Option<Waste> {
-    // An access that is only misaligned takes one more sector, which its neighbour needs anyway.
-    (traffic.excess() > traffic.requests && 2 * traffic.excess() >= traffic.ideal).then(|| Waste {
+    // A run that is only misaligned takes one more sector, which its neighbour needs anyway.
+    (traffic.excess() > traffic.misaligned && 2 * traffic.excess() >= traffic.ideal).then(|| Waste {
         kind: FindingKind::Uncoalesced,
         message: format!(
             "this {access} touches {} sectors a request, where {} would do",
@@ -167,12 +170,17 @@ fn uncoalesced(access: &str, traffic: Traffic) -> Option<Waste> {
 }
 
 fn bank_conflict(access: &str, traffic: Traffic) -> Option<Waste> {
+    // Means would hide conflicts that are rare.
+    let (span, requests) = match 10 * traffic.excess() < traffic.requests {
+        true => ("in all", 1),
+        false => ("a request", traffic.requests),
+    };
     (traffic.excess() > 0).then(|| Waste {
         kind: FindingKind::BankConflict,
         message: format!(
-            "this shared {access} has bank conflicts: it takes {} wavefronts a request, where {} would do",
-            mean(traffic.transactions, traffic.requests),
-            mean(traffic.ideal, traffic.requests)
+            "this shared {access} has bank conflicts: it takes {} wavefronts {span}, where {} would do",
+            mean(traffic.transactions, requests),
+            mean(traffic.ideal, requests)
         ),
         remedy: "words that are a multiple of 128 bytes apart share a bank: pad each row by one access's \
                  width, or give adjacent lanes adjacent elements",

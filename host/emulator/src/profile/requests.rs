@@ -42,13 +42,22 @@ impl Request<'_> {
             requests: 1,
             transactions,
             ideal: ideal.min(transactions),
+            misaligned: 0,
             bytes: u64::from(self.lanes.count_ones()) * self.width,
         }
     }
 
     pub fn global(self) -> Traffic {
-        let bytes = self.pieces(1) * self.width;
-        self.traffic(self.pieces(SECTOR), bytes.div_ceil(SECTOR))
+        let addresses = self.distinct(u32::MAX, |_, address| address);
+        let bytes = addresses.len() as u64 * self.width;
+        let runs = addresses.chunk_by(|a, b| b - a == self.width);
+        let long = runs
+            .filter(|run| run.len() as u64 * self.width >= SECTOR)
+            .count();
+        Traffic {
+            misaligned: long.max(1) as u64,
+            ..self.traffic(self.pieces(SECTOR), bytes.div_ceil(SECTOR))
+        }
     }
 
     /// The lanes' words are interleaved, so a sector has the same word of eight adjacent lanes.
@@ -91,12 +100,14 @@ impl Request<'_> {
         self.traffic(wavefronts, ideal)
     }
 
-    pub fn atomic(self) -> Atomics {
-        let lanes = self.lanes.count_ones().into();
+    /// Lanes do not collide if they are combined: all of them where they have one address, or any that have the same.
+    pub fn atomic(self, combines_all: bool, combines_any: bool) -> Atomics {
+        let (lanes, addresses) = (self.lanes.count_ones().into(), self.pieces(1));
+        let is_combined = combines_any || (combines_all && addresses == 1);
         Atomics {
             requests: 1,
             lanes,
-            collisions: lanes - self.pieces(1),
+            collisions: if is_combined { 0 } else { lanes - addresses },
         }
     }
 }

@@ -125,6 +125,97 @@ fn adjacent_shared_accesses_are_merged_only_if_always_aligned_and_in_straight_co
     }
 }
 
+/// The requests are those of the machine code that `ptxas` 13.0 makes for Hopper.
+#[test]
+fn shared_accesses_are_merged_as_ptxas_merges_them() {
+    let shared = |stride: &str, access: &str, offsets: &[u32]| {
+        let each = offsets
+            .iter()
+            .map(|at| access.replace('@', &format!("[%r1+{at}]")));
+        let body = format!(
+            ".shared .align 16 .b32 s[512]; .reg .b16 %h; mov.b16 %h, 0; mov.u32 %r1, s; {stride} mad.lo.u32 %r1, %t, %r2, %r1; {}",
+            String::from_iter(each)
+        );
+        let total = profile_with(Config::default().checks(false), "", &body, 32).total;
+        (total.shared().requests, total.shared().transactions)
+    };
+    let (known, unknown) = (
+        "mov.u32 %r2, 16;",
+        "mov.u32 %r2, %ntid.x; shr.u32 %r2, %r2, 1;",
+    );
+    let (load, store) = ("ld.shared.b32 %r3, @;", "st.shared.b32 @, 0;");
+    assert_eq!(shared(known, store, &[0, 4, 8, 12]), (1, 4));
+    assert_eq!(shared(unknown, store, &[0, 4, 8, 12]), (4, 16));
+    assert_eq!(shared(known, load, &[0, 4, 8]), (1, 4));
+    assert_eq!(shared(known, load, &[4, 8, 12]), (1, 4));
+    assert_eq!(shared(known, load, &[0, 8]), (2, 8));
+    assert_eq!(shared(known, store, &[0, 4, 8]), (2, 8));
+    let halves = [0, 2, 4, 6, 8, 10, 12, 14];
+    assert_eq!(shared(known, "st.shared.b16 @, %h;", &halves), (2, 8));
+    assert_eq!(shared(known, "ld.shared.b16 %h, @;", &halves), (8, 32));
+}
+
+/// Those with none become one lane's atomic, or `ATOMS.POPC.INC`, in the same machine code.
+#[test]
+fn atomics_collide_unless_ptxas_combines_them() {
+    let used = "st.global.b32 [%own+128], %r3;";
+    for (atomic, after, collisions) in [
+        ("red.global.add.u32 [%buf], %t;", "", 0),
+        ("atom.global.add.u32 %r3, [%buf], %t;", used, 0),
+        ("atom.global.max.u32 %r3, [%buf], %t;", "", 0),
+        ("atom.global.max.u32 %r3, [%buf], %t;", used, 31),
+        ("red.global.add.u64 [%buf], 1;", "", 0),
+        ("red.global.add.u64 [%buf], %own;", "", 31),
+        ("red.global.add.f32 [%buf], 1.0;", "", 31),
+        (
+            "shr.u32 %r1, %t, 5; mad.wide.u32 %d0, %r1, 4, %buf; red.global.add.u32 [%d0], 1;",
+            "",
+            31,
+        ),
+        ("red.shared.add.u32 [%r2], 1;", "", 0),
+        ("red.shared.add.u32 [%r2], 2;", "", 30),
+        ("atom.shared.add.u32 %r3, [%r2], 1;", used, 30),
+    ] {
+        let body = format!(
+            ".shared .align 4 .b32 s[2]; and.b32 %r1, %t, 4; mov.u32 %r2, s; add.u32 %r2, %r2, %r1; {atomic} {after} ret;"
+        );
+        let total = profile_with(Config::default().checks(false), "", &body, 32).total;
+        assert_eq!(total.atomics().collisions, collisions, "{atomic} {after}");
+    }
+}
+
+#[test]
+fn a_scattered_atomic_is_uncoalesced_and_misaligned_rows_are_not() {
+    let scattered = profile(
+        "",
+        "mad.wide.u32 %d0, %t, 64, %buf; red.global.add.u32 [%d0], 1; ret;",
+    );
+    assert_eq!(scattered.total.global_bytes(), 32 * 4);
+    let message = &scattered.findings[0].message;
+    assert_eq!(
+        message,
+        "this atomic touches 32 sectors a request, where 4 would do"
+    );
+
+    let rows =
+        "shr.u32 %r1, %t, 4; mad.wide.u32 %d0, %r1, 1024, %own; ld.global.b32 %r0, [%d0+4]; ret;";
+    let rows = profile("", rows);
+    assert_eq!(rows.total.global_loads.transactions, 2 * 3);
+    assert_eq!(rows.findings, []);
+}
+
+#[test]
+fn a_rare_conflict_is_told_in_totals() {
+    let body = ".shared .align 4 .b32 s[64]; mov.u32 %r3, s; mov.u32 %r1, 0;
+        AGAIN: setp.eq.u32 %p0, %r1, 0; selp.u32 %r2, 8, 4, %p0; mad.lo.u32 %r2, %t, %r2, %r3;
+        st.shared.b32 [%r2], 0; bar.sync 0; add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, 100; @%p1 bra AGAIN;";
+    let message = &profile("", body).findings[0].message;
+    assert!(
+        message.ends_with("101 wavefronts in all, where 100 would do"),
+        "{message}"
+    );
+}
+
 #[test]
 fn a_lane_may_still_spin_on_one_ahead_of_it() {
     let body = "setp.eq.u32 %p0, %t, 0; @%p0 bra SET;

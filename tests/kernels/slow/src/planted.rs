@@ -98,24 +98,26 @@ fn wide_rows<const MENDED: bool>(x: &[u32], out: Global<u32>) {
     out.store(index(), a ^ b ^ c ^ d);
 }
 
+/// A counter for each warp of a block. Had all threads the same, `ptxas` would add up each warp's values itself.
 fn one_counter<const MENDED: bool>(x: &[u32], out: Global<u32>) {
     let mut value = x[index()] % 16;
     if MENDED {
         value = warp::reduce(Sum, value);
     }
     if !MENDED || warp::lane_id() == 0 {
-        out.atomic(0).fetch_add(value, Relaxed); // slow
+        out.atomic(rank() / 32).fetch_add(value, Relaxed); // slow
     }
 }
 
-/// A histogram of four bins, with one copy of each or one for every lane.
+/// A weighted histogram of four bins, with one copy of each or one for every lane.
 fn few_bins<const MENDED: bool>(x: &[u32], out: Global<u32>) {
     let (bins, copy) = (shared![u32; BLOCK], if MENDED { rank() % 32 } else { 0 });
     bins.store(rank(), 0);
     thread::sync_threads();
     for k in 0..8 {
-        let bin = x[k * THREADS + index()] as usize % 4;
-        bins.atomic(bin * 32 + copy).fetch_add(1, Relaxed); // slow
+        let value = x[k * THREADS + index()];
+        let bin = bins.atomic(value as usize % 4 * 32 + copy);
+        bin.fetch_add(value >> 24, Relaxed); // slow
     }
     thread::sync_threads();
     out.store(index(), bins.load(rank()));

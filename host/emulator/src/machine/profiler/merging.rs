@@ -1,7 +1,7 @@
 //! The shared accesses that `ptxas` merges into a wider one.
 //!
-//! It does that to adjacent accesses in straight code, if it can prove that they are adjacent and aligned. Here
-//! the proof is that they were, in every lane and each time. So both ways are counted until the launch ends.
+//! It does that to adjacent accesses in straight code, if it can prove that they are adjacent and aligned. Here the low bits of
+//! each address must follow from the text, and they must have been so in every lane and each time. So both ways are counted until the launch ends.
 
 use super::{Key, key};
 use crate::Space;
@@ -13,7 +13,9 @@ use crate::profile::{Counts, Traffic};
 use crate::program::Op;
 
 /// The widths of a merged access, widest first.
-const WIDTHS: [u64; 2] = [16, 8];
+const WIDTHS: [u64; 3] = [16, 8, 4];
+/// The most accesses that become one. A load may leave one of so many out.
+const MOST_PARTS: u64 = 4;
 /// The most accesses that are searched for each other's partners.
 const LONGEST_RUN: usize = 512;
 
@@ -29,6 +31,7 @@ struct Access {
     addresses: Row,
     lanes: u32,
     width: u64,
+    known_bits: u8,
 }
 
 /// What one instruction would take as a part of an access of each of [`WIDTHS`], unless it has ever been none.
@@ -66,23 +69,32 @@ impl Run {
         let offset = addresses[mask.trailing_zeros() as usize] % width;
         let has_part = |part: u64| {
             self.accesses.iter().any(|other| {
-                let is_part =
-                    |lane: usize| other.addresses[lane] == addresses[lane] - offset + part;
+                let is_part = |lane: usize| {
+                    other.addresses[lane] == addresses[lane].wrapping_sub(offset).wrapping_add(part)
+                };
                 (other.lanes, other.width) == (*mask, access.width) && lanes(*mask).all(is_part)
             })
         };
-        let is_merged = width > access.width
-            && lanes(*mask).all(|lane| addresses[lane] % width == offset)
-            && (0..width).step_by(access.width as usize).all(has_part);
+        let parts = width / access.width;
+        if !(2..=MOST_PARTS).contains(&parts) || u32::from(access.known_bits) < width.ilog2() {
+            return None;
+        }
+        let mut present = (0..width)
+            .step_by(access.width as usize)
+            .filter(|&part| has_part(part));
+        let first = present.next()?;
+        let missing = parts - 1 - present.count() as u64;
+        let is_merged = lanes(*mask).all(|lane| addresses[lane] % width == offset)
+            && missing <= u64::from(self.is_load && parts == MOST_PARTS);
         let request = Request {
             addresses,
             lanes: *mask,
             width,
         };
-        is_merged.then(|| match offset {
-            0 if self.is_load => request.shared_load(),
-            0 => request.shared(),
-            _ => Traffic::default(),
+        is_merged.then(|| match offset == first {
+            true if self.is_load => request.shared_load(),
+            true => request.shared(),
+            false => Traffic::default(),
         })
     }
 }
@@ -116,12 +128,16 @@ impl Machine<'_, '_, '_> {
         if may_be_shared && is_load != run.is_load || run.accesses.len() == LONGEST_RUN {
             self.end_run();
         }
-        if at.space == Some(Space::Shared) && matches!(width, 4 | 8) && active != 0 {
+        if at.space == Some(Space::Shared)
+            && matches!((width, is_load), (4 | 8, _) | (2, false))
+            && active != 0
+        {
             let access = Access {
                 key: key(program, path),
                 addresses: std::array::from_fn(|lane| self.resolve(path, lane, at).1),
                 lanes: active,
                 width: width as u64,
+                known_bits: program.origins[path.pc as usize].proof.known_bits,
             };
             self.warp.run.is_load = is_load;
             self.warp.run.accesses.push(access);

@@ -167,14 +167,21 @@ impl Machine<'_, '_, '_> {
             }
             Op::Atomic(atomic) => {
                 let width = atomic.mode.ty.bytes() as u64;
+                let proof = self.context.program.origins[path.pc as usize].proof;
                 self.requests(
                     path,
                     active,
                     atomic.address,
                     width,
                     |space, request| match space {
-                        Space::Shared => counts.shared_atomics = request.atomic(),
-                        _ => counts.global_atomics = request.atomic(),
+                        Space::Shared => {
+                            counts.shared_atomics =
+                                request.atomic(proof.is_once_a_warp, proof.is_count)
+                        }
+                        _ => {
+                            counts.global_atomics = request.atomic(proof.is_once_a_warp, false);
+                            counts.global_updates = request.global();
+                        }
                     },
                 );
             }

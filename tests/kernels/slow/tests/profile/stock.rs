@@ -83,6 +83,12 @@ fn those_of_elements_rows_and_tiles_have_no_finding() -> Result<()> {
     Ok(())
 }
 
+/// The last few elements of a ragged launch do go one to a thread, and are minor findings.
+#[test]
+fn those_have_no_warning_at_a_ragged_size() -> Result<()> {
+    profile(|case| launch_repeatable(case, (131, 1004)))?.expect_no_warnings()
+}
+
 #[test]
 fn reductions_and_scans_have_no_finding() -> Result<()> {
     let profiles = profile(|case| {
