@@ -7,8 +7,9 @@ use core::any::Any;
 
 use smallvec::SmallVec;
 
+use crate::products::Tiled;
 use crate::views::{Striding, Views};
-use crate::{Access, Dim3, Kernel, LaunchConfig, Layout, Param, Sharing, ViewError};
+use crate::{Access, Dim3, Extents, Kernel, LaunchConfig, Layout, Param, Sharing, ViewError};
 
 /// A call with up to this many bytes of parameters, and eight buffers, allocates nothing.
 const INLINE_BYTES: usize = 256;
@@ -183,6 +184,34 @@ impl<'a> Launch<'a> {
     pub fn layout(&self, buffer: &BufferArg<'_>) -> Option<&Layout> {
         let mut layouts = self.views.as_ref()?.layouts.iter();
         layouts.find_map(|(param, layout)| (*param == buffer.param).then_some(layout))
+    }
+
+    /// Whether one of its buffers repeats its elements to fit the others.
+    #[doc(hidden)]
+    pub fn is_broadcast(&self, buffer: &BufferArg<'_>) -> bool {
+        (self.views.as_ref()).is_some_and(|views| views.broadcast.contains(&buffer.param))
+    }
+
+    /// The shape of one of its buffers that is elementwise or an output, unless that is flat or broadcast.
+    #[doc(hidden)]
+    pub fn own_shape(&self, buffer: &BufferArg<'_>) -> Option<Extents> {
+        let param = &self.kernel.params()[buffer.param as usize];
+        let record = &self.bytes[param.offset..][..param.record_size];
+        let word = |at: usize| bytemuck::pod_read_unaligned::<u64>(&record[8 * at..][..8]) as usize;
+        let layout = match param.sharing {
+            _ if param.is_elementwise() => {
+                let views = self.views.as_ref()?;
+                return views.shape.filter(|_| views.shaped.contains(&buffer.param));
+            }
+            _ if param.is_matrix() => Layout::dense(&[1, 2].map(word)),
+            Sharing::Tiles(_) => Layout::dense(&[3, 4, 5].map(word)),
+            Sharing::Product => {
+                let Tiled { shape, .. } = bytemuck::pod_read_unaligned(&record[Tiled::OFFSET..]);
+                Layout::dense(&shape.map(|extent| extent as usize)[shape.len() - param.rank..])
+            }
+            _ => return None,
+        };
+        Some(layout.ok()?.extents())
     }
 
     /// The arguments that are not values, and not `None`.

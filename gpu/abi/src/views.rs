@@ -97,6 +97,11 @@ pub(crate) struct Views {
     /// The layout of each argument that is not dense, by its parameter's position.
     pub layouts: SmallVec<[(u32, Layout); 4]>,
     pub striding: Striding,
+    /// The shape of the elementwise arguments that have one of their own, and their parameters' positions.
+    pub shape: Option<Extents>,
+    pub shaped: SmallVec<[u32; 4]>,
+    /// The positions of the parameters whose arguments are broadcast.
+    pub broadcast: SmallVec<[u32; 4]>,
 }
 
 /// A matrix's rows and columns. All axes but the last count as rows.
@@ -117,8 +122,16 @@ pub(crate) fn resolve(
 ) {
     let mut found = Box::<Views>::default();
     for (position, view) in (0..).zip(views) {
-        if let Some(view) = view.filter(|view| !view.layout.is_dense()) {
+        let Some(view) = view else { continue };
+        if !view.layout.is_dense() {
             found.layouts.push((position, view.layout));
+        }
+        let is_elementwise = launch.kernel.params()[position as usize].is_elementwise();
+        if view.broadcasts {
+            found.broadcast.push(position);
+        } else if is_elementwise && !view.is_flat() {
+            found.shape.get_or_insert_with(|| view.layout.extents());
+            found.shaped.push(position);
         }
     }
     match error.map_or_else(|| fit_all(launch, views), Err) {

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use warpsmith::GuestStream;
 use warpsmith_abi::{Param, Sharing, Space};
 use warpsmith_export::{self as export, Axes, Export, Missing, Signature, Values};
 
 use crate::element::Element;
 use crate::names::Scope;
+use crate::queue::AlgorithmQueue;
 
 /// What `#[export]` registers.
 #[allow(missing_docs)]
 pub struct Algorithm {
     pub signature: Signature,
-    pub run: fn(&mut GuestStream<'_>, &mut Values<'_>) -> Result<warpsmith::Result<()>, Missing>,
+    pub run: fn(&mut AlgorithmQueue<'_>, &mut Values<'_>) -> Result<warpsmith::Result<()>, Missing>,
 }
 
 export::inventory::collect!(Algorithm);
@@ -234,7 +234,7 @@ mod tests {
                 false => |_| {},
             },
         };
-        let run = |_: &mut GuestStream<'_>, _: &mut Values<'_>| Ok(Ok(()));
+        let run = |_: &mut AlgorithmQueue<'_>, _: &mut Values<'_>| Ok(Ok(()));
         Instance::new(Body::Algorithm(Box::leak(Box::new(Algorithm {
             signature,
             run,

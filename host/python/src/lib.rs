@@ -12,6 +12,7 @@ mod element;
 #[cfg(feature = "extension")]
 mod extension;
 mod names;
+mod queue;
 mod stub;
 
 use std::path::Path;
@@ -23,8 +24,8 @@ pub use catalogue::Algorithm as __Algorithm;
 pub use warpsmith_export as __export;
 /// Makes an algorithm of several kernels a function of the package, and a PyTorch operator.
 ///
-/// It takes a [`Queue`](warpsmith::Queue) first, and then whatever a kernel's host function can. Only its launches
-/// and copies compare shapes, and a flat tensor fits any, so take views where shapes must agree.
+/// It takes a [`Queue`](warpsmith::Queue) first, and then whatever a kernel's host function can. Its work is
+/// submitted only once it has returned `Ok`. Flat scratch keeps the shape in which it was last written.
 ///
 /// ```
 /// use warpsmith::{MatrixViewMut, Queue, Result};

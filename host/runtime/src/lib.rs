@@ -37,11 +37,13 @@ pub use error::{
     SpoiledMemory,
 };
 pub use graph::{Graph, Node, Recording, Signal, TimedSignal, Update, node};
-pub use interop::{Foreign, Guest, GuestStream, LaunchPlan, dlpack};
+pub use interop::{Foreign, Guest, GuestBatch, GuestStream, LaunchPlan, dlpack};
 pub use launch::{Arg, Function, Module, Swizzle};
 pub use memory::{Buffer, Pinned, ReadGuard, View, ViewMut, WriteGuard};
 pub use stream::{Completion, Event, Priority, Queue, Stream, TimedEvent};
 // For `warpsmith-python`, whose arguments no borrow checker has seen.
+#[doc(hidden)]
+pub use stream::queue::Sealed as __SealedQueue;
 #[doc(hidden)]
 pub use sync::ByteSet as __ByteSet;
 pub use timeline::{Interval, StreamTrace, Timeline, Trace, nvtx_range};

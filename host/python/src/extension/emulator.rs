@@ -91,7 +91,7 @@ impl Emulator {
         }
         // SAFETY: null is the emulator's stream. The tensors are now the copies, whose uploads have finished,
         // and which nothing else uses or drops before the wait.
-        let submitted = unsafe { job.submit(&mut self.guest.stream(ptr::null_mut())?) };
+        let submitted = unsafe { job.submit(self.guest.stream(ptr::null_mut())?) };
         self.guest.synchronize()?;
         submitted?;
         for staged in outputs {

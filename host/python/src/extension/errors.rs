@@ -8,7 +8,9 @@ use pyo3::prelude::*;
 use warpsmith::{Error, Panic};
 use warpsmith_export::Missing;
 
+use super::lent::Lent;
 use crate::catalogue::Instance;
+use crate::queue::Arguments;
 
 create_exception!(
     _kernels,
@@ -56,6 +58,8 @@ impl<'a> Site<'a> {
 /// Why a checked call did not run, or did not end well.
 pub enum Failure {
     Missing(usize),
+    /// An algorithm failed, with nothing submitted, at work that came from these arguments.
+    Refused(Error, Arguments),
     Runtime(Error),
 }
 
@@ -73,11 +77,28 @@ impl From<Error> for Failure {
 
 impl Failure {
     #[cold]
-    pub fn raise(self, py: Python<'_>, function: &str, instance: &Instance) -> PyErr {
+    pub fn raise(
+        self,
+        py: Python<'_>,
+        function: &str,
+        instance: &Instance,
+        tensors: &[Option<Lent<'_>>],
+    ) -> PyErr {
         match self {
             Self::Missing(position) => Site::new(function, &instance.parameters[position].name)
                 .type_error("cannot be None, since another field of its parameter is given"),
-            Self::Runtime(error) => exception(py, error),
+            Self::Refused(error, blamed) if is_wrong_value(&error) => {
+                let all = instance.parameters.iter().zip(tensors).enumerate();
+                // The algorithm's own use of a shape may have failed, and then any could be the cause.
+                let all = all.filter(|(at, _)| blamed.is_empty() || blamed.contains(at));
+                let shapes = Vec::from_iter(all.filter_map(|(_, (parameter, tensor))| {
+                    let (name, Lent { shape, rank, .. }) = (&parameter.name, tensor.as_ref()?);
+                    Some(format!("`{name}` has shape {:?}", &shape[..*rank]))
+                }));
+                let shapes = shapes.join(" and ");
+                PyValueError::new_err(format!("{function}(): {error}, where argument {shapes}"))
+            }
+            Self::Refused(error, _) | Self::Runtime(error) => exception(py, error),
         }
     }
 }
@@ -89,21 +110,28 @@ pub fn exception(py: Python<'_>, error: Error) -> PyErr {
         Error::NoGrid { kernel } => PyValueError::new_err(format!(
             "kernel `{kernel}` has no elements, rows or tiles to take its grid from: pass `grid=`"
         )),
-        Error::CopyLength { .. }
-        | Error::Layout(_)
-        | Error::LengthMismatch { .. }
-        | Error::Limit { .. }
-        | Error::NotAMatrix { .. }
-        | Error::OutOfRange { .. }
-        | Error::Requirement { .. }
-        | Error::ShapeMismatch { .. }
-        | Error::TotalLength { .. }
-        | Error::Views { .. }
-        | Error::WrongBlock { .. }
-        | Error::WrongGrid { .. } => PyValueError::new_err(message),
+        _ if is_wrong_value(&error) => PyValueError::new_err(message),
         Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
         _ => PyRuntimeError::new_err(message),
     }
+}
+
+fn is_wrong_value(error: &Error) -> bool {
+    matches!(
+        error,
+        Error::CopyLength { .. }
+            | Error::Layout(_)
+            | Error::LengthMismatch { .. }
+            | Error::Limit { .. }
+            | Error::NotAMatrix { .. }
+            | Error::OutOfRange { .. }
+            | Error::Requirement { .. }
+            | Error::ShapeMismatch { .. }
+            | Error::TotalLength { .. }
+            | Error::Views { .. }
+            | Error::WrongBlock { .. }
+            | Error::WrongGrid { .. }
+    )
 }
 
 fn with_place(py: Python<'_>, error: PyErr, panic: &Panic) -> PyErr {

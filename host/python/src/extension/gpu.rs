@@ -1,6 +1,5 @@
 //! Launches in the stream of the tensors' library.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr;
 use std::sync::{Mutex, PoisonError};
 
@@ -24,23 +23,30 @@ fn guest(id: DeviceId) -> warpsmith::Result<&'static Guest> {
 ///
 /// The stream must be of this GPU's primary context, and the job's tensors must be as
 /// [`Values::new`](warpsmith_export::Values::new) asks for work in it. If this `must_wait`, that is only until it returns.
+/// `allocate` must be as [`GuestStream::with_allocator`](warpsmith::GuestStream::with_allocator) asks.
 pub unsafe fn run(
     mut job: Job<'_>,
     index: usize,
     stream: usize,
     must_wait: bool,
+    allocate: Option<&mut impl FnMut(usize) -> Option<u64>>,
 ) -> Result<(), Failure> {
     let guest = guest(DeviceId::Gpu(index))?;
     // SAFETY: passed on from the caller. The stream is this thread's current one, which no other would capture.
     // Only this guest launches the package's kernels on this GPU, so it orders all use of their statics.
-    let mut queue = unsafe { guest.stream(ptr::with_exposed_provenance_mut(stream)) }?;
+    let borrow = || unsafe { guest.stream(ptr::with_exposed_provenance_mut(stream)) };
     // SAFETY: passed on from the caller.
-    let submitted = catch_unwind(AssertUnwindSafe(|| unsafe { job.submit(&mut queue) }));
-    // An algorithm that failed or panicked may have submitted some of its kernels.
+    let submitted = unsafe {
+        job.submit(match allocate {
+            Some(allocate) => borrow()?.with_allocator(allocate),
+            None => borrow()?,
+        })
+    };
+    // Even after a failure, since the driver may have taken some of the work.
     if must_wait {
-        queue.synchronize()?;
+        borrow()?.synchronize()?;
     }
-    submitted.unwrap_or_else(|panic| resume_unwind(panic))
+    submitted
 }
 
 /// Waits for each GPU, up to the first whose kernels have panicked.

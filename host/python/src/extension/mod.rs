@@ -8,10 +8,12 @@
 //! | `lent`, `exchange`, `torch` | Read each tensor's address, layout and stream, through DLPack |
 //! | `arguments`, `numbers` | Choose the instance, and make the checks that Rust's types and borrows would |
 //! | `gpu`, `emulator` | Launch it as a guest, without the GIL |
+//! | `allocator` | Takes its scratch from PyTorch |
 //! | `errors` | Makes exceptions of what went wrong |
 
 #![allow(unsafe_code)]
 
+mod allocator;
 mod arguments;
 mod emulator;
 mod errors;
@@ -22,7 +24,6 @@ mod numbers;
 mod torch;
 
 use std::ffi::{CStr, CString};
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr;
 
 use pyo3::exceptions::{PyImportError, PyTypeError};
@@ -32,9 +33,11 @@ use smallvec::SmallVec;
 use warpsmith::{Dim3, GuestStream};
 use warpsmith_export::{Value, Values};
 
+use self::allocator::Allocator;
 use self::errors::{Failure, KernelPanic, Site};
 use self::lent::{Lent, Place};
 use crate::catalogue::{self, Body, Function, Instance};
+use crate::queue::AlgorithmQueue;
 
 const SUPPORT: &CStr = pyo3::ffi::c_str!(include_str!("support.py"));
 
@@ -64,6 +67,7 @@ pub fn fill(module: &Bound<'_, PyModule>, crates: &[&str]) -> PyResult<()> {
         let launcher = Launcher {
             function,
             export: support.getattr("export")?.unbind(),
+            allocate: support.getattr("allocate")?.unbind(),
         };
         let wrapper = support.call_method1("wrap", (launcher, &name, doc, text, schema))?;
         module.add(name, wrapper)?;
@@ -82,8 +86,9 @@ fn synchronize(py: Python<'_>) -> PyResult<()> {
 #[pyclass(frozen)]
 struct Launcher {
     function: Function,
-    /// The function of that name in `support.py`.
+    /// The functions of these names in `support.py`.
     export: Py<PyAny>,
+    allocate: Py<PyAny>,
 }
 
 #[pymethods]
@@ -134,20 +139,31 @@ impl Launcher {
             options,
         };
         let must_wait = tensors.iter().flatten().any(|tensor| tensor.must_wait);
+        let is_torchs = (tensors.iter().flatten()).any(|tensor| tensor.torch.is_some());
+        let mut allocator = Allocator::new(&self.allocate);
         // SAFETY: the values have passed every check of `arguments`, and no Python has run since. `tensors` holds
         // each one's capsule or storage until this returns. After that their library frees them only in the order
         // of this stream. To resize one from another thread meanwhile is undefined for the library's own work too.
+        // The allocator keeps its memory until this returns, and follows the stream and its capture.
         let run = || unsafe {
             match place {
                 Place::Host => emulator::run(job),
-                Place::Gpu { index, stream } => gpu::run(job, index, stream, must_wait),
+                Place::Gpu { index, stream } => {
+                    let allocate = &mut |bytes| allocator.allocate(bytes, index, stream);
+                    gpu::run(job, index, stream, must_wait, is_torchs.then_some(allocate))
+                }
             }
         };
-        let outcome = catch_unwind(AssertUnwindSafe(|| py.detach(run)));
+        let outcome = py.detach(run);
 
         // On a GPU, these can fail after a launch.
         let may_have_run = must_wait || matches!(instance.body, Body::Algorithm(_));
-        if matches!(outcome, Ok(Ok(()))) || (place != Place::Host && may_have_run) {
+        let is_written = match &outcome {
+            Ok(()) => true,
+            Err(Failure::Runtime(_)) => place != Place::Host && may_have_run,
+            Err(Failure::Missing(_) | Failure::Refused(..)) => false,
+        };
+        if is_written {
             for ((parameter, object), tensor) in parameters.iter().zip(&objects).zip(&tensors) {
                 if parameter.tensor().is_some_and(|kind| kind.is_written)
                     && let Some((torch, _)) = tensor.as_ref().and_then(|it| it.torch.as_ref())
@@ -157,8 +173,8 @@ impl Launcher {
                 }
             }
         }
-        let outcome = outcome.unwrap_or_else(|panic| resume_unwind(panic));
-        outcome.map_err(|failure| failure.raise(py, name, instance))
+        outcome.map_err(|failure| failure.raise(py, name, instance, &tensors))?;
+        allocator.error.map_or(Ok(()), Err)
     }
 }
 
@@ -197,20 +213,27 @@ impl Job<'_> {
     /// # Safety
     ///
     /// The values must be as [`Values::new`] asks, for this instance and this queue.
-    unsafe fn submit(&mut self, queue: &mut GuestStream<'_>) -> Result<(), Failure> {
-        // SAFETY: passed on from the caller.
-        let values = &mut unsafe { Values::new(self.values) };
+    unsafe fn submit(&mut self, mut stream: GuestStream<'_>) -> Result<(), Failure> {
         match self.instance.body {
-            Body::Algorithm(algorithm) => Ok((algorithm.run)(queue, values)??),
+            Body::Algorithm(algorithm) => {
+                let parameters = &self.instance.parameters;
+                let mut queue = AlgorithmQueue::new(stream.batch(), parameters, self.values);
+                // SAFETY: passed on from the caller.
+                match (algorithm.run)(&mut queue, &mut unsafe { Values::new(self.values) })? {
+                    Ok(()) => Ok(queue.submit()?),
+                    Err(error) => Err(Failure::Refused(error, queue.blamed)),
+                }
+            }
             Body::Kernel(kernel) => {
-                let mut call = (kernel.call)(values)?;
+                // SAFETY: passed on from the caller.
+                let mut call = (kernel.call)(&mut unsafe { Values::new(self.values) })?;
                 if let Some(grid) = self.options[0] {
                     call = call.grid(grid);
                 }
                 if let Some(block) = self.options[1] {
                     call = call.block(block);
                 }
-                Ok(queue.launch(call)?)
+                Ok(stream.launch(call)?)
             }
         }
     }

@@ -16,6 +16,7 @@ from typing import Any
 PACKAGE = __name__.rpartition(".")[0]
 NAMESPACE = PACKAGE.replace(".", "_")
 NO_ORDERING = -1
+LEGACY_STREAM = 1
 # NumPy has these through ml_dtypes, and does not export them.
 NARROW_FLOATS = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
 # Their tensors may be written unless they say otherwise. Another's may be in read-only memory.
@@ -28,6 +29,8 @@ unregistered: dict[str, tuple[str, Launcher]] = {}
 # Operators last as long as their library object does.
 operator_libraries: list[object] = []
 registering = threading.Lock()
+# The id of each thread's last capture, and whether PyTorch gives that a pool of its own.
+captures = threading.local()
 
 
 def wrap(
@@ -182,3 +185,37 @@ def export(tensor: Any) -> tuple[object, int | None, str | None, bool]:  # noqa:
     except TypeError:
         capsule = tensor.__dlpack__(stream=order)
     return capsule, stream, narrow_float, exporter.partition(".")[0] in MUTABLE_LIBRARIES
+
+
+def allocate(size: int, gpu: int, stream: int) -> object:
+    """A storage of PyTorch's for work in its current stream, if it can give one."""
+    torch = sys.modules["torch"]
+    try:
+        storage = torch.UntypedStorage(size, device=torch.device("cuda", gpu))
+    except torch.cuda.OutOfMemoryError:
+        return None
+    capture = None if stream == LEGACY_STREAM else capture_id(stream)
+    if capture is None:
+        return storage
+    # Under another library's capture, PyTorch would give the memory away while the graph lasts.
+    if getattr(captures, "id", None) != capture:
+        captures.has_pool = any(
+            0 <= storage.data_ptr() - it["address"] < it["total_size"]
+            and any(it["segment_pool_id"])
+            for it in torch.cuda.memory_snapshot()
+        )
+        captures.id = capture
+    return storage if captures.has_pool else None
+
+
+def capture_id(stream: int) -> int | None:
+    """The id of a stream's capture, if one is under way."""
+    import ctypes
+
+    status, capture = ctypes.c_int(), ctypes.c_uint64()
+    outputs = ctypes.byref(status), ctypes.byref(capture), None, None, None
+    if code := ctypes.CDLL("libcuda.so.1").cuStreamGetCaptureInfo_v2(
+        ctypes.c_void_p(stream), *outputs
+    ):
+        raise RuntimeError(f"cuStreamGetCaptureInfo failed with error {code}")
+    return capture.value if status.value else None

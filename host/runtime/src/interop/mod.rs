@@ -8,7 +8,7 @@ mod lend;
 mod memory;
 mod stream;
 
-pub use self::guest::{Foreign, Guest, GuestStream, LaunchPlan};
+pub use self::guest::{Foreign, Guest, GuestBatch, GuestStream, LaunchPlan};
 use crate::{Device, Error};
 
 fn no_raw_streams(device: &Device) -> Error {

@@ -14,5 +14,5 @@ pub use operand::Operand;
 pub use owner::Owner;
 pub use pinned::{Pinned, ReadGuard, WriteGuard};
 pub use retained::RetainedOperand;
-pub(crate) use view::Span;
+pub(crate) use view::{Span, readable_tensors, writable_tensors};
 pub use view::{View, ViewMut};

@@ -80,6 +80,90 @@ pub struct ViewMut<'a, T> {
     span: Span<T>,
 }
 
+/// Gives dense memory its views as a tensor to read. `$region` is its [`Readable::region`], for as long as they last.
+macro_rules! readable_tensors {
+    ($name:ident $(<$life:lifetime>)?, whose views last $views:lifetime, |$this:ident| $region:expr) => {
+        impl<$($life,)? T: Pod> $name<$($life,)? T> {
+            /// The elements as a tensor to read, with the last axis the fastest. The shape must have
+            /// just as many.
+            #[inline]
+            pub fn tensor<const N: usize>(&$this, shape: [usize; N]) -> Result<TensorView<$views, T, N>> {
+                // SAFETY: this is the region of `self`, which stays readable for as long as its views last.
+                Ok(unsafe { TensorView::over($region, shape, None) }?)
+            }
+
+            /// Some of the elements as a tensor to read. A stride counts elements.
+            #[doc(alias = "as_strided", alias = "pitch")]
+            pub fn tensor_with_strides<const N: usize>(
+                &$this,
+                shape: [usize; N],
+                strides: [usize; N],
+            ) -> Result<TensorView<$views, T, N>> {
+                // SAFETY: as in `tensor`.
+                Ok(unsafe { TensorView::over($region, shape, Some(strides)) }?)
+            }
+
+            /// The elements as a matrix to read, with one row after another.
+            #[inline]
+            pub fn matrix(&$this, rows: usize, cols: usize) -> Result<MatrixView<$views, T>> {
+                let len = $region.len;
+                $this.tensor([rows, cols]).map_err(|_| Error::NotAMatrix { len, rows, cols })
+            }
+        }
+
+        impl<$($life,)? T> Sealed for $name<$($life,)? T> {}
+
+        // SAFETY: a dense layout spans just its region.
+        unsafe impl<$($life,)? T: Pod> ReadableTensor<T> for $name<$($life,)? T> {
+            #[inline]
+            fn strided(&self) -> Strided<'_> {
+                self.region().into()
+            }
+        }
+    };
+}
+pub(crate) use readable_tensors;
+
+/// The same to write, for memory that is [`Writable`].
+macro_rules! writable_tensors {
+    ($memory:ty) => {
+        impl<T: Pod> $memory {
+            /// As [`tensor`](Self::tensor), to write.
+            #[inline]
+            pub fn tensor_mut<const N: usize>(
+                &mut self,
+                shape: [usize; N],
+            ) -> Result<TensorViewMut<'_, T, N>> {
+                // SAFETY: this is the region of `self`, which the view borrows mutably.
+                Ok(unsafe { TensorViewMut::over((*self).region(), shape, None) }?)
+            }
+
+            /// As [`tensor_with_strides`](Self::tensor_with_strides), to write. It fails unless each
+            /// axis steps over all that the axes of smaller strides span, so that no elements overlap.
+            pub fn tensor_with_strides_mut<const N: usize>(
+                &mut self,
+                shape: [usize; N],
+                strides: [usize; N],
+            ) -> Result<TensorViewMut<'_, T, N>> {
+                // SAFETY: as in `tensor_mut`.
+                Ok(unsafe { TensorViewMut::over((*self).region(), shape, Some(strides)) }?)
+            }
+
+            /// The elements as a matrix to write, with one row after another.
+            #[inline]
+            pub fn matrix_mut(&mut self, rows: usize, cols: usize) -> Result<MatrixViewMut<'_, T>> {
+                let len = (*self).region().len;
+                self.tensor_mut([rows, cols])
+                    .map_err(|_| Error::NotAMatrix { len, rows, cols })
+            }
+        }
+
+        // SAFETY: it is `Writable`, and a dense layout does not overlap.
+        unsafe impl<T: Pod> WritableTensor<T> for $memory {}
+    };
+}
+pub(crate) use writable_tensors;
+
 macro_rules! readable {
     ($($name:ident $(<$life:lifetime>)?, whose views last $views:lifetime;)*) => {$(
         impl<$($life,)? T: Pod> $name<$($life,)? T> {
@@ -115,43 +199,9 @@ macro_rules! readable {
             pub fn cast<U: Pod>(&self) -> Result<View<$views, U>> {
                 Ok(View { allocation: &self.allocation, span: self.span.cast()? })
             }
-
-            /// The elements as a tensor to read, with the last axis the fastest. The shape must have
-            /// just as many.
-            #[inline]
-            pub fn tensor<const N: usize>(&self, shape: [usize; N]) -> Result<TensorView<$views, T, N>> {
-                // SAFETY: this is the region of `self`, which stays readable for as long as its views last.
-                Ok(unsafe { TensorView::over(self.span.region(&self.allocation), shape, None) }?)
-            }
-
-            /// Some of the elements as a tensor to read. A stride counts elements.
-            #[doc(alias = "as_strided", alias = "pitch")]
-            pub fn tensor_with_strides<const N: usize>(
-                &self,
-                shape: [usize; N],
-                strides: [usize; N],
-            ) -> Result<TensorView<$views, T, N>> {
-                // SAFETY: as in `tensor`.
-                Ok(unsafe { TensorView::over(self.span.region(&self.allocation), shape, Some(strides)) }?)
-            }
-
-            /// The elements as a matrix to read, with one row after another.
-            #[inline]
-            pub fn matrix(&self, rows: usize, cols: usize) -> Result<MatrixView<$views, T>> {
-                let len = self.len();
-                self.tensor([rows, cols]).map_err(|_| Error::NotAMatrix { len, rows, cols })
-            }
         }
 
-        impl<$($life,)? T> Sealed for $name<$($life,)? T> {}
-
-        // SAFETY: a dense layout spans just its region.
-        unsafe impl<$($life,)? T: Pod> ReadableTensor<T> for $name<$($life,)? T> {
-            #[inline]
-            fn strided(&self) -> Strided<'_> {
-                self.region().into()
-            }
-        }
+        readable_tensors!($name $(<$life>)?, whose views last $views, |self| self.span.region(&self.allocation));
 
         // SAFETY: the span is aligned and lies in the allocation, which was initialised when it was
         // made. Writing needs `&mut` of this, or of what it borrows.
@@ -185,31 +235,6 @@ macro_rules! writable {
                 Ok(ViewMut { allocation: &self.allocation, span: self.span.cast()? })
             }
 
-            /// As [`tensor`](Self::tensor), to write.
-            #[inline]
-            pub fn tensor_mut<const N: usize>(&mut self, shape: [usize; N]) -> Result<TensorViewMut<'_, T, N>> {
-                // SAFETY: this is the region of `self`, which the view borrows mutably.
-                Ok(unsafe { TensorViewMut::over((*self).region(), shape, None) }?)
-            }
-
-            /// As [`tensor_with_strides`](Self::tensor_with_strides), to write. It fails unless each
-            /// axis steps over all that the axes of smaller strides span, so that no elements overlap.
-            pub fn tensor_with_strides_mut<const N: usize>(
-                &mut self,
-                shape: [usize; N],
-                strides: [usize; N],
-            ) -> Result<TensorViewMut<'_, T, N>> {
-                // SAFETY: as in `tensor_mut`.
-                Ok(unsafe { TensorViewMut::over((*self).region(), shape, Some(strides)) }?)
-            }
-
-            /// The elements as a matrix to write, with one row after another.
-            #[inline]
-            pub fn matrix_mut(&mut self, rows: usize, cols: usize) -> Result<MatrixViewMut<'_, T>> {
-                let len = self.len();
-                self.tensor_mut([rows, cols]).map_err(|_| Error::NotAMatrix { len, rows, cols })
-            }
-
             /// The elements before `mid`, and those from `mid` on.
             pub fn split_at_mut(&mut self, mid: usize) -> Result<(ViewMut<'_, T>, ViewMut<'_, T>)> {
                 let [front, back] = [self.span.part(..mid)?, self.span.part(mid..)?]
@@ -221,8 +246,7 @@ macro_rules! writable {
         // SAFETY: this is not `Clone`, and every view of it borrows it.
         unsafe impl<T: Pod> Writable<T> for $memory {}
 
-        // SAFETY: as above, and a dense layout does not overlap.
-        unsafe impl<T: Pod> WritableTensor<T> for $memory {}
+        writable_tensors!($memory);
     )*};
 }
 

@@ -7,7 +7,7 @@ use warpsmith_abi::{DEPENDENT_LAUNCH, Work};
 use super::State;
 use crate::launch::{Operands, Prepared, name_of};
 use crate::sync::{Clock, LockSet};
-use crate::{Arg, Function, Launch, LaunchConfig, Result, Stream};
+use crate::{Arg, Function, Launch, LaunchConfig, Result, Stream, backend};
 
 impl Stream {
     /// Submits a kernel. It does not wait, except that a kernel's first launch on a device compiles
@@ -94,14 +94,34 @@ impl Stream {
         }
         // SAFETY: the claims order and keep the operands, the poison tracker keeps the handle's slot,
         // and the device keeps the module until it is idle. The rest is the caller's promise.
-        operation.submit(|stream| unsafe {
-            for tally in launch.tallies.iter().filter(|tally| !tally.is_empty()) {
-                stream.zero(tally.start, (tally.end - tally.start) as usize)?;
+        operation.submit(|stream| unsafe { launch.submit(stream, is_dependent) })
+    }
+}
+
+impl<O> Prepared<'_, O> {
+    /// The address and the bytes of each tally that has any.
+    #[inline(always)]
+    pub(crate) fn tallies_to_zero(&self) -> impl Iterator<Item = (u64, usize)> {
+        let tallies = self.tallies.iter().filter(|tally| !tally.is_empty());
+        tallies.map(|tally| (tally.start, (tally.end - tally.start) as usize))
+    }
+
+    /// Submits the kernel, and what must come before it.
+    ///
+    /// # Safety
+    ///
+    /// It must have any handle, and be sound to run at this point of the stream.
+    #[inline(always)]
+    pub(crate) unsafe fn submit(&self, stream: &backend::Stream, is_dependent: bool) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            for (to, bytes) in self.tallies_to_zero() {
+                stream.zero(to, bytes)?;
             }
-            for copy in launch.copies {
+            for copy in self.copies {
                 copy.launch(stream)?;
             }
-            entry.launch(stream, *launch.config, launch.params.get(), is_dependent)
-        })
+            (self.entry).launch(stream, *self.config, self.params.get(), is_dependent)
+        }
     }
 }

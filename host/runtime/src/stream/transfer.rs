@@ -248,9 +248,9 @@ impl<'a> Copying<'a> {
 impl Kernel {
     /// # Safety
     ///
-    /// It must be a built-in kernel, and the memory that it uses must be claimed for this stream.
+    /// It must lack no parameter, and the memory that it uses must be claimed for this stream.
     pub(crate) unsafe fn launch(&self, stream: &backend::Stream) -> Result<()> {
-        // SAFETY: a built-in kernel comes with its own parameters, and the rest is the caller's promise.
+        // SAFETY: passed on from the caller.
         unsafe { self.entry.launch(stream, self.config, &self.params, false) }
     }
 }

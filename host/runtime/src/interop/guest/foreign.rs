@@ -7,10 +7,10 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 use warpsmith_abi::{Region, Sealed, Strided};
 
-use crate::memory::ALIGN;
+use crate::memory::{ALIGN, readable_tensors, writable_tensors};
 use crate::{
-    InteropError, Readable, ReadableTensor, Result, TensorView, TensorViewMut, Writable,
-    WritableTensor,
+    Error, InteropError, MatrixView, MatrixViewMut, Readable, ReadableTensor, Result, TensorView,
+    TensorViewMut, Writable, WritableTensor,
 };
 
 /// Elements in memory that another runtime owns, and whose use it orders. Only a
@@ -51,52 +51,10 @@ impl<T: Pod> Foreign<T> {
             element: PhantomData,
         })
     }
-
-    /// The elements as a tensor to read, with the last axis the fastest. The shape must have just as many.
-    pub fn tensor<const N: usize>(&self, shape: [usize; N]) -> Result<TensorView<'_, T, N>> {
-        // SAFETY: this is the region of `self`, which the view borrows.
-        Ok(unsafe { TensorView::over(self.region(), shape, None) }?)
-    }
-
-    /// As [`tensor`](Self::tensor), to write.
-    pub fn tensor_mut<const N: usize>(
-        &mut self,
-        shape: [usize; N],
-    ) -> Result<TensorViewMut<'_, T, N>> {
-        // SAFETY: this is the region of `self`, which the view borrows mutably.
-        Ok(unsafe { TensorViewMut::over((*self).region(), shape, None) }?)
-    }
-
-    /// Some of the elements as a tensor to read. A stride counts elements.
-    pub fn tensor_with_strides<const N: usize>(
-        &self,
-        shape: [usize; N],
-        strides: [usize; N],
-    ) -> Result<TensorView<'_, T, N>> {
-        // SAFETY: as in `tensor`.
-        Ok(unsafe { TensorView::over(self.region(), shape, Some(strides)) }?)
-    }
-
-    /// As [`tensor_with_strides`](Self::tensor_with_strides), to write. It fails if elements could overlap.
-    pub fn tensor_with_strides_mut<const N: usize>(
-        &mut self,
-        shape: [usize; N],
-        strides: [usize; N],
-    ) -> Result<TensorViewMut<'_, T, N>> {
-        // SAFETY: as in `tensor_mut`.
-        Ok(unsafe { TensorViewMut::over((*self).region(), shape, Some(strides)) }?)
-    }
 }
 
-impl<T> Sealed for Foreign<T> {}
-
-// SAFETY: a dense layout spans just its region.
-unsafe impl<T: Pod> ReadableTensor<T> for Foreign<T> {
-    #[inline]
-    fn strided(&self) -> Strided<'_> {
-        self.region().into()
-    }
-}
+readable_tensors!(Foreign, whose views last '_, |self| self.region());
+writable_tensors!(Foreign<T>);
 
 // SAFETY: the elements are aligned, and the rest was promised to `new`. With no allocation for an owner, the
 // region is refused wherever work is tracked.
@@ -113,9 +71,6 @@ unsafe impl<T: Pod> Readable<T> for Foreign<T> {
 
 // SAFETY: this is not `Clone`, and every view of it borrows it.
 unsafe impl<T: Pod> Writable<T> for Foreign<T> {}
-
-// SAFETY: as above, and a dense layout does not overlap.
-unsafe impl<T: Pod> WritableTensor<T> for Foreign<T> {}
 
 impl<T> fmt::Debug for Foreign<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

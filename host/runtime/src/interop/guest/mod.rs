@@ -7,33 +7,39 @@
 //! | File | Holds |
 //! |---|---|
 //! | `stream` | Launches, copies and fills in a borrowed stream |
+//! | `batch` | The same, held back until all have passed their checks |
 //! | `foreign` | The host's memory, as an argument |
-//! | `workspaces` | The memory that totals, scans and products need |
+//! | `scratch` | The memory that algorithms, totals, scans and products need |
+//! | `workspaces` | What is kept of that for each stream |
 //! | `reports` | Where kernels leave their panics |
-//! | `notices` | Which threads have been told of a panic |
+//! | `notices` | Which threads are to be told of a panic |
 //! | `plan` | A launch as data |
 
+mod batch;
 mod foreign;
 mod notices;
 mod plan;
 mod reports;
+mod scratch;
 mod stream;
 mod workspaces;
 
+use std::any::Any;
 use std::fmt;
 use std::io::{self, Write};
 use std::sync::Arc;
 
+pub use self::batch::GuestBatch;
 pub use self::foreign::Foreign;
-use self::notices::Notices;
+use self::notices::{Notices, Threads};
 pub use self::plan::LaunchPlan;
 use self::reports::{Reports, Summary};
 pub use self::stream::GuestStream;
 use self::workspaces::Workspaces;
 use crate::backend::no_cuda::{self, Deferred};
 use crate::backend::{self, RelaxedCapture, Visit};
-use crate::launch::{Allocate, Operands, Prepared, Preparer, name_of};
-use crate::memory::{Allocation, Operand};
+use crate::launch::{Allocate, Operands, Prepared, Preparer};
+use crate::memory::Allocation;
 use crate::sync::{OrderedGuard, OrderedMutex, rank};
 use crate::{Device, DeviceId, Error, InteropError, Launch, Panic, Result};
 
@@ -59,11 +65,14 @@ struct Shared {
 struct State {
     launcher: Launcher,
     workspaces: Workspaces,
-    /// The last panic that any thread was told of, with the number of its notice.
-    last_panic: Option<(u64, Box<Panic>)>,
-    /// It follows the last launch of a kernel that uses a mutable static.
-    statics_used: Option<backend::Event>,
+    /// The last panic that any thread was told of, with the number of its notice and the threads that it is for.
+    last_panic: Option<(u64, Threads, Box<Panic>)>,
+    turns: Turns,
 }
+
+/// An event that follows the last launch of a kernel that uses a mutable static.
+#[derive(Default)]
+struct Turns(Option<backend::Event>);
 
 /// The settings of a thread that is in a guest's call.
 type Entered = (Option<RelaxedCapture>, Visit);
@@ -99,7 +108,7 @@ impl Guest {
                 launcher,
                 workspaces: Workspaces::default(),
                 last_panic: None,
-                statics_used: None,
+                turns: Turns::default(),
             }),
             summary: Summary::default(),
             notices: Notices::default(),
@@ -116,7 +125,7 @@ impl Guest {
     }
 
     /// Fails if a kernel is known to have panicked, unless a call has reported that to this thread. It does
-    /// not wait for unfinished kernels. If one has panicked, it [synchronizes](Self::synchronize) to read why.
+    /// not wait for unfinished kernels. If it is the first to learn of a panic, it [synchronizes](Self::synchronize) to read why.
     #[inline]
     pub fn check(&self) -> Result<()> {
         self.0.check()
@@ -125,8 +134,8 @@ impl Guest {
     /// Blocks until all work on the device has finished, in every library's streams, and then fails
     /// if a kernel has panicked. As any such wait does, it spoils a capture that is under way.
     ///
-    /// A panic that another thread was told of fails this too, once, if that was after this thread's first
-    /// launch or check: it may have been this thread's kernel.
+    /// A panic that another thread was told of fails this too, once, if this thread was alive then: it may have been
+    /// this thread's launch or replay.
     #[doc(alias = "cuCtxSynchronize")]
     pub fn synchronize(&self) -> Result<()> {
         self.0.synchronize()
@@ -146,15 +155,18 @@ impl Shared {
     #[inline]
     fn check(&self) -> Result<()> {
         // A notice is issued before the summary is cleared, so in this order one of them is seen.
-        match self.summary.is_set() || self.notices.read_here() != self.notices.last() {
-            true => self.synchronize(),
-            false => Ok(()),
+        if self.summary.is_set() {
+            return self.synchronize();
+        }
+        match self.notices.read_here() == self.notices.last() {
+            true => Ok(()),
+            false => self.tell(&self.state.lock()),
         }
     }
 
     fn synchronize(&self) -> Result<()> {
         no_cuda::check()?;
-        let (_visit, read) = (Visit::begin(), self.notices.read_here());
+        let _visit = Visit::begin();
         self.wait()?;
         let mut state = self.state.lock();
         let reports = &state.launcher.reports;
@@ -162,12 +174,22 @@ impl Shared {
             let notice = self.notices.issue();
             // SAFETY: the lock keeps other threads from the records.
             if let Some(panic) = unsafe { reports.take(self) }? {
-                state.last_panic = Some((notice, panic));
+                state.last_panic = Some((notice, Threads::alive(), panic.clone()));
+                self.notices.mark_read();
+                return Err(Error::Panic(panic));
             }
         }
+        self.tell(&state)
+    }
+
+    /// Fails with a panic that another thread has reported, if this one is to be told and has not been.
+    fn tell(&self, state: &State) -> Result<()> {
+        let read = self.notices.read_here();
         self.notices.mark_read();
         match &state.last_panic {
-            Some((notice, panic)) if *notice > read => Err(Error::Panic(panic.clone())),
+            Some((notice, threads, panic)) if *notice > read && threads.has_this_one() => {
+                Err(Error::Panic(panic.clone()))
+            }
             _ => Ok(()),
         }
     }
@@ -181,7 +203,7 @@ impl Drop for Shared {
     fn drop(&mut self) {
         self.leaving = Some(Visit::begin());
         // No thread is left to be told of a panic that another was.
-        self.notices.mark_read();
+        self.state.lock().last_panic = None;
         if let Err(error @ Error::Panic(_)) = self.synchronize() {
             // Unlike `eprintln!`, this does not panic if standard error is closed.
             _ = writeln!(
@@ -194,21 +216,37 @@ impl Drop for Shared {
     }
 }
 
+impl Turns {
+    /// Has `submit` follow the last work that took a turn, if it `takes_one` too.
+    #[inline(always)]
+    fn take(
+        &mut self,
+        takes_one: bool,
+        stream: &backend::Stream,
+        submit: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        if takes_one && let Some(earlier) = &self.0 {
+            stream.wait(earlier)?;
+        }
+        // Even if it fails, some of it may run.
+        let submitted = submit();
+        if takes_one {
+            self.0 = Some(stream.record(false)?);
+        }
+        submitted
+    }
+}
+
 impl Launcher {
-    /// A launch that lacks nothing. `scratch` is the only memory of the runtime's that it may use.
+    /// A launch that lacks nothing. Its arguments must have passed [`check_arguments`].
     #[inline]
     fn prepare<'a, 'call>(
         &'a mut self,
         guest: &Shared,
         call: &'a Launch<'call>,
-        scratch: &[Arc<Allocation>],
         workspace: &mut Allocate<'_>,
     ) -> Result<Prepared<'a, impl Operands<'a> + use<'a, 'call>>> {
         let mut launch = self.preparer.prepare(&guest.device, call, workspace)?;
-        // The others stand for statics.
-        for operand in (launch.operands.clone()).filter(|operand| operand.argument.is_some()) {
-            check_untracked(&operand, scratch, || name_of(operand.argument))?;
-        }
         if let Some(at) = launch.entry.handle_at {
             let handle = self.reports.handle(guest, call.kernel())?;
             launch.params.set_handle(at, handle);
@@ -217,15 +255,26 @@ impl Launcher {
     }
 }
 
+#[inline]
+fn check_arguments(call: &Launch<'_>, is_scratch: impl Fn(&Arc<Allocation>) -> bool) -> Result<()> {
+    call.buffers().iter().try_for_each(|buffer| {
+        check_untracked(buffer.owner, &is_scratch, || {
+            let (kernel, param) = (call.kernel(), buffer.param as usize);
+            let (kernel, param) = (kernel.name(), kernel.params()[param].name);
+            format!("argument `{param}` of kernel `{kernel}`")
+        })
+    })
+}
+
 /// Refuses a buffer, which could be freed or read under work that it does not know of.
 #[inline]
 fn check_untracked(
-    operand: &Operand<'_>,
-    scratch: &[Arc<Allocation>],
+    owner: &(dyn Any + Send + Sync),
+    is_scratch: impl Fn(&Arc<Allocation>) -> bool,
     what: impl FnOnce() -> String,
 ) -> Result<()> {
-    match operand.owner.downcast_ref::<Arc<Allocation>>() {
-        Some(its) if !scratch.iter().any(|own| Arc::ptr_eq(own, its)) => {
+    match owner.downcast_ref::<Arc<Allocation>>() {
+        Some(its) if its.bytes > 0 && !is_scratch(its) => {
             Err(InteropError::NotForeign { what: what() }.into())
         }
         _ => Ok(()),

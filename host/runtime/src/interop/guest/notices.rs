@@ -1,15 +1,19 @@
-//! Which threads have been told of a guest's panics.
+//! Which threads are to be told of a guest's panics.
 //!
 //! A record does not say whose launch or replay wrote it, and the first thread to look empties it. So that
 //! thread issues a numbered notice, and each of the others keeps the number of the last one that it has read.
+//! The guest sees nothing of a replay, so a notice is for every thread that was alive then.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 
 thread_local! {
-    /// For each guest that this thread has used, the last notice that it has read.
+    /// For each guest that this thread has checked, the last notice that it has read.
     static READ: RefCell<Vec<(Weak<AtomicU64>, u64)>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -28,7 +32,7 @@ impl Notices {
         self.0.fetch_add(1, SeqCst) + 1
     }
 
-    /// The last that this thread has read. Those before it first asked are not for it.
+    /// The last that this thread has read.
     #[inline]
     pub fn read_here(&self) -> u64 {
         self.with(|read| *read).unwrap_or_else(|| self.last())
@@ -47,8 +51,29 @@ impl Notices {
                 return work(read);
             }
             all.retain(|(guest, _)| guest.strong_count() > 0);
-            work(&mut all.push_mut((Arc::downgrade(&self.0), self.last())).1)
+            work(&mut all.push_mut((Arc::downgrade(&self.0), 0)).1)
         });
         found.ok()
+    }
+}
+
+/// The threads that were alive at some moment. Where the system does not list them, that is any thread.
+pub struct Threads(Option<HashSet<OsString>>);
+
+impl Threads {
+    pub fn alive() -> Self {
+        let list = || fs::read_dir("/proc/self/task").ok();
+        // A listing can skip one thread if another ends meanwhile.
+        let ids = list().zip(list()).and_then(|(first, second)| {
+            let id = |entry: Result<fs::DirEntry, _>| Some(entry.ok()?.file_name());
+            first.chain(second).map(id).collect()
+        });
+        Self(ids)
+    }
+
+    pub fn has_this_one(&self) -> bool {
+        let own = fs::read_link("/proc/thread-self").ok();
+        let id = own.as_ref().and_then(|path| path.file_name());
+        (self.0.as_ref().zip(id)).is_none_or(|(all, id)| all.contains(id))
     }
 }

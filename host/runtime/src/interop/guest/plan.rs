@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use warpsmith_abi::compiled::Image;
 
-use super::Guest;
+use super::{Guest, check_arguments};
 use crate::launch::Parts;
 use crate::launch::ptx::{image_for, with_hidden_params};
 use crate::memory::ALIGN;
@@ -83,8 +83,7 @@ impl Guest {
         place: &mut dyn FnMut(Parts<usize>) -> u64,
     ) -> Result<Option<LaunchPlan>> {
         let (mut state, _relaxed) = self.0.enter()?;
-        // From here on, any panic may be this thread's.
-        self.0.notices.read_here();
+        check_arguments(call, |_| false)?;
         let mut own = 0..0;
         let workspace = &mut |bytes: Parts<usize>| {
             let zeroed = place(bytes);
@@ -92,7 +91,7 @@ impl Guest {
             own = zeroed..scratch;
             Ok(Parts { zeroed, scratch })
         };
-        let launch = state.launcher.prepare(&self.0, call, &[], workspace)?;
+        let launch = state.launcher.prepare(&self.0, call, workspace)?;
         let (signature, zeroed) = (&launch.entry.signature, launch.tallies.iter().cloned());
         let plan = LaunchPlan {
             entry: signature.name.clone(),

@@ -3,32 +3,33 @@
 use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::{Guest, Shared, State, check_untracked, workspaces};
-use crate::backend::{self, Memory, Visit, no_cuda};
+use super::batch::Step;
+use super::scratch::{Scratch, Site};
+use super::{Guest, Shared, State, check_arguments, check_untracked};
+use crate::backend::{self, Visit, no_cuda};
 use crate::launch::builtin::Pattern;
+use crate::launch::kernel::Kernel;
 use crate::memory::{ALIGN, Allocation, Operand};
 use crate::stream::queue::Sealed;
 use crate::stream::transfer::{Copying, side};
 use crate::sync::Effect;
 use crate::{
-    Arg, Buffer, Device, Function, Launch, LaunchConfig, MemoryKind, Queue, ReadableTensor, Result,
-    WritableTensor,
+    Arg, Buffer, Device, Error, Function, Launch, LaunchConfig, MemoryKind, Queue, Readable,
+    ReadableTensor, Result, WritableTensor,
 };
 
 /// Another runtime's stream, for as long as one of its operators runs. It is a [`Queue`], whose
 /// arguments are [`Foreign`](crate::Foreign) memory and its own scratch.
 pub struct GuestStream<'a> {
-    guest: &'a Shared,
+    pub(super) guest: &'a Shared,
     /// The emulator has only the guest's own.
     borrowed: Option<backend::Stream>,
-    /// What [`Queue::scratch`] has given.
-    scratch: Vec<Arc<Allocation>>,
-    /// The pool's memory that its work uses.
-    to_free: Vec<Memory>,
+    pub(super) scratch: Scratch<'a>,
+    /// The work that a batch is holding back.
+    pub(super) steps: Vec<Step>,
     /// The per-thread default stream is another in each thread.
     in_its_thread: PhantomData<*const ()>,
     /// It is set on drop, and is last so that it covers the other fields' drops.
@@ -60,11 +61,39 @@ impl Guest {
             guest: &self.0,
             // SAFETY: passed on from the caller.
             borrowed: unsafe { self.device().backend().borrow_stream(raw)? },
-            scratch: Vec::new(),
-            to_free: Vec::new(),
+            scratch: Scratch::default(),
+            steps: Vec::new(),
             in_its_thread: PhantomData,
             leaving: None,
         })
+    }
+}
+
+impl<'a> GuestStream<'a> {
+    /// Takes scratch and workspaces from the host instead of the device's pool, unless the guest keeps them for
+    /// the stream. A captured graph then has no memory nodes.
+    ///
+    /// `allocate` is given a number of bytes. Their address must be a multiple of 256, and if it gives none the pool
+    /// serves after all. It may use the guest.
+    ///
+    /// # Safety
+    ///
+    /// Each address must be of so many bytes of the device's memory. Nothing else may use them until this is
+    /// dropped, nor then until its work has finished, in each replay too. An allocator that follows this stream's
+    /// order and knows of its capture, as PyTorch's does, may take them back at the drop.
+    pub unsafe fn with_allocator(
+        mut self,
+        allocate: &'a mut (dyn FnMut(usize) -> Option<u64> + 'a),
+    ) -> Self {
+        self.scratch.allocator = Some(allocate);
+        self
+    }
+
+    /// Takes all scratch and workspaces from [the allocator](Self::with_allocator), even in a stream's first call. Work
+    /// that it does not serve fails with [`Error::OutOfMemory`].
+    pub fn never_allocate(mut self) -> Self {
+        self.scratch.never_allocates = true;
+        self
     }
 }
 
@@ -83,50 +112,82 @@ impl GuestStream<'_> {
     }
 
     fn launch_call(&mut self, call: &Launch<'_>) -> Result<()> {
-        let guest = self.guest;
-        let stream = self.borrowed.as_ref().unwrap_or(&guest.own);
         no_cuda::check()?;
         let _visit = Visit::begin();
-        // From here on, any panic may be this thread's.
-        guest.notices.read_here();
-        if guest.summary.is_set() && !stream.is_capturing()? {
-            guest.synchronize()?;
+        if !self.scratch.is_batched {
+            self.raise_known_panic()?;
         }
-        // The emulator's one stream is order enough.
-        let takes_turns = !call.kernel().statics().is_empty() && self.borrowed.is_some();
-        if takes_turns && stream.is_capturing()? {
-            let reason = "a guest cannot capture a kernel that uses a mutable static, as nothing would order its replays";
-            return Err(guest.device.info().id.unsupported(reason));
+        let takes_turns = self.takes_turns(!call.kernel().statics().is_empty())?;
+        while let Err(error) = self.try_launch(call, takes_turns) {
+            self.ask_host(error)?;
         }
-        let (mut state, _relaxed) = guest.enter()?;
+        Ok(())
+    }
+
+    #[inline]
+    fn try_launch(&mut self, call: &Launch<'_>, takes_turns: bool) -> Result<()> {
+        let (guest, device) = (self.guest, &self.guest.device);
+        let stream = self.borrowed.as_ref().unwrap_or(&guest.own);
+        let (mut state, _entered) = guest.enter()?;
         let State {
             launcher,
             workspaces,
-            statics_used,
+            turns,
             ..
         } = &mut *state;
-        let kept = self.to_free.len();
-        let workspace =
-            &mut |bytes| workspaces.take(&guest.device, stream, bytes, &mut self.to_free);
-        let launch = launcher.prepare(guest, call, &self.scratch, workspace)?;
-        if takes_turns && let Some(earlier) = statics_used {
-            stream.wait(earlier)?;
+        check_arguments(call, |buffer| self.scratch.has(buffer))?;
+        let mut dirty = None;
+        let workspace = &mut |bytes| {
+            let site = Site {
+                device,
+                stream,
+                workspaces,
+            };
+            let (parts, bytes) = self.scratch.workspace(site, bytes)?;
+            let to = parts.zeroed;
+            dirty = (bytes > 0).then_some(Step::Zero { to, bytes });
+            Ok(parts)
+        };
+        let launch = launcher.prepare(guest, call, workspace)?;
+        if self.scratch.is_batched {
+            let tallies = launch.tallies_to_zero();
+            self.steps.extend(dirty);
+            (self.steps).extend(tallies.map(|(to, bytes)| Step::Zero { to, bytes }));
+            (self.steps).extend(launch.copies.iter().cloned().map(Step::Kernel));
+            self.steps.push(Step::Kernel(Kernel {
+                params: launch.params.get().into(),
+                origin: launch.origin,
+                entry: launch.entry.clone(),
+                config: *launch.config,
+            }));
+            return Ok(());
         }
         // SAFETY: a `Launch` is sound to run. Its foreign memory is ordered and kept by the host, as was promised,
         // and its scratch and workspace are this stream's. The guest keeps its module and its slot.
-        unsafe {
-            for tally in launch.tallies.iter().filter(|tally| !tally.is_empty()) {
-                stream.zero(tally.start, (tally.end - tally.start) as usize)?;
-            }
-            for copy in launch.copies {
-                copy.launch(stream)?;
-            }
-            (launch.entry).launch(stream, *launch.config, launch.params.get(), false)?;
-            if takes_turns {
-                *statics_used = Some(stream.record(false)?);
-            }
-            (self.to_free.drain(kept..)).try_for_each(|memory| stream.free(memory))
+        turns.take(takes_turns, stream, || unsafe {
+            dirty.map_or(Ok(()), |step| step.submit(stream))?;
+            launch.submit(stream, false)
+        })
+    }
+
+    #[inline]
+    pub(super) fn raise_known_panic(&self) -> Result<()> {
+        let _visit = Visit::begin();
+        match self.guest.summary.is_set() && !self.backend().is_capturing()? {
+            true => self.guest.synchronize(),
+            false => Ok(()),
         }
+    }
+
+    /// Whether work must follow other streams' uses of statics. The emulator's one stream is order enough.
+    #[inline]
+    pub(super) fn takes_turns(&self, has_statics: bool) -> Result<bool> {
+        let (_visit, takes_turns) = (Visit::begin(), has_statics && self.borrowed.is_some());
+        if takes_turns && self.backend().is_capturing()? {
+            let reason = "a guest cannot capture a kernel that uses a mutable static, as nothing would order its replays";
+            return Err(self.device().info().id.unsupported(reason));
+        }
+        Ok(takes_turns)
     }
 
     /// Blocks until the stream's work has finished, and then [checks](Guest::check) for a panic.
@@ -137,20 +198,57 @@ impl GuestStream<'_> {
         self.guest.check()
     }
 
-    fn backend(&self) -> &backend::Stream {
+    pub(super) fn backend(&self) -> &backend::Stream {
         self.borrowed.as_ref().unwrap_or(&self.guest.own)
     }
 
-    /// Has `work` submit a copy or a fill, unless it has no bytes.
-    fn transfer(&self, operands: &[Operand<'_>], work: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// Submits a copy or a fill or holds it back, unless it has no bytes.
+    ///
+    /// # Safety
+    ///
+    /// The step must use just these operands, as they say.
+    unsafe fn transfer(
+        &mut self,
+        operands: &[Operand<'_>],
+        step: impl FnOnce(&Device) -> Result<Step>,
+    ) -> Result<()> {
         let _entered = self.guest.enter()?;
         for operand in operands {
-            check_untracked(operand, &self.scratch, || side(operand))?;
+            check_untracked(operand.owner, |it| self.scratch.has(it), || side(operand))?;
         }
-        match operands[0].bytes {
-            0 => Ok(()),
-            _ => work(),
+        if operands[0].bytes == 0 {
+            return Ok(());
         }
+        let step = step(&self.guest.device)?;
+        if !self.scratch.is_batched {
+            // SAFETY: the operands are this stream's scratch, or memory whose use the host orders.
+            return unsafe { step.submit(self.backend()) };
+        }
+        self.steps.push(step);
+        Ok(())
+    }
+
+    /// If work has failed only for want of a block, gets one. Otherwise it gives the error back.
+    #[cold]
+    fn ask_host(&mut self, error: Error) -> Result<()> {
+        let Some(bytes) = self.scratch.wanted.take() else {
+            return Err(error);
+        };
+        let (device, _visit) = (&self.guest.device, Visit::begin());
+        let _relaxed = device.backend().relax_capture()?;
+        let stream = self.borrowed.as_ref().unwrap_or(&self.guest.own);
+        self.scratch.add(device, stream, bytes)
+    }
+
+    /// Runs `work` on its memory, under the guest's lock.
+    fn at_site<T>(&mut self, work: impl FnOnce(&mut Scratch<'_>, Site<'_>) -> T) -> Result<T> {
+        let (mut state, _entered) = self.guest.enter()?;
+        let site = Site {
+            device: &self.guest.device,
+            stream: self.borrowed.as_ref().unwrap_or(&self.guest.own),
+            workspaces: &mut state.workspaces,
+        };
+        Ok(work(&mut self.scratch, site))
     }
 }
 
@@ -178,55 +276,57 @@ impl Queue for GuestStream<'_> {
     ) -> Result<()> {
         let copy = Copying::new((*to).strided(), from.strided())?;
         let [to, from] = copy.operands::<T>();
-        // SAFETY: both sides have these elements, the borrows keep them apart, and the host orders their use.
-        self.transfer(&[to, from], || unsafe {
-            match copy.needs_kernel::<T>() {
-                true => copy.kernel::<T>(self.device())?.launch(self.backend()),
-                false => self.backend().copy(to.address, from.address, to.bytes),
-            }
-        })
+        let step = |device: &Device| match copy.needs_kernel::<T>() {
+            true => copy.kernel::<T>(device).map(Step::Kernel),
+            false => Ok(Step::Copy {
+                to: to.address,
+                from: from.address,
+                bytes: to.bytes,
+            }),
+        };
+        // SAFETY: both sides have these elements, and the borrows keep them apart.
+        unsafe { self.transfer(&[to, from], step) }
     }
 
     fn fill<T: Pod>(&mut self, to: &mut (impl WritableTensor<T> + ?Sized), value: T) -> Result<()> {
         let to = &(*to).strided();
         let to = Operand::of_tensor::<T>(to, Effect::Overwrites);
-        self.transfer(&[to], || {
-            let kernel = self.device().fill(&to, Pattern::of(&value))?;
-            // SAFETY: the kernel writes just these elements, and the host orders their use.
-            unsafe { kernel.launch(self.backend()) }
-        })
+        let step = |device: &Device| device.fill(&to, Pattern::of(&value)).map(Step::Kernel);
+        // SAFETY: the kernel writes just these elements.
+        unsafe { self.transfer(&[to], step) }
     }
 
-    /// It is allocated in stream order, and freed so when this is dropped. No other queue takes it.
+    /// No other queue takes it. Its memory serves again once it is dropped, or this is.
     fn scratch<T: Pod>(&mut self, len: usize) -> Result<Buffer<T>> {
         const { assert!(align_of::<T>() <= ALIGN) };
-        let (device, _entered) = (&self.guest.device, self.guest.enter()?);
-        let bytes = len.checked_mul(size_of::<T>());
-        let bytes = bytes.ok_or_else(|| MemoryKind::Device.exhausted::<T>(len))?;
-        let mut address = ALIGN as u64;
-        if bytes > 0 {
-            let memory = workspaces::allocate(device, self.backend(), bytes)?;
-            address = self.to_free.push_mut(memory).address();
-            // SAFETY: the memory is new, and this long.
-            unsafe { self.backend().zero(address, bytes)? };
-        }
-        let allocation = Allocation::of_guest(device, address, bytes);
-        self.scratch.push(Arc::clone(&allocation));
-        Ok(Buffer::new(allocation, len))
+        let bytes = match len.checked_mul(size_of::<T>()) {
+            None => return Err(MemoryKind::Device.exhausted::<T>(len)),
+            Some(0) => return Ok(Buffer::new(Allocation::empty(self.device()), len)),
+            Some(bytes) => bytes,
+        };
+        let allocation = loop {
+            match self.at_site(|scratch, site| scratch.buffer(site, bytes))? {
+                Ok(allocation) => break allocation,
+                Err(error) => self.ask_host(error)?,
+            }
+        };
+        let buffer = Buffer::new(allocation, len);
+        let whole = Operand::of::<T>(buffer.region(), Effect::Overwrites);
+        let to = whole.address;
+        // SAFETY: those are the buffer's bytes.
+        unsafe { self.transfer(&[whole], |_| Ok(Step::Zero { to, bytes }))? };
+        Ok(buffer)
     }
 }
 
 impl Drop for GuestStream<'_> {
+    #[inline]
     fn drop(&mut self) {
         self.leaving = Some(Visit::begin());
-        // Where CUDA may not be called, the memory leaks: the stream could be gone by the time that it may.
-        if self.to_free.is_empty() || no_cuda::is_active() {
-            return;
-        }
-        let _relaxed = self.guest.device.backend().relax_capture();
-        for memory in std::mem::take(&mut self.to_free) {
-            // SAFETY: only this stream's work has used it, and no other queue takes a buffer of it.
-            _ = unsafe { self.backend().free(memory) };
+        if self.scratch.is_owing() {
+            // SAFETY: this submits no more, and no other queue takes a buffer of its scratch.
+            // Where CUDA may not be called, the memory leaks: the stream could be gone by the time that it may.
+            _ = self.at_site(|scratch, site| unsafe { scratch.give_back(site) });
         }
     }
 }

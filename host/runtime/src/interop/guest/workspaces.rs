@@ -1,8 +1,7 @@
-//! The workspaces of a guest's launches.
+//! The memory that a guest keeps for each stream, so that a warm call allocates nothing.
 //!
-//! Launches in one stream run in order, so they can share memory that is kept for that stream. A captured
-//! launch cannot, since its graph may be replayed in any other. It allocates in stream order instead. The
-//! capture makes that a node, so the memory is the graph's own and goes with it.
+//! Work in one stream runs in order, so it can share that. Captured work cannot, since its graph may be
+//! replayed in any other.
 
 use std::ops::Range;
 
@@ -10,112 +9,154 @@ use crate::backend::{self, Memory};
 use crate::launch::Parts;
 use crate::{Device, MemoryKind, Result};
 
-/// The most bytes that are kept for a stream. A launch that needs more takes far longer than the pool does.
-const MOST_BYTES: Parts<usize> = Parts {
-    zeroed: 256 << 10,
-    scratch: 32 << 20,
-};
+/// How much is zeroed at a time. Zeroing costs a microsecond, which many launches then share.
+const ZEROED_BYTES: usize = 256 << 10;
 
-/// Nothing says when the host destroys a stream, so memory is kept for only so many. Later ones use the pool.
+/// The most bytes of blocks that are kept for a stream. Work that needs more takes far longer than an allocation does.
+pub const MOST_BYTES: usize = 32 << 20;
+
+const MOST_BLOCKS: usize = 256;
+
+/// Nothing says when the host destroys a stream, so memory is kept for only so many.
 const MOST_STREAMS: usize = 64;
 
-/// Memory with its size.
-type Block = (Memory, usize);
+/// Uninitialised memory for one stream's work.
+pub struct Block {
+    pub address: u64,
+    pub bytes: usize,
+    /// There is none if it is the host's.
+    memory: Option<Memory>,
+}
+
+impl Block {
+    /// From the device's pool, in stream order. A capture makes a node of that.
+    pub fn of_pool(device: &Device, stream: &backend::Stream, bytes: usize) -> Result<Self> {
+        // The driver calls an absurd size invalid, not too large, and can take seconds to refuse it.
+        let memory = match bytes as u64 <= device.info().memory {
+            true => device.backend().alloc(stream, bytes)?,
+            false => None,
+        };
+        let memory = memory.ok_or_else(|| MemoryKind::Device.exhausted::<u8>(bytes))?;
+        Ok(Self {
+            address: memory.address(),
+            bytes,
+            memory: Some(memory),
+        })
+    }
+
+    pub fn of_host(address: u64, bytes: usize) -> Self {
+        Self {
+            address,
+            bytes,
+            memory: None,
+        }
+    }
+
+    pub fn is_hosts(&self) -> bool {
+        self.memory.is_none()
+    }
+
+    /// The emulator checks accesses against whole blocks, so there one may have no room to spare.
+    pub fn suits(&self, device: &Device, bytes: usize) -> bool {
+        self.bytes == bytes || (self.bytes > bytes && device.is_gpu())
+    }
+
+    /// # Safety
+    ///
+    /// All work that uses it must be ahead in this stream, or have finished.
+    pub unsafe fn free(self, stream: &backend::Stream) {
+        if let Some(memory) = self.memory {
+            // SAFETY: passed on from the caller. After an error the memory leaks.
+            _ = unsafe { stream.free(memory) };
+        }
+    }
+}
 
 /// What is kept for each stream, by its id.
 #[derive(Default)]
 pub struct Workspaces(Vec<(u64, Kept)>);
 
 #[derive(Default)]
-struct Kept {
-    blocks: Parts<Option<Block>>,
-    /// The addresses that no launch has been given since they were zeroed.
+pub struct Kept {
+    zeroed: Option<Block>,
+    /// The addresses there that no launch has been given since they were zeroed.
     clean: Range<u64>,
+    /// The blocks that no `GuestStream` has now. The first has been idle longest.
+    idle: Vec<Block>,
 }
 
 impl Workspaces {
-    /// The addresses of this many bytes, for the next launch in `stream`. Whatever is added to `to_free` must
-    /// be freed in the stream, after that launch.
-    pub fn take(
-        &mut self,
-        device: &Device,
-        stream: &backend::Stream,
-        bytes: Parts<usize>,
-        to_free: &mut Vec<Memory>,
-    ) -> Result<Parts<u64>> {
-        let is_small = bytes.zeroed <= MOST_BYTES.zeroed && bytes.scratch <= MOST_BYTES.scratch;
-        if is_small
-            && !stream.is_capturing()?
-            && let Some(kept) = self.kept_for(stream.id()?)
-        {
-            return kept.take(device, stream, bytes, to_free);
+    /// There is none under capture, or for a stream too many.
+    pub fn of(&mut self, stream: &backend::Stream) -> Result<Option<&mut Kept>> {
+        if stream.is_capturing()? {
+            return Ok(None);
         }
-        let memory = allocate(device, stream, bytes.zeroed.saturating_add(bytes.scratch))?;
-        let zeroed = memory.address();
-        to_free.push(memory);
-        if bytes.zeroed > 0 {
-            // SAFETY: the memory is new, and at least this long.
-            unsafe { stream.zero(zeroed, bytes.zeroed)? };
-        }
-        let scratch = zeroed + bytes.zeroed as u64;
-        Ok(Parts { zeroed, scratch })
-    }
-
-    fn kept_for(&mut self, id: u64) -> Option<&mut Kept> {
+        let id = stream.id()?;
         let found = self.0.iter().position(|(known, _)| *known == id);
         if found.is_none() && self.0.len() < MOST_STREAMS {
-            return Some(&mut self.0.push_mut((id, Kept::default())).1);
+            return Ok(Some(&mut self.0.push_mut((id, Kept::default())).1));
         }
-        Some(&mut self.0[found?].1)
+        Ok(found.map(|at| &mut self.0[at].1))
     }
 
     /// # Safety
     ///
     /// Every launch must have finished.
     pub unsafe fn free(&mut self, stream: &backend::Stream) {
-        for (_, Kept { blocks, .. }) in self.0.drain(..) {
-            for (memory, _) in [blocks.zeroed, blocks.scratch].into_iter().flatten() {
-                // SAFETY: passed on from the caller. After an error the memory leaks.
-                _ = unsafe { stream.free(memory) };
+        for (_, Kept { zeroed, idle, .. }) in self.0.drain(..) {
+            for block in zeroed.into_iter().chain(idle) {
+                // SAFETY: passed on from the caller.
+                unsafe { block.free(stream) };
             }
         }
     }
 }
 
 impl Kept {
-    fn take(
+    /// Whether [`zeroed`](Self::zeroed) can give the zeroed part of this workspace.
+    pub fn has_room_for(bytes: Parts<usize>) -> bool {
+        bytes.zeroed <= ZEROED_BYTES
+    }
+
+    /// The address of so many zeros, for a launch that is submitted before the guest's lock is released.
+    pub fn zeroed(
         &mut self,
         device: &Device,
         stream: &backend::Stream,
-        bytes: Parts<usize>,
-        to_free: &mut Vec<Memory>,
-    ) -> Result<Parts<u64>> {
-        let mut at_least = |block: &mut Option<Block>, bytes| -> Result<u64> {
-            if block.as_ref().map_or(0, |(_, size)| *size) < bytes {
-                let old = block.replace((allocate(device, stream, bytes)?, bytes));
-                to_free.extend(old.map(|(memory, _)| memory));
-            }
-            Ok(block.as_ref().map_or(0, |(memory, _)| memory.address()))
-        };
-        if self.clean.end - self.clean.start < bytes.zeroed as u64 {
-            let start = at_least(&mut self.blocks.zeroed, MOST_BYTES.zeroed)?;
+        bytes: usize,
+    ) -> Result<u64> {
+        if self.clean.end - self.clean.start < bytes as u64 {
+            let start = match &mut self.zeroed {
+                Some(block) => block.address,
+                none => (none.insert(Block::of_pool(device, stream, ZEROED_BYTES)?)).address,
+            };
             // SAFETY: the block has this many bytes, and only earlier work of this stream has used them.
-            unsafe { stream.zero(start, MOST_BYTES.zeroed)? };
-            self.clean = start..start + MOST_BYTES.zeroed as u64;
+            unsafe { stream.zero(start, ZEROED_BYTES)? };
+            self.clean = start..start + ZEROED_BYTES as u64;
         }
-        let zeroed = self.clean.start;
-        self.clean.start += bytes.zeroed as u64;
-        let scratch = at_least(&mut self.blocks.scratch, bytes.scratch)?;
-        Ok(Parts { zeroed, scratch })
+        self.clean.start += bytes as u64;
+        Ok(self.clean.start - bytes as u64)
     }
-}
 
-/// Uninitialised memory from the device's pool, in stream order.
-pub fn allocate(device: &Device, stream: &backend::Stream, bytes: usize) -> Result<Memory> {
-    // The driver calls an absurd size invalid, not too large, and can take seconds to refuse it.
-    let memory = match bytes as u64 <= device.info().memory {
-        true => device.backend().alloc(stream, bytes)?,
-        false => None,
-    };
-    memory.ok_or_else(|| MemoryKind::Device.exhausted::<u8>(bytes))
+    /// The smallest idle block that suits.
+    pub fn take(&mut self, device: &Device, bytes: usize) -> Option<Block> {
+        let suitable = (0..self.idle.len()).filter(|&at| self.idle[at].suits(device, bytes));
+        let best = suitable.min_by_key(|&at| self.idle[at].bytes)?;
+        Some(self.idle.remove(best))
+    }
+
+    /// Keeps a block of the pool's, and frees the oldest that then have no room.
+    ///
+    /// # Safety
+    ///
+    /// The stream must be the one that this is kept for, and the rest is as for [`Block::free`].
+    pub unsafe fn keep(&mut self, stream: &backend::Stream, block: Block) {
+        self.idle.push(block);
+        while self.idle.len() > MOST_BLOCKS
+            || self.idle.iter().map(|it| it.bytes).sum::<usize>() > MOST_BYTES
+        {
+            // SAFETY: that was promised of each.
+            unsafe { self.idle.remove(0).free(stream) };
+        }
+    }
 }
