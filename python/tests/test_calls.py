@@ -117,6 +117,19 @@ def test_an_algorithm_has_scratch(library: Library) -> None:
     assert_allclose(library.numpy(y), 2 * once / np.hypot(1, once), rtol=1e-6)
 
 
+@pytest.mark.parametrize("shape", [(24,), (4, 6), (2, 3, 4), (0, 3)])
+def test_flat_scratch_passes_any_shape_on(library: Library, shape: tuple[int, ...]) -> None:
+    x, y = normal(*shape), library.full(shape, np.nan)
+    fixtures.through_scratch(x.size, library.array(x), y)
+    assert_allclose(library.numpy(y), x / np.sqrt(1 + 2 * x * x), rtol=1e-6)
+
+
+def test_a_view_gives_scratch_another_shape(library: Library) -> None:
+    x, y = normal(4, 6), library.full((3, 8), np.nan)
+    fixtures.reshape(library.array(x).T, y)
+    assert_array_equal(library.numpy(y), x.T.reshape(3, 8))
+
+
 def test_a_panic_has_its_rust_line_and_is_raised_once(library: Library) -> None:
     table, out = library.array(np.array([10, 20], "f4")), library.full(2, 0)
     with pytest.raises(fixtures.KernelPanic, match="the len is 2 but the index is 5") as raised:

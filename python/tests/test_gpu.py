@@ -16,6 +16,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch h
 
 # Tens of milliseconds, so that work in the wrong stream reads too soon.
 SLOW = 5_000_000
+KERNEL_NODE, MEMSET_NODE = 0, 2
 
 
 def test_it_runs_in_pytorchs_current_stream() -> None:
@@ -110,18 +111,32 @@ with pytest.raises(ValueError, match="`data` is written, and is read-only"):
 """)
 
 
+def node_types(graph: int) -> list[int]:
+    driver, nodes = ctypes.CDLL("libcuda.so.1"), (ctypes.c_void_p * 64)()
+    count, kind = ctypes.c_size_t(len(nodes)), ctypes.c_int()
+    assert driver.cuGraphGetNodes(ctypes.c_void_p(graph), nodes, ctypes.byref(count)) == 0
+    kinds = []
+    for node in nodes[: count.value]:
+        assert driver.cuGraphNodeGetType(ctypes.c_void_p(node), ctypes.byref(kind)) == 0
+        kinds.append(kind.value)
+    return kinds
+
+
 def test_a_graph_replays_totals_scans_products_and_algorithms() -> None:
     x, sums, twice = torch.zeros(3, 50_000, device="cuda")
     a, c = (
         torch.zeros(64, 2051, device="cuda").bfloat16(),
         torch.zeros(64, 64, device="cuda").bfloat16(),
     )
-    total, graph = torch.zeros((), device="cuda"), torch.cuda.CUDAGraph()
+    total, graph = torch.zeros((), device="cuda"), torch.cuda.CUDAGraph(keep_graph=True)
     with torch.cuda.graph(graph):
         kernels.scan(x, sums)
         kernels.sum(x, total)
         kernels.matmul(a, a.T, c)
         fixtures.softsign_twice(1, x[None], twice[None])
+    assert set(node_types(graph.raw_cuda_graph())) == {KERNEL_NODE, MEMSET_NODE}
+    # These would get the graph's scratch, were it not in the graph's own pool.
+    later = [torch.full_like(x, 7) for _ in range(8)]
     for stream in [torch.cuda.current_stream(), torch.cuda.Stream()] * 2:
         x.random_(0, 100)
         a.random_(-1, 2)
@@ -132,6 +147,7 @@ def test_a_graph_replays_totals_scans_products_and_algorithms() -> None:
         assert torch.equal(sums, x.double().cumsum(0).float()) and total == x.double().sum()
         assert torch.equal(c, (a.double() @ a.double().T).bfloat16())
         torch.testing.assert_close(twice, x / (1 + 2 * x * x).sqrt())
+    assert all((it == 7).all() for it in later)
 
 
 def test_the_compilers_own_graphs_replay_it() -> None:
@@ -220,12 +236,55 @@ def test_launches_that_share_a_static_take_turns_and_are_not_captured() -> None:
             fixtures.slow_count(1, counts[0].view(torch.uint32))
 
 
-def test_an_algorithm_that_fails_late_has_still_changed_its_outputs() -> None:
+def test_a_refused_algorithm_does_not_count_as_a_change() -> None:
     x, first = torch.ones(3, device="cuda"), torch.zeros(3, device="cuda")
     version = first._version
-    with pytest.raises(ValueError):
+    with pytest.raises(ValueError, match="`second`"):
         fixtures.copy_twice(x, first, torch.zeros(4, device="cuda"))
-    assert first.tolist() == [1] * 3 and first._version > version
+    assert first.tolist() == [0] * 3 and first._version == version
+
+
+def test_a_thread_that_only_replays_is_told_of_a_panic_that_another_raised() -> None:
+    table, out = torch.ones(2, 4, device="cuda")
+    indices, graph = torch.full((4,), 4, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        fixtures.look_up(table, indices, out)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(graph.replay).result()
+        with pytest.raises(fixtures.KernelPanic):
+            fixtures.synchronize()
+        assert isinstance(pool.submit(fixtures.synchronize).exception(), fixtures.KernelPanic)
+        pool.submit(fixtures.synchronize).result()
+    with ThreadPoolExecutor(1) as later:
+        later.submit(fixtures.synchronize).result()
+
+
+def test_anothers_capture_of_pytorchs_tensors_takes_none_of_its_memory() -> None:
+    cupy = pytest.importorskip("cupy")
+    x, y = torch.ones(2, 1, 1 << 16, device="cuda")
+    torch.cuda.synchronize()
+    with (
+        cupy.cuda.Stream(non_blocking=True) as stream,
+        torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)),
+    ):
+        stream.begin_capture()
+        fixtures.softsign_twice(1, x, y)
+        graph = stream.end_capture()
+        # One of these would get the scratch, had PyTorch given it.
+        later = [torch.full_like(x, 7) for _ in range(8)]
+        graph.launch(stream)
+        torch.testing.assert_close(y, x / 3**0.5)
+        assert all((it == 7).all() for it in later)
+
+
+def test_large_scratch_comes_from_pytorch_and_goes_back() -> None:
+    x, y = torch.ones(2, 1, 1 << 24, device="cuda")
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    fixtures.softsign_twice(1, x, y)
+    assert torch.cuda.max_memory_allocated() == before + x.nbytes
+    assert torch.cuda.memory_allocated() == before
+    torch.testing.assert_close(y, x / 3**0.5)
 
 
 def test_a_thread_with_no_context_is_left_with_none() -> None:

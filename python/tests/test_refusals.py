@@ -83,13 +83,38 @@ WRONG: list[tuple[type[Exception], str, Call]] = [
     ),
     (
         ValueError,
-        "`y`",
+        r"argument `x` has shape \[6, 4\] and `y` has shape \[4, 6\]",
         lambda lib, out: fixtures.softsign_twice(1, lib.full((6, 4), 1), out),
     ),
     (
         ValueError,
         "`x` must have 2 axes of `f32`",
         lambda lib, out: fixtures.softsign_twice(1, lib.full(24, 1), out),
+    ),
+    (
+        ValueError,
+        r"`x` has shape \[2, 12\] and `y` has shape \[4, 6\]",
+        lambda lib, out: fixtures.through_scratch(24, lib.full((2, 12), 1), out),
+    ),
+    (
+        ValueError,
+        r"`x` has shape \[24\] and `y` has shape \[4, 6\]",
+        lambda lib, out: fixtures.through_scratch(24, lib.full(24, 1), out),
+    ),
+    (
+        ValueError,
+        r"argument `x` has shape \[4, 6\]$",
+        lambda lib, out: fixtures.through_scratch(23, lib.full((4, 6), 1), out),
+    ),
+    (
+        ValueError,
+        r"argument `x` has shape \[4, 6\] and `second` has shape \[24\]",
+        lambda lib, out: fixtures.copy_twice(lib.full((4, 6), 1), out, lib.full(24, 1)),
+    ),
+    (
+        ValueError,
+        r"`x` has shape \[5, 5\] and `y` has shape \[4, 6\]",
+        lambda lib, out: fixtures.reshape(lib.full((5, 5), 1), out),
     ),
     (ValueError, "`grid` is -1", lambda _, out: kernels.increment(out, 1, grid=-1)),
     (ValueError, "block's x extent is 2000", lambda _, out: kernels.increment(out, 1, block=2000)),
@@ -155,6 +180,14 @@ def test_it_names_the_argument_and_writes_nothing(
     with pytest.raises(kind, match=message):
         call(library, out)
     assert (library.numpy(out) == 7).all()
+
+
+def test_scratch_keeps_the_shape_of_the_matrix_that_was_written(library: Library) -> None:
+    x, wrong = library.full((2, 3), 1, "complex64"), library.full((3, 2), 7, "complex64")
+    fixtures.spread_and_copy(x, library.full((2, 3), 7, "complex64"))
+    with pytest.raises(ValueError, match=r"`x` has shape \[2, 3\] and `y` has shape \[3, 2\]"):
+        fixtures.spread_and_copy(x, wrong)
+    assert (library.numpy(wrong) == 7).all()
 
 
 def test_numpys_own_awkward_arrays() -> None:

@@ -3,13 +3,13 @@
 use std::mem::ManuallyDrop;
 
 use anyhow::Result;
-use warpsmith::{DeviceId, Foreign, Guest, Queue};
+use warpsmith::{DeviceId, Error, Foreign, Guest, InteropError, Queue};
 use warpsmith_fixtures::owned::add_to_total;
 use warpsmith_kernels as kernels;
 use warpsmith_tests::allocations;
 
 use crate::fake::{
-    LAUNCH, calls, control, dropping, finish, live_handles, swap_context, with_fake,
+    LAUNCH, calls, control, dropping, finish, live_handles, logged, swap_context, with_fake,
 };
 use crate::foreign::{Odd, Theirs};
 
@@ -75,26 +75,120 @@ fn a_total_reuses_its_streams_workspace_and_no_other() -> Result<()> {
         let others = Vec::from_iter((0..70).map(|_| Theirs::stream(Odd::Plain)));
         let made = Vec::from_iter(others.iter().map(sum_in));
         assert_eq!(made[0], allocating);
-        assert_eq!(made[69], format!("{allocating} cuMemFreeAsync"));
+        assert_eq!(allocations_in(&made[69]), [1, 1]);
+        Ok(guest.synchronize()?)
+    })
+}
+
+/// A scan and a total, through scratch.
+fn algorithm(
+    mut queue: impl Queue,
+    x: &Foreign<f32>,
+    total: &mut Foreign<f32>,
+) -> warpsmith::Result<()> {
+    let mut sums = queue.scratch(4)?;
+    queue.launch(kernels::scan(x, &mut sums))?;
+    queue.launch(kernels::max(&sums, total))
+}
+
+/// How many of these calls allocate, and how many free.
+fn allocations_in(calls: &str) -> [usize; 2] {
+    ["Alloc", "Free"].map(|name| calls.matches(name).count())
+}
+
+#[test]
+fn a_warm_algorithm_allocates_nothing() -> Result<()> {
+    hosted(Odd::Plain, |guest, stream, x, mut total| {
+        for is_batched in [false, true] {
+            let mut run = || {
+                // SAFETY: the stream outlasts the guest.
+                let queue = unsafe { guest.stream(stream.raw()) }?;
+                if !is_batched {
+                    return algorithm(queue, &x, &mut total);
+                }
+                let mut batch = queue.batch();
+                algorithm(&mut batch, &x, &mut total)?;
+                batch.submit()
+            };
+            assert_ne!(allocations_in(&calls(&mut run)), [0, 0]);
+            let warm = calls(&mut run);
+            assert_eq!(allocations_in(&warm), [0, 0]);
+            assert_eq!(warm.matches(LAUNCH).count(), 2);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn dropped_scratch_serves_again_and_only_so_much_is_kept() -> Result<()> {
+    hosted(Odd::Plain, |guest, stream, _, _| {
+        // SAFETY: the stream outlasts the guest.
+        let mut queue = unsafe { guest.stream(stream.raw()) }?;
+        let (first, second) = (queue.scratch::<u8>(100)?, queue.scratch::<u8>(100)?);
+        let address = first.address();
+        assert_ne!(second.address(), address);
+        drop(first);
+        assert_eq!(queue.scratch::<u8>(99)?.address(), address);
+
+        let mut balance = 0;
+        for len in 101..1000 {
+            let [made, freed] = allocations_in(&calls(|| queue.scratch::<u8>(len)));
+            balance = balance + made - freed;
+        }
+        assert!(balance <= 256, "{balance} blocks are held");
+        Ok(())
+    })
+}
+
+#[test]
+fn with_the_hosts_memory_no_call_allocates_even_under_capture() -> Result<()> {
+    hosted(Odd::Capturing, |guest, capturing, x, mut total| {
+        let (plain, room) = (
+            Theirs::stream(Odd::Plain),
+            guest.device().stream()?.zeros::<u8>(1024)?,
+        );
+        guest.synchronize()?;
+        for stream in [capturing, &plain] {
+            let mut free = (room.address()..).step_by(256).take(4);
+            // It uses the guest, which it may.
+            let allocate = &mut |bytes| {
+                // SAFETY: the stream outlasts the call.
+                let mut other = unsafe { guest.stream(plain.raw()) }.unwrap();
+                other.fill(&mut floats(&plain, 0).unwrap(), 0.0).unwrap();
+                free.next().filter(|_| bytes <= 256)
+            };
+            // SAFETY: the stream and the room outlast the work.
+            let mut queue =
+                unsafe { guest.stream(stream.raw())?.with_allocator(allocate) }.never_allocate();
+            let made = calls(|| algorithm(&mut queue, &x, &mut total));
+            assert_eq!(made.matches(LAUNCH).count(), 2);
+            let (large, refusing) = logged(|| queue.scratch::<u8>(257));
+            assert!(matches!(large, Err(Error::OutOfMemory { .. })));
+            assert_eq!(
+                allocations_in(&(made + &refusing + &dropping(queue))),
+                [0, 0]
+            );
+        }
+        let odd = &mut |_| Some(room.address() + 8);
+        // SAFETY: the memory is refused.
+        let outcome =
+            unsafe { guest.stream(capturing.raw())?.with_allocator(odd) }.scratch::<u8>(1);
+        assert!(matches!(
+            outcome,
+            Err(Error::Interop(InteropError::Memory { .. }))
+        ));
         Ok(guest.synchronize()?)
     })
 }
 
 #[test]
-fn under_capture_workspaces_and_scratch_are_freed_in_the_graph() -> Result<()> {
+fn under_capture_what_the_host_does_not_give_is_freed_in_the_graph() -> Result<()> {
     hosted(Odd::Capturing, |guest, stream, x, mut total| {
+        let decline = &mut |_| None;
         // SAFETY: the stream outlasts the guest.
-        let mut queue = unsafe { guest.stream(stream.raw()) }?;
-        queue.launch(kernels::sum(&x, &mut total))?;
-        assert_eq!(
-            calls(|| queue.launch(kernels::sum(&x, &mut total))),
-            format!(
-                "cuStreamIsCapturing cuMemAllocFromPoolAsync cuMemsetD8Async {LAUNCH} cuMemFreeAsync"
-            )
-        );
-        let scratch = queue.scratch::<f32>(4)?;
-        assert_eq!(dropping(queue), "cuMemFreeAsync");
-        assert_eq!(dropping(scratch), "");
+        let queue = unsafe { guest.stream(stream.raw())?.with_allocator(decline) };
+        let [made, freed] = allocations_in(&calls(|| algorithm(queue, &x, &mut total)));
+        assert!(made >= 2 && freed == made, "{made} made, {freed} freed");
         Ok(())
     })
 }

@@ -19,6 +19,7 @@ pub fn run(dir: Option<&Path>) -> Result<()> {
     shell::run(build.env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver")).context(
         "tests/interop did not build. Its `cust` needs CUDA, which CUDA_LIBRARY_PATH may name",
     )?;
+    lint_candle(&project.join("candle"), &target)?;
 
     let Some(dir) = dir else { return Ok(()) };
     fs::create_dir_all(dir).with_context(|| format!("could not create {}", dir.display()))?;
@@ -33,4 +34,14 @@ pub fn run(dir: Option<&Path>) -> Result<()> {
         dir.join("run.sh").display()
     );
     Ok(())
+}
+
+/// To build the example would take the CUDA toolkit, and minutes for candle's own kernels.
+fn lint_candle(project: &Path, target: &Path) -> Result<()> {
+    shell::run(cargo("fmt --check").current_dir(project))?;
+    // Another profile keeps the empty kernels apart from those of any real build.
+    let mut clippy = cargo("clippy --config=profile.dev.package.candle-kernels.opt-level=1");
+    clippy.arg("--target-dir").arg(target).current_dir(project);
+    clippy.env("NVCC", project.join("no-nvcc"));
+    shell::run(clippy.envs([("CUDARC_CUDA_VERSION", "13000"), ("CUDA_COMPUTE_CAP", "90")]))
 }

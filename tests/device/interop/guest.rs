@@ -1,12 +1,15 @@
 //! Launches as a guest, in the default stream. `tests/interop` has those in other streams and under capture.
 
 use std::mem::offset_of;
+use std::sync::Barrier;
 use std::thread;
 
 use anyhow::Result;
 use bytemuck::Pod;
 use half::bf16;
-use warpsmith::{Buffer, Device, Error, Foreign, Guest, GuestStream, InteropError, Queue, Stream};
+use warpsmith::{
+    Buffer, Device, Error, Foreign, Guest, GuestStream, InteropError, Launch, Queue, Stream,
+};
 use warpsmith_abi::report::Slot;
 use warpsmith_fixtures_panics::panics::{LOOK_UP_LINE, fail_at, look_up};
 use warpsmith_kernels as kernels;
@@ -22,6 +25,9 @@ cases! {
     totals_scans_and_tallies_start_from_zeros_each_time: Needs::Isolation,
     a_product_repacks_its_operand_and_splits_its_sums: Needs::Isolation,
     an_algorithm_has_scratch_that_no_other_queue_takes: Needs::Isolation,
+    a_batch_writes_nothing_unless_it_is_submitted: Needs::Isolation,
+    scratch_that_serves_again_is_zeros_again: Needs::Isolation,
+    a_thread_that_never_used_the_guest_is_told_of_a_panic_in_its_lifetime: Needs::Isolation,
     a_panic_is_reported_once_and_the_next_one_too: Needs::Isolation,
     a_panic_comes_from_the_next_launch_which_then_does_not_run: Needs::Isolation,
     a_panic_that_another_thread_was_told_of_fails_this_ones_check_too: Needs::Isolation,
@@ -156,6 +162,9 @@ fn a_product_repacks_its_operand_and_splits_its_sums(device: &Device) -> Result<
     fails!(refusal, Error::Interop(InteropError::Plan { .. }));
 
     let call = kernels::matmul(factors.0, factors.1, c.foreign.tensor_mut([rows, cols])?);
+    let call = Launch::from(call);
+    let shape = call.own_shape(&call.buffers()[2]);
+    assert_eq!(shape.as_deref(), Some(&[rows, cols][..]));
     host.queue()?.launch(call)?;
     let element = |i: usize| {
         (0..depth)
@@ -163,6 +172,16 @@ fn a_product_repacks_its_operand_and_splits_its_sums(device: &Device) -> Result<
             .sum()
     };
     let product = Vec::from_iter((0..rows * cols).map(element));
+    assert_eq!(host.read(&c)?, narrow(&product));
+
+    let mut batch = host.queue()?.batch();
+    batch.fill(&mut c.foreign, bf16::NAN)?;
+    batch.launch(kernels::matmul(
+        factors.0,
+        factors.1,
+        c.foreign.tensor_mut([rows, cols])?,
+    ))?;
+    batch.submit()?;
     assert_eq!(host.read(&c)?, narrow(&product));
     Ok(())
 }
@@ -186,6 +205,81 @@ fn an_algorithm_has_scratch_that_no_other_queue_takes(device: &Device) -> Result
     );
     assert_eq!(host.read(&out)?, [9.0, 3.0, 1.0, 4.0, 2.0, 5.0]);
     Ok(())
+}
+
+fn a_batch_writes_nothing_unless_it_is_submitted(device: &Device) -> Result<()> {
+    let host = Host::new(device)?;
+    let (x, bytes) = (host.memory(&ramp(6))?, host.memory(&[1_u8; 5])?);
+    let (mut out, mut total) = (host.memory(&[7.0; 6])?, host.memory(&[7.0])?);
+    let mut counts = host.memory(&[7_u64; 256])?;
+    for is_submitted in [false, true] {
+        let mut batch = host.queue()?.batch();
+        let mut sums = batch.scratch(6)?;
+        batch.launch(kernels::scan(&x.foreign, &mut sums))?;
+        batch.fill(&mut sums.view_mut(..1)?, 2.0)?;
+        batch.copy(&mut out.foreign, &sums)?;
+        batch.launch(kernels::sum(&sums, &mut total.foreign))?;
+        batch.launch(kernels::histogram(&bytes.foreign, &mut counts.foreign))?;
+        fails!(
+            batch.copy(&mut total.foreign, &sums),
+            Error::CopyLength { .. }
+        );
+        let expected = match is_submitted {
+            true => batch
+                .submit()
+                .map(|()| (vec![2.0, 1.0, 3.0, 6.0, 10.0, 15.0], 37.0, [0, 5]))?,
+            false => {
+                drop(batch);
+                (vec![7.0; 6], 7.0, [7, 7])
+            }
+        };
+        let counts = host.read(&counts)?;
+        let found = (
+            host.read(&out)?,
+            host.read(&total)?[0],
+            [counts[0], counts[1]],
+        );
+        assert_eq!(found, expected);
+    }
+    Ok(())
+}
+
+fn scratch_that_serves_again_is_zeros_again(device: &Device) -> Result<()> {
+    let host = Host::new(device)?;
+    let (mut out, mut addresses) = (host.memory(&[7; 3])?, Vec::new());
+    for _ in 0..2 {
+        let mut queue = host.queue()?;
+        for _ in 0..2 {
+            let mut scratch = queue.scratch(3)?;
+            queue.copy(&mut out.foreign, &scratch)?;
+            queue.fill(&mut scratch, 9)?;
+            assert_eq!(host.read(&out)?, [0; 3]);
+            addresses.push(scratch.address());
+        }
+    }
+    assert_eq!(addresses, [addresses[0]; 4]);
+    Ok(())
+}
+
+/// It stands for one that only replays the host's graphs.
+fn a_thread_that_never_used_the_guest_is_told_of_a_panic_in_its_lifetime(
+    device: &Device,
+) -> Result<()> {
+    let (host, reported) = (Host::new(device)?, Barrier::new(2));
+    let guest = &host.guest;
+    host.queue()?.launch(fail_at([0; 3], [0; 3]).grid(1))?;
+    let (here, [first, second]) = thread::scope(|scope| {
+        let other = scope.spawn(|| {
+            reported.wait();
+            [guest.check(), guest.synchronize()]
+        });
+        let here = guest.synchronize();
+        reported.wait();
+        (here, other.join().unwrap())
+    });
+    fails!(here, Error::Panic(_));
+    fails!(first, Error::Panic(_));
+    Ok(second?)
 }
 
 fn a_panic_is_reported_once_and_the_next_one_too(device: &Device) -> Result<()> {

@@ -4,19 +4,18 @@ use std::ffi::{CString, c_void};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+use cudarc::driver::sys::{self, CUgraphInstantiate_flags, CUgraphNodeType, CUstreamCaptureMode};
 use cudarc::driver::{CudaContext, CudaGraph, CudaSlice, CudaStream, DevicePtr, result};
 use kernels::SLOW;
 use warpsmith::{DeviceId, Error, Foreign, Guest, LaunchPlan, Queue};
 use warpsmith_kernels as stock;
 
-use crate::operator::Operators;
 use crate::{Setting, check_equal, checks, numbers, odd};
 
 checks! {
-    an_operator_takes_a_transposed_matrix,
     a_guest_keeps_the_order_of_each_kind_of_stream,
     a_guest_may_be_opened_and_first_used_under_capture,
+    a_graph_on_the_hosts_memory_has_no_memory_nodes,
     a_replays_panic_is_reported_each_time,
     plans_are_launched_by_the_host,
 }
@@ -46,19 +45,6 @@ fn capture<T>(
         stream.end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
     let value = outcome?;
     Ok((graph?.context("nothing was captured")?, value))
-}
-
-fn an_operator_takes_a_transposed_matrix(_: &Setting) -> Result<()> {
-    let (stream, values, [rows, cols]) = (stream()?, numbers(50 * 300, 0), [50, 300]);
-    let (operators, x) = (Operators::new(&stream)?, stream.clone_htod(&values)?);
-    let out = stream.clone_dtoh(&operators.softmax(&stream, &x, [rows, cols], [1, rows])?)?;
-    for (at, found) in out.into_iter().enumerate() {
-        let power = |col: usize| f64::from(values[col * rows + at / cols]).exp();
-        let expected = power(at % cols) / (0..cols).map(power).sum::<f64>();
-        let error = (f64::from(found) / expected - 1.0).abs();
-        ensure!(error < 1e-5, "element {at} is {found}, not {expected}");
-    }
-    Ok(())
 }
 
 fn a_guest_keeps_the_order_of_each_kind_of_stream(setting: &Setting) -> Result<()> {
@@ -105,6 +91,65 @@ fn a_guest_may_be_opened_and_first_used_under_capture(_: &Setting) -> Result<()>
         graph.launch()?;
         let expected = 2.0 * values.iter().sum::<f32>();
         check_equal(&stream.clone_dtoh(&total)?, &[expected])?;
+    }
+    Ok(())
+}
+
+fn memory_nodes(graph: &CudaGraph) -> Result<usize> {
+    let (mut nodes, mut count, mut found) = ([std::ptr::null_mut(); 64], 64, 0);
+    // SAFETY: the graph is alive, the list has so much room, and the calls only write their outputs.
+    unsafe {
+        sys::cuGraphGetNodes(graph.cu_graph(), nodes.as_mut_ptr(), &mut count).result()?;
+        for &node in &nodes[..count] {
+            let mut kind = CUgraphNodeType::CU_GRAPH_NODE_TYPE_EMPTY;
+            sys::cuGraphNodeGetType(node, &mut kind).result()?;
+            found += usize::from(matches!(
+                kind,
+                CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEM_ALLOC
+                    | CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEM_FREE
+            ));
+        }
+    }
+    Ok(found)
+}
+
+fn a_graph_on_the_hosts_memory_has_no_memory_nodes(setting: &Setting) -> Result<()> {
+    let (guest, stream) = (Guest::new(&setting.device)?, stream()?);
+    let (mut x, total) = (stream.alloc_zeros(LEN)?, stream.alloc_zeros(1)?);
+    let room = stream.clone_htod(&vec![0xff_u8; 16 * LEN])?;
+    for is_given in [true, false] {
+        let (start, mut used) = (room.device_ptr(&stream).0, 0);
+        let allocate = &mut |bytes: usize| {
+            let address = start + used as u64;
+            used += bytes.next_multiple_of(256);
+            (is_given && used <= room.len()).then_some(address)
+        };
+        let (graph, ()) = capture(&stream, || {
+            // SAFETY: the capture outlasts the queue, and only the graph uses the room, which outlasts it.
+            let queue = unsafe {
+                guest
+                    .stream(stream.cu_stream().cast())?
+                    .with_allocator(allocate)
+            };
+            let mut batch = queue.batch();
+            let (zeros, mut copy, mut sums) = (
+                batch.scratch(LEN)?,
+                batch.scratch(LEN)?,
+                batch.scratch(LEN)?,
+            );
+            batch.launch(stock::vector_add(&foreign(&x)?, &zeros, &mut copy))?;
+            batch.launch(stock::scan(&copy, &mut sums))?;
+            batch.launch(stock::max(&sums, &mut foreign(&total)?))?;
+            Ok(batch.submit()?)
+        })?;
+        let found = memory_nodes(&graph)?;
+        ensure!((found == 0) == is_given, "there are {found} memory nodes");
+        for salt in 0..3 {
+            let values = numbers(LEN, salt);
+            stream.memcpy_htod(&values, &mut x)?;
+            graph.launch()?;
+            check_equal(&stream.clone_dtoh(&total)?, &[values.iter().sum()])?;
+        }
     }
     Ok(())
 }

@@ -3,7 +3,6 @@
 mod blas;
 mod guest;
 mod launches;
-mod operator;
 mod sharing;
 
 use std::panic::{self, AssertUnwindSafe};

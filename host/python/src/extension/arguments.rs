@@ -122,9 +122,14 @@ pub fn convert_tensors(
     for ((parameter, lent), value) in instance.parameters.iter().zip(tensors).zip(&mut *values) {
         if let (Some(kind), Some(lent)) = (parameter.tensor(), lent) {
             let site = Site::new(function, &parameter.name);
-            let tensor = tensor(kind, lent).map_err(|fault| site.value_error(fault))?;
-            lent.check_memory((tensor.layout.span() * kind.element.rust.size) as u64, site)?;
-            *value = Value::Tensor(tensor);
+            // A layout is large, so it is made where it stays.
+            let (address, layout) = (0, Layout::vector(0));
+            *value = Value::Tensor(Tensor { address, layout });
+            if let Value::Tensor(tensor) = value {
+                let bytes =
+                    set_tensor(tensor, kind, lent).map_err(|fault| site.value_error(fault))?;
+                lent.check_memory(bytes, site)?;
+            }
         }
     }
 
@@ -183,9 +188,13 @@ fn overlap(both: [(&TensorKind, &Tensor); 2]) -> bool {
     a.0.start < b.0.end && b.0.start < a.0.end && bytes(a).overlaps(&bytes(b))
 }
 
-/// The tensor as the kernel sees it, or else what is wrong with it.
-fn tensor(kind: &TensorKind, lent: &Lent<'_>) -> Result<Tensor, String> {
-    let (layout, rust) = (layout(kind, lent)?, kind.element.rust);
+/// Makes it the tensor as the kernel sees it, and gives the bytes that it spans, or else what is wrong with it.
+fn set_tensor(tensor: &mut Tensor, kind: &TensorKind, lent: &Lent<'_>) -> Result<u64, String> {
+    match (kind.element.lanes, lent.rank, lent.strides[0]) {
+        (None, 1, 1) => tensor.layout = Layout::vector(lent.shape[0]),
+        _ => tensor.layout = layout(kind, lent)?,
+    }
+    let (layout, rust) = (&tensor.layout, kind.element.rust);
     let (rank, shape) = (
         lent.rank - usize::from(kind.element.lanes.is_some()),
         &lent.shape[..lent.rank],
@@ -212,7 +221,7 @@ fn tensor(kind: &TensorKind, lent: &Lent<'_>) -> Result<Tensor, String> {
         return Err("is written, and its own elements may overlap".to_owned());
     }
     let bytes = layout.span() as u128 * rust.size as u128;
-    let address = match lent.address {
+    tensor.address = match lent.address {
         // An empty tensor's address is often null, which a slice's may not be.
         _ if bytes == 0 => rust.align.max(256) as u64,
         0 => return Err(NO_MEMORY.to_owned()),
@@ -224,7 +233,7 @@ fn tensor(kind: &TensorKind, lent: &Lent<'_>) -> Result<Tensor, String> {
         }
         address => address,
     };
-    Ok(Tensor { address, layout })
+    Ok(bytes as u64)
 }
 
 /// In whole elements, whose lanes are the tensor's last axis.
@@ -249,9 +258,8 @@ fn layout(kind: &TensorKind, lent: &Lent<'_>) -> Result<Layout, String> {
         }
         (shape, strides) = (leading, strides.map(|stride| stride / lanes.max(1)));
     }
-    match (shape, strides[0]) {
-        ([], _) => Ok(Layout::vector(1)),
-        (&[len], 1) => Ok(Layout::vector(len)),
+    match shape {
+        [] => Ok(Layout::vector(1)),
         _ if shape.len() > MAX_RANK => Err(format!(
             "has {} axes, and the most is {MAX_RANK}",
             shape.len()

@@ -5,7 +5,7 @@
 //!
 //! | File | Does |
 //! |---|---|
-//! | `lent`, `exchange`, `torch` | Read each tensor's address, layout and stream, through DLPack |
+//! | `lent`, `exchange`, `torch`, `method` | Read each tensor's address, layout and stream, through DLPack |
 //! | `arguments`, `numbers` | Choose the instance, and make the checks that Rust's types and borrows would |
 //! | `gpu`, `emulator` | Launch it as a guest, without the GIL |
 //! | `allocator` | Takes its scratch from PyTorch |
@@ -20,6 +20,7 @@ mod errors;
 mod exchange;
 mod gpu;
 mod lent;
+mod method;
 mod numbers;
 mod torch;
 

@@ -157,9 +157,6 @@ macro_rules! writable_tensors {
                     .map_err(|_| Error::NotAMatrix { len, rows, cols })
             }
         }
-
-        // SAFETY: it is `Writable`, and a dense layout does not overlap.
-        unsafe impl<T: Pod> WritableTensor<T> for $memory {}
     };
 }
 pub(crate) use writable_tensors;
@@ -245,6 +242,9 @@ macro_rules! writable {
 
         // SAFETY: this is not `Clone`, and every view of it borrows it.
         unsafe impl<T: Pod> Writable<T> for $memory {}
+
+        // SAFETY: as above, and a dense layout does not overlap.
+        unsafe impl<T: Pod> WritableTensor<T> for $memory {}
 
         writable_tensors!($memory);
     )*};

@@ -72,6 +72,9 @@ unsafe impl<T: Pod> Readable<T> for Foreign<T> {
 // SAFETY: this is not `Clone`, and every view of it borrows it.
 unsafe impl<T: Pod> Writable<T> for Foreign<T> {}
 
+// SAFETY: as above, and a dense layout does not overlap.
+unsafe impl<T: Pod> WritableTensor<T> for Foreign<T> {}
+
 impl<T> fmt::Debug for Foreign<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { address, len, .. } = self;
