@@ -91,6 +91,13 @@ fn algorithm(
     queue.launch(kernels::max(&sums, total))
 }
 
+/// Loads the kernels of [`algorithm`] and makes their slots, and runs nothing.
+fn load(guest: &Guest, stream: &Theirs, x: &Foreign<f32>, total: &mut Foreign<f32>) -> Result<()> {
+    // SAFETY: the stream outlasts the batch.
+    let queue = unsafe { guest.stream(stream.raw()) }?;
+    Ok(algorithm(queue.batch(), x, total)?)
+}
+
 /// How many of these calls allocate, and how many free.
 fn allocations_in(calls: &str) -> [usize; 2] {
     ["Alloc", "Free"].map(|name| calls.matches(name).count())
@@ -147,6 +154,7 @@ fn with_the_hosts_memory_no_call_allocates_even_under_capture() -> Result<()> {
             Theirs::stream(Odd::Plain),
             guest.device().stream()?.zeros::<u8>(1024)?,
         );
+        load(guest, capturing, &x, &mut total)?;
         guest.synchronize()?;
         for stream in [capturing, &plain] {
             let mut free = (room.address()..).step_by(256).take(4);
@@ -184,6 +192,7 @@ fn with_the_hosts_memory_no_call_allocates_even_under_capture() -> Result<()> {
 #[test]
 fn under_capture_what_the_host_does_not_give_is_freed_in_the_graph() -> Result<()> {
     hosted(Odd::Capturing, |guest, stream, x, mut total| {
+        load(guest, stream, &x, &mut total)?;
         let decline = &mut |_| None;
         // SAFETY: the stream outlasts the guest.
         let queue = unsafe { guest.stream(stream.raw())?.with_allocator(decline) };
