@@ -279,11 +279,15 @@ def test_anothers_capture_of_pytorchs_tensors_takes_none_of_its_memory() -> None
 
 def test_large_scratch_comes_from_pytorch_and_goes_back() -> None:
     x, y = torch.ones(2, 1, 1 << 24, device="cuda")
-    torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
+    before = torch.cuda.memory_stats()
     fixtures.softsign_twice(1, x, y)
-    assert torch.cuda.max_memory_allocated() == before + x.nbytes
-    assert torch.cuda.memory_allocated() == before
+    after = torch.cuda.memory_stats()
+    given, held = (
+        after[f"allocated_bytes.all.{it}"] - before[f"allocated_bytes.all.{it}"]
+        for it in ("allocated", "current")
+    )
+    # Other tests' garbage may be collected meanwhile.
+    assert given == x.nbytes and held <= 0
     torch.testing.assert_close(y, x / 3**0.5)
 
 

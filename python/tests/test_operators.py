@@ -119,7 +119,22 @@ x = torch.zeros(3)
 assert not hasattr(torch.ops.warpsmith_kernels, "increment")
 torch.compile(lambda x: warpsmith_kernels.increment(x, 2), fullgraph=True, backend="aot_eager")(x)
 assert x.tolist() == [2, 2, 2]
+warpsmith_kernels.increment(x, 1)
+torch.compile(lambda x: warpsmith_kernels.increment(x, 3), fullgraph=True, backend="aot_eager")(x)
+assert x.tolist() == [6, 6, 6]
 """)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_an_export_has_the_operator(device: str, strict: bool) -> None:
+    class Increment(torch.nn.Module):
+        def forward(self, x: torch.Tensor) -> torch.Tensor:
+            y = x.clone()
+            kernels.increment(y, 2)
+            return y
+
+    x = torch.ones(3, device=device)
+    assert torch.export.export(Increment(), (x,), strict=strict).module()(2 * x).tolist() == [4] * 3
 
 
 def test_a_pair_of_kernels_passes_gradcheck_and_compiles(device: str) -> None:

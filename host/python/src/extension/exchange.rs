@@ -40,12 +40,17 @@ impl Exchange {
     }
 
     /// A tensor's description, which holds until Python code next runs, and its library's current stream.
+    /// `known` is the last device that a call has asked about, with its stream.
     ///
     /// # Safety
     ///
     /// The object must be of the table's type.
     #[inline]
-    pub unsafe fn describe(&self, object: &Bound<'_, PyAny>) -> PyResult<(DlTensor, usize)> {
+    pub unsafe fn describe(
+        &self,
+        object: &Bound<'_, PyAny>,
+        known: &mut Option<(usize, usize)>,
+    ) -> PyResult<(DlTensor, usize)> {
         let succeed = |status| match status {
             0 => Ok(()),
             _ => Err(PyErr::fetch(object.py())),
@@ -55,10 +60,14 @@ impl Exchange {
         unsafe {
             succeed(self.0(object.as_ptr(), tensor.as_mut_ptr()))?;
             let tensor = tensor.assume_init();
-            if tensor.device.gpu().is_some() {
-                succeed(self.1(tensor.device.kind, tensor.device.id, &mut stream))?;
+            match (tensor.device.gpu(), *known) {
+                (None, _) => Ok((tensor, 0)),
+                (Some(gpu), Some((same, stream))) if gpu == same => Ok((tensor, stream)),
+                (Some(gpu), _) => {
+                    succeed(self.1(tensor.device.kind, tensor.device.id, &mut stream))?;
+                    Ok((tensor, known.insert((gpu, stream.expose_provenance())).1))
+                }
             }
-            Ok((tensor, stream.expose_provenance()))
         }
     }
 }

@@ -55,13 +55,14 @@ impl<'py> Lent<'py> {
     pub fn new(
         object: &Bound<'py, PyAny>,
         export: &Bound<'py, PyAny>,
+        known_stream: &mut Option<(usize, usize)>,
         site: Site<'_>,
     ) -> PyResult<Self> {
         let torch = Torch::of(object);
         let mut lent = match torch.and_then(|torch| torch.exchange.as_ref()) {
             // SAFETY: the table is PyTorch's, as the object is, and the description is read at once.
             Some(exchange) => unsafe {
-                let described = exchange.describe(object);
+                let described = exchange.describe(object, known_stream);
                 let (tensor, stream) = described.map_err(|cause| unshared(object, cause, site))?;
                 Self::read(&tensor, stream, site)?
             },

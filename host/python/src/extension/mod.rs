@@ -188,10 +188,11 @@ impl Launcher {
         objects: &[Option<Bound<'py, PyAny>>],
         tensors: &mut SmallVec<[Option<Lent<'py>>; 8]>,
     ) -> PyResult<()> {
+        let (export, stream) = (self.export.bind(py), &mut None);
         for (parameter, object) in self.function.parameters().iter().zip(objects) {
             let site = Site::new(&self.function.name, &parameter.name);
             tensors.push(match (parameter.tensor(), object) {
-                (Some(_), Some(object)) => Some(Lent::new(object, self.export.bind(py), site)?),
+                (Some(_), Some(object)) => Some(Lent::new(object, export, stream, site)?),
                 (_, None) if !parameter.is_optional => {
                     return Err(site.type_error("cannot be None"));
                 }

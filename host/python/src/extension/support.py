@@ -29,6 +29,8 @@ unregistered: dict[str, tuple[str, Launcher]] = {}
 # Operators last as long as their library object does.
 operator_libraries: list[object] = []
 registering = threading.Lock()
+# The globals of each function.
+scopes: list[dict[str, Any]] = []
 # The id of each thread's last capture, and whether PyTorch gives that a pool of its own.
 captures = threading.local()
 
@@ -46,7 +48,8 @@ def wrap(
     lines = ["from __future__ import annotations", f"def {name}({declaration}) -> None:"]
     if schema is not None:
         unregistered[name] = schema, launcher
-    lines += [f"    if __is_traced({schema is not None}): return __trace(({arguments}))"]
+    lines += ["    if __in_dynamo() or __in_jit() or __dispatch_modes() or __in_function_mode():"]
+    lines += [f"        if __is_traced({schema is not None}): return __trace(({arguments}))"]
     lines += [f"    __launch({arguments})"]
 
     def trace(given: tuple[Any, ...]) -> None:
@@ -68,6 +71,8 @@ def wrap(
             call_operator(name, names, given)
 
     scope: dict[str, Any] = {"__is_traced": is_traced, "__trace": trace, "__launch": launcher}
+    scope["__in_dynamo"] = look_for_torch
+    scopes.append(scope)
     exec(compile("\n".join(lines), f"{PACKAGE}/{name}", "exec"), scope)
     function: Callable[..., None] = scope[name]
     function.__doc__, function.__module__ = doc or None, PACKAGE
@@ -80,6 +85,21 @@ def finish(synchronize: Callable[[], None]) -> None:
     atexit.register(synchronize)
     if sys.modules.get("torch") is not None:
         register_operators()
+    look_for_torch()
+
+
+def look_for_torch() -> bool:
+    """Sends each call to `is_traced`, until it can give the functions PyTorch's quicker signs."""
+    torch = sys.modules.get("torch")
+    if torch is not None and not torch.compiler.is_compiling():
+        for scope in scopes:
+            scope.update(
+                __in_dynamo=torch.compiler.is_dynamo_compiling,
+                __in_jit=torch._C._is_tracing,
+                __dispatch_modes=torch._C._len_torch_dispatch_stack,
+                __in_function_mode=torch._C._is_torch_function_mode_enabled,
+            )
+    return True
 
 
 def is_traced(has_operator: bool) -> bool:
