@@ -38,10 +38,10 @@ pub use error::{
 };
 pub use graph::{Graph, Node, Recording, Signal, TimedSignal, Update, node};
 pub use interop::{Foreign, Guest, GuestBatch, GuestStream, LaunchPlan, dlpack};
-pub use launch::{Arg, Function, Module, Swizzle};
+pub use launch::{Arg, Explanation, Function, Module, Swizzle};
 pub use memory::{Buffer, Pinned, ReadGuard, View, ViewMut, WriteGuard};
 pub use stream::{Completion, Event, Priority, Queue, Stream, TimedEvent};
-// For `warpsmith-python`, whose arguments no borrow checker has seen.
+// For `warpsmith-python`, which has a queue of its own, and arguments that no borrow checker has seen.
 #[doc(hidden)]
 pub use stream::queue::Sealed as __SealedQueue;
 #[doc(hidden)]
@@ -55,7 +55,7 @@ pub use warpsmith_abi::{
 
 /// The emulator's settings, and the details of what it finds.
 pub mod emulator {
-    pub use crate::device::seed_from_env;
+    pub use crate::device::{seed_from_env, threads_from_env};
     pub use warpsmith_emulator::{
         Access, AccessKind, Atomics, Config, Counts, Divergence, Element, Extent, Fault, FaultKind,
         Finding, FindingKind, Line, Profile, Race, Site, SourceLine, Space, Traffic,

@@ -42,6 +42,22 @@ fn key(program: &Program, path: &Path) -> Key {
 }
 
 impl Profiler {
+    /// Takes in the counts of other blocks.
+    pub fn add(&mut self, other: Self) {
+        for (key, counts) in other.counts {
+            *self.counts.entry(key).or_default() += counts;
+        }
+        for (key, merged) in other.merged {
+            (self.merged.entry(key))
+                .and_modify(|own| own.add(&merged))
+                .or_insert(merged);
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.counts.capacity() * size_of::<Counts>()
+    }
+
     /// In the order of the code.
     pub fn samples(&self, program: &Program) -> Vec<Sample> {
         let mut all = Vec::from_iter(&self.counts);
@@ -151,14 +167,21 @@ impl Machine<'_, '_, '_> {
             }
             Op::Atomic(atomic) => {
                 let width = atomic.mode.ty.bytes() as u64;
+                let proof = self.context.program.origins[path.pc as usize].proof;
                 self.requests(
                     path,
                     active,
                     atomic.address,
                     width,
                     |space, request| match space {
-                        Space::Shared => counts.shared_atomics = request.atomic(),
-                        _ => counts.global_atomics = request.atomic(),
+                        Space::Shared => {
+                            counts.shared_atomics =
+                                request.atomic(proof.is_once_a_warp, proof.is_count)
+                        }
+                        _ => {
+                            counts.global_atomics = request.atomic(proof.is_once_a_warp, false);
+                            counts.global_updates = request.global();
+                        }
                     },
                 );
             }
