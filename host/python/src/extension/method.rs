@@ -59,7 +59,9 @@ fn function_of(
             it.ml_name.is_null() || CStr::from_ptr(it.ml_name).to_bytes() == name.as_bytes()
         };
         let found = all.find(is_last)?;
-        (!found.ml_name.is_null() && found.ml_flags == ffi::METH_NOARGS)
-            .then(|| found.ml_meth.PyCFunction)
+        match found.ml_name.is_null() || found.ml_flags != ffi::METH_NOARGS {
+            true => None,
+            false => Some(found.ml_meth.PyCFunction),
+        }
     }
 }

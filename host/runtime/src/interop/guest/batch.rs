@@ -59,12 +59,8 @@ impl GuestBatch<'_> {
         let (mut state, _entered) = self.0.guest.enter()?;
         let stream = self.0.backend();
         // SAFETY: each step was sound to submit when it was made, and its scratch is still held.
-        let submit = || {
-            steps
-                .iter()
-                .try_for_each(|step| unsafe { step.submit(stream) })
-        };
-        state.turns.take(takes_turns, stream, submit)
+        let submit = |step: &Step| unsafe { step.submit(stream) };
+        (state.turns).take(takes_turns, stream, || steps.iter().try_for_each(submit))
     }
 }
 
