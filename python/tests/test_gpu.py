@@ -2,9 +2,12 @@
 
 import ctypes
 import os
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
+from types import FrameType
 
 import fixtures
 import pytest
@@ -129,14 +132,16 @@ def test_a_graph_replays_totals_scans_products_and_algorithms() -> None:
         torch.zeros(64, 64, device="cuda").bfloat16(),
     )
     total, graph = torch.zeros((), device="cuda"), torch.cuda.CUDAGraph(keep_graph=True)
-    with torch.cuda.graph(graph):
+    capturing = torch.cuda.Stream()
+    with torch.cuda.graph(graph, stream=capturing):
         kernels.scan(x, sums)
         kernels.sum(x, total)
         kernels.matmul(a, a.T, c)
         fixtures.softsign_twice(1, x[None], twice[None])
     assert set(node_types(graph.raw_cuda_graph())) == {KERNEL_NODE, MEMSET_NODE}
     # These would get the graph's scratch, were it not in the graph's own pool.
-    later = [torch.full_like(x, 7) for _ in range(8)]
+    with torch.cuda.stream(capturing):
+        later = [torch.full_like(x, 7) for _ in range(8)]
     for stream in [torch.cuda.current_stream(), torch.cuda.Stream()] * 2:
         x.random_(0, 100)
         a.random_(-1, 2)
@@ -259,13 +264,16 @@ def test_a_thread_that_only_replays_is_told_of_a_panic_that_another_raised() -> 
         later.submit(fixtures.synchronize).result()
 
 
-def test_anothers_capture_of_pytorchs_tensors_takes_none_of_its_memory() -> None:
+@pytest.mark.parametrize("has_own_pool", [False, True])
+def test_anothers_capture_of_pytorchs_tensors_takes_none_of_its_memory(has_own_pool: bool) -> None:
+    pool = torch.cuda.MemPool()
     cupy = pytest.importorskip("cupy")
     x, y = torch.ones(2, 1, 1 << 16, device="cuda")
     torch.cuda.synchronize()
     with (
         cupy.cuda.Stream(non_blocking=True) as stream,
         torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)),
+        torch.cuda.use_mem_pool(pool) if has_own_pool else nullcontext(),
     ):
         stream.begin_capture()
         fixtures.softsign_twice(1, x, y)
@@ -275,6 +283,37 @@ def test_anothers_capture_of_pytorchs_tensors_takes_none_of_its_memory() -> None
         graph.launch(stream)
         torch.testing.assert_close(y, x / 3**0.5)
         assert all((it == 7).all() for it in later)
+
+
+def test_a_capture_works_with_another_of_pytorchs_allocators() -> None:
+    in_a_new_process("""
+import os
+
+os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "backend:cudaMallocAsync"
+import fixtures, torch
+
+x, y = torch.ones(2, 1, 1 << 16, device="cuda")
+assert torch.cuda.get_allocator_backend() == "cudaMallocAsync"
+with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+    fixtures.softsign_twice(1, x, y)
+graph.replay()
+torch.testing.assert_close(y, x / 3**0.5)
+""")
+
+
+def test_a_storage_that_is_resized_while_scratch_is_allocated_fails_the_call() -> None:
+    x, y = (torch.ones(1, 1 << 24, device="cuda") for _ in range(2))
+
+    def finaliser(frame: FrameType, event: str, _: object) -> None:
+        if event == "call" and frame.f_code.co_name == "allocate":
+            y.untyped_storage().resize_(0)
+
+    sys.setprofile(finaliser)
+    try:
+        with pytest.raises(RuntimeError, match="resized during the call"):
+            fixtures.softsign_twice(1, x, y)
+    finally:
+        sys.setprofile(None)
 
 
 def test_large_scratch_comes_from_pytorch_and_goes_back() -> None:

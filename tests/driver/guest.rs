@@ -127,6 +127,23 @@ fn a_warm_algorithm_allocates_nothing() -> Result<()> {
 }
 
 #[test]
+fn a_large_idle_block_does_not_keep_later_calls_cold() -> Result<()> {
+    hosted(Odd::Plain, |guest, stream, _, _| {
+        let take = |sizes: &[usize]| {
+            // SAFETY: the stream outlasts the guest.
+            let mut queue = unsafe { guest.stream(stream.raw()) }?;
+            let all = sizes.iter().map(|&bytes| queue.scratch::<u8>(bytes));
+            all.collect::<warpsmith::Result<Vec<_>>>().map(drop)
+        };
+        for sizes in [&[32 << 20][..], &[16, 16], &[16, 16]] {
+            take(sizes)?;
+        }
+        assert_eq!(allocations_in(&calls(|| take(&[16, 16]))), [0, 0]);
+        Ok(())
+    })
+}
+
+#[test]
 fn dropped_scratch_serves_again_and_only_so_much_is_kept() -> Result<()> {
     hosted(Odd::Plain, |guest, stream, _, _| {
         // SAFETY: the stream outlasts the guest.

@@ -31,7 +31,7 @@ use pyo3::exceptions::{PyImportError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use smallvec::SmallVec;
-use warpsmith::{Dim3, GuestStream};
+use warpsmith::{Dim3, Error, GuestStream};
 use warpsmith_export::{Value, Values};
 
 use self::allocator::Allocator;
@@ -141,8 +141,8 @@ impl Launcher {
         };
         let must_wait = tensors.iter().flatten().any(|tensor| tensor.must_wait);
         let is_torchs = (tensors.iter().flatten()).any(|tensor| tensor.torch.is_some());
-        let mut allocator = Allocator::new(&self.allocate);
-        // SAFETY: the values have passed every check of `arguments`, and no Python has run since. `tensors` holds
+        let mut allocator = Allocator::new(&self.allocate, &tensors);
+        // SAFETY: the values have passed every check of `arguments`, and only the allocator runs Python, which it checks. `tensors` holds
         // each one's capsule or storage until this returns. After that their library frees them only in the order
         // of this stream. To resize one from another thread meanwhile is undefined for the library's own work too.
         // The allocator keeps its memory until this returns, and follows the stream and its capture.
@@ -161,6 +161,8 @@ impl Launcher {
         let may_have_run = must_wait || matches!(instance.body, Body::Algorithm(_));
         let is_written = match &outcome {
             Ok(()) => true,
+            // An earlier kernel's panic is raised in place of this call's work, unless the call has waited.
+            Err(Failure::Runtime(Error::Panic(_))) => place != Place::Host && must_wait,
             Err(Failure::Runtime(_)) => place != Place::Host && may_have_run,
             Err(Failure::Missing(_) | Failure::Refused(..)) => false,
         };
@@ -174,8 +176,15 @@ impl Launcher {
                 }
             }
         }
-        outcome.map_err(|failure| failure.raise(py, name, instance, &tensors))?;
-        allocator.error.map_or(Ok(()), Err)
+        match (outcome, allocator.error) {
+            (Err(Failure::Runtime(panic @ Error::Panic(_))), _) => {
+                Err(errors::exception(py, panic))
+            }
+            (_, Some(cause)) => Err(cause),
+            (outcome, None) => {
+                outcome.map_err(|failure| failure.raise(py, name, instance, &tensors))
+            }
+        }
     }
 }
 

@@ -10,7 +10,7 @@ import atexit
 import sys
 import threading
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 PACKAGE = __name__.rpartition(".")[0]
@@ -210,22 +210,42 @@ def export(tensor: Any) -> tuple[object, int | None, str | None, bool]:  # noqa:
 def allocate(size: int, gpu: int, stream: int) -> object:
     """A storage of PyTorch's for work in its current stream, if it can give one."""
     torch = sys.modules["torch"]
-    try:
-        storage = torch.UntypedStorage(size, device=torch.device("cuda", gpu))
-    except torch.cuda.OutOfMemoryError:
-        return None
     capture = None if stream == LEGACY_STREAM else capture_id(stream)
-    if capture is None:
-        return storage
-    # Under another library's capture, PyTorch would give the memory away while the graph lasts.
-    if getattr(captures, "id", None) != capture:
-        captures.has_pool = any(
-            0 <= storage.data_ptr() - it["address"] < it["total_size"]
-            and any(it["segment_pool_id"])
-            for it in torch.cuda.memory_snapshot()
-        )
-        captures.id = capture
-    return storage if captures.has_pool else None
+    try:
+        if capture is not None and getattr(captures, "id", None) != capture:
+            captures.has_pool, captures.id = capture_has_pool(gpu), capture
+        if capture is None or captures.has_pool:
+            return torch.UntypedStorage(size, device=torch.device("cuda", gpu))
+    except torch.cuda.OutOfMemoryError:
+        pass
+    return None
+
+
+def capture_has_pool(gpu: int) -> bool:
+    """Whether PyTorch keeps what the capturing stream allocates for as long as the graph lasts.
+
+    Only its own graphs do. Their pools serve no other stream, where a user's `MemPool` serves all.
+    """
+    torch = sys.modules["torch"]
+    if torch.cuda.get_allocator_backend() != "native":
+        return False
+    streams = torch.cuda.current_stream(gpu), torch.cuda.default_stream(gpu)
+    probes = [torch.cuda.caching_allocator_alloc(1, gpu, stream) for stream in streams]
+    pools = {
+        it["segment_pool_id"]
+        for it in torch.cuda.memory_snapshot()
+        if any(0 <= probe - it["address"] < it["total_size"] for probe in probes)
+    }
+    for probe in probes:
+        torch.cuda.caching_allocator_delete(probe)
+    return len(pools) == 2
+
+
+@cache
+def capture_query() -> Callable[..., int]:
+    import ctypes
+
+    return ctypes.CDLL("libcuda.so.1").cuStreamGetCaptureInfo_v2
 
 
 def capture_id(stream: int) -> int | None:
@@ -234,8 +254,6 @@ def capture_id(stream: int) -> int | None:
 
     status, capture = ctypes.c_int(), ctypes.c_uint64()
     outputs = ctypes.byref(status), ctypes.byref(capture), None, None, None
-    if code := ctypes.CDLL("libcuda.so.1").cuStreamGetCaptureInfo_v2(
-        ctypes.c_void_p(stream), *outputs
-    ):
+    if code := capture_query()(ctypes.c_void_p(stream), *outputs):
         raise RuntimeError(f"cuStreamGetCaptureInfo failed with error {code}")
     return capture.value if status.value else None

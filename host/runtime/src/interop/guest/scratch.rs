@@ -31,8 +31,9 @@ pub struct Scratch<'a> {
 
 struct Held {
     block: Block,
-    /// Whether the guest is to keep it afterwards.
-    is_kept: bool,
+    /// If the guest is to keep it afterwards, the bytes that were asked for. A larger block that happened to be idle must not
+    /// use up the room for the others, or they would be allocated in every call.
+    kept_for: Option<usize>,
     /// That of the last buffer that was made of it.
     buffer: Option<Arc<Allocation>>,
 }
@@ -118,8 +119,8 @@ impl Scratch<'_> {
             // SAFETY: their work has been submitted, and no buffer of them is left to be given to more.
             unsafe { self.release(stream, kept.as_deref_mut(), Held::is_idle) };
         }
-        let taken = self.held.iter().filter(|it| it.is_kept);
-        let room = MOST_BYTES.saturating_sub(taken.map(|it| it.block.bytes).sum());
+        let taken = self.held.iter().filter_map(|it| it.kept_for);
+        let room = MOST_BYTES.saturating_sub(taken.sum());
         let block = match kept.map(|kept| kept.take(device, bytes)) {
             Some(Some(block)) => block,
             Some(None) if bytes <= room => Block::of_pool(device, stream, bytes)?,
@@ -128,14 +129,14 @@ impl Scratch<'_> {
                 return Err(MemoryKind::Device.exhausted::<u8>(bytes));
             }
         };
-        Ok(self.hold(block, true))
+        Ok(self.hold(block, Some(bytes)))
     }
 
-    fn hold(&mut self, block: Block, is_kept: bool) -> &mut Held {
+    fn hold(&mut self, block: Block, kept_for: Option<usize>) -> &mut Held {
         let at = self.held.len();
         self.held.push(Held {
             block,
-            is_kept,
+            kept_for,
             buffer: None,
         });
         &mut self.held[at]
@@ -154,7 +155,7 @@ impl Scratch<'_> {
             None if self.never_allocates => return Err(MemoryKind::Device.exhausted::<u8>(bytes)),
             None => Block::of_pool(device, stream, bytes)?,
         };
-        self.hold(block, false);
+        self.hold(block, None);
         Ok(())
     }
 
@@ -168,7 +169,7 @@ impl Scratch<'_> {
     ///
     /// No more work may be submitted that uses its blocks.
     pub unsafe fn give_back(&mut self, site: Site<'_>) {
-        let has_kept = self.held.iter().any(|it| it.is_kept);
+        let has_kept = self.held.iter().any(|it| it.kept_for.is_some());
         let kept = has_kept.then(|| site.workspaces.of(site.stream).ok()?);
         // SAFETY: passed on from the caller.
         unsafe { self.release(site.stream, kept.flatten(), |_| true) }
@@ -187,11 +188,13 @@ impl Scratch<'_> {
     ) {
         let is_owed = |held: &Held| !held.block.is_hosts() && is_chosen(held);
         while let Some(at) = self.held.iter().position(is_owed) {
-            let Held { block, is_kept, .. } = self.held.remove(at);
+            let Held {
+                block, kept_for, ..
+            } = self.held.remove(at);
             // SAFETY: only this stream's work has used it, and the rest is the caller's promise.
             unsafe {
                 match &mut kept {
-                    Some(kept) if is_kept => kept.keep(stream, block),
+                    Some(kept) if kept_for.is_some() => kept.keep(stream, block),
                     _ => block.free(stream),
                 }
             }
