@@ -2,9 +2,12 @@
 
 import ctypes
 import os
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
+from types import FrameType
 
 import fixtures
 import pytest
@@ -16,6 +19,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch h
 
 # Tens of milliseconds, so that work in the wrong stream reads too soon.
 SLOW = 5_000_000
+KERNEL_NODE, MEMSET_NODE = 0, 2
 
 
 def test_it_runs_in_pytorchs_current_stream() -> None:
@@ -110,18 +114,34 @@ with pytest.raises(ValueError, match="`data` is written, and is read-only"):
 """)
 
 
+def node_types(graph: int) -> list[int]:
+    driver, nodes = ctypes.CDLL("libcuda.so.1"), (ctypes.c_void_p * 64)()
+    count, kind = ctypes.c_size_t(len(nodes)), ctypes.c_int()
+    assert driver.cuGraphGetNodes(ctypes.c_void_p(graph), nodes, ctypes.byref(count)) == 0
+    kinds = []
+    for node in nodes[: count.value]:
+        assert driver.cuGraphNodeGetType(ctypes.c_void_p(node), ctypes.byref(kind)) == 0
+        kinds.append(kind.value)
+    return kinds
+
+
 def test_a_graph_replays_totals_scans_products_and_algorithms() -> None:
     x, sums, twice = torch.zeros(3, 50_000, device="cuda")
     a, c = (
         torch.zeros(64, 2051, device="cuda").bfloat16(),
         torch.zeros(64, 64, device="cuda").bfloat16(),
     )
-    total, graph = torch.zeros((), device="cuda"), torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    total, graph = torch.zeros((), device="cuda"), torch.cuda.CUDAGraph(keep_graph=True)
+    capturing = torch.cuda.Stream()
+    with torch.cuda.graph(graph, stream=capturing):
         kernels.scan(x, sums)
         kernels.sum(x, total)
         kernels.matmul(a, a.T, c)
         fixtures.softsign_twice(1, x[None], twice[None])
+    assert set(node_types(graph.raw_cuda_graph())) == {KERNEL_NODE, MEMSET_NODE}
+    # These would get the graph's scratch, were it not in the graph's own pool.
+    with torch.cuda.stream(capturing):
+        later = [torch.full_like(x, 7) for _ in range(8)]
     for stream in [torch.cuda.current_stream(), torch.cuda.Stream()] * 2:
         x.random_(0, 100)
         a.random_(-1, 2)
@@ -132,6 +152,7 @@ def test_a_graph_replays_totals_scans_products_and_algorithms() -> None:
         assert torch.equal(sums, x.double().cumsum(0).float()) and total == x.double().sum()
         assert torch.equal(c, (a.double() @ a.double().T).bfloat16())
         torch.testing.assert_close(twice, x / (1 + 2 * x * x).sqrt())
+    assert all((it == 7).all() for it in later)
 
 
 def test_the_compilers_own_graphs_replay_it() -> None:
@@ -220,12 +241,93 @@ def test_launches_that_share_a_static_take_turns_and_are_not_captured() -> None:
             fixtures.slow_count(1, counts[0].view(torch.uint32))
 
 
-def test_an_algorithm_that_fails_late_has_still_changed_its_outputs() -> None:
+def test_a_refused_algorithm_does_not_count_as_a_change() -> None:
     x, first = torch.ones(3, device="cuda"), torch.zeros(3, device="cuda")
     version = first._version
-    with pytest.raises(ValueError):
+    with pytest.raises(ValueError, match="`second`"):
         fixtures.copy_twice(x, first, torch.zeros(4, device="cuda"))
-    assert first.tolist() == [1] * 3 and first._version > version
+    assert first.tolist() == [0] * 3 and first._version == version
+
+
+def test_a_thread_that_only_replays_is_told_of_a_panic_that_another_raised() -> None:
+    table, out = torch.ones(2, 4, device="cuda")
+    indices, graph = torch.full((4,), 4, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        fixtures.look_up(table, indices, out)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(graph.replay).result()
+        with pytest.raises(fixtures.KernelPanic):
+            fixtures.synchronize()
+        assert isinstance(pool.submit(fixtures.synchronize).exception(), fixtures.KernelPanic)
+        pool.submit(fixtures.synchronize).result()
+    with ThreadPoolExecutor(1) as later:
+        later.submit(fixtures.synchronize).result()
+
+
+@pytest.mark.parametrize("has_own_pool", [False, True])
+def test_anothers_capture_of_pytorchs_tensors_takes_none_of_its_memory(has_own_pool: bool) -> None:
+    pool = torch.cuda.MemPool()
+    cupy = pytest.importorskip("cupy")
+    x, y = torch.ones(2, 1, 1 << 16, device="cuda")
+    torch.cuda.synchronize()
+    with (
+        cupy.cuda.Stream(non_blocking=True) as stream,
+        torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)),
+        torch.cuda.use_mem_pool(pool) if has_own_pool else nullcontext(),
+    ):
+        stream.begin_capture()
+        fixtures.softsign_twice(1, x, y)
+        graph = stream.end_capture()
+        # One of these would get the scratch, had PyTorch given it.
+        later = [torch.full_like(x, 7) for _ in range(8)]
+        graph.launch(stream)
+        torch.testing.assert_close(y, x / 3**0.5)
+        assert all((it == 7).all() for it in later)
+
+
+def test_a_capture_works_with_another_of_pytorchs_allocators() -> None:
+    in_a_new_process("""
+import os
+
+os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "backend:cudaMallocAsync"
+import fixtures, torch
+
+x, y = torch.ones(2, 1, 1 << 16, device="cuda")
+assert torch.cuda.get_allocator_backend() == "cudaMallocAsync"
+with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+    fixtures.softsign_twice(1, x, y)
+graph.replay()
+torch.testing.assert_close(y, x / 3**0.5)
+""")
+
+
+def test_a_storage_that_is_resized_while_scratch_is_allocated_fails_the_call() -> None:
+    x, y = (torch.ones(1, 1 << 24, device="cuda") for _ in range(2))
+
+    def finaliser(frame: FrameType, event: str, _: object) -> None:
+        if event == "call" and frame.f_code.co_name == "allocate":
+            y.untyped_storage().resize_(0)
+
+    sys.setprofile(finaliser)
+    try:
+        with pytest.raises(RuntimeError, match="resized during the call"):
+            fixtures.softsign_twice(1, x, y)
+    finally:
+        sys.setprofile(None)
+
+
+def test_large_scratch_comes_from_pytorch_and_goes_back() -> None:
+    x, y = torch.ones(2, 1, 1 << 24, device="cuda")
+    before = torch.cuda.memory_stats()
+    fixtures.softsign_twice(1, x, y)
+    after = torch.cuda.memory_stats()
+    given, held = (
+        after[f"allocated_bytes.all.{it}"] - before[f"allocated_bytes.all.{it}"]
+        for it in ("allocated", "current")
+    )
+    # Other tests' garbage may be collected meanwhile.
+    assert given == x.nbytes and held <= 0
+    torch.testing.assert_close(y, x / 3**0.5)
 
 
 def test_a_thread_with_no_context_is_left_with_none() -> None:

@@ -10,12 +10,13 @@ import atexit
 import sys
 import threading
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 PACKAGE = __name__.rpartition(".")[0]
 NAMESPACE = PACKAGE.replace(".", "_")
 NO_ORDERING = -1
+LEGACY_STREAM = 1
 # NumPy has these through ml_dtypes, and does not export them.
 NARROW_FLOATS = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
 # Their tensors may be written unless they say otherwise. Another's may be in read-only memory.
@@ -28,6 +29,10 @@ unregistered: dict[str, tuple[str, Launcher]] = {}
 # Operators last as long as their library object does.
 operator_libraries: list[object] = []
 registering = threading.Lock()
+# The globals of each function.
+scopes: list[dict[str, Any]] = []
+# The id of each thread's last capture, and whether PyTorch gives that a pool of its own.
+captures = threading.local()
 
 
 def wrap(
@@ -43,7 +48,8 @@ def wrap(
     lines = ["from __future__ import annotations", f"def {name}({declaration}) -> None:"]
     if schema is not None:
         unregistered[name] = schema, launcher
-    lines += [f"    if __is_traced({schema is not None}): return __trace(({arguments}))"]
+    lines += ["    if __in_dynamo() or __in_jit() or __dispatch_modes() or __in_function_mode():"]
+    lines += [f"        if __is_traced({schema is not None}): return __trace(({arguments}))"]
     lines += [f"    __launch({arguments})"]
 
     def trace(given: tuple[Any, ...]) -> None:
@@ -65,6 +71,8 @@ def wrap(
             call_operator(name, names, given)
 
     scope: dict[str, Any] = {"__is_traced": is_traced, "__trace": trace, "__launch": launcher}
+    scope["__in_dynamo"] = look_for_torch
+    scopes.append(scope)
     exec(compile("\n".join(lines), f"{PACKAGE}/{name}", "exec"), scope)
     function: Callable[..., None] = scope[name]
     function.__doc__, function.__module__ = doc or None, PACKAGE
@@ -77,6 +85,21 @@ def finish(synchronize: Callable[[], None]) -> None:
     atexit.register(synchronize)
     if sys.modules.get("torch") is not None:
         register_operators()
+    look_for_torch()
+
+
+def look_for_torch() -> bool:
+    """Sends each call to `is_traced`, until it can give the functions PyTorch's quicker signs."""
+    torch = sys.modules.get("torch")
+    if torch is not None and not torch.compiler.is_compiling():
+        for scope in scopes:
+            scope.update(
+                __in_dynamo=torch.compiler.is_dynamo_compiling,
+                __in_jit=torch._C._is_tracing,
+                __dispatch_modes=torch._C._len_torch_dispatch_stack,
+                __in_function_mode=torch._C._is_torch_function_mode_enabled,
+            )
+    return True
 
 
 def is_traced(has_operator: bool) -> bool:
@@ -182,3 +205,55 @@ def export(tensor: Any) -> tuple[object, int | None, str | None, bool]:  # noqa:
     except TypeError:
         capsule = tensor.__dlpack__(stream=order)
     return capsule, stream, narrow_float, exporter.partition(".")[0] in MUTABLE_LIBRARIES
+
+
+def allocate(size: int, gpu: int, stream: int) -> object:
+    """A storage of PyTorch's for work in its current stream, if it can give one."""
+    torch = sys.modules["torch"]
+    capture = None if stream == LEGACY_STREAM else capture_id(stream)
+    try:
+        if capture is not None and getattr(captures, "id", None) != capture:
+            captures.has_pool, captures.id = capture_has_pool(gpu), capture
+        if capture is None or captures.has_pool:
+            return torch.UntypedStorage(size, device=torch.device("cuda", gpu))
+    except torch.cuda.OutOfMemoryError:
+        pass
+    return None
+
+
+def capture_has_pool(gpu: int) -> bool:
+    """Whether PyTorch keeps what the capturing stream allocates for as long as the graph lasts.
+
+    Only its own graphs do. Their pools serve no other stream, where a user's `MemPool` serves all.
+    """
+    torch = sys.modules["torch"]
+    if torch.cuda.get_allocator_backend() != "native":
+        return False
+    streams = torch.cuda.current_stream(gpu), torch.cuda.default_stream(gpu)
+    probes = [torch.cuda.caching_allocator_alloc(1, gpu, stream) for stream in streams]
+    pools = {
+        it["segment_pool_id"]
+        for it in torch.cuda.memory_snapshot()
+        if any(0 <= probe - it["address"] < it["total_size"] for probe in probes)
+    }
+    for probe in probes:
+        torch.cuda.caching_allocator_delete(probe)
+    return len(pools) == 2
+
+
+@cache
+def capture_query() -> Callable[..., int]:
+    import ctypes
+
+    return ctypes.CDLL("libcuda.so.1").cuStreamGetCaptureInfo_v2
+
+
+def capture_id(stream: int) -> int | None:
+    """The id of a stream's capture, if one is under way."""
+    import ctypes
+
+    status, capture = ctypes.c_int(), ctypes.c_uint64()
+    outputs = ctypes.byref(status), ctypes.byref(capture), None, None, None
+    if code := capture_query()(ctypes.c_void_p(stream), *outputs):
+        raise RuntimeError(f"cuStreamGetCaptureInfo failed with error {code}")
+    return capture.value if status.value else None
