@@ -43,7 +43,7 @@ enum Task {
     Inspect(inspect::Options),
     /// Launch one kernel of a PTX file on NumPy files, with checks when on the emulator
     #[command(after_help = run::HELP)]
-    Run(run::Options),
+    Run(Box<run::Options>),
     /// Say what was found, what is missing, and the command that mends it
     Doctor,
 }

@@ -13,7 +13,7 @@ use crate::{
 
 /// One emulated GPU. Clones refer to the same one.
 ///
-/// Its worker thread ends with the last emulator, [`Stream`] or [`Event`](crate::Event) that refers
+/// Its worker thread ends with the last emulator, [`Stream`] or [`Event`] that refers
 /// to it. Work that is still queued then is dropped, since nothing could wait for it.
 #[derive(Clone)]
 pub struct Emulator {
