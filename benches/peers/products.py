@@ -15,6 +15,19 @@ Compile = Callable[[Callable[..., Tensor]], Callable[..., Tensor]]
 SAMPLES = 64
 BATCH, HEADS, LENGTH = 4, 32, 4096
 CAP, WINDOW = 30.0, 1024
+# Rows, terms and columns. They were fixed before any was timed, and must not be changed.
+LAYERS = {
+    "qkv": (2048, 4096, 6144),  # Llama 3 8B, a prompt
+    "decode": (32, 14336, 4096),  # Its down projection, a token of 32 sequences
+    "shard": (128, 1024, 8192),  # An eighth of Llama 3 70B's output projection
+    "chunk": (512, 3584, 18944),  # Qwen2.5 7B's gate, a part of a prompt
+    "expert": (200, 4096, 14336),  # One of Mixtral's
+    "logits": (1024, 768, 50304),  # GPT-2, with its vocabulary padded
+    "encoder": (12288, 768, 3072),  # BERT base, 32 sequences of 384
+    "vision": (12608, 1024, 1024),  # ViT-L/16, 64 images
+    "adapter": (8192, 4096, 64),  # LoRA, of rank 64
+    "gradient": (768, 16384, 3072),  # Of a weight of GPT-2, over 16,384 tokens
+}
 
 
 @dataclass(frozen=True)
