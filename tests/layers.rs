@@ -10,9 +10,9 @@ use syn::visit::{self, Visit};
 use syn::{Item, UseTree};
 
 /// From the lowest.
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 12] = [
     "error", "backend", "sync", "device", "memory", "launch", "stream", "graph", "realtime",
-    "interop", "timeline",
+    "interop", "timeline", "tune",
 ];
 
 type Segments = Vec<String>;

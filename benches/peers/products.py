@@ -121,7 +121,10 @@ def attention(compile_: Compile, head: int, window: int | None, is_capped: bool)
     return Product(forms, row)
 
 
+# Each call makes the case's next product.
+layers = iter(LAYERS.values())
 PRODUCTS: dict[str, Callable[[Compile], Product]] = {
+    "tuned_matmul": lambda _: matmul(*next(layers)),
     "matmul_1024": lambda _: matmul(1024, 1024, 1024),
     "matmul_4096": lambda _: matmul(4096, 4096, 4096),
     "matmul_8192": lambda _: matmul(8192, 8192, 8192),

@@ -248,14 +248,12 @@ def serve(case: Case, rows: int, cols: int) -> None:
 
 def serve_product(name: str) -> None:
     # Its inputs are large, and making them would disturb another case's timing.
-    if not sys.stdin.readline():
-        return
-    product = PRODUCTS[name](lambda function: torch.compile(function, dynamic=False))
-    error, forms = product.error(), list(product.forms.values())
-    reply("checked", list(product.forms))
-
     for request in sys.stdin:
-        if request.strip() == "error":
+        if request.strip() == "check":
+            product = PRODUCTS[name](lambda function: torch.compile(function, dynamic=False))
+            error, forms = product.error(), list(product.forms.values())
+            reply("checked", list(product.forms))
+        elif request.strip() == "error":
             reply("error", error)
         else:
             form, hold, batch = map(int, request.split())

@@ -42,6 +42,7 @@ mod targets;
 mod tensor_cores;
 mod tensors;
 mod timeline;
+mod tuning;
 
 use std::env;
 use std::process::ExitCode;
@@ -157,6 +158,7 @@ fn main() -> Result<ExitCode> {
         stock::cases,
         tensor_cores::cases,
         tensors::cases,
+        tuning::cases,
     ];
     let mut trials = Vec::new();
     for Case { name, needs, run } in modules.iter().flat_map(|cases| cases()) {

@@ -22,3 +22,4 @@ mod refusals;
 mod stream_calls;
 mod stress;
 mod tour;
+mod tuning;

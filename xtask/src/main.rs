@@ -42,6 +42,7 @@ const KERNEL_CRATES: [&str; 17] = [
     "tests/kernels/miscompiles",
     "tests/kernels/panics",
     "tests/kernels/products",
+    "tests/kernels/tuned",
     "tests/kernels/python",
     "tests/kernels/slow",
 ];

@@ -34,18 +34,7 @@ fn worst(rig: &Rig<'_>) -> Result<Outcome> {
         ("views", views),
         ("buffers that a graph holds", held),
     ];
-    let (mut worst, mut failures) = (Outcome::default(), Vec::new());
-    for (kind, run) in kinds {
-        let mut outcome = run(rig).context(kind)?;
-        failures.append(&mut outcome.failures);
-        if let Some(ratio) = outcome.ratio() {
-            println!("launch_any, {kind}: {ratio:.3}");
-        }
-        if (outcome.ratio(), outcome.ours_us) > (worst.ratio(), worst.ours_us) {
-            worst = outcome;
-        }
-    }
-    Ok(Outcome { failures, ..worst })
+    rig.worst(kinds, |run| run(rig))
 }
 
 /// Three whole buffers.

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use anyhow::{Result, ensure};
 use half::bf16;
 use warpsmith::Buffer;
+use warpsmith::tune::Options;
 use warpsmith_fixtures_products::attention::capped;
 use warpsmith_fixtures_products::chains::scaled;
 use warpsmith_kernels as kernels;
@@ -26,6 +27,19 @@ const MOST_ERROR: f64 = 1.1;
 const LENGTH: usize = 4096;
 const CAP: f64 = 30.0;
 const WINDOW: usize = 1024;
+/// Rows, terms and columns, as in `peers/products.py`. They were fixed before any was timed, and must not be changed.
+const LAYERS: [(&str, [usize; 3]); 10] = [
+    ("qkv", [2048, 4096, 6144]),
+    ("decode", [32, 14336, 4096]),
+    ("shard", [128, 1024, 8192]),
+    ("chunk", [512, 3584, 18944]),
+    ("expert", [200, 4096, 14336]),
+    ("logits", [1024, 768, 50304]),
+    ("encoder", [12288, 768, 3072]),
+    ("vision", [12608, 1024, 1024]),
+    ("adapter", [8192, 4096, 64]),
+    ("gradient", [768, 16384, 3072]),
+];
 
 type Run = fn(&Rig<'_>) -> Result<Outcome>;
 
@@ -37,6 +51,9 @@ pub fn cases() -> Vec<Case> {
         ("matmul_ffn", 1.03, |rig| matmul(rig, [4096, 4096, 11008])),
         ("matmul_skinny", 1.05, |rig| matmul(rig, [16, 8192, 8192])),
         ("matmul_odd", 0.5, |rig| matmul(rig, [4095, 4099, 4097])),
+        ("tuned_matmul", 1.1, |rig| {
+            rig.worst(LAYERS, |shape| product(rig, shape, true))
+        }),
         ("matmul_fp8", 1.1, matmul_fp8),
         ("linear_gelu", 1.05, linear_gelu),
         ("linear_swiglu", 0.95, linear_swiglu),
@@ -125,8 +142,12 @@ fn sizes(rig: &Rig<'_>, shape: [usize; 3]) -> [usize; 3] {
     shape.map(|extent| rig.size(extent, 64))
 }
 
-/// The right side is a transposed view, as a layer's weights are.
 fn matmul(rig: &Rig<'_>, shape: [usize; 3]) -> Result<Outcome> {
+    product(rig, shape, false)
+}
+
+/// The right side is a transposed view, as a layer's weights are.
+fn product(rig: &Rig<'_>, shape: [usize; 3], is_tuned: bool) -> Result<Outcome> {
     let [m, k, n] = sizes(rig, shape);
     let (a, w) = (
         random::<bf16>(rig, m * k, 1)?,
@@ -137,6 +158,13 @@ fn matmul(rig: &Rig<'_>, shape: [usize; 3]) -> Result<Outcome> {
         w.device.matrix(n, k)?.t()?,
         (&a.host, &w.host),
     );
+    if is_tuned {
+        let mut out = rig.stream.zeros(m * n)?;
+        let call = kernels::matmul(left, right, out.matrix_mut(m, n)?);
+        let report = rig.stream.tune(call, Options::within(1e-2, 1e-2))?;
+        println!("{report}");
+        ensure!(report.rejected().count() == 0, "a candidate is wrong");
+    }
     race(
         rig,
         [m, n],

@@ -107,6 +107,26 @@ impl Rig<'_> {
         Ok(outcome.timed(&medians, &[self.case.peer.label()]))
     }
 
+    /// Of several kinds of work, the one that is furthest behind its peer. It prints them all.
+    pub fn worst<K>(
+        &self,
+        kinds: impl IntoIterator<Item = (&'static str, K)>,
+        run: impl Fn(K) -> Result<Outcome>,
+    ) -> Result<Outcome> {
+        let (mut worst, mut failures) = (Outcome::default(), Vec::new());
+        for (name, kind) in kinds {
+            let mut outcome = run(kind).context(name)?;
+            failures.append(&mut outcome.failures);
+            if let Some((ratio, us)) = outcome.ratio().zip(outcome.ours_us) {
+                println!("{}, {name}: {ratio:.3}, at {us:.2} µs", self.case.name);
+            }
+            if (outcome.ratio(), outcome.ours_us) > (worst.ratio(), worst.ours_us) {
+                worst = outcome;
+            }
+        }
+        Ok(Outcome { failures, ..worst })
+    }
+
     fn check_ours<T: Element>(
         &self,
         expected: &Expected<'_, T>,

@@ -133,6 +133,8 @@ pub struct Launch<'a> {
     pub(crate) shape: LaunchConfig<Option<Dim3>>,
     pub(crate) elements: Option<Elements>,
     pub(crate) unmet: Option<Unmet>,
+    /// A bit for each of the kernel's candidates whose conditions the arguments do not meet.
+    pub(crate) unfit: u64,
     pub(crate) views: Option<Box<Views>>,
     pub(crate) bytes: SmallVec<[u8; INLINE_BYTES]>,
     pub(crate) buffers: SmallVec<[BufferArg<'a>; 8]>,

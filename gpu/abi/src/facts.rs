@@ -27,7 +27,7 @@ pub struct Facts {
     /// Two bits for each parameter that [has a map](crate::Param::has_map), in order. The first is set if the
     /// elements of its rows must be adjacent, and the second if those of its columns must.
     pub adjacent: u32,
-    /// The bytes that a block passes on for a part of a tile's sums, if the kernel [splits](crate::products::splits) them.
+    /// The bytes that a block passes on for a part of one panel's sums, if the kernel [splits](crate::products::splits) them.
     pub partial_bytes: usize,
 }
 

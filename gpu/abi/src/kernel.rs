@@ -1,7 +1,8 @@
 //! A compiled kernel, as embedded in its crate.
 
 use crate::compiled::{Compiled, Static};
-use crate::{Bounds, Param, Plan, param_bytes};
+use crate::param::are_packed_alike;
+use crate::{Bounds, Param, Plan, Work, param_bytes};
 
 /// A compiled kernel: its name and its PTX. `#[kernel]` makes one `static` of this type.
 #[derive(Debug)]
@@ -12,12 +13,15 @@ pub struct Kernel {
     bounds: Bounds,
     param_bytes: usize,
     compiled: Compiled,
+    module: &'static str,
+    settings: &'static str,
+    others: &'static [Kernel],
 }
 
 impl Kernel {
     #[doc(hidden)]
     pub const fn new(
-        name: &'static str,
+        [module, name, settings]: [&'static str; 3],
         params: &'static [Param],
         bounds: Bounds,
         compiled: Compiled,
@@ -30,7 +34,52 @@ impl Kernel {
             bounds,
             param_bytes: param_bytes(params),
             compiled,
+            module,
+            settings,
+            others: &[],
         }
+    }
+
+    /// The same, as the first of its candidates.
+    ///
+    /// # Panics
+    ///
+    /// If its calls would not suit another. In a constant, that stops the build.
+    #[doc(hidden)]
+    #[must_use]
+    pub const fn with_others(mut self, others: &'static [Self]) -> Self {
+        self.others = others;
+        let mut left = others;
+        while let [other, rest @ ..] = left {
+            assert!(
+                !matches!(self.plan.work, Work::Frames),
+                "a resident kernel cannot be tuned: it has no end to time"
+            );
+            assert!(
+                are_packed_alike(self.params, other.params),
+                "a kernel's candidates must have the same parameters, but for the sizes of their tiles"
+            );
+            left = rest;
+        }
+        self
+    }
+
+    /// The kernel itself, and then the others that `tune(..)` lists.
+    #[doc(hidden)]
+    pub fn candidates(&self) -> impl Iterator<Item = &Self> + Clone {
+        [self].into_iter().chain(self.others)
+    }
+
+    /// What `tune(..)` has set for it, such as `TILE=32 block=128`.
+    #[doc(hidden)]
+    pub const fn settings(&self) -> &'static str {
+        self.settings
+    }
+
+    /// The path of its module, from its crate's name on.
+    #[doc(hidden)]
+    pub const fn module(&self) -> &'static str {
+        self.module
     }
 
     /// What the builder made of it.

@@ -14,6 +14,8 @@ extern crate alloc;
 #[cfg(not(target_os = "cuda"))]
 mod call;
 #[cfg(not(target_os = "cuda"))]
+mod candidates;
+#[cfg(not(target_os = "cuda"))]
 pub mod compiled;
 #[cfg(not(target_os = "cuda"))]
 mod config;
@@ -57,6 +59,7 @@ pub use strides::{Divisor, MAX_NESTED_RUNS, Strides};
 #[cfg(not(target_os = "cuda"))]
 pub use {
     call::{Argument, BufferArg, Call, Elements, Launch, Unmet},
+    candidates::MAX_CANDIDATES,
     compiled::Static,
     config::{Dim3, LaunchConfig},
     kernel::Kernel,

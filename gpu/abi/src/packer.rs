@@ -39,6 +39,7 @@ pub struct Packer<'a, const PARAMS: usize, const BYTES: usize> {
     view_error: Option<ViewError>,
     elements: Option<Elements>,
     unmet: Option<Unmet>,
+    unfit: u64,
 }
 
 impl<'a, const PARAMS: usize, const BYTES: usize> Packer<'a, PARAMS, BYTES> {
@@ -55,12 +56,19 @@ impl<'a, const PARAMS: usize, const BYTES: usize> Packer<'a, PARAMS, BYTES> {
             view_error: None,
             elements: None,
             unmet: None,
+            unfit: 0,
         }
     }
 
     #[inline(always)]
     pub fn refuse(&mut self, condition: &'static str, sides: Option<[f64; 2]>) {
         self.unmet.get_or_insert(Unmet { condition, sides });
+    }
+
+    /// Notes whether the arguments meet the conditions of one of the kernel's candidates.
+    #[inline(always)]
+    pub fn fits(&mut self, candidate: usize, fits: bool) {
+        self.unfit |= u64::from(!fits) << candidate;
     }
 
     /// Refuses the next parameter's argument.
@@ -167,6 +175,7 @@ impl<'a, const PARAMS: usize, const BYTES: usize> Packer<'a, PARAMS, BYTES> {
             shape,
             elements: self.elements,
             unmet: self.unmet,
+            unfit: self.unfit,
             views: None,
             bytes: small(self.bytes, BYTES),
             buffers: small(self.buffers, self.buffer_count),

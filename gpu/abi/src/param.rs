@@ -101,7 +101,22 @@ pub struct Param {
     pub given_at: Option<usize>,
     /// For an enum, a digest of its variants' names.
     pub variants: u64,
+    /// The type of the value, or of one element.
+    #[cfg(not(target_os = "cuda"))]
+    pub element: TypeName,
 }
+
+/// Gives a type's name, which a constant cannot hold.
+#[derive(Clone, Copy, Debug)]
+pub struct TypeName(pub fn() -> &'static str);
+
+impl PartialEq for TypeName {
+    fn eq(&self, other: &Self) -> bool {
+        self.0() == other.0()
+    }
+}
+
+impl Eq for TypeName {}
 
 impl Param {
     /// Elements of type `T` in global memory. It has no name and no record yet.
@@ -121,6 +136,8 @@ impl Param {
             offset: 0,
             given_at: None,
             variants: 0,
+            #[cfg(not(target_os = "cuda"))]
+            element: TypeName(core::any::type_name::<T>),
         }
     }
 
@@ -258,7 +275,7 @@ pub const fn param_bytes(mut params: &[Param]) -> usize {
 
 /// A digest of a signature and its bounds. The host build compares its own with the device
 /// build's, since `cfg` can give one type two layouts.
-pub const fn fingerprint(mut params: &[Param], bounds: crate::Bounds) -> u64 {
+pub const fn fingerprint(params: &[Param], bounds: crate::Bounds) -> u64 {
     let mut hash = SEED;
     if let Some([x, y, z]) = bounds.block {
         hash = mix_all(hash, &[x as usize, y as usize, z as usize]);
@@ -266,8 +283,18 @@ pub const fn fingerprint(mut params: &[Param], bounds: crate::Bounds) -> u64 {
     if let Some(items) = bounds.items_per_thread {
         hash = mix(hash, items as usize);
     }
+    mix_params(hash, params, true)
+}
+
+/// Whether a call that was packed for one signature suits the other. They may differ in their tiles.
+pub const fn are_packed_alike(one: &[Param], other: &[Param]) -> bool {
+    mix_params(SEED, one, false) == mix_params(SEED, other, false)
+}
+
+const fn mix_params(mut hash: u64, mut params: &[Param], tiles_count: bool) -> u64 {
     while let [param, rest @ ..] = params {
         let sharing = match param.sharing {
+            Sharing::Tiles(_) if !tiles_count => [0; 3],
             Sharing::Tiles([planes, rows, cols]) => [planes << 32, rows, cols],
             Sharing::None => [1; 3],
             Sharing::Elements => [2; 3],

@@ -28,6 +28,8 @@ pub const MAP_BYTES: usize = 128;
 /// The size of a parameter's two. The second is an operand's for a last box of fewer rows, and has just those: Hopper is slow
 /// to fill rows with zeros.
 pub const MAPS_BYTES: usize = 2 * MAP_BYTES;
+/// The rows of tiles that go by together, unless a [`Tiling`] says. The tiles at work are then about a square, which takes least of the cache.
+pub const BAND: u32 = 16;
 /// The bytes of zeroed workspace for each tile whose sums are split: a counter for each warpgroup.
 pub const COUNTER_BYTES: usize = 8;
 
@@ -49,6 +51,28 @@ pub struct Tiled {
     pub counters: u64,
     /// The address of room for those parts of its sums.
     pub partials: u64,
+    /// For an output, what a tuner has chosen.
+    pub tiling: Tiling,
+}
+
+/// How an output is shared out, in place of the way that its kernel would pick. It is all zeros to leave that to the kernel.
+///
+/// The runtime's workspace suits both ways, so a product may pass over a tile that it has no code for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Tiling {
+    /// For a product, the rows of a tile: [`TILE_ROWS`], or on Hopper [`LOAD_ROWS`].
+    pub rows: u32,
+    /// Its [panels](PANEL).
+    pub panels: u32,
+    /// How many tiles come first, and are not split. It is at most all of them.
+    pub whole: u32,
+    /// Into how many parts the sums of each later tile are split.
+    pub splits: u32,
+    /// The rows of tiles that go by together.
+    pub band: u32,
+    /// For a pipeline, the matrices of a batch that go by together. It is at most all of them.
+    pub matrices: u32,
 }
 
 // SAFETY: it is `repr(C)`, and is integers that fill whole 64-bit words.
@@ -86,6 +110,16 @@ impl Tiled {
             (self.shape[axis], self.strides[axis]) = (1, 0);
         }
         self
+    }
+}
+
+/// The most boxes of the right sides in a product's stage, for which a GPU has registers. A product has 1 or 2 `sides`.
+#[inline(always)]
+pub fn most_boxes(has_wgmma: bool, has_mbarrier: bool, sides: u32) -> u32 {
+    match (has_wgmma, has_mbarrier) {
+        (true, _) => 4,
+        (_, true) => 2,
+        _ => sides,
     }
 }
 

@@ -91,7 +91,7 @@ pub enum Striding {
 }
 
 /// What a launch knows of its views, beyond its bytes.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Views {
     pub error: Option<ViewError>,
     /// The layout of each argument that is not dense, by its parameter's position.

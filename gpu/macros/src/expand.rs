@@ -15,9 +15,22 @@ use crate::signature::{Kernel, Param};
 use crate::{carrier, embedded, export};
 
 pub fn expand(kernel: &Kernel) -> Result<TokenStream> {
-    let entry = kernel.entry();
     let launcher = kernel.launcher()?;
     let registered = export::kernel(kernel, &kernel.layout());
+    let candidates = [kernel].into_iter().chain(&kernel.others).map(device_side);
+    Ok(quote! {
+        #(#candidates)*
+
+        #[cfg(not(target_os = "cuda"))]
+        #launcher
+
+        #registered
+    })
+}
+
+/// The function and its entry points, which the host only checks.
+fn device_side(kernel: &Kernel) -> TokenStream {
+    let entry = kernel.entry();
 
     // A dependency embeds its own kernels, and their names must not clash with this crate's. Raw
     // ones are exported from every crate, as in rust-cuda.
@@ -30,7 +43,7 @@ pub fn expand(kernel: &Kernel) -> Result<TokenStream> {
     let function = &kernel.function;
     let checked = without_docs(function);
 
-    Ok(quote! {
+    quote! {
         #[cfg(target_os = "cuda")]
         #[inline(always)]
         #function
@@ -46,12 +59,7 @@ pub fn expand(kernel: &Kernel) -> Result<TokenStream> {
             #checked
             #entry
         };
-
-        #[cfg(not(target_os = "cuda"))]
-        #launcher
-
-        #registered
-    })
+    }
 }
 
 /// Tells the builder the kernel's `target` and its options for floats, if it names any.
@@ -225,8 +233,32 @@ impl Kernel {
         }
     }
 
+    /// An expression for its `abi::Kernel`, given one for its parameters.
+    fn compiled(&self, layout: &TokenStream) -> Result<TokenStream> {
+        let (glue, name, settings) = (glue(Span::call_site()), &self.name, &self.settings);
+        let bounds = self.bounds(layout);
+        let compiled = embedded::compiled(self, layout, &bounds)?;
+        let names = quote!([::core::module_path!(), #name, #settings]);
+        Ok(quote!(#glue::abi::Kernel::new(#names, #layout, #bounds, #compiled)))
+    }
+
+    /// The same for a candidate that is not the first. It compiles only if the first's arguments have its types.
+    fn compiled_like(&self, first: &Self) -> Result<TokenStream> {
+        let glue = glue(Span::call_site());
+        let same = self.params.iter().zip(&first.params).map(|(own, other)| {
+            let (span, own, other) = (own.ty.span(), self.carrier(own), first.carrier(other));
+            quote_spanned!(span=> #glue::is_same_argument::<#glue::Arg<'static, #own>, #glue::Arg<'static, #other>>();)
+        });
+        let (layout, compiled) = (self.layout(), self.compiled(&quote!(__LAYOUT))?);
+        Ok(quote!({
+            const __LAYOUT: &[#glue::abi::Param] = #layout;
+            #(#same)*
+            #compiled
+        }))
+    }
+
     fn launcher(&self) -> Result<TokenStream> {
-        let (name, params, function) = (&self.name, &self.params, &self.function);
+        let (params, function) = (&self.params, &self.function);
         let glue = glue(Span::call_site());
         let (packer, config) = (format_ident!("__packer"), format_ident!("__config"));
         let (vis, ident) = (&function.vis, &function.sig.ident);
@@ -239,10 +271,22 @@ impl Kernel {
         let arguments = params.iter().map(|param| self.argument(param, &packer));
         let (types, packing): (Vec<_>, Vec<_>) = arguments.unzip();
 
-        let bounds = self.bounds(&layout);
         let checks = (self.options.conditions.iter()).map(|condition| check(condition, &packer));
 
-        let compiled = embedded::compiled(self, &layout, &bounds)?;
+        let fits = self.others.iter().zip(1_usize..).map(|(other, number)| {
+            let conditions = &other.options.conditions;
+            quote!(#(#packer.fits(#number, #conditions);)*)
+        });
+
+        let mut compiled = self.compiled(&layout)?;
+        if !self.others.is_empty() {
+            let others = self.others.iter().map(|other| other.compiled_like(self));
+            let (count, others) = (others.len(), others.collect::<Result<Vec<_>>>()?);
+            compiled = quote!({
+                static __OTHERS: [#glue::abi::Kernel; #count] = [#(#others),*];
+                #compiled.with_others(&__OTHERS)
+            });
+        }
         let inputs = quote!(#(#idents: #types),*);
         let (signature, result) = if self.is_raw {
             // The bounds are higher-ranked so that a value which cannot be sent, such as a struct
@@ -269,9 +313,10 @@ impl Kernel {
             #[inline(always)]
             #vis #signature {
                 const __LAYOUT: &[#glue::abi::Param] = #layout_value;
-                static __KERNEL: #glue::abi::Kernel = #glue::abi::Kernel::new(#name, #layout, #bounds, #compiled);
+                static __KERNEL: #glue::abi::Kernel = #compiled;
                 let mut #packer = #glue::abi::Packer::<{ __LAYOUT.len() }, { __KERNEL.param_bytes() }>::new(__LAYOUT);
                 #(#checks)*
+                #(#fits)*
                 #(#packing)*
                 // SAFETY: the PTX was compiled from this signature, which the fingerprint confirms,
                 // and each argument's type and borrow follow from its parameter's.

@@ -3,6 +3,7 @@
 //! This crate is internal: its macros are promised only through `warpsmith-std` and `warpsmith-python`.
 
 mod associated;
+mod candidates;
 mod carrier;
 mod derive;
 mod embedded;
@@ -51,6 +52,7 @@ use crate::signature::Kernel;
 /// | `fast_math` | All four of those |
 /// | `require(a.cols() == b.rows(), ..)` | Conditions on the host's arguments. A launch that fails one is an error |
 /// | `instances(scale_f32 = <f32>, ..)` | A name and the generic arguments for each kernel to make of a generic function |
+/// | `tune(TILE = [32, 64], block = [128, 256])` | Candidates for `Stream::tune`: each combination of these constants and bounds. The first values are the default |
 ///
 /// An `unsafe fn` is a raw kernel. It takes `&[T]`, `&T`, `*const T`, `*mut T` and `Copy` values.
 /// Its host function is `unsafe` too, and takes a `LaunchConfig` first.
@@ -115,7 +117,10 @@ fn try_kernel(options: TokenStream, item: TokenStream) -> syn::Result<proc_macro
     if Kernel::is_raw(&function) {
         raw::simplify(&mut function)?;
     }
-    if options.instances.is_empty() && function.sig.generics.params.is_empty() {
+    if options.instances.is_empty()
+        && options.tuned.is_empty()
+        && function.sig.generics.params.is_empty()
+    {
         return expand::expand(&Kernel::new(options, function)?);
     }
     let (mut tokens, kernels) = instances::instantiate(&options, &function)?;

@@ -9,6 +9,7 @@ use syn::{
 };
 use warpsmith_abi::Target;
 
+use crate::candidates::Setting;
 use crate::refuse;
 
 #[derive(Clone, Default)]
@@ -23,6 +24,7 @@ pub struct Options {
     pub fast_math: Vec<String>,
     pub conditions: Vec<Expr>,
     pub instances: Vec<Instance>,
+    pub tuned: Vec<Setting>,
 }
 
 /// `name = <arguments>`.
@@ -54,9 +56,13 @@ impl Options {
     }
 
     pub fn parse(tokens: TokenStream) -> Result<Self> {
-        let mut options = Self::default();
-        syn::meta::parser(|meta| options.add(&meta)).parse2(tokens)?;
-        Ok(options)
+        Self::default().and(tokens)
+    }
+
+    /// These, and more that are written as in the attribute.
+    pub fn and(mut self, tokens: TokenStream) -> Result<Self> {
+        syn::meta::parser(|meta| self.add(&meta)).parse2(tokens)?;
+        Ok(self)
     }
 
     fn add(&mut self, meta: &ParseNestedMeta<'_>) -> Result<()> {
@@ -72,8 +78,9 @@ impl Options {
             }
             "require" => list(meta).map(|more| self.conditions.extend(more)),
             "instances" => list(meta).map(|more| self.instances.extend(more)),
+            "tune" => list(meta).map(|more| self.tuned.extend(more)),
             _ => Err(meta.error(
-                "`#[kernel]` takes `block = ..`, `max_block = ..`, `min_blocks = ..`, `items_per_thread = ..`, `target = ..`, `require(..)` and `instances(..)`, \
+                "`#[kernel]` takes `block = ..`, `max_block = ..`, `min_blocks = ..`, `items_per_thread = ..`, `target = ..`, `require(..)`, `instances(..)` and `tune(..)`, \
                 and for floats `fma_contraction`, `ftz`, `fast_div`, `fast_sqrt` and `fast_math`",
             )),
         }

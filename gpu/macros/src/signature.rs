@@ -31,6 +31,10 @@ pub struct Kernel {
     pub generic: Option<String>,
     pub is_raw: bool,
     pub params: Vec<Param>,
+    /// What `tune(..)` has set for it.
+    pub settings: String,
+    /// Its other candidates, which have no function on the host.
+    pub others: Vec<Kernel>,
 }
 
 pub struct Param {
@@ -101,6 +105,8 @@ impl Kernel {
         Ok(Self {
             name,
             generic: None,
+            settings: String::new(),
+            others: Vec::new(),
             is_raw,
             params,
             function,

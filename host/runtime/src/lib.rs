@@ -30,11 +30,12 @@ pub mod realtime;
 mod stream;
 mod sync;
 mod timeline;
+pub mod tune;
 
 pub use device::{Device, DeviceInfo, Partition};
 pub use error::{
     DeviceId, Error, Fault, GraphError, InteropError, MemoryKind, Panic, Refusal, Result,
-    SpoiledMemory,
+    SpoiledMemory, TuneError,
 };
 pub use graph::{Graph, Node, Recording, Signal, TimedSignal, Update, node};
 pub use interop::{Foreign, Guest, GuestStream, LaunchPlan, dlpack};

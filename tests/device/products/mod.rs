@@ -5,6 +5,7 @@ mod chains;
 mod graphs;
 mod pipelines;
 mod scattered;
+mod tuned;
 
 use anyhow::{Context, Result};
 use warpsmith::{Device, emulator};
@@ -17,6 +18,7 @@ pub fn cases() -> Vec<Case> {
         chains::cases,
         graphs::cases,
         pipelines::cases,
+        tuned::cases,
     ];
     modules.iter().flat_map(|cases| cases()).collect()
 }

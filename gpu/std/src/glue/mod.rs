@@ -23,7 +23,7 @@ pub use context::{Context, bound_words, extent, trap};
 pub use description::{Description, count, flatten, names, names_len};
 pub use optional::{Bool, Optional};
 #[cfg(not(target_os = "cuda"))]
-pub use pack::{Arg, Pack};
+pub use pack::{Arg, Pack, is_same_argument};
 pub use param::{
     Borrowed, Checked, Fields, Param, RawValue, Record, describe, is_param, unpack_part,
 };

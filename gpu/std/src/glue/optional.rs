@@ -14,7 +14,7 @@ pub struct Bool;
 
 // SAFETY: the record is a byte, which may have any value.
 params! {
-    impl[] Bool = abi::Param::value::<u8>();
+    impl[] Bool = abi::Param::value::<bool>();
     host bool => |arg, packer| packer.value(arg);
     device |Fields(byte, ..), Fields<u8>, _| -> bool = byte != 0;
 }

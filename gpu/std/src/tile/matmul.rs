@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 use core::panic::Location;
 
 use bytemuck::{Pod, cast};
-use warpsmith_abi::products::{self, PANEL};
+use warpsmith_abi::products::{self, BAND, PANEL, Tiled, Tiling};
 use warpsmith_abi::reflect::{all_together, end_pipeline, wait_for_dependency};
 
 use super::ROWS;
@@ -21,7 +21,7 @@ use super::output::PANEL_ITEMS;
 use super::roles::{Memory, Role};
 use super::schedule::{Schedule, Unit, blocks};
 use super::sealed::Sealed;
-use super::split;
+use super::split::{self, Sums};
 use super::stages::Stages;
 use crate::__report::panic_with;
 use crate::unroll::unrolled;
@@ -185,7 +185,7 @@ impl<'launch, T: Factor, B: Right<T>, E: Epilogue<B::Item>> Matmul<'launch, T, B
         outputs.check(shape);
         self.epilogue.check(shape);
         let (memory, location) = (Memory::new(), Location::caller());
-        let plan = Plan::<T, B>::new(a, b, shape, outputs.tiled().work as u32, memory.room);
+        let plan = Plan::<T, B>::new(a, b, shape, outputs.tiled(), memory.room);
         if plan.depth < 1 + u32::from(has_wgmma()) {
             panic_with(
                 "a product needs {} bytes of shared memory for its tiles, and has {}",
@@ -268,7 +268,6 @@ struct Plan<T, B> {
     height: u32,
     panels: u32,
     steps: u32,
-    splits: u32,
     depth: u32,
     schedule: Schedule,
     types: PhantomData<(T, B)>,
@@ -283,13 +282,13 @@ impl<T: Factor, B: Right<T>> Plan<T, B> {
         size_of::<T::Stored>() == 2 && has_mbarrier()
     }
 
-    /// `tiles` is the number of the narrowest, and `room` the bytes for stages.
+    /// `room` is the bytes for stages.
     #[inline(always)]
     fn new(
         a: operand::Tensor,
         b: [operand::Tensor; 2],
         shape: [u32; 4],
-        tiles: u32,
+        output: &Tiled,
         room: u32,
     ) -> Self {
         if !Self::can_transpose() {
@@ -303,16 +302,15 @@ impl<T: Factor, B: Right<T>> Plan<T, B> {
             b[1].needs_adjacent(is_by_columns);
         }
         let steps = a.shape()[3].div_ceil(Self::STEP_TERMS);
-        let splits = products::splits(tiles, steps);
-        let (height, panels) = if splits > 1 {
-            (ROWS as u32, 1)
-        } else if tiles > blocks() {
-            (ROWS as u32, Self::quickest_panels(shape))
-        } else if Self::is_quicker_flat(shape) {
-            (BOX_ROWS, 2)
-        } else {
-            (ROWS as u32, 1)
+        let tiling = match Self::has_code_for(output.tiling) {
+            true => output.tiling,
+            false => Self::own_tiling(shape, output.work as u32, steps),
         };
+        let Tiling {
+            rows: height,
+            panels,
+            ..
+        } = tiling;
         let mut plan = Self {
             a,
             b,
@@ -321,9 +319,10 @@ impl<T: Factor, B: Right<T>> Plan<T, B> {
             height,
             panels,
             steps,
-            splits,
             depth: 0,
-            schedule: Schedule::new(shape, [height, panels * PANEL as u32], splits),
+            schedule: Schedule::new(shape, [height, panels * PANEL as u32])
+                .split(tiling.whole, tiling.splits)
+                .in_bands(tiling.band),
             types: PhantomData,
         };
         let depth_in = |room: u32, right_boxes: u32| {
@@ -331,19 +330,44 @@ impl<T: Factor, B: Right<T>> Plan<T, B> {
         };
         plan.depth = match plan.right_boxes() {
             4 => depth_in(room, 4),
+            3 => depth_in(room, 3),
             2 => depth_in(room, 2),
             _ => depth_in(room, 1),
         };
         plan
     }
 
-    /// The most boxes of the right sides in a stage, for which there are registers.
     #[inline(always)]
     fn most_boxes() -> u32 {
-        match (has_wgmma(), has_mbarrier()) {
-            (true, _) => MOST_PANELS as u32,
-            (_, true) => 2,
-            _ => B::COUNT as u32,
+        products::most_boxes(has_wgmma(), has_mbarrier(), B::COUNT as u32)
+    }
+
+    /// Whether a tuner has chosen, and its tile is one of this product's.
+    #[inline(always)]
+    fn has_code_for(Tiling { rows, panels, .. }: Tiling) -> bool {
+        (1..=Self::most_boxes() / B::COUNT as u32).contains(&panels)
+            && (has_wgmma() || rows == ROWS as u32)
+    }
+
+    /// For an output of so many of the narrowest tiles.
+    #[inline(always)]
+    fn own_tiling(shape: [u32; 4], tiles: u32, steps: u32) -> Tiling {
+        let splits = products::splits(tiles, steps);
+        let (rows, panels) = if splits > 1 {
+            (ROWS as u32, 1)
+        } else if tiles > blocks() {
+            (ROWS as u32, Self::quickest_panels(shape))
+        } else if Self::is_quicker_flat(shape) {
+            (BOX_ROWS, 2)
+        } else {
+            (ROWS as u32, 1)
+        };
+        Tiling {
+            rows,
+            panels,
+            splits,
+            band: BAND,
+            ..Tiling::default()
         }
     }
 
@@ -354,7 +378,7 @@ impl<T: Factor, B: Right<T>> Plan<T, B> {
         has_wgmma()
             && B::COUNT == 1
             && shape[2] > BOX_ROWS
-            && Schedule::new(shape, [BOX_ROWS, 2 * PANEL as u32], 1).count() <= blocks()
+            && Schedule::new(shape, [BOX_ROWS, 2 * PANEL as u32]).count() <= blocks()
     }
 
     /// A wider tile does more for each byte that it loads, but may leave blocks idle.
@@ -366,7 +390,7 @@ impl<T: Factor, B: Right<T>> Plan<T, B> {
         unroll(widths.len(), |at| {
             let (panels, step) = (widths[at].0 / B::COUNT as u32, widths[at].1);
             if panels > 0 && widths[at].0 <= Self::most_boxes() {
-                let tiles = Schedule::new(shape, [ROWS as u32, panels * PANEL as u32], 1).count();
+                let tiles = Schedule::new(shape, [ROWS as u32, panels * PANEL as u32]).count();
                 let time = step * tiles.div_ceil(blocks()) as f32;
                 if time < least {
                     (best, least) = (panels, time);
@@ -389,7 +413,7 @@ impl<T: Factor, B: Right<T>> Plan<T, B> {
     /// The steps of a unit's part of the sums.
     #[inline(always)]
     fn steps_of(&self, unit: Unit) -> core::ops::Range<u32> {
-        match core::num::NonZero::new(self.splits).filter(|splits| splits.get() > 1) {
+        match core::num::NonZero::new(unit.splits).filter(|splits| splits.get() > 1) {
             Some(splits) => {
                 unit.split * self.steps / splits..(unit.split + 1) * self.steps / splits
             }
@@ -539,26 +563,34 @@ impl<T: Factor, B: Right<T>> Plan<T, B> {
             let sums = all.as_mut_ptr();
             match self.right_boxes() {
                 4 if Self::most_boxes() == 4 => self.multiply::<256>(sums, stages, number, steps),
+                3 if Self::most_boxes() == 4 && B::COUNT == 1 => {
+                    self.multiply::<192>(sums, stages, number, steps)
+                }
                 boxes if B::COUNT == 1 && (boxes == 1 || Self::most_boxes() == 1) => {
                     self.multiply::<64>(sums, stages, number, steps)
                 }
                 _ => self.multiply::<128>(sums, stages, number, steps),
             }
             let count = B::COUNT * PANEL_ITEMS;
-            if self.splits > 1 {
-                // The sums outside the output are made of whatever their stage held.
-                let tile = Part {
-                    corner: Corner::new(),
-                    ..tile
-                };
-                unroll(count, |at| {
-                    *sums.add(at) = if tile.has(at % PANEL_ITEMS) {
-                        *sums.add(at)
-                    } else {
-                        0
+            if unit.splits > 1 {
+                let (corner, most) = (Corner::new(), Self::most_boxes() as usize / B::COUNT);
+                let has = |panel: usize, at: usize| {
+                    let col = unit.col + (panel * PANEL) as u32;
+                    let unit = Unit { col, ..unit };
+                    Part {
+                        unit,
+                        corner,
+                        ..tile
                     }
-                });
-                if !split::gather::<T>(sums, count, role, outputs.tiled(), unit, self.splits) {
+                    .has(at % PANEL_ITEMS)
+                };
+                let sums = Sums {
+                    first: sums,
+                    count,
+                    panels: self.panels,
+                    most,
+                };
+                if !split::gather::<T>(sums, has, role, outputs.tiled(), unit) {
                     return;
                 }
             }
@@ -646,7 +678,7 @@ unsafe fn add_steps<T: Factor, const COLS: usize, const A_ACROSS: bool, const B_
         multiply::pin(sums, COLS / 2);
         if is_promoted::<T>() && steps > 0 {
             // Half of the widest tile at a time leaves registers for both the part and the whole.
-            let (halves, count) = (COLS.div_ceil(128), COLS.min(128) / 2);
+            let halves = COLS.div_ceil(128);
             let (mut part, mut next) = ([0_u32; 64], stages.pop());
             let part = part.as_mut_ptr();
             for left in (0..steps).rev() {
@@ -654,15 +686,10 @@ unsafe fn add_steps<T: Factor, const COLS: usize, const A_ACROSS: bool, const B_
                 let (a, b) = sides(stage.boxes);
                 unroll(halves, |half| {
                     let (first, is_last) = (128 * half as u32, half + 1 == halves);
-                    match COLS {
-                        64 => multiply::start::<T, 64, _, _>(part, false, a, b, terms),
-                        _ => multiply::start::<T, 128, _, _>(
-                            part,
-                            false,
-                            a,
-                            Side { first, ..b },
-                            terms,
-                        ),
+                    let (b, count) = (Side { first, ..b }, (COLS - 128 * half).min(128) / 2);
+                    match count {
+                        32 => multiply::start::<T, 64, _, _>(part, false, a, b, terms),
+                        _ => multiply::start::<T, 128, _, _>(part, false, a, b, terms),
                     }
                     // The tensor cores idle unless a group adds and starts again within the other's product. So all else is done here.
                     if is_last && left > 0 {
@@ -673,8 +700,8 @@ unsafe fn add_steps<T: Factor, const COLS: usize, const A_ACROSS: bool, const B_
                     if is_last {
                         stage.release();
                     }
-                    multiply::add::<T>(sums.add(half * count), part, count);
-                    multiply::pin(sums.add(half * count), count);
+                    multiply::add::<T>(sums.add(half * 64), part, count);
+                    multiply::pin(sums.add(half * 64), count);
                 });
             }
             return;

@@ -103,7 +103,8 @@ pub fn pipeline<O: Results<V>, V, R: Rings>(
         );
     }
 
-    let schedule = Schedule::new(shape, [ROWS as u32, O::COLS as u32], 1);
+    let schedule =
+        Schedule::new(shape, [ROWS as u32, O::COLS as u32]).in_groups(outputs.matrices());
     if schedule.has_work() {
         // SAFETY: the rings fit, and each role gets its own ends. The schedule gives each tile to one block, once.
         unsafe {
@@ -148,6 +149,12 @@ pub trait Results<V>: Sealed {
     const COLS: usize;
     #[doc(hidden)]
     fn shape(&self) -> [u32; 4];
+    /// The matrices that a tuner has chosen to take together, if this sets the tiles.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn matrices(&self) -> u32 {
+        1
+    }
     #[doc(hidden)]
     fn model(&self);
     /// Panics unless it suits tiles of `width` columns, of an output of this shape.
@@ -166,6 +173,11 @@ impl<T: Stores<V>, V: Pod, const N: usize, const COLS: usize> Results<Fragment<V
     for OutProduct<'_, T, N>
 {
     const COLS: usize = COLS;
+
+    #[inline(always)]
+    fn matrices(&self) -> u32 {
+        self.tiled.tiling.matrices
+    }
 
     #[inline(always)]
     fn shape(&self) -> [u32; 4] {
@@ -263,6 +275,11 @@ macro_rules! tuples {
             #[inline(always)]
             fn shape(&self) -> [u32; 4] {
                 self.0.shape()
+            }
+
+            #[inline(always)]
+            fn matrices(&self) -> u32 {
+                self.0.matrices()
             }
 
             #[inline(always)]

@@ -2,13 +2,10 @@
 
 use core::num::NonZero;
 
-use warpsmith_abi::products::MAX_EXTENT;
+use warpsmith_abi::products::{BAND, MAX_EXTENT};
 use warpsmith_abi::reflect::all_together;
 
 use crate::thread;
-
-/// The rows of tiles that go by together. The tiles at work are then about a square, which takes least of the cache.
-const BAND: u32 = 16;
 
 /// The work of a launch: for each matrix of a batch, each tile, and each part of its sums.
 #[derive(Clone, Copy)]
@@ -18,7 +15,12 @@ pub struct Schedule {
     across: u32,
     height: u32,
     width: u32,
+    /// The tiles that come first, and are not split.
+    whole: u32,
     splits: u32,
+    /// The rows of tiles that go by together, and the matrices that do.
+    band: u32,
+    matrices: u32,
     count: u32,
 }
 
@@ -28,9 +30,11 @@ pub struct Unit {
     pub batch: [u32; 2],
     pub row: u32,
     pub col: u32,
-    /// Its tile's number among all.
+    /// Its tile's number among those that are split.
     pub tile: u32,
+    /// Which part of the tile's sums it is, and of how many.
     pub split: u32,
+    pub splits: u32,
 }
 
 /// The quotient and the remainder. The first load waits for several of these, and most are trivial.
@@ -52,19 +56,15 @@ pub fn blocks() -> u32 {
 }
 
 impl Schedule {
-    /// For an output of this shape, in tiles whose sides are powers of two.
+    /// For an output of this shape, in tiles whose height is a power of two.
     #[inline(always)]
-    pub fn new(
-        [outer, inner, rows, cols]: [u32; 4],
-        [height, width]: [u32; 2],
-        splits: u32,
-    ) -> Self {
+    pub fn new([outer, inner, rows, cols]: [u32; 4], [height, width]: [u32; 2]) -> Self {
         let (down, across) = (
             (rows + height - 1) >> height.trailing_zeros(),
-            (cols + width - 1) >> width.trailing_zeros(),
+            divide(cols + width - 1, width).0,
         );
         // The runtime allows no more tiles than fit, and so it wraps only if a factor is zero.
-        let count = [outer, inner, down, across, splits]
+        let count = [outer, inner, down, across]
             .into_iter()
             .fold(1, u32::wrapping_mul);
         Self {
@@ -73,9 +73,32 @@ impl Schedule {
             across,
             height,
             width,
-            splits,
+            whole: 0,
+            splits: 1,
+            band: BAND,
+            matrices: 1,
             count,
         }
+    }
+
+    /// The same, with the sums of all tiles but the first `whole` in so many parts.
+    #[inline(always)]
+    pub fn split(mut self, whole: u32, splits: u32) -> Self {
+        self.count = whole + (self.count - whole) * splits;
+        (self.whole, self.splits) = (whole, splits);
+        self
+    }
+
+    /// The same, in bands of so many rows of tiles.
+    #[inline(always)]
+    pub fn in_bands(self, band: u32) -> Self {
+        Self { band, ..self }
+    }
+
+    /// The same, with each tile of so many matrices taken together. Their last rows then all come first, and more of them share the cache.
+    #[inline(always)]
+    pub fn in_groups(self, matrices: u32) -> Self {
+        Self { matrices, ..self }
     }
 
     #[inline(always)]
@@ -88,7 +111,10 @@ impl Schedule {
     pub fn has_work(&self) -> bool {
         all_together(self.height);
         all_together(self.width);
+        all_together(self.whole);
         all_together(self.splits);
+        all_together(self.band);
+        all_together(self.matrices);
         thread::block_number() < self.count.into()
     }
 
@@ -111,18 +137,29 @@ impl Schedule {
 
     #[inline(always)]
     fn unit(&self, number: u32) -> Unit {
-        let (tile, split) = divide(number, self.splits);
+        let (first, splits) = match number < self.whole {
+            true => (0, 1),
+            false => (self.whole, self.splits),
+        };
+        let (later, split) = divide(number - first, splits);
+        let (tile, area) = (first + later, self.down * self.across);
         let (matrix, rest) = if self.batch[0] | self.batch[1] == 1 {
             (0, tile)
+        } else if self.matrices <= 1 {
+            divide(tile, area)
         } else {
-            divide(tile, self.down * self.across)
+            let (group, rest) = divide(tile, self.matrices * area);
+            let before = group * self.matrices;
+            let left = self.batch[0] * self.batch[1] - before;
+            let (rest, matrix) = divide(rest, self.matrices.min(left));
+            (before + matrix, rest)
         };
-        let (band, rest) = if self.down <= BAND {
+        let (band, rest) = if self.down <= self.band {
             (0, rest)
         } else {
-            divide(rest, BAND * self.across)
+            divide(rest, self.band * self.across)
         };
-        let (col, row) = divide(rest, BAND.min(self.down - band * BAND));
+        let (col, row) = divide(rest, self.band.min(self.down - band * self.band));
         // Where one band ends, the next finds its columns in the cache.
         let col = if band % 2 == 0 {
             col
@@ -131,10 +168,11 @@ impl Schedule {
         };
         Unit {
             batch: divide(matrix, self.batch[1]).into(),
-            row: (self.down - 1 - (band * BAND + row)) * self.height,
+            row: (self.down - 1 - (band * self.band + row)) * self.height,
             col: col * self.width,
-            tile,
+            tile: later,
             split,
+            splits,
         }
     }
 }

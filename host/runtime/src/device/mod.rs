@@ -43,6 +43,8 @@ pub(crate) struct Shared {
     pub embedded: Extension,
     /// The runtime's own kernels that have been loaded.
     pub builtins: Extension,
+    /// What tuning has chosen.
+    pub choices: Extension,
     /// The handles' table of statics, for [`Device::reopen`].
     statics: Weak<Extension>,
     /// Every stream that is open, or that may still have work.
@@ -78,6 +80,7 @@ impl Device {
         let shared = Shared {
             embedded: Extension::default(),
             builtins: Extension::default(),
+            choices: Extension::default(),
             statics: Arc::downgrade(&statics),
             streams,
             reaper,

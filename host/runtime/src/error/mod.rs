@@ -5,6 +5,7 @@ mod frame;
 mod graph;
 mod interop;
 mod panic;
+mod tune;
 
 use std::fmt;
 use std::time::Duration;
@@ -14,6 +15,7 @@ pub use self::frame::FrameError;
 pub use self::graph::{GraphError, Refusal};
 pub use self::interop::InteropError;
 pub use self::panic::{Panic, SpoiledMemory, counts};
+pub use self::tune::TuneError;
 use crate::{Dim3, Unmet, driver, emulator};
 
 /// The result of an operation.
@@ -131,6 +133,9 @@ pub enum Error {
 
     #[error(transparent)]
     Interop(#[from] InteropError),
+
+    #[error(transparent)]
+    Tune(Box<TuneError>),
 
     /// The graph is as it was.
     #[error("the graph cannot be updated: {0}")]
@@ -358,6 +363,12 @@ impl From<crate::LayoutError> for Error {
     #[cold]
     fn from(error: crate::LayoutError) -> Self {
         Self::Layout(Box::new(error))
+    }
+}
+
+impl From<TuneError> for Error {
+    fn from(error: TuneError) -> Self {
+        Self::Tune(Box::new(error))
     }
 }
 

@@ -1,11 +1,15 @@
 //! Remembers how a kernel was last launched, since its next call usually differs only in values and
 //! addresses.
 
-use warpsmith_abi::{Form, Param, Space, Striding, WIDE_ACCESS};
+use std::iter;
+use std::sync::Arc;
+
+use warpsmith_abi::{Form, Param, Sharing, Space, Striding, WIDE_ACCESS};
 
 use super::embedded::Entries;
-use super::{completion, shape};
-use crate::{Dim3, Kernel, Launch, LaunchConfig, Result};
+use super::tuned::Loaded;
+use super::{completion, products, shape};
+use crate::{Dim3, Kernel, Launch, LaunchConfig, Result, TuneError};
 
 /// How a call is launched. It has passed every check of [`shape::choose`].
 pub struct Choice {
@@ -14,6 +18,8 @@ pub struct Choice {
     pub workspace_bytes: usize,
     /// Whether the runtime fills in any parameter.
     pub has_additions: bool,
+    /// The candidate that it is for, if tuning has chosen one.
+    pub tuned: Option<Arc<Loaded>>,
 }
 
 /// A kernel's last [`Choice`], with all of the call that it followed from.
@@ -24,6 +30,7 @@ pub struct LastChoice {
     is_aligned: Option<bool>,
     striding: Striding,
     words: Vec<Word>,
+    preferred: Option<Arc<Loaded>>,
 }
 
 /// Some bits of eight bytes of a call's parameters.
@@ -42,7 +49,13 @@ impl LastChoice {
             is_aligned: None,
             striding: Striding::Dense,
             words: params.flat_map(words_of).collect(),
+            preferred: None,
         }
+    }
+
+    /// Has later calls take this candidate if they can, or else the default.
+    pub fn prefer(&mut self, candidate: Option<Arc<Loaded>>) {
+        (self.choice, self.preferred) = (None, candidate);
     }
 
     /// The choice for a call of the kernel. It is made anew if anything differs that it follows from.
@@ -71,7 +84,10 @@ impl LastChoice {
         }
         match &mut self.choice {
             Some(choice) => Ok(choice),
-            none => Ok(none.insert(Choice::new(call, entries, multiprocessors)?)),
+            none => {
+                let default = Choice::new(call, entries, multiprocessors)?;
+                Ok(none.insert(default.or_better(call, &self.preferred, multiprocessors)?))
+            }
         }
     }
 }
@@ -90,12 +106,40 @@ impl Choice {
             config,
             workspace_bytes,
             has_additions: entries.needs_completion || entry.handle_at.is_some(),
+            tuned: None,
         })
+    }
+
+    /// The default is always worked out first, so that no choice changes which calls are refused.
+    #[inline(never)]
+    fn or_better(
+        self,
+        call: &Launch<'_>,
+        preferred: &Option<Arc<Loaded>>,
+        multiprocessors: u32,
+    ) -> Result<Self> {
+        let Some(loaded) = preferred else {
+            return Ok(self);
+        };
+        let other = match call.of_candidate(loaded.candidate.number) {
+            Some(call) => Self::new(&call, &loaded.entries, multiprocessors),
+            None => Err(TuneError::Unmet.into()),
+        };
+        let mut other = match other {
+            Err(_) if !loaded.is_forced => return Ok(self),
+            other => other?,
+        };
+        if call.shape().grid.is_none() {
+            let blocks = products::tuned_blocks(call, loaded.candidate.schedule, multiprocessors);
+            other.config.grid.x = other.config.grid.x.max(blocks);
+        }
+        other.tuned = Some(Arc::clone(loaded));
+        Ok(other)
     }
 }
 
 /// All that [`Launch::arguments`] reads for a parameter, but for the bits of an address that do not
-/// bear on its alignment.
+/// bear on its alignment. Another candidate's bricks or tiles also follow from the shape after that.
 fn words_of(param: &Param) -> impl Iterator<Item = Word> {
     let word = |at: usize, mask| Word {
         at: at as u32,
@@ -107,8 +151,13 @@ fn words_of(param: &Param) -> impl Iterator<Item = Word> {
         _ => u64::MAX,
     };
     let offsets = (param.offset..).step_by(size_of::<u64>());
-    let record = (offsets.zip([first, u64::MAX, u64::MAX]))
-        .take(param.record_size / size_of::<u64>())
+    let count = match param.sharing {
+        Sharing::Tiles(_) => 6,
+        Sharing::Product => 5,
+        _ => 3,
+    };
+    let record = (offsets.zip(iter::once(first).chain(iter::repeat(u64::MAX))))
+        .take(count.min(param.record_size / size_of::<u64>()))
         .map(move |(at, mask)| word(at, mask));
     // The flag may be the last byte of all, so its word reaches backwards.
     let flag = param.given_at.map(|at| {

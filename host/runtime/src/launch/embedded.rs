@@ -8,9 +8,10 @@ use warpsmith_abi::{BufferArg, Form, MAX_BLOCK, WARP};
 use crate::launch::choice::LastChoice;
 use crate::launch::entry::{Code, Entry};
 use crate::launch::ptx::{image_for, with_hidden_params};
+use crate::launch::tuned::Tuned;
 use crate::launch::{completion, shape};
 use crate::memory::{Operand, RetainedOperand};
-use crate::sync::{Effect, OrderedMutex, Parameter, rank};
+use crate::sync::{Effect, OrderedMutex, rank};
 use crate::{Device, Error, Kernel, Launch, Result};
 
 /// The entry points of a `#[kernel]`.
@@ -23,12 +24,18 @@ pub struct Entries {
     pub max_threads: u32,
     /// Whether its launches have anything for [`completion`] to do.
     pub needs_completion: bool,
-    kernel: &'static Kernel,
+    pub kernel: &'static Kernel,
     /// For each parameter.
     effects: Box<[Effect]>,
 }
 
 impl Entries {
+    /// The device loads a kernel at its first use.
+    pub fn load(device: &Device, kernel: &'static Kernel) -> Result<Arc<Self>> {
+        let embedded: &OrderedMutex<Embedded, { rank::EMBEDDED }> = device.0.embedded.get();
+        embedded.lock().load(device, kernel)
+    }
+
     /// The general entry point stands in for any that the kernel lacks.
     #[inline(always)]
     pub fn get(&self, form: Form) -> &Arc<Entry> {
@@ -41,14 +48,7 @@ impl Entries {
     /// One of a launch's buffers, with all that is known of what this kernel does there.
     #[inline(always)]
     pub fn operand<'a>(&self, call: &'a Launch<'_>, buffer: &BufferArg<'a>) -> Operand<'a> {
-        Operand {
-            owner: buffer.owner,
-            address: buffer.address,
-            bytes: buffer.bytes,
-            layout: call.layout(buffer),
-            effect: self.effects[buffer.param as usize],
-            argument: Some(Parameter(self.kernel, buffer.param)),
-        }
+        Operand::of_argument(call, buffer, self.effects[buffer.param as usize])
     }
 }
 
@@ -63,6 +63,7 @@ pub struct Cached {
     /// The stand-ins for its statics.
     pub statics: Vec<RetainedOperand>,
     pub last: LastChoice,
+    pub tuned: Option<Box<Tuned>>,
 }
 
 impl KernelCache {
@@ -78,13 +79,13 @@ impl KernelCache {
 
     #[cold]
     fn insert(&mut self, position: usize, device: &Device, kernel: &'static Kernel) -> Result<()> {
-        let embedded: &OrderedMutex<Embedded, { rank::EMBEDDED }> = device.0.embedded.get();
-        let entries = embedded.lock().load(device, kernel)?;
+        let entries = Entries::load(device, kernel)?;
         let statics = kernel.statics().iter().map(|used| device.stand_in(used));
         let cached = Cached {
             entries,
             statics: statics.collect::<Result<_>>()?,
             last: LastChoice::new(kernel),
+            tuned: Tuned::new(device, kernel),
         };
         self.0.insert(position, (key(kernel), cached));
         Ok(())

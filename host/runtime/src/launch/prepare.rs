@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use warpsmith_abi::{BufferArg, Work};
 
+use super::choice::Choice;
 use super::embedded::{Cached, Entries, KernelCache};
 use super::entry::Entry;
 use super::products::{self, Repacking};
+use super::tuned::{Candidate, Loaded, Schedule};
 use super::{argument, completion, kernel, shape};
 use crate::memory::{Operand, RetainedOperand};
 use crate::sync::{Effect, FailureSource, Parameter};
@@ -166,14 +168,9 @@ impl Preparer {
         call: &'a Launch<'call>,
         workspace: &mut Allocate<'_>,
     ) -> Result<Prepared<'a, impl Operands<'a> + use<'a, 'call>>> {
-        let kernel = call.kernel();
-        let Cached {
-            entries,
-            statics,
-            last,
-        } = self.kernels.get(device, kernel)?;
-        shape::check_packed(call)?;
-        let choice = last.update(call, entries, self.multiprocessors)?;
+        let cached = self.kernels.get(device, call.kernel())?;
+        let (choice, entries, statics) = choose(cached, device, call, self.multiprocessors)?;
+        let kernel = entries.kernel;
         let (entry, config) = (entries.get(choice.form), &choice.config);
         entry.check_resident(config, self.multiprocessors)?;
 
@@ -192,7 +189,10 @@ impl Preparer {
                 };
                 if kernel.plan().work == Work::Products {
                     let (params, repacking) = (&mut self.params, &mut self.repacking);
-                    copies = products::complete(device, call, entry, params, repacking, workspace)?;
+                    let schedule =
+                        (choice.tuned.as_ref()).map_or(Schedule::Own, |it| it.candidate.schedule);
+                    let how = (&**entry, schedule, self.multiprocessors);
+                    copies = products::complete(device, call, how, params, repacking, workspace)?;
                 }
                 completion::complete(call, entry, *config, address, &mut self.params);
                 self.tallies.clear();
@@ -216,6 +216,26 @@ impl Preparer {
             tallies,
             copies,
         })
+    }
+
+    /// The name of the chosen candidate that [`prepare`](Self::prepare) would take.
+    pub fn chosen(&mut self, device: &Device, call: &Launch<'_>) -> Result<Option<String>> {
+        let cached = self.kernels.get(device, call.kernel())?;
+        let (choice, ..) = choose(cached, device, call, self.multiprocessors)?;
+        Ok(choice.tuned.as_ref().map(|loaded| loaded.name.clone()))
+    }
+
+    /// Has all later calls of a kernel take this candidate or fail, whatever has been chosen.
+    pub fn force(
+        &mut self,
+        device: &Device,
+        kernel: &'static Kernel,
+        candidate: Candidate,
+    ) -> Result<()> {
+        let cached = self.kernels.get(device, kernel)?;
+        cached.tuned = None;
+        (cached.last).prefer(Some(Loaded::new(device, kernel, candidate, true)?));
+        Ok(())
     }
 
     /// As [`prepare`](Self::prepare), for PTX from any compiler. The caller has chosen everything, so
@@ -247,6 +267,23 @@ impl Preparer {
             copies: &[],
         })
     }
+}
+
+/// Checks a call, and gives how it is launched, the entry points of its candidate, and the stand-ins for its statics.
+#[inline(always)]
+fn choose<'a>(
+    cached: &'a mut Cached,
+    device: &Device,
+    call: &Launch<'_>,
+    multiprocessors: u32,
+) -> Result<(&'a Choice, &'a Entries, &'a [RetainedOperand])> {
+    shape::check_packed(call)?;
+    if let Some(tuned) = &mut cached.tuned {
+        tuned.update(device, call, multiprocessors, &mut cached.last)?;
+    }
+    let choice = (cached.last).update(call, &cached.entries, multiprocessors)?;
+    let entries = (choice.tuned.as_ref()).map_or(&cached.entries, |loaded| &loaded.entries);
+    Ok((choice, entries, &cached.statics))
 }
 
 /// What errors call the operand of a launch that has this [`argument`](Operand::argument).

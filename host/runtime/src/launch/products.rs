@@ -14,6 +14,7 @@ use warpsmith_abi::{Layout, Param, Sharing, WIDE_ACCESS};
 use super::entry::Entry;
 use super::kernel::Kernel;
 use super::prepare::{Allocate, Parts};
+use super::tuned::Schedule;
 use crate::backend::{Element, TensorMap};
 use crate::memory::ALIGN;
 use crate::{Device, Launch, Result};
@@ -56,20 +57,36 @@ pub fn tiles_and_splits<'a>(
         .map(move |tiles| [tiles, splits(tiles, steps.unwrap_or(0))].map(|count| count as usize))
 }
 
-/// Fills in `params`, and gives the kernels that must run first.
+/// The blocks that a schedule has work for, up to a `wave` of them.
+pub fn tuned_blocks(launch: &Launch<'_>, schedule: Schedule, wave: u32) -> u32 {
+    let outputs = (launch.arguments()).filter(|it| it.param.sharing == Sharing::Product);
+    let units = outputs.map(|output| schedule.needs(&launch.tiled(output.param), wave)[0]);
+    units.max().unwrap_or(0).min(wave as usize) as u32
+}
+
+/// Fills in `params`, and gives the kernels that must run first. With the schedule comes the number of multiprocessors.
 #[inline(never)]
 pub fn complete<'a>(
     device: &Device,
     launch: &Launch<'_>,
-    entry: &Entry,
+    (entry, schedule, wave): (&Entry, Schedule, u32),
     params: &mut [u8],
     Repacking { arguments, copies }: &'a mut Repacking,
     workspace: &mut Allocate<'_>,
 ) -> Result<&'a [Kernel]> {
     let mut bytes = Parts::<usize>::default();
-    for [tiles, splits] in tiles_and_splits(launch, entry.facts).filter(|[_, splits]| *splits > 1) {
+    let mut allow_for = |tiles: usize, panels: usize| {
         bytes.zeroed = (bytes.zeroed).max((tiles * COUNTER_BYTES).next_multiple_of(ALIGN));
-        bytes.scratch = (bytes.scratch).max(tiles * splits * entry.facts.partial_bytes);
+        bytes.scratch = (bytes.scratch).max(panels * entry.facts.partial_bytes);
+    };
+    for [tiles, splits] in tiles_and_splits(launch, entry.facts).filter(|[_, splits]| *splits > 1) {
+        allow_for(tiles, tiles * splits);
+    }
+    if schedule != Schedule::Own {
+        for output in (launch.arguments()).filter(|it| it.param.sharing == Sharing::Product) {
+            let [_, tiles, panels] = schedule.needs(&launch.tiled(output.param), wave);
+            allow_for(tiles, panels);
+        }
     }
     arguments.clear();
     let mapped = launch
@@ -81,6 +98,9 @@ pub fn complete<'a>(
         if param.given_at.is_none_or(|at| params[at] != 0) {
             let mut argument = Argument::read(param, number, params);
             argument.plan(entry.facts, &mut bytes);
+            if param.sharing == Sharing::Product {
+                argument.tiled.tiling = schedule.tiling(&argument.tiled, wave);
+            }
             arguments.push(argument);
         }
     }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use warpsmith_abi::{Layout, Region, Strided};
+use warpsmith_abi::{BufferArg, Launch, Layout, Region, Strided};
 
 use crate::memory::Allocation;
 use crate::sync::{ByteSet, Effect, IntoTouch, Parameter, Touch};
@@ -40,6 +40,19 @@ impl<'a> Operand<'a> {
         Self {
             layout: Some(&tensor.layout).filter(|layout| !layout.is_dense()),
             ..Self::of::<T>(tensor.region, effect)
+        }
+    }
+
+    /// One of a call's buffers.
+    #[inline(always)]
+    pub fn of_argument(call: &'a Launch<'_>, buffer: &BufferArg<'a>, effect: Effect) -> Self {
+        Self {
+            owner: buffer.owner,
+            address: buffer.address,
+            bytes: buffer.bytes,
+            layout: call.layout(buffer),
+            effect,
+            argument: Some(Parameter(call.kernel(), buffer.param)),
         }
     }
 

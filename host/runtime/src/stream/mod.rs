@@ -48,7 +48,7 @@ pub(crate) struct State {
     /// The other streams' work that this one already follows.
     pub clock: Clock,
     /// Kept here, so that a launch takes no lock of the device's.
-    preparer: Preparer,
+    pub preparer: Preparer,
     workspace: Workspace,
     /// Kept for its allocation, for work on memory that it does not borrow.
     pub lock_set: LockSet,

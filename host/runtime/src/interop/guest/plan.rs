@@ -5,8 +5,8 @@ use std::ops::Range;
 use warpsmith_abi::compiled::Image;
 
 use super::Guest;
-use crate::launch::Parts;
 use crate::launch::ptx::{image_for, with_hidden_params};
+use crate::launch::{Origin, Parts};
 use crate::memory::ALIGN;
 use crate::{InteropError, Launch, LaunchConfig, Result};
 
@@ -29,7 +29,7 @@ pub struct LaunchPlan {
 }
 
 impl LaunchPlan {
-    /// The module to load. It is the same for each plan of a kernel on a device, so load it once.
+    /// The module to load. It is the same for each plan with this [entry point](Self::entry) on a device, so load it once.
     pub fn ptx(&self) -> String {
         // The driver refuses what is not ASCII, even in a comment or a file's name.
         with_hidden_params(self.image).replace(|c: char| !c.is_ascii(), "?")
@@ -94,13 +94,16 @@ impl Guest {
         };
         let launch = state.launcher.prepare(&self.0, call, &[], workspace)?;
         let (signature, zeroed) = (&launch.entry.signature, launch.tallies.iter().cloned());
+        let Origin::Embedded(candidate) = launch.origin else {
+            unreachable!("a call is of a `#[kernel]`");
+        };
         let plan = LaunchPlan {
             entry: signature.name.clone(),
             config: *launch.config,
             params: launch.params.get().to_vec(),
             offsets: launch.entry.offsets().collect(),
             zeroed: zeroed.chain([own]).filter(|it| !it.is_empty()).collect(),
-            image: image_for(call.kernel(), self.device().0.architecture)?,
+            image: image_for(candidate, self.device().0.architecture)?,
         };
         Ok(launch.copies.is_empty().then_some(plan))
     }

@@ -6,10 +6,12 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use bytemuck::Pod;
+use warpsmith_abi::BufferArg;
 
 use super::{Guest, Shared, State, check_untracked, workspaces};
 use crate::backend::{self, Memory, Visit, no_cuda};
 use crate::launch::builtin::Pattern;
+use crate::launch::name_of;
 use crate::memory::{ALIGN, Allocation, Operand};
 use crate::stream::queue::Sealed;
 use crate::stream::transfer::{Copying, side};
@@ -137,7 +139,13 @@ impl GuestStream<'_> {
         self.guest.check()
     }
 
-    fn backend(&self) -> &backend::Stream {
+    /// Refuses one of a call's buffers as a launch would, unless it is the host's memory or this stream's scratch.
+    pub(crate) fn check_foreign(&self, call: &Launch<'_>, buffer: &BufferArg<'_>) -> Result<()> {
+        let operand = Operand::of_argument(call, buffer, Effect::Reads);
+        check_untracked(&operand, &self.scratch, || name_of(operand.argument))
+    }
+
+    pub(crate) fn backend(&self) -> &backend::Stream {
         self.borrowed.as_ref().unwrap_or(&self.guest.own)
     }
 

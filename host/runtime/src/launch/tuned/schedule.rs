@@ -1,0 +1,179 @@
+//! The ways to share out the output of a kernel on the tensor cores. Its one entry point takes any of them.
+
+use std::fmt;
+
+use warpsmith_abi::products::{BAND, LOAD_ROWS, PANEL, TILE_ROWS, Tiled, Tiling, most_boxes};
+use warpsmith_abi::{FeatureSet, Sharing, Target, Work};
+
+use crate::{Device, Kernel, Launch};
+
+const HOPPER: Target = Target {
+    sm: 90,
+    features: FeatureSet::ArchitectureSpecific,
+};
+const HEIGHTS: [u32; 2] = [TILE_ROWS as u32, LOAD_ROWS as u32];
+const MOST_PANELS: u32 = 4;
+const MOST_SPLITS: u32 = 16;
+const BANDS: [u32; 4] = [BAND, 8, 2, 64];
+const GROUPS: [u32; 8] = [2, 4, 8, 16, 32, 64, 256, 1024];
+/// The bytes of a panel's sums, for one right side.
+const PANEL_BYTES: usize = TILE_ROWS * PANEL * size_of::<f32>();
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Schedule {
+    /// The kernel picks.
+    #[default]
+    Own,
+    /// For a product. Only the tiles that are left after the last whole wave are split, and so keep every block busy.
+    Tiles {
+        rows: u32,
+        panels: u32,
+        splits: u32,
+        band: u32,
+    },
+    /// For a pipeline: so many matrices go by together.
+    Matrices(u32),
+}
+
+impl Schedule {
+    pub fn all() -> impl Iterator<Item = Self> {
+        let tiles = HEIGHTS.into_iter().flat_map(|rows| {
+            (1..=MOST_PANELS).rev().flat_map(move |panels| {
+                (1..=MOST_SPLITS).flat_map(move |splits| {
+                    BANDS.map(|band| Self::Tiles {
+                        rows,
+                        panels,
+                        splits,
+                        band,
+                    })
+                })
+            })
+        });
+        ([Self::Own].into_iter().chain(tiles)).chain(GROUPS.map(Self::Matrices))
+    }
+
+    /// Those that this candidate has code for, and that could be the quickest for the call's first output.
+    pub fn worth_trying(
+        device: &Device,
+        call: &Launch<'_>,
+        kernel: &Kernel,
+        wave: u32,
+    ) -> Vec<Self> {
+        let mut outputs = call
+            .arguments()
+            .filter(|it| it.param.sharing == Sharing::Product);
+        let architecture = device.0.architecture;
+        let (Work::Products, Some(output), Some(image)) = (
+            kernel.plan().work,
+            outputs.next().map(|output| call.tiled(output.param)),
+            kernel.compiled().image_for(architecture),
+        ) else {
+            return vec![Self::Own];
+        };
+        let [outer, inner, height, width] = output.shape;
+        let (has_wgmma, sides) = (
+            image.target == HOPPER,
+            (image.facts.partial_bytes / PANEL_BYTES) as u32,
+        );
+        let is_worth = |schedule: &Self| match *schedule {
+            Self::Own => true,
+            _ if output.work == 0 => false,
+            Self::Matrices(count) => sides == 0 && height > HEIGHTS[0] && count < 2 * outer * inner,
+            Self::Tiles { .. } if sides == 0 => false,
+            Self::Tiles {
+                rows,
+                panels,
+                splits,
+                band,
+            } => {
+                let (tiles, down) = (tiles(&output, rows, panels), height.div_ceil(rows));
+                // The waves that the last tiles take, in units of a whole tile's time.
+                let time = |splits: u32| {
+                    f64::from((tiles % wave * splits).div_ceil(wave)) / f64::from(splits)
+                };
+                let is_quicker = |fewer| time(splits) < 0.9 * time(fewer);
+                let has_many = tiles > 2 * wave;
+                panels * sides <= most_boxes(has_wgmma, architecture >= 80, sides)
+                    && (panels - 1) * (PANEL as u32) < width
+                    && (rows == HEIGHTS[0] || (has_wgmma && height > rows && tiles <= 4 * wave))
+                    && (splits == 1 || tiles < 16 * wave)
+                    && schedule.tiling(&output, wave).splits == splits
+                    && (1..splits).all(is_quicker)
+                    && (band == BAND
+                        || (has_many && 2 * panels * sides > MOST_PANELS && band.min(BAND) < down))
+            }
+        };
+        Self::all().filter(is_worth).collect()
+    }
+
+    /// What the kernel is told of one output, where a `wave` of blocks runs at a time.
+    pub fn tiling(self, output: &Tiled, wave: u32) -> Tiling {
+        match self {
+            Self::Own => Tiling::default(),
+            Self::Tiles {
+                rows,
+                panels,
+                splits,
+                band,
+            } => {
+                let tiles = tiles(output, rows, panels);
+                // Another shape of the class may leave more tiles. This bounds their workspace.
+                let most = (2 * wave).checked_div(tiles % wave).unwrap_or(1);
+                let splits = splits.min(most);
+                Tiling {
+                    rows,
+                    panels,
+                    whole: if splits > 1 { tiles / wave * wave } else { 0 },
+                    splits,
+                    band,
+                    matrices: 0,
+                }
+            }
+            Self::Matrices(count) => Tiling {
+                matrices: count.min(output.shape[0].saturating_mul(output.shape[1])),
+                ..Tiling::default()
+            },
+        }
+    }
+
+    /// For an output: the units of work that it makes, the tiles that are split, and the panels of all their parts.
+    pub fn needs(self, output: &Tiled, wave: u32) -> [usize; 3] {
+        let tiling = self.tiling(output, wave);
+        if tiling.panels == 0 {
+            return [0; 3];
+        }
+        let later = tiles(output, tiling.rows, tiling.panels) - tiling.whole;
+        let split = if tiling.splits > 1 { later } else { 0 };
+        let units = tiling.whole + later * tiling.splits;
+        [units, split, split * tiling.splits * tiling.panels].map(|count| count as usize)
+    }
+}
+
+/// An output has at most 2^30 of the narrowest tiles, so this wraps only if a factor is zero.
+fn tiles(output: &Tiled, rows: u32, panels: u32) -> u32 {
+    let [outer, inner, height, width] = output.shape;
+    let factors = [
+        inner,
+        height.div_ceil(rows),
+        width.div_ceil(panels * PANEL as u32),
+    ];
+    factors.into_iter().fold(outer, u32::wrapping_mul)
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Own => Ok(()),
+            Self::Tiles {
+                rows,
+                panels,
+                splits,
+                band,
+            } => {
+                let cols = panels * PANEL as u32;
+                write!(f, "tile={rows}x{cols} splits={splits} band={band}")
+            }
+            Self::Matrices(count) => write!(f, "matrices={count}"),
+        }
+    }
+}
