@@ -159,6 +159,7 @@ fn main() -> Result<ExitCode> {
         tensor_cores::cases,
         tensors::cases,
         tuning::cases,
+        tuning::file::cases,
     ];
     let mut trials = Vec::new();
     for Case { name, needs, run } in modules.iter().flat_map(|cases| cases()) {
