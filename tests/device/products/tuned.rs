@@ -143,7 +143,7 @@ fn a_chosen_split_has_the_same_bits_in_any_grid_and_in_a_graph(device: &Device) 
         choose(device, &report, "tile=128x64 splits=4 band=16")?;
         let mut recording = stream.recording();
         recording.launch(chains::product_f16(left, right, c.view_mut()?).grid(grid))?;
-        let mut graph = recording.finish()?;
+        let mut graph = recording.instantiate()?;
         for is_replay in [false, true, true] {
             stream.fill(&mut c.view_mut()?, f32::NAN)?;
             match is_replay {
