@@ -7,7 +7,8 @@ use crate::catalogue::{Function, Kind};
 
 const HEAD: &str = r#"# Written by warpsmith-python.
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from os import PathLike
 from typing import Any, Literal, Protocol
 
 class Tensor(Protocol):
@@ -28,6 +29,30 @@ def synchronize() -> None:
 
 def register_operators() -> None:
     """Makes the functions operators in `torch.ops`, unless they are."""
+
+class TuningReport:
+    """What `tune` found. It prints as a table."""
+
+    @property
+    def best(self) -> str | None:
+        """The name of the candidate that was chosen. The emulator chooses none."""
+    @property
+    def trials(self) -> list[tuple[str, float | None]]:
+        """Each candidate's name, from the default on, and its seconds if it was timed."""
+    @property
+    def rejected(self) -> list[str]:
+        """The names of those whose result differs, or that panicked."""
+    def choose(self, name: str) -> None:
+        """Has later calls take this accepted candidate."""
+
+def tune(kernel: Callable[..., None], /, *args: Any, rtol: float = 0.0, atol: float = 0.0, progress: bool | None = None, **kwargs: Any) -> TuningReport:
+    """Checks and times a kernel's candidates on these arguments, and chooses the quickest."""
+
+def load_choices(path: str | PathLike[str]) -> None:
+    """Has later calls take the choices in a file."""
+
+def save_choices(path: str | PathLike[str]) -> None:
+    """Adds the package's choices to a file, which keeps its others."""
 "#;
 
 /// The text of `_kernels.pyi`.
@@ -45,9 +70,17 @@ pub fn of(functions: &[Function]) -> String {
         };
     }
     let names = functions.iter().map(|function| &*function.name);
-    let names = ["KernelPanic", "register_operators", "synchronize"]
-        .into_iter()
-        .chain(names);
+    let names = [
+        "KernelPanic",
+        "TuningReport",
+        "load_choices",
+        "register_operators",
+        "save_choices",
+        "synchronize",
+        "tune",
+    ]
+    .into_iter()
+    .chain(names);
     let names = Vec::from_iter(names.map(|name| format!("\"{name}\""))).join(", ");
     text + &format!("\n__all__ = [{names}]\n")
 }

@@ -20,9 +20,9 @@ impl GuestStream<'_> {
         }
         let _relaxed = device.backend().relax_capture()?;
         self.synchronize()?;
+        self.check_arguments(&call)?;
         let mut adopted = Vec::new();
         for buffer in call.buffers() {
-            self.check_foreign(&call, buffer)?;
             let owner = Owner::new(device, ());
             adopted.push(Allocation::adopted(
                 device,

@@ -71,6 +71,9 @@ impl Device {
     ///
     /// A choice is ignored if it is for another GPU, or if its kernel's code has changed.
     pub fn use_choices(&self, choices: &Choices) {
+        if choices.is_empty() {
+            return;
+        }
         let store = self.choice_store();
         let mut own = lock(&store.choices);
         own.add(choices);
