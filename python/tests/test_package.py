@@ -24,7 +24,9 @@ def test_the_stub_has_each_function_with_its_parameters_and_text(package: Module
     declared = {it.name: it for it in stub.body if isinstance(it, ast.FunctionDef)}
     assert {*declared, "KernelPanic", "TuningReport"} == set(package._kernels.__all__)
     for name, node in declared.items():
-        function, names = getattr(package, name), node.args.args + node.args.kwonlyargs
+        function, args = getattr(package, name), node.args
+        listed = [*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg]
+        names = filter(None, listed)
         assert list(inspect.signature(function).parameters) == [it.arg for it in names]
         assert inspect.getdoc(function) == ast.get_docstring(node)
 

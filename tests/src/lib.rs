@@ -116,6 +116,8 @@ mod manual {
     struct Profiling;
     #[doc = include_str!("../../docs/transpose.md")]
     struct Transpose;
+    #[doc = include_str!("../../docs/tuning.md")]
+    struct Tuning;
     #[doc = include_str!("../../docs/rust-cuda.md")]
     struct RustCuda;
 }
