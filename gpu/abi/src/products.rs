@@ -41,6 +41,8 @@ pub struct Tiled {
     pub work: u64,
     /// Two axes of the batch, rows and columns. A lower rank begins with ones.
     pub shape: [u32; 4],
+    /// For an output, what a tuner has chosen, which the runtime fills in. The first load waits for it, so it lies beside the shape.
+    pub tiling: Tiling,
     /// In elements. An axis of extent 1 has 0.
     pub strides: [u64; 4],
     /// Whether an operand's adjacent elements run down its columns. The runtime fills this in, and all that follows.
@@ -51,8 +53,6 @@ pub struct Tiled {
     pub counters: u64,
     /// The address of room for those parts of its sums.
     pub partials: u64,
-    /// For an output, what a tuner has chosen.
-    pub tiling: Tiling,
 }
 
 /// How an output is shared out, in place of the way that its kernel would pick. It is all zeros to leave that to the kernel.

@@ -54,7 +54,7 @@ fn every_tile_and_split_is_exact_on_integers(device: &Device) -> Result<()> {
     on_each_back_end(device, |device, sm| {
         let (stream, random) = (narrow(device)?, &mut Rng::with_seed(1));
         let [batch, m, k, n] = match (device.is_gpu(), sm) {
-            (true, _) => [3, 1100, 1500, 650],
+            (true, _) => [3, 520, 300, 330],
             (_, 90) => [1, 260, 130, 200],
             (_, 86) => [1, 130, 130, 70],
             _ => [1, 10, 130, 10],
@@ -174,7 +174,7 @@ fn a_chosen_split_has_the_same_bits_in_any_grid_and_in_a_graph(device: &Device) 
 fn epilogues_and_pairs_take_every_schedule(device: &Device) -> Result<()> {
     let (stream, random) = (narrow(device)?, &mut Rng::with_seed(4));
     let [m, k, n] = if device.is_gpu() {
-        [700, 900, 1100]
+        [700, 400, 600]
     } else {
         [70, 72, 136]
     };

@@ -56,12 +56,15 @@ pub fn blocks() -> u32 {
 }
 
 impl Schedule {
-    /// For an output of this shape, in tiles whose height is a power of two.
+    /// For an output of this shape, in tiles whose sides are powers of two, or that are 192 wide.
     #[inline(always)]
     pub fn new([outer, inner, rows, cols]: [u32; 4], [height, width]: [u32; 2]) -> Self {
         let (down, across) = (
             (rows + height - 1) >> height.trailing_zeros(),
-            divide(cols + width - 1, width).0,
+            match width {
+                192 => cols.div_ceil(192),
+                _ => (cols + width - 1) >> width.trailing_zeros(),
+            },
         );
         // The runtime allows no more tiles than fit, and so it wraps only if a factor is zero.
         let count = [outer, inner, down, across]

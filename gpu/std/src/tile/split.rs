@@ -6,6 +6,7 @@
 use warpsmith_abi::products::{COUNTER_BYTES, Tiled};
 use warpsmith_abi::reflect::needs_partials;
 
+use super::arch::in_all_lanes;
 use super::element::Factor;
 use super::multiply;
 use super::roles::Role;
@@ -45,8 +46,11 @@ pub unsafe fn gather<T: Factor>(
         let part = ((unit.tile * unit.splits + split) * sums.panels) as usize;
         output.partials as usize + 16 * (((part + panel) * chunks + at) * CONSUMERS + thread)
     };
-    // A thread's first sum of a panel has its least row and column.
-    let is_used = |panel: usize| (panel as u32) < sums.panels && has(panel, 0);
+    // A thread's first sum of a panel has its least row and column. Without the vote, `ptxas` would take the warp to
+    // part here, and keep the whole loop over the tiles out of uniform registers.
+    // SAFETY: the whole warp votes.
+    let is_used =
+        |panel: usize| (panel as u32) < sums.panels && !unsafe { in_all_lanes(!has(panel, 0)) };
     // SAFETY: each chunk has one writer, and the counter orders that before the one reader.
     unsafe {
         let sum = |panel: usize, at: usize| sums.first.add(panel * count + at);

@@ -96,7 +96,7 @@ def wrap_tune(run: Callable[..., object]) -> Callable[..., object]:
             raise TypeError(f"tune() takes a kernel of this package first, not {kernel!r}")
         bound = inspect.signature(kernel).bind(*args, **kwargs)
         bound.apply_defaults()
-        return run(launchers[kernel], tuple(bound.arguments.values()), (rtol, atol, progress))
+        return run(launchers[kernel], tuple(bound.arguments.values()), rtol, atol, progress)
 
     tune.__module__, tune.__qualname__ = PACKAGE, "tune"
     return tune

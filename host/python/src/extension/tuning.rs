@@ -49,7 +49,9 @@ impl Tuning {
 fn tune(
     launcher: &Launcher,
     given: &Bound<'_, PyTuple>,
-    (relative, absolute, progress): (f64, f64, Option<bool>),
+    relative: f64,
+    absolute: f64,
+    progress: Option<bool>,
 ) -> PyResult<TuningReport> {
     if let Body::Algorithm(_) = launcher.function.instances[0].body {
         let name = &launcher.function.name;
