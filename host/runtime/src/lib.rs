@@ -39,7 +39,7 @@ pub use error::{
 };
 pub use graph::{Graph, Node, Recording, Signal, TimedSignal, Update, node};
 pub use interop::{Foreign, Guest, GuestBatch, GuestStream, LaunchPlan, dlpack};
-pub use launch::{Arg, Function, Module, Swizzle};
+pub use launch::{Arg, Explanation, Function, Module, Swizzle};
 pub use memory::{Buffer, Pinned, ReadGuard, View, ViewMut, WriteGuard};
 pub use stream::{Completion, Event, Priority, Queue, Stream, TimedEvent};
 // For `warpsmith-python`, whose arguments no borrow checker has seen.
@@ -56,7 +56,7 @@ pub use warpsmith_abi::{
 
 /// The emulator's settings, and the details of what it finds.
 pub mod emulator {
-    pub use crate::device::seed_from_env;
+    pub use crate::device::{seed_from_env, threads_from_env};
     pub use warpsmith_emulator::{
         Access, AccessKind, Atomics, Config, Counts, Divergence, Element, Extent, Fault, FaultKind,
         Finding, FindingKind, Line, Profile, Race, Site, SourceLine, Space, Traffic,

@@ -12,6 +12,7 @@
 //! | `tuned` | Finds the candidate that tuning has chosen for a call, if any |
 //! | `completion` | Fills in the parameters that the caller cannot know, such as a workspace's address |
 //! | `products` | The same for the tensor cores: tensor maps, and copies of the operands that need them |
+//! | `explanation` | Says which entry point a launch took, and why not a quicker one |
 //! | `statics` | Gives each mutable `static` an operand |
 //! | `module`, `argument` | The same for PTX from any compiler |
 //! | `builtin` | The runtime's own kernels |
@@ -23,6 +24,7 @@ mod choice;
 mod completion;
 pub mod embedded;
 pub mod entry;
+mod explanation;
 pub mod kernel;
 mod module;
 mod prepare;
@@ -34,6 +36,7 @@ mod tensor_map;
 pub mod tuned;
 
 pub use self::argument::Arg;
+pub use self::explanation::Explanation;
 pub use self::module::{Function, Module};
 pub use self::prepare::{Allocate, Operands, Origin, Parts, Prepared, Preparer, name_of};
 pub use self::tensor_map::Swizzle;
