@@ -151,6 +151,7 @@ impl Schedule {
         } else if self.matrices <= 1 {
             divide(tile, area)
         } else {
+            core::hint::cold_path();
             let (group, rest) = divide(tile, self.matrices * area);
             let before = group * self.matrices;
             let left = self.batch[0] * self.batch[1] - before;

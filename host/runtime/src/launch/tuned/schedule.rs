@@ -118,7 +118,7 @@ impl Schedule {
             } => {
                 let tiles = tiles(output, rows, panels);
                 // Another shape of the class may leave more tiles. This bounds their workspace.
-                let most = (2 * wave).checked_div(tiles % wave).unwrap_or(1);
+                let most = (3 * wave).checked_div(tiles % wave).unwrap_or(1);
                 let splits = splits.min(most);
                 Tiling {
                     rows,
