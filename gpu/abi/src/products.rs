@@ -28,7 +28,7 @@ pub const MAP_BYTES: usize = 128;
 /// The size of a parameter's two. The second is an operand's for a last box of fewer rows, and has just those: Hopper is slow
 /// to fill rows with zeros.
 pub const MAPS_BYTES: usize = 2 * MAP_BYTES;
-/// The rows of tiles that go by together, unless a [`Tiling`] says. The tiles at work are then about a square, which takes least of the cache.
+/// The rows of tiles that go by together, unless a tuner has chosen. The tiles at work are then about a square, which takes least of the cache.
 pub const BAND: u32 = 16;
 /// The bytes of zeroed workspace for each tile whose sums are split: a counter for each warpgroup.
 pub const COUNTER_BYTES: usize = 8;
@@ -55,15 +55,14 @@ pub struct Tiled {
     pub partials: u64,
 }
 
-/// How an output is shared out, in place of the way that its kernel would pick. It is all zeros to leave that to the kernel.
-///
-/// The runtime's workspace suits both ways, so a product may pass over a tile that it has no code for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// How an output is shared out. The runtime gives only tiles that the kernel has code for, and the workspace for their parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Tiling {
     /// For a product, the rows of a tile: [`TILE_ROWS`], or on Hopper [`LOAD_ROWS`].
     pub rows: u32,
-    /// Its [panels](PANEL).
+    /// Its [panels](PANEL), or 0 for the kernel to pick its tile and its split. Their boxes [must fit](most_boxes), and
+    /// elements of one byte have no tile of three.
     pub panels: u32,
     /// How many tiles come first, and are not split. It is at most all of them.
     pub whole: u32,
@@ -73,6 +72,18 @@ pub struct Tiling {
     pub band: u32,
     /// For a pipeline, the matrices of a batch that go by together. It is at most all of them.
     pub matrices: u32,
+}
+
+impl Tiling {
+    /// What a launch has unless a tuner has chosen.
+    pub const OWN: Self = Self {
+        rows: 0,
+        panels: 0,
+        whole: 0,
+        splits: 0,
+        band: BAND,
+        matrices: 1,
+    };
 }
 
 // SAFETY: it is `repr(C)`, and is integers that fill whole 64-bit words.

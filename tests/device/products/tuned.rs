@@ -111,16 +111,25 @@ fn three_panels_take_each_side_either_way(device: &Device) -> Result<()> {
             })
         })?;
     }
-    // These add each step's product in registers, in two unequal halves.
+    // Elements of one byte have no such tile, whatever a file says.
     let a = Scattered::<e5m2, 4>::random(&stream, random, [1, 1, m, k], Way::Rows)?;
     let b = Scattered::<e5m2, 4>::random(&stream, random, [1, 1, k, n], Way::Columns)?;
-    let call = chains::product_e5m2(a.view()?, b.view()?, c.view_mut()?);
-    choose(
-        device,
-        &stream.tune(call, Options::within(0.0, 1e-4))?,
-        WIDE,
+    let (left, right) = (a.view()?, b.view()?);
+    let report = stream.tune(
+        chains::product_e5m2(left, right, c.view_mut()?),
+        Options::within(0.0, 1e-4),
     )?;
-    stream.launch(chains::product_e5m2(a.view()?, b.view()?, c.view_mut()?))?;
+    assert_has(&report, &[]);
+    let text = (report
+        .choose("tile=128x128 splits=2 band=16")
+        .context("it is tried")?)
+    .to_string();
+    for (width, is_taken) in [("x192 splits", false), ("x128 splits", true)] {
+        device.use_choices(&text.replace("x128 splits", width).parse()?);
+        let call = chains::product_e5m2(left, right, c.view_mut()?);
+        assert_eq!(stream.choice(call)?.is_some(), is_taken);
+    }
+    stream.launch(chains::product_e5m2(left, right, c.view_mut()?))?;
     c.check(&stream, |[.., row, col]| {
         dot(k, SHORT_SUMS, |term| {
             a.get([0, 0, row, term]) * b.get([0, 0, term, col])

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 use core::panic::Location;
 
 use bytemuck::{Pod, cast};
-use warpsmith_abi::products::{self, BAND, PANEL, Tiled, Tiling};
+use warpsmith_abi::products::{self, PANEL, Tiled};
 use warpsmith_abi::reflect::{all_together, end_pipeline, wait_for_dependency};
 
 use super::ROWS;
@@ -302,15 +302,16 @@ impl<T: Factor, B: Right<T>> Plan<T, B> {
             b[1].needs_adjacent(is_by_columns);
         }
         let steps = a.shape()[3].div_ceil(Self::STEP_TERMS);
-        let tiling = match Self::has_code_for(output.tiling) {
-            true => output.tiling,
-            false => Self::own_tiling(shape, output.work as u32, steps),
+        let tiling = output.tiling;
+        let (height, panels, splits) = match (tiling.panels, has_wgmma()) {
+            (0, _) => Self::own_tiling(shape, output.work as u32, steps),
+            (panels, true) => (tiling.rows, panels, tiling.splits),
+            (panels, false) => (
+                ROWS as u32,
+                panels.min(Self::most_boxes() / B::COUNT as u32),
+                tiling.splits,
+            ),
         };
-        let Tiling {
-            rows: height,
-            panels,
-            ..
-        } = tiling;
         let mut plan = Self {
             a,
             b,
@@ -321,7 +322,7 @@ impl<T: Factor, B: Right<T>> Plan<T, B> {
             steps,
             depth: 0,
             schedule: Schedule::new(shape, [height, panels * PANEL as u32])
-                .split(tiling.whole, tiling.splits)
+                .split(tiling.whole, splits)
                 .in_bands(tiling.band),
             types: PhantomData,
         };
@@ -342,32 +343,18 @@ impl<T: Factor, B: Right<T>> Plan<T, B> {
         products::most_boxes(has_wgmma(), has_mbarrier(), B::COUNT as u32)
     }
 
-    /// Whether a tuner has chosen, and its tile is one of this product's.
+    /// A tile's rows and panels, and the parts of its sums, for an output of so many of the narrowest tiles.
     #[inline(always)]
-    fn has_code_for(Tiling { rows, panels, .. }: Tiling) -> bool {
-        (1..=Self::most_boxes() / B::COUNT as u32).contains(&panels)
-            && (has_wgmma() || rows == ROWS as u32)
-    }
-
-    /// For an output of so many of the narrowest tiles.
-    #[inline(always)]
-    fn own_tiling(shape: [u32; 4], tiles: u32, steps: u32) -> Tiling {
+    fn own_tiling(shape: [u32; 4], tiles: u32, steps: u32) -> (u32, u32, u32) {
         let splits = products::splits(tiles, steps);
-        let (rows, panels) = if splits > 1 {
-            (ROWS as u32, 1)
+        if splits > 1 {
+            (ROWS as u32, 1, splits)
         } else if tiles > blocks() {
-            (ROWS as u32, Self::quickest_panels(shape))
+            (ROWS as u32, Self::quickest_panels(shape), 1)
         } else if Self::is_quicker_flat(shape) {
-            (BOX_ROWS, 2)
+            (BOX_ROWS, 2, 1)
         } else {
-            (ROWS as u32, 1)
-        };
-        Tiling {
-            rows,
-            panels,
-            splits,
-            band: BAND,
-            ..Tiling::default()
+            (ROWS as u32, 1, 1)
         }
     }
 
@@ -563,7 +550,7 @@ impl<T: Factor, B: Right<T>> Plan<T, B> {
             let sums = all.as_mut_ptr();
             match self.right_boxes() {
                 4 if Self::most_boxes() == 4 => self.multiply::<256>(sums, stages, number, steps),
-                3 if Self::most_boxes() == 4 && B::COUNT == 1 => {
+                3 if Self::most_boxes() == 4 && B::COUNT == 1 && size_of::<T::Stored>() > 1 => {
                     self.multiply::<192>(sums, stages, number, steps)
                 }
                 boxes if B::COUNT == 1 && (boxes == 1 || Self::most_boxes() == 1) => {
@@ -678,7 +665,7 @@ unsafe fn add_steps<T: Factor, const COLS: usize, const A_ACROSS: bool, const B_
         multiply::pin(sums, COLS / 2);
         if is_promoted::<T>() && steps > 0 {
             // Half of the widest tile at a time leaves registers for both the part and the whole.
-            let halves = COLS.div_ceil(128);
+            let (halves, count) = (COLS.div_ceil(128), COLS.min(128) / 2);
             let (mut part, mut next) = ([0_u32; 64], stages.pop());
             let part = part.as_mut_ptr();
             for left in (0..steps).rev() {
@@ -686,10 +673,15 @@ unsafe fn add_steps<T: Factor, const COLS: usize, const A_ACROSS: bool, const B_
                 let (a, b) = sides(stage.boxes);
                 unroll(halves, |half| {
                     let (first, is_last) = (128 * half as u32, half + 1 == halves);
-                    let (b, count) = (Side { first, ..b }, (COLS - 128 * half).min(128) / 2);
-                    match count {
-                        32 => multiply::start::<T, 64, _, _>(part, false, a, b, terms),
-                        _ => multiply::start::<T, 128, _, _>(part, false, a, b, terms),
+                    match COLS {
+                        64 => multiply::start::<T, 64, _, _>(part, false, a, b, terms),
+                        _ => multiply::start::<T, 128, _, _>(
+                            part,
+                            false,
+                            a,
+                            Side { first, ..b },
+                            terms,
+                        ),
                     }
                     // The tensor cores idle unless a group adds and starts again within the other's product. So all else is done here.
                     if is_last && left > 0 {
@@ -700,8 +692,8 @@ unsafe fn add_steps<T: Factor, const COLS: usize, const A_ACROSS: bool, const B_
                     if is_last {
                         stage.release();
                     }
-                    multiply::add::<T>(sums.add(half * 64), part, count);
-                    multiply::pin(sums.add(half * 64), count);
+                    multiply::add::<T>(sums.add(half * count), part, count);
+                    multiply::pin(sums.add(half * count), count);
                 });
             }
             return;

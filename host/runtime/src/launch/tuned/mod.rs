@@ -33,21 +33,26 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// All that are worth trying for a call, from the default on.
-    pub fn list(device: &Device, call: &Launch<'_>, multiprocessors: u32) -> Vec<Self> {
-        let each = call.kernel().candidates().enumerate().map(|(number, it)| {
-            let schedules = Schedule::worth_trying(device, call, it, multiprocessors);
-            (schedules.into_iter()).map(move |schedule| Self { number, schedule })
-        });
-        each.flatten().collect()
+    /// Each that a kernel has on this device, from the default on.
+    fn all<'a>(device: &'a Device, kernel: &'a Kernel) -> impl Iterator<Item = Self> + 'a {
+        kernel
+            .candidates()
+            .enumerate()
+            .flat_map(move |(number, it)| {
+                let schedules = Schedule::all().filter(move |schedule| schedule.suits(device, it));
+                schedules.map(move |schedule| Self { number, schedule })
+            })
     }
 
-    /// The one with this name. A file may hold any text, so this is what keeps a schedule within its bounds.
-    fn named(kernel: &Kernel, name: &str) -> Option<Self> {
-        let numbers = kernel.candidates().enumerate();
-        let mut all = (numbers.filter(|(_, it)| name.starts_with(it.settings())))
-            .flat_map(|(number, _)| Schedule::all().map(move |schedule| Self { number, schedule }));
-        all.find(|candidate| candidate.name(kernel) == name)
+    /// Those that are worth trying for a call.
+    pub fn list(device: &Device, call: &Launch<'_>, multiprocessors: u32) -> Vec<Self> {
+        let all = Self::all(device, call.kernel());
+        Vec::from_iter(all.filter(|it| it.schedule.is_worth_trying(call, multiprocessors)))
+    }
+
+    /// A file may hold any name, so this is what keeps a launch to the schedules that its kernel has code for.
+    fn named(device: &Device, kernel: &Kernel, name: &str) -> Option<Self> {
+        Self::all(device, kernel).find(|candidate| candidate.name(kernel) == name)
     }
 
     /// What a table and a file call it.
@@ -144,7 +149,7 @@ impl Tuned {
         let digest = (!found.is_empty()).then(|| digest_of(device, kernel));
         let fresh = (found.into_iter()).filter(|(_, chosen)| Some(&chosen.code) == digest.as_ref());
         let loaded = fresh.filter_map(|(class, chosen)| {
-            let candidate = Candidate::named(kernel, &chosen.name)?;
+            let candidate = Candidate::named(device, kernel, &chosen.name)?;
             Some(Loaded::new(device, kernel, candidate, false).map(|loaded| (class, loaded)))
         });
         self.chosen = loaded.collect::<Result<_>>()?;

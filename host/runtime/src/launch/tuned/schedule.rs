@@ -3,7 +3,7 @@
 use std::fmt;
 
 use warpsmith_abi::products::{BAND, LOAD_ROWS, PANEL, TILE_ROWS, Tiled, Tiling, most_boxes};
-use warpsmith_abi::{FeatureSet, Sharing, Target, Work};
+use warpsmith_abi::{FeatureSet, Param, Sharing, Target, Work};
 
 use crate::{Device, Kernel, Launch};
 
@@ -52,34 +52,40 @@ impl Schedule {
         ([Self::Own].into_iter().chain(tiles)).chain(GROUPS.map(Self::Matrices))
     }
 
-    /// Those that this candidate has code for, and that could be the quickest for the call's first output.
-    pub fn worth_trying(
-        device: &Device,
-        call: &Launch<'_>,
-        kernel: &Kernel,
-        wave: u32,
-    ) -> Vec<Self> {
-        let mut outputs = call
-            .arguments()
-            .filter(|it| it.param.sharing == Sharing::Product);
+    /// Whether a kernel has code for it on this device. No launch may be given any other.
+    pub fn suits(self, device: &Device, kernel: &Kernel) -> bool {
         let architecture = device.0.architecture;
-        let (Work::Products, Some(output), Some(image)) = (
-            kernel.plan().work,
-            outputs.next().map(|output| call.tiled(output.param)),
-            kernel.compiled().image_for(architecture),
-        ) else {
-            return vec![Self::Own];
+        let image = kernel.compiled().image_for(architecture);
+        let Some(image) = image.filter(|_| kernel.plan().work == Work::Products) else {
+            return self == Self::Own;
+        };
+        // Of the product that has most. A pipeline has none.
+        let sides = (image.facts.partial_bytes / PANEL_BYTES) as u32;
+        let is_narrow = |param: &Param| param.sharing == Sharing::Operand && param.size == 1;
+        match self {
+            Self::Own => true,
+            Self::Matrices(_) => sides == 0,
+            Self::Tiles { rows, panels, .. } => {
+                let has_wgmma = image.target == HOPPER;
+                (1..=most_boxes(has_wgmma, image.target.sm >= 80, sides))
+                    .contains(&(panels * sides))
+                    && (has_wgmma || rows == HEIGHTS[0])
+                    && (panels != 3 || !kernel.params().iter().any(is_narrow))
+            }
+        }
+    }
+
+    /// Whether it could be the quickest for a call's first output, where a `wave` of blocks runs at a time.
+    pub fn is_worth_trying(self, call: &Launch<'_>, wave: u32) -> bool {
+        let mut outputs = (call.arguments()).filter(|it| it.param.sharing == Sharing::Product);
+        let output = outputs.next().map(|output| call.tiled(output.param));
+        let Some(output) = output.filter(|output| output.work > 0) else {
+            return self == Self::Own;
         };
         let [outer, inner, height, width] = output.shape;
-        let (has_wgmma, sides) = (
-            image.target == HOPPER,
-            (image.facts.partial_bytes / PANEL_BYTES) as u32,
-        );
-        let is_worth = |schedule: &Self| match *schedule {
+        match self {
             Self::Own => true,
-            _ if output.work == 0 => false,
-            Self::Matrices(count) => sides == 0 && height > HEIGHTS[0] && count < 2 * outer * inner,
-            Self::Tiles { .. } if sides == 0 => false,
+            Self::Matrices(count) => height > HEIGHTS[0] && count < 2 * outer * inner,
             Self::Tiles {
                 rows,
                 panels,
@@ -91,25 +97,20 @@ impl Schedule {
                 let time = |splits: u32| {
                     f64::from((tiles % wave * splits).div_ceil(wave)) / f64::from(splits)
                 };
-                let is_quicker = |fewer| time(splits) < 0.9 * time(fewer);
-                let has_many = tiles > 2 * wave;
-                panels * sides <= most_boxes(has_wgmma, architecture >= 80, sides)
-                    && (panels - 1) * (PANEL as u32) < width
-                    && (rows == HEIGHTS[0] || (has_wgmma && height > rows && tiles <= 4 * wave))
+                (panels - 1) * (PANEL as u32) < width
+                    && (rows == HEIGHTS[0] || (height > rows && tiles <= 4 * wave))
                     && (splits == 1 || tiles < 16 * wave)
-                    && schedule.tiling(&output, wave).splits == splits
-                    && (1..splits).all(is_quicker)
-                    && (band == BAND
-                        || (has_many && 2 * panels * sides > MOST_PANELS && band.min(BAND) < down))
+                    && self.tiling(&output, wave).splits == splits
+                    && (1..splits).all(|fewer| time(splits) < 0.9 * time(fewer))
+                    && (band == BAND || (tiles > 2 * wave && panels > 1 && band.min(BAND) < down))
             }
-        };
-        Self::all().filter(is_worth).collect()
+        }
     }
 
     /// What the kernel is told of one output, where a `wave` of blocks runs at a time.
     pub fn tiling(self, output: &Tiled, wave: u32) -> Tiling {
         match self {
-            Self::Own => Tiling::default(),
+            Self::Own => Tiling::OWN,
             Self::Tiles {
                 rows,
                 panels,
@@ -126,12 +127,12 @@ impl Schedule {
                     whole: if splits > 1 { tiles / wave * wave } else { 0 },
                     splits,
                     band,
-                    matrices: 0,
+                    ..Tiling::OWN
                 }
             }
             Self::Matrices(count) => Tiling {
                 matrices: count.min(output.shape[0].saturating_mul(output.shape[1])),
-                ..Tiling::default()
+                ..Tiling::OWN
             },
         }
     }
