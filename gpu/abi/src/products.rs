@@ -28,8 +28,6 @@ pub const MAP_BYTES: usize = 128;
 /// The size of a parameter's two. The second is an operand's for a last box of fewer rows, and has just those: Hopper is slow
 /// to fill rows with zeros.
 pub const MAPS_BYTES: usize = 2 * MAP_BYTES;
-/// The rows of tiles that go by together, unless a tuner has chosen. The tiles at work are then about a square, which takes least of the cache.
-pub const BAND: u32 = 16;
 /// The bytes of zeroed workspace for each tile whose sums are split: a counter for each warpgroup.
 pub const COUNTER_BYTES: usize = 8;
 
@@ -68,10 +66,10 @@ pub struct Tiling {
     pub whole: u32,
     /// Into how many parts the sums of each later tile are split.
     pub splits: u32,
-    /// The rows of tiles that go by together.
-    pub band: u32,
     /// For a pipeline, the matrices of a batch that go by together. It is at most all of them.
     pub matrices: u32,
+    /// It fills the last word.
+    pub unused: u32,
 }
 
 impl Tiling {
@@ -81,8 +79,8 @@ impl Tiling {
         panels: 0,
         whole: 0,
         splits: 0,
-        band: BAND,
         matrices: 1,
+        unused: 0,
     };
 }
 

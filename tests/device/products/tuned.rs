@@ -83,7 +83,7 @@ fn every_tile_and_split_is_exact_on_integers(device: &Device) -> Result<()> {
 }
 
 fn three_panels_take_each_side_either_way(device: &Device) -> Result<()> {
-    const WIDE: &str = "tile=128x192 splits=2 band=16";
+    const WIDE: &str = "tile=128x192 splits=2";
     if device
         .info()
         .compute_capability
@@ -121,7 +121,7 @@ fn three_panels_take_each_side_either_way(device: &Device) -> Result<()> {
     )?;
     assert_has(&report, &[]);
     let text = (report
-        .choose("tile=128x128 splits=2 band=16")
+        .choose("tile=128x128 splits=2")
         .context("it is tried")?)
     .to_string();
     for (width, is_taken) in [("x192 splits", false), ("x128 splits", true)] {
@@ -149,7 +149,7 @@ fn a_chosen_split_has_the_same_bits_in_any_grid_and_in_a_graph(device: &Device) 
     for grid in [1, 3, 8] {
         let call = chains::product_f16(left, right, c.view_mut()?).grid(grid);
         let report = stream.tune(call, Options::within(0.0, 1e-3))?;
-        choose(device, &report, "tile=128x64 splits=4 band=16")?;
+        choose(device, &report, "tile=128x64 splits=4")?;
         let mut recording = stream.recording();
         recording.launch(chains::product_f16(left, right, c.view_mut()?).grid(grid))?;
         let mut graph = recording.instantiate()?;

@@ -232,7 +232,7 @@ fn a_stale_or_unknown_choice_is_ignored(device: &Device) -> Result<()> {
         ("\"code\": \"", "\"code\": \"0", None),
         ("", "", Some(NAME)),
         ("block=64", "block=63", None),
-        ("thread=1", "thread=1 tile=128x64 splits=999 band=16", None),
+        ("thread=1", "thread=1 tile=128x64 splits=999", None),
     ];
     for (from, to, due) in changes {
         device.use_choices(&text.replace(from, to).parse()?);

@@ -322,8 +322,7 @@ impl<T: Factor, B: Right<T>> Plan<T, B> {
             steps,
             depth: 0,
             schedule: Schedule::new(shape, [height, panels * PANEL as u32])
-                .split(tiling.whole, splits)
-                .in_bands(tiling.band),
+                .split(tiling.whole, splits),
             types: PhantomData,
         };
         let depth_in = |room: u32, right_boxes: u32| {

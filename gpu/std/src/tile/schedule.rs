@@ -2,10 +2,13 @@
 
 use core::num::NonZero;
 
-use warpsmith_abi::products::{BAND, MAX_EXTENT};
+use warpsmith_abi::products::MAX_EXTENT;
 use warpsmith_abi::reflect::all_together;
 
 use crate::thread;
+
+/// The rows of tiles that go by together. The tiles at work are then about a square, which takes least of the cache.
+const BAND: u32 = 16;
 
 /// The work of a launch: for each matrix of a batch, each tile, and each part of its sums.
 #[derive(Clone, Copy)]
@@ -18,8 +21,7 @@ pub struct Schedule {
     /// The tiles that come first, and are not split.
     whole: u32,
     splits: u32,
-    /// The rows of tiles that go by together, and the matrices that do.
-    band: u32,
+    /// The matrices that go by together.
     matrices: u32,
     count: u32,
 }
@@ -41,11 +43,20 @@ pub struct Unit {
 #[inline(always)]
 fn divide(number: u32, divisor: u32) -> (u32, u32) {
     match NonZero::new(divisor) {
+        Some(divisor) if number >= divisor.get() => (number / divisor, number % divisor),
+        _ => (0, number),
+    }
+}
+
+/// The same for a divisor that is often a small power of two. One that is the same for every unit would keep
+/// its logarithm and its mask in registers, which the producer lacks.
+#[inline(always)]
+fn divide_by_few(number: u32, divisor: u32) -> (u32, u32) {
+    match NonZero::new(divisor) {
         Some(divisor) if divisor.is_power_of_two() => {
             (number >> divisor.ilog2(), number & (divisor.get() - 1))
         }
-        Some(divisor) if number >= divisor.get() => (number / divisor, number % divisor),
-        _ => (0, number),
+        _ => divide(number, divisor),
     }
 }
 
@@ -78,7 +89,6 @@ impl Schedule {
             width,
             whole: 0,
             splits: 1,
-            band: BAND,
             matrices: 1,
             count,
         }
@@ -90,12 +100,6 @@ impl Schedule {
         self.count = whole + (self.count - whole) * splits;
         (self.whole, self.splits) = (whole, splits);
         self
-    }
-
-    /// The same, in bands of so many rows of tiles.
-    #[inline(always)]
-    pub fn in_bands(self, band: u32) -> Self {
-        Self { band, ..self }
     }
 
     /// The same, with each tile of so many matrices taken together. Their last rows then all come first, and more of them share the cache.
@@ -116,7 +120,6 @@ impl Schedule {
         all_together(self.width);
         all_together(self.whole);
         all_together(self.splits);
-        all_together(self.band);
         all_together(self.matrices);
         thread::block_number() < self.count.into()
     }
@@ -144,7 +147,7 @@ impl Schedule {
             true => (0, 1),
             false => (self.whole, self.splits),
         };
-        let (later, split) = divide(number - first, splits);
+        let (later, split) = divide_by_few(number - first, splits);
         let (tile, area) = (first + later, self.down * self.across);
         let (matrix, rest) = if self.batch[0] | self.batch[1] == 1 {
             (0, tile)
@@ -158,12 +161,12 @@ impl Schedule {
             let (rest, matrix) = divide(rest, self.matrices.min(left));
             (before + matrix, rest)
         };
-        let (band, rest) = if self.down <= self.band {
+        let (band, rest) = if self.down <= BAND {
             (0, rest)
         } else {
-            divide(rest, self.band * self.across)
+            divide(rest, BAND * self.across)
         };
-        let (col, row) = divide(rest, self.band.min(self.down - band * self.band));
+        let (col, row) = divide_by_few(rest, BAND.min(self.down - band * BAND));
         // Where one band ends, the next finds its columns in the cache.
         let col = if band % 2 == 0 {
             col
@@ -172,7 +175,7 @@ impl Schedule {
         };
         Unit {
             batch: divide(matrix, self.batch[1]).into(),
-            row: (self.down - 1 - (band * self.band + row)) * self.height,
+            row: (self.down - 1 - (band * BAND + row)) * self.height,
             col: col * self.width,
             tile: later,
             split,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use warpsmith_abi::products::{BAND, LOAD_ROWS, PANEL, TILE_ROWS, Tiled, Tiling, most_boxes};
+use warpsmith_abi::products::{LOAD_ROWS, PANEL, TILE_ROWS, Tiled, Tiling, most_boxes};
 use warpsmith_abi::{FeatureSet, Param, Sharing, Target, Work};
 
 use crate::{Device, Kernel, Launch};
@@ -14,7 +14,6 @@ const HOPPER: Target = Target {
 const HEIGHTS: [u32; 2] = [TILE_ROWS as u32, LOAD_ROWS as u32];
 const MOST_PANELS: u32 = 4;
 const MOST_SPLITS: u32 = 16;
-const BANDS: [u32; 4] = [BAND, 8, 2, 64];
 const GROUPS: [u32; 8] = [2, 4, 8, 16, 32, 64, 256, 1024];
 /// The bytes of a panel's sums, for one right side.
 const PANEL_BYTES: usize = TILE_ROWS * PANEL * size_of::<f32>();
@@ -25,12 +24,7 @@ pub enum Schedule {
     #[default]
     Own,
     /// For a product. Only the tiles that are left after the last whole wave are split, and so keep every block busy.
-    Tiles {
-        rows: u32,
-        panels: u32,
-        splits: u32,
-        band: u32,
-    },
+    Tiles { rows: u32, panels: u32, splits: u32 },
     /// For a pipeline: so many matrices go by together.
     Matrices(u32),
 }
@@ -39,13 +33,10 @@ impl Schedule {
     pub fn all() -> impl Iterator<Item = Self> {
         let tiles = HEIGHTS.into_iter().flat_map(|rows| {
             (1..=MOST_PANELS).rev().flat_map(move |panels| {
-                (1..=MOST_SPLITS).flat_map(move |splits| {
-                    BANDS.map(|band| Self::Tiles {
-                        rows,
-                        panels,
-                        splits,
-                        band,
-                    })
+                (1..=MOST_SPLITS).map(move |splits| Self::Tiles {
+                    rows,
+                    panels,
+                    splits,
                 })
             })
         });
@@ -90,9 +81,8 @@ impl Schedule {
                 rows,
                 panels,
                 splits,
-                band,
             } => {
-                let (tiles, down) = (tiles(&output, rows, panels), height.div_ceil(rows));
+                let tiles = tiles(&output, rows, panels);
                 // The waves that the last tiles take, in units of a whole tile's time.
                 let time = |splits: u32| {
                     f64::from((tiles % wave * splits).div_ceil(wave)) / f64::from(splits)
@@ -102,7 +92,6 @@ impl Schedule {
                     && (splits == 1 || tiles < 16 * wave)
                     && self.tiling(&output, wave).splits == splits
                     && (1..splits).all(|fewer| time(splits) < 0.9 * time(fewer))
-                    && (band == BAND || (tiles > 2 * wave && panels > 1 && band.min(BAND) < down))
             }
         }
     }
@@ -115,7 +104,6 @@ impl Schedule {
                 rows,
                 panels,
                 splits,
-                band,
             } => {
                 let tiles = tiles(output, rows, panels);
                 // Another shape of the class may leave more tiles. This bounds their workspace.
@@ -126,7 +114,6 @@ impl Schedule {
                     panels,
                     whole: if splits > 1 { tiles / wave * wave } else { 0 },
                     splits,
-                    band,
                     ..Tiling::OWN
                 }
             }
@@ -169,10 +156,9 @@ impl fmt::Display for Schedule {
                 rows,
                 panels,
                 splits,
-                band,
             } => {
                 let cols = panels * PANEL as u32;
-                write!(f, "tile={rows}x{cols} splits={splits} band={band}")
+                write!(f, "tile={rows}x{cols} splits={splits}")
             }
             Self::Matrices(count) => write!(f, "matrices={count}"),
         }
