@@ -9,7 +9,7 @@ import warpsmith_kernels as kernels
 from conftest import Array, in_a_new_process, normal, torch_on
 
 SPLIT = "tile=128x64 splits=4"
-# The first and last terms cancel. The small ones between are lost one by one, but not as sums of parts.
+# The first and last terms cancel. Those between are lost one by one, but not as sums of parts.
 PROGRAM = """
 import torch, warpsmith_kernels as kernels
 a, b = torch.ones(2, 256), torch.ones(256, 8)
