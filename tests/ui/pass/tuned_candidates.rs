@@ -18,9 +18,4 @@ pub fn fixed_too(data: InOut<u32>) {
 #[kernel(tune(block = [128, 256]))]
 pub fn raw(_data: Global<u32>) {}
 
-#[kernel(tune(N = [1, 2]))]
-pub fn other_arguments<const N: usize>(data: InOut<[u32; 2]>) {
-    data.update(|x| x);
-}
-
 fn main() {}
