@@ -243,6 +243,16 @@ fn a_pipeline_lists_its_stages(device: &Device) -> Result<()> {
     assert_has(&report, &["STAGES=4"]);
     choose(device, &report, "STAGES=2")?;
     stream.launch(staged(a.view()?, b.view()?, c.view_mut()?))?;
+
+    // Another class takes the default, and needs no copy of an operand. The node must take that as it would with no choice.
+    let call = staged(a.view()?, b.view()?, c.view_mut()?);
+    let (mut graph, node) = device.record(|g| g.launch(call))?;
+    let mut square = Scattered::<f32, 2>::blank(&stream, random, [m, m], Way::Any)?;
+    graph.set(node, staged(a.view()?, a.view()?, square.view_mut()?))?;
+    stream.replay(&mut graph)?;
+    square.check(&stream, |[row, col]| {
+        dot(k, SUMS, |term| a.get([row, term]) * a.get([col, term]))
+    })?;
     c.check(&stream, |[row, col]| {
         dot(k, SUMS, |term| a.get([row, term]) * b.get([col, term]))
     })

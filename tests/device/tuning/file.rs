@@ -16,6 +16,7 @@ use crate::{Needs, cases};
 cases! {
     version_1_is_read_however_an_editor_saves_it: Needs::Emulator,
     another_device_takes_what_was_saved: Needs::Emulator,
+    a_choice_replaces_stale_ones_and_is_saved_once_in_each_file: Needs::Emulator,
     a_damaged_or_newer_file_is_an_error_and_stays: Needs::Emulator,
     writers_keep_each_others_choices_and_readers_find_whole_files: Needs::Emulator,
     links_and_permissions_are_kept: Needs::Emulator,
@@ -82,6 +83,33 @@ fn another_device_takes_what_was_saved(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn a_choice_replaces_stale_ones_and_is_saved_once_in_each_file(device: &Device) -> Result<()> {
+    let (dir, stream) = (tempfile::tempdir()?, device.stream()?);
+    let [path, other] = ["one", "other"].map(|name| dir.path().join(name));
+    let report = stream.tune(shift_u8(&mut stream.zeros(20)?, 1), Options::exact())?;
+    let choose = |at: usize| (report.choose(&report.trials()[at].name)).context("it is accepted");
+    let (mut own, newer) = (choose(1)?, choose(2)?.to_string());
+    let fresh = own.to_string();
+    let stale = fresh.replace("\"code\": \"", "\"code\": \"0");
+
+    // Only its maker knows which code is the present one.
+    fs::write(&path, &stale)?;
+    fresh.parse::<Choices>()?.save(&path)?;
+    assert_eq!(Choices::load(&path)?.len(), 2);
+    own.add(&stale.parse()?);
+    for _ in 0..2 {
+        own.clone().save(&path)?;
+        assert_eq!(fs::read_to_string(&path)?, fresh);
+    }
+
+    for (path, due) in [(&path, &newer), (&other, &fresh)] {
+        fs::write(path, &newer)?;
+        own.save(path)?;
+        assert_eq!(&fs::read_to_string(path)?, due);
+    }
+    Ok(())
+}
+
 fn a_damaged_or_newer_file_is_an_error_and_stays(_: &Device) -> Result<()> {
     let dir = tempfile::tempdir()?;
     let (path, good) = (
@@ -114,6 +142,10 @@ fn a_damaged_or_newer_file_is_an_error_and_stays(_: &Device) -> Result<()> {
             "line 4: an earlier line",
         ),
         (wide.flat_map(u16::to_le_bytes).collect(), "UTF-8"),
+        (
+            [VERSION_1.as_bytes(), b"\xff"].concat(),
+            "line 4: it is not UTF-8",
+        ),
     ] {
         fs::write(&path, &bytes)?;
         for error in [

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use warpsmith::tune::{Choices, Options, Report, Verdict};
 use warpsmith::{Device, Error, Foreign, Guest, Stream, emulator};
 use warpsmith_fixtures_tuned::{
-    count, flawed, numbered, planes, racy, shift_f32, shift_u8, transpose,
+    count, flawed, numbered, picky, planes, racy, shift_f32, shift_u8, transpose,
 };
 use warpsmith_kernels as kernels;
 use warpsmith_tests::assert_mentions;
@@ -18,10 +18,13 @@ cases! {
     a_view_is_tuned_without_its_gaps,
     a_wrong_candidate_is_rejected_with_its_cause: Needs::Quiet,
     each_candidate_starts_from_the_users_values,
+    integers_have_no_tolerance,
     a_choice_holds_for_its_class_in_streams_and_graphs,
     a_choice_gives_way_where_it_cannot_launch,
     other_bricks_get_their_own_grid,
     a_stale_or_unknown_choice_is_ignored,
+    the_digest_covers_the_instructions: Needs::Emulator,
+    an_earlier_panic_is_still_reported: Needs::Quiet,
     a_race_in_one_candidate_is_a_fault: Needs::Emulator,
     what_cannot_be_tuned_is_an_error: Needs::Quiet,
     a_guest_tunes_on_its_hosts_memory: Needs::Isolation,
@@ -75,14 +78,34 @@ fn each_combination_is_tried_and_the_memory_is_left_as_it_was(device: &Device) -
     Ok(())
 }
 
+/// Asserts at which offset `picky`'s second candidate was found wrong, if at any.
+fn assert_wrong_at(report: &Report, offset: Option<usize>) {
+    let due = offset.map_or(Verdict::Accepted(0.0), |offset| {
+        let why = format!("`data` at offset {offset} differs, and a `u32` must be equal");
+        Verdict::Rejected(why)
+    });
+    assert_eq!(report.trials()[1].verdict, due);
+}
+
 fn a_view_is_tuned_without_its_gaps(device: &Device) -> Result<()> {
     let (stream, other) = (device.stream()?, device.stream()?);
-    let mut data = stream.upload(&ramp(40 * 9))?;
-    other.launch(shift_f32(&mut data.matrix_mut(40, 9)?.slice(1, ..3)?, 0.0))?;
-    let mut columns = data.matrix_mut(40, 9)?.slice(1, 3..)?;
-    let report = stream.tune(shift_f32(&mut columns, 1.0), Options::exact())?;
-    assert!((report.trials().iter()).all(|trial| trial.verdict == Verdict::Accepted(0.0)));
-    assert_eq!(stream.download(&data)?, ramp(40 * 9));
+    let values = Vec::from_iter(0..40 * 9_u32);
+    let mut data = stream.upload(&values)?;
+    other.fill(&mut data.matrix_mut(40, 9)?.slice(1, ..1)?, 0)?;
+    // The view has the last six of each nine. 0 and 46 are in its gaps.
+    for (odd, offset) in [
+        (3, Some(0)),
+        (49, Some(31)),
+        (359, Some(239)),
+        (0, None),
+        (46, None),
+    ] {
+        let mut columns = data.matrix_mut(40, 9)?.slice(1, 3..)?;
+        let report = stream.tune(picky(&mut columns, odd), Options::exact())?;
+        assert_wrong_at(&report, offset);
+    }
+    let due = values.iter().map(|&x| if x % 9 == 0 { 0 } else { x });
+    assert_eq!(stream.download(&data)?, Vec::from_iter(due));
     Ok(())
 }
 
@@ -122,6 +145,18 @@ fn a_wrong_candidate_is_rejected_with_its_cause(device: &Device) -> Result<()> {
 }
 
 fn each_candidate_starts_from_the_users_values(device: &Device) -> Result<()> {
+    let (stream, values) = (device.stream()?, Vec::from_iter(0..100_u32));
+    let mut data = stream.upload(&values)?;
+    // 1007 is what the default leaves.
+    for (odd, offset) in [(1, Some(0)), (99, Some(98)), (0, None), (1007, None)] {
+        let report = stream.tune(picky(&mut data.view_mut(1..)?, odd), Options::exact())?;
+        assert_wrong_at(&report, offset);
+    }
+    assert_eq!(stream.download(&data)?, values);
+    Ok(())
+}
+
+fn integers_have_no_tolerance(device: &Device) -> Result<()> {
     let stream = device.stream()?;
     let (values, mut bins) = (stream.upload(&[1, 1, 2])?, stream.upload(&[5, 6, 7])?);
     let report = stream.tune(count(&values, &mut bins), Options::within(1.0, 100.0))?;
@@ -148,6 +183,7 @@ fn a_choice_holds_for_its_class_in_streams_and_graphs(device: &Device) -> Result
     assert!(!is_chosen(100, false)?);
     let (part, mut own) = (x.view(..100)?, stream.zeros(100)?);
     let (mut before, node) = device.record(|g| g.launch(flawed(&part, false, &mut own)))?;
+    let mut begun = device.recording();
     let report = stream.tune(flawed(&part, false, &mut own), Options::within(0.01, 0.0))?;
     choose(&stream, &report, "FLAW=1")?;
     for (len, due) in [
@@ -162,17 +198,32 @@ fn a_choice_holds_for_its_class_in_streams_and_graphs(device: &Device) -> Result
     }
     assert_eq!(stream.choice(flawed(&part, true, &mut own))?, None);
 
-    let (mut after, _) = device.record(|g| g.launch(flawed(&part, false, &mut own)))?;
-    for (graph, due) in [(&mut before, false), (&mut after, true)] {
+    begun.launch(flawed(&part, false, &mut own))?;
+    let mut begun = begun.instantiate()?;
+    let mut recording = device.recording();
+    let later = recording.launch(flawed(&part, false, &mut own))?;
+    let (mut after, own_node) = device.record(|g| g.launch(flawed(&part, false, &mut own)))?;
+    for (graph, due) in [
+        (&mut before, false),
+        (&mut after, true),
+        (&mut begun, false),
+    ] {
         stream.replay(graph)?;
         assert_eq!(stream.download(&own)?[7] != 8.0, due);
     }
-    stream.fill(&mut own, 8.0)?;
     before.set(node, flawed(&part, false, &mut own))?;
     stream.replay(&mut before)?;
-    assert_ne!(stream.download(&own)?[7], 8.0);
+    assert_eq!(stream.download(&own)?[7], 8.0);
+
     choose(&stream, &report, "FLAW=0")?;
     assert!(!is_chosen(100, false)?);
+    before.update(&recording)?;
+    for (graph, node) in [(&mut before, later), (&mut after, own_node)] {
+        stream.fill(&mut own, 8.0)?;
+        graph.set(node, flawed(&part, false, &mut own))?;
+        stream.replay(graph)?;
+        assert_ne!(stream.download(&own)?[7], 8.0);
+    }
     Ok(())
 }
 
@@ -228,9 +279,15 @@ fn a_stale_or_unknown_choice_is_ignored(device: &Device) -> Result<()> {
     let mut data = stream.zeros(77)?;
     let report = stream.tune(shift_u8(&mut data, 1), Options::exact())?;
     let text = report.choose(NAME).context("it is accepted")?.to_string();
+    let stale = text.replace("\"code\": \"", "\"code\": \"0");
+    for (text, due) in [(&stale, None), (&text, Some(NAME))] {
+        device.use_choices(&text.replace("data=80", "data=5").parse()?);
+        let found = stream.choice(shift_u8(&mut stream.zeros(5)?, 1))?;
+        assert_eq!(found.as_deref(), due);
+    }
     let changes = [
-        ("\"code\": \"", "\"code\": \"0", None),
         ("", "", Some(NAME)),
+        ("\"code\": \"", "\"code\": \"0", Some(NAME)),
         ("block=64", "block=63", None),
         ("thread=1", "thread=1 tile=128x64 splits=999", None),
     ];
@@ -252,6 +309,40 @@ fn a_stale_or_unknown_choice_is_ignored(device: &Device) -> Result<()> {
     }
     assert_eq!(stream.download(&data)?, [4; 77]);
     Ok(())
+}
+
+/// Both have the same settings and the same header, so only their bodies tell them apart.
+fn the_digest_covers_the_instructions(device: &Device) -> Result<()> {
+    let (stream, exact) = (device.stream()?, Options::exact());
+    let code = |report: Report| {
+        let choice = report.choose(&report.trials()[0].name);
+        let text = choice.context("it is accepted")?.to_string();
+        anyhow::Ok(
+            text.split_once("\"code\"")
+                .context("it has one")?
+                .1
+                .to_owned(),
+        )
+    };
+    let floats = stream.tune(shift_f32(&mut stream.zeros(3)?, 1.0), exact)?;
+    let bytes = stream.tune(shift_u8(&mut stream.zeros(3)?, 1), exact)?;
+    assert_ne!(code(floats)?, code(bytes)?);
+    Ok(())
+}
+
+fn an_earlier_panic_is_still_reported(device: &Device) -> Result<()> {
+    let (stream, exact) = (device.stream()?, Options::exact());
+    let (x, mut out) = (stream.zeros(4)?, stream.zeros(8)?);
+    stream.launch(flawed(&x, true, &mut out))?;
+    let error = (stream.tune(shift_f32(&mut out, 1.0).grid(0), exact)).unwrap_err();
+    assert!(matches!(error, Error::Limit { .. }), "{error}");
+    assert_mentions(stream.synchronize().unwrap_err(), &["flawed"]);
+
+    let mut out = stream.zeros(8)?;
+    stream.launch(flawed(&x, true, &mut out))?;
+    let error = stream.tune(shift_f32(&mut out, 1.0), exact).unwrap_err();
+    assert_mentions(error, &["flawed"]);
+    Ok(device.synchronize()?)
 }
 
 fn a_race_in_one_candidate_is_a_fault(_: &Device) -> Result<()> {

@@ -7,6 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::recorded::{Kind, Recorded};
 use crate::Refusal;
+use crate::launch::{Origin, tuned};
 use crate::memory::RetainedOperand;
 
 /// Refuses a node that the device could not put in the old one's place.
@@ -18,8 +19,14 @@ pub fn check_kind(index: usize, old: &Recorded, new: &Recorded) -> Result<(), Re
     // What is zeroed or copied for a kernel can depend on its arguments, and any of those must fit.
     let [old_entry, new_entry] =
         [old, new].map(|node| node.kernels.last().map(|last| Arc::as_ptr(&last.entry)));
+    // A choice changes both the entry point and what is zeroed, and must not decide what is refused.
+    let is_tunable = |node: &Recorded| {
+        let origin = node.kernels.last().map(|last| &last.origin);
+        matches!(origin, Some(Origin::Embedded(kernel)) if tuned::has_candidates(kernel))
+    };
     let has_room = old.kernels.len() == new.kernels.len()
-        || (matches!(old.kind, Kind::Launch) && old_entry == new_entry);
+        || (matches!(old.kind, Kind::Launch)
+            && (old_entry == new_entry || is_tunable(old) || is_tunable(new)));
     if !is_alike || !has_room || old.parent != new.parent {
         let [old, new] = [old, new].map(|node| node.name(index));
         return Err(Refusal::NodeKind { old, new });

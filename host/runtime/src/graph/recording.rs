@@ -92,7 +92,7 @@ impl Recording {
             edges,
             tree: Tree::new(),
             unfit_for_body: None,
-            preparer: Preparer::new(device, partition),
+            preparer: Preparer::for_recording(device, partition),
             signals: Vec::new(),
             partition: partition.cloned(),
             device: device.clone(),

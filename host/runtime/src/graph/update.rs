@@ -143,7 +143,7 @@ impl Graph {
 
     /// Takes every node's values from a recording of the same shape: the same kinds of node in the
     /// same order, needing no order that the graph's edges do not give. Only the nodes that differ
-    /// cost a call of the driver.
+    /// cost a call of the driver. The graph then has the recording's [choices](crate::tune::Choices).
     ///
     /// Otherwise it fails with [`Error::UpdateRefused`], and the graph is as it was.
     #[doc(alias = "cuGraphExecUpdate")]
@@ -158,6 +158,7 @@ impl Graph {
         check_graph(&self.nodes, &nodes)?;
         self.change(nodes.iter().enumerate())?;
         self.updated_from = Some(origins);
+        self.preparer.take_choices(&recording.preparer);
         Ok(())
     }
 
@@ -172,6 +173,7 @@ impl Graph {
         self.built = Some(Built::new(&self.device, &self.partition, &nodes)?);
         let old = mem::replace(&mut self.nodes, nodes);
         (self.origins, self.updated_from) = (origins, None);
+        self.preparer.take_choices(&recording.preparer);
         self.leave_behind(old.iter().enumerate());
         Ok(Update::Rebuilt(refusal))
     }

@@ -8,7 +8,7 @@ use warpsmith_abi::{BufferArg, Form, MAX_BLOCK, WARP};
 use crate::launch::choice::LastChoice;
 use crate::launch::entry::{Code, Entry};
 use crate::launch::ptx::{image_for, with_hidden_params};
-use crate::launch::tuned::Tuned;
+use crate::launch::tuned::{Snapshot, Tuned};
 use crate::launch::{completion, shape};
 use crate::memory::{Operand, RetainedOperand};
 use crate::sync::{Effect, OrderedMutex, rank};
@@ -55,7 +55,11 @@ impl Entries {
 /// The kernels that a stream has launched, by the address of their `static`, in order. Using one again
 /// takes no lock of the device's.
 #[derive(Default)]
-pub struct KernelCache(Vec<(usize, Cached)>);
+pub struct KernelCache {
+    kernels: Vec<(usize, Cached)>,
+    /// The choices that it keeps to, whatever the device is given later.
+    pub choices: Option<Snapshot>,
+}
 
 /// What a [`KernelCache`] has of one kernel.
 pub struct Cached {
@@ -67,14 +71,25 @@ pub struct Cached {
 }
 
 impl KernelCache {
+    /// Has later launches take these choices and no others.
+    pub fn keep(&mut self, choices: &Snapshot) {
+        if (self.choices.as_ref()).is_none_or(|old| old.version != choices.version) {
+            self.kernels.clear();
+            self.choices = Some(choices.clone());
+        }
+    }
+
     /// The device loads a kernel at its first use.
     #[inline(always)]
     pub fn get(&mut self, device: &Device, kernel: &'static Kernel) -> Result<&mut Cached> {
-        let position = match self.0.binary_search_by_key(&key(kernel), |(key, _)| *key) {
+        let position = match self
+            .kernels
+            .binary_search_by_key(&key(kernel), |(key, _)| *key)
+        {
             Ok(position) => position,
             Err(position) => self.insert(position, device, kernel).map(|()| position)?,
         };
-        Ok(&mut self.0[position].1)
+        Ok(&mut self.kernels[position].1)
     }
 
     #[cold]
@@ -85,9 +100,9 @@ impl KernelCache {
             entries,
             statics: statics.collect::<Result<_>>()?,
             last: LastChoice::new(kernel),
-            tuned: Tuned::new(device, kernel),
+            tuned: Tuned::new(device, kernel, self.choices.as_ref()),
         };
-        self.0.insert(position, (key(kernel), cached));
+        self.kernels.insert(position, (key(kernel), cached));
         Ok(())
     }
 }

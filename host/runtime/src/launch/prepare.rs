@@ -158,6 +158,20 @@ impl Preparer {
         }
     }
 
+    /// For a recording and its graph, which keep the choices that the device has now.
+    pub fn for_recording(device: &Device, partition: Option<&Partition>) -> Self {
+        let mut new = Self::new(device, partition);
+        new.kernels.keep(&device.choice_store().snapshot());
+        new
+    }
+
+    /// Goes over to the choices that another of the same device keeps.
+    pub fn take_choices(&mut self, other: &Self) {
+        if let Some(choices) = &other.kernels.choices {
+            self.kernels.keep(choices);
+        }
+    }
+
     /// Loads the kernel if need be, checks the call, and chooses its entry point and configuration.
     ///
     /// If the launch needs a workspace, `workspace` is asked once.
@@ -279,7 +293,7 @@ fn choose<'a>(
 ) -> Result<(&'a Choice, &'a Entries, &'a [RetainedOperand])> {
     shape::check_packed(call)?;
     if let Some(tuned) = &mut cached.tuned {
-        tuned.update(device, call, multiprocessors, &mut cached.last)?;
+        tuned.update(device, call, multiprocessors, &mut cached.last);
     }
     let choice = (cached.last).update(call, &cached.entries, multiprocessors)?;
     let entries = (choice.tuned.as_ref()).map_or(&cached.entries, |loaded| &loaded.entries);

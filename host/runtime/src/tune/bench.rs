@@ -7,14 +7,13 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use warpsmith_abi::{Access, BufferArg, Param};
+use warpsmith_abi::{Access, BufferArg, Layout, Param};
 
 use super::Options;
 use super::compare::compare;
 use crate::launch::name_of;
 use crate::launch::tuned::Candidate;
 use crate::memory::{ALIGN, Operand};
-use crate::stream::transfer::written;
 use crate::sync::Effect;
 use crate::{Buffer, Launch, Readable, Result, Stream};
 
@@ -32,12 +31,15 @@ pub struct Bench<'a, 'call> {
     outputs: Vec<Option<Output>>,
 }
 
-/// What stands in for an output, with its gaps.
+/// What stands in for an output.
 struct Output {
     param: &'static Param,
-    /// The bytes ahead of it in each buffer, by which it is as far out of alignment.
+    /// The bytes ahead of it in `work`, by which it is as far out of alignment.
     lead: usize,
+    /// It has the output's gaps, which nothing else here has.
     work: Buffer<u8>,
+    /// If it has any: its layout, and where its elements are gathered to be read.
+    strided: Option<(Layout, Buffer<u8>)>,
     /// What it starts as, if the kernel reads it.
     start: Option<Buffer<u8>>,
     /// The default's result.
@@ -59,7 +61,8 @@ impl<'a, 'call> Bench<'a, 'call> {
         };
         bench.run(Candidate::default())?;
         for output in bench.outputs.iter_mut().flatten() {
-            output.due = stream.download(&output.work.view(output.lead..)?)?;
+            let (result, lead) = output.gather(stream)?;
+            output.due = stream.download(&result.view(lead..)?)?;
         }
         Ok(bench)
     }
@@ -74,10 +77,11 @@ impl<'a, 'call> Bench<'a, 'call> {
         let (mut greatest, mut found) = (0.0_f64, Vec::new());
         for output in self.outputs.iter().flatten() {
             let (param, elements) = (output.param, CHUNK.div_ceil(output.param.size));
+            let (result, lead) = output.gather(self.stream)?;
             for (number, due) in output.due.chunks(elements * param.size).enumerate() {
-                let at = output.lead + number * elements * param.size;
+                let at = lead + number * elements * param.size;
                 found.resize(due.len(), 0);
-                (self.stream).read(&mut found, &output.work.view(at..at + due.len())?)?;
+                (self.stream).read(&mut found, &result.view(at..at + due.len())?)?;
                 match compare(param, number * elements, [&found, due], options) {
                     Ok(off) => greatest = greatest.max(off),
                     wrong => return Ok(wrong),
@@ -129,10 +133,15 @@ impl<'a, 'call> Bench<'a, 'call> {
         (self.stream.state()?.preparer).force(device, kernel, candidate)
     }
 
-    fn restore(&mut self) -> Result<()> {
-        let mut outputs = self.outputs.iter_mut().flatten();
-        outputs.try_for_each(|Output { work, start, .. }| match start {
-            Some(start) => self.stream.copy(work, start),
+    fn restore(&self) -> Result<()> {
+        (self.outputs.iter().flatten()).try_for_each(|output| match &output.start {
+            Some(start) => {
+                let sides = [
+                    output.operand(Effect::Overwrites),
+                    whole(start, Effect::Reads),
+                ];
+                copy(self.stream, sides, output.param.size)
+            }
             None => Ok(()),
         })
     }
@@ -154,30 +163,63 @@ impl Output {
         let param = &call.kernel().params()[buffer.param as usize];
         let from = Operand::of_argument(call, buffer, Effect::Reads);
         from.allocation(stream.device(), || name_of(from.argument))?;
+        let bytes = (from.layout).map_or(buffer.bytes, |it| it.len().saturating_mul(param.size));
         let (lead, mut start) = (buffer.address as usize % ALIGN, None);
         if matches!(buffer.access, Access::ReadWrite | Access::Atomic) {
-            let all = written(start.insert(stream.zeros::<u8>(lead + buffer.bytes)?));
-            let addresses @ [to, _] = [all.address + lead as u64, from.address];
             // The gaps may be another stream's, so they are not read.
-            let strided = (from.layout).map(|&layout| {
-                let kernels = stream.device().strided_kernels();
-                kernels.map(|kernels| kernels.copy(addresses, [layout; 2], param.size))
-            });
-            let strided = strided.transpose()?;
-            // SAFETY: both sides have these elements, and their use is ordered.
-            stream.transfer(&[all, from], |stream| unsafe {
-                match strided {
-                    Some(kernel) => kernel.launch(stream),
-                    None => stream.copy(to, from.address, from.bytes),
-                }
-            })?;
+            let to = whole(start.insert(stream.zeros(bytes)?), Effect::Overwrites);
+            copy(stream, [to, from], param.size)?;
         }
+        let strided = (from.layout).map(|&layout| stream.zeros(bytes).map(|room| (layout, room)));
         Ok(Self {
             param,
             lead,
             work: stream.zeros(lead + buffer.bytes)?,
+            strided: strided.transpose()?,
             start,
             due: Vec::new(),
         })
     }
+
+    /// Its elements in `work`.
+    fn operand(&self, effect: Effect) -> Operand<'_> {
+        let all = whole(&self.work, effect);
+        Operand {
+            address: all.address + self.lead as u64,
+            bytes: all.bytes - self.lead,
+            layout: self.strided.as_ref().map(|(layout, _)| layout),
+            ..all
+        }
+    }
+
+    /// A buffer that ends with the last result in row-major order, and the bytes ahead of that.
+    fn gather(&self, stream: &Stream) -> Result<(&Buffer<u8>, usize)> {
+        let Some((_, room)) = &self.strided else {
+            return Ok((&self.work, self.lead));
+        };
+        let sides = [whole(room, Effect::Overwrites), self.operand(Effect::Reads)];
+        copy(stream, sides, self.param.size).map(|()| (room, 0))
+    }
+}
+
+fn whole(buffer: &Buffer<u8>, effect: Effect) -> Operand<'_> {
+    Operand::of::<u8>(buffer.region(), effect)
+}
+
+/// Copies an output's elements of `size` bytes, to one of a bench's own buffers. At most one side has a layout.
+fn copy(stream: &Stream, [to, from]: [Operand<'_>; 2], size: usize) -> Result<()> {
+    let mut strided = None;
+    if let Some(layout) = to.layout.or(from.layout) {
+        let dense = Layout::dense(layout.shape())?;
+        let layouts = [to, from].map(|side| side.layout.map_or(dense, |layout| *layout));
+        let kernels = stream.device().strided_kernels()?;
+        strided = Some(kernels.copy([to.address, from.address], layouts, size));
+    }
+    // SAFETY: both sides have all the output's elements, they are in different buffers, and their use is ordered.
+    stream.transfer(&[to, from], |stream| unsafe {
+        match strided {
+            Some(kernel) => kernel.launch(stream),
+            None => stream.copy(to.address, from.address, from.bytes),
+        }
+    })
 }

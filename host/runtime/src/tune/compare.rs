@@ -77,3 +77,68 @@ pub fn compare(
     }
     Ok(greatest)
 }
+
+#[cfg(test)]
+mod tests {
+    use warpsmith_abi::TypeName;
+
+    use super::*;
+
+    /// With a relative tolerance of a quarter, for elements from offset 10 on.
+    fn check<T: Pod>(found: &[T], due: &[T]) -> Result<f64, String> {
+        let sides = [found, due].map(bytemuck::cast_slice);
+        compare(&Param::value::<T>(), 10, sides, &Options::within(0.25, 0.0))
+    }
+
+    fn is_wrong_at(offset: usize, outcome: Result<f64, String>) -> bool {
+        outcome.is_err_and(|why| why.contains(&format!("at offset {offset} ")))
+    }
+
+    #[test]
+    fn an_infinity_matches_only_itself_and_a_nan_any_other() {
+        let (inf, nan) = (f32::INFINITY, f32::NAN);
+        let outcome = check(&[inf, -nan, -0.0, 5.0], &[inf, nan, 0.0, 4.0]);
+        assert_eq!(outcome, Ok(1.0));
+        for [found, due] in [
+            [f32::MAX, inf],
+            [inf, f32::MAX],
+            [-inf, inf],
+            [nan, inf],
+            [1.0, nan],
+        ] {
+            assert!(
+                is_wrong_at(11, check(&[0.0, found], &[0.0, due])),
+                "{found} {due}"
+            );
+        }
+    }
+
+    #[test]
+    fn narrow_floats_and_arrays_have_the_tolerance_and_integers_none() {
+        let [four, five, six] = [4.0, 5.0, 6.0].map(f16::from_f32);
+        assert_eq!(check(&[four, five], &[four; 2]), Ok(1.0));
+        assert!(is_wrong_at(11, check(&[five, six], &[four; 2])));
+        let [four, five] = [4.0, 5.0].map(bf16::from_f32);
+        assert_eq!(check(&[five], &[four]), Ok(1.0));
+
+        let due = [[[4.0_f64; 3]; 2]; 5];
+        let mut found = due;
+        found[3][1][2] = 4.5;
+        assert_eq!(check(&found, &due), Ok(0.5));
+        found[4][0][1] = 6.0;
+        assert!(is_wrong_at(14, check(&found, &due)));
+        assert!(is_wrong_at(11, check(&[[9, 9], [9, 10_u32]], &[[9; 2]; 2])));
+    }
+
+    #[test]
+    fn each_part_of_a_complex_number_has_the_tolerance() {
+        let mut param = Param::value::<[f32; 2]>();
+        param.element = TypeName(|| "num_complex::Complex<f32>");
+        let check = |found: [f32; 4]| {
+            let sides = [&found, &[4.0; 4]].map(bytemuck::bytes_of);
+            compare(&param, 0, sides, &Options::within(0.25, 0.0))
+        };
+        assert_eq!(check([4.5, 4.0, 4.0, 3.0]), Ok(1.0));
+        assert!(is_wrong_at(1, check([4.0, 4.0, 4.0, 6.0])));
+    }
+}

@@ -12,7 +12,7 @@ use miniserde::json::{self, Number, Object, Value};
 
 use super::Choices;
 use crate::launch::tuned::{Chosen, Key};
-use crate::{Error, Result, TuneError};
+use crate::{Error, Result, TuneError, lock};
 
 const VERSION: u64 = 1;
 const HEADER: &str = "warpsmith_choices";
@@ -22,28 +22,39 @@ impl Choices {
     /// Reads a file that [`save`](Self::save) wrote. For one that is part of the program, `parse` its `include_str!`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let text = fs::read_to_string(path).map_err(failed("read", path))?;
-        Ok(parse(&text, Some(path))?)
+        let bytes = fs::read(path).map_err(failed("read", path))?;
+        Ok(parse(&bytes, Some(path))?)
     }
 
     /// Adds them to a file, which is made if need be. It keeps the file's other choices, also while other processes save.
     ///
-    /// What this process has chosen replaces the file's, and what it has only loaded does not. A reader finds the old file or the new one, whole.
+    /// What this process has chosen replaces the file's, stale ones too, the first time that it is saved there. What it has only
+    /// loaded replaces nothing. A reader finds the old file or the new one, whole.
     /// A damaged or newer file is an error, and is left as it is.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let given = path.as_ref();
         let failed = failed("save", given);
         let mut draft = Draft::lock(given).map_err(failed)?;
         let mut all = match draft.read_old().map_err(failed)? {
-            text if text.is_empty() => Self::default(),
-            text => parse(&text, Some(given))?,
+            bytes if bytes.is_empty() => Self::default(),
+            bytes => parse(&bytes, Some(given))?,
         };
+        let made = (self.0.iter()).filter_map(|(key, it)| Some((key, it.saved_to.as_ref()?)));
+        let made = Vec::from_iter(made);
+        let new = (made.iter()).filter(|(_, files)| !lock(files).contains(&draft.target));
+        let new = Vec::from_iter(new);
+        (all.0).retain(|old, _| !new.iter().any(|(key, _)| key.is_rival_of(old)));
         for (key, chosen) in &self.0 {
-            if chosen.is_new || !all.0.contains_key(key) {
-                all.0.insert(key.clone(), chosen.clone());
+            // A stale choice that was loaded must not come back beside the one that has replaced it.
+            if chosen.saved_to.is_some() || !made.iter().any(|(own, _)| own.is_rival_of(key)) {
+                all.0.entry(key.clone()).or_insert_with(|| chosen.clone());
             }
         }
-        draft.publish(&all.to_string()).map_err(failed)
+        draft.publish(&all.to_string()).map_err(failed)?;
+        if let Ok(real) = fs::canonicalize(&draft.target) {
+            (new.iter()).for_each(|(_, files)| lock(files).push(real.clone()));
+        }
+        Ok(())
     }
 }
 
@@ -62,9 +73,11 @@ fn failed<'a>(action: &'static str, path: &'a Path) -> impl Fn(io::Error) -> Err
 impl fmt::Display for Choices {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{{\"{HEADER}\": {VERSION}}}")?;
-        for (Key { kernel, gpu, class }, Chosen { code, name, .. }) in &self.0 {
-            let fields = (FIELDS.iter().zip([kernel, gpu, class, code, name]))
-                .map(|(field, text)| format!("\"{field}\": {}", json::to_string(text)));
+        for (key, Chosen { name, .. }) in &self.0 {
+            let fields = (FIELDS
+                .iter()
+                .zip([&key.kernel, &key.gpu, &key.class, &key.code, name]))
+            .map(|(field, text)| format!("\"{field}\": {}", json::to_string(text)));
             writeln!(f, "{{{}}}", Vec::from_iter(fields).join(", "))?;
         }
         Ok(())
@@ -75,17 +88,21 @@ impl FromStr for Choices {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Ok(parse(text, None)?)
+        Ok(parse(text.as_bytes(), None)?)
     }
 }
 
-fn parse(text: &str, path: Option<&Path>) -> Result<Choices, TuneError> {
+fn parse(bytes: &[u8], path: Option<&Path>) -> Result<Choices, TuneError> {
     let path = path.map(Path::to_owned);
     let damaged = |line, reason: String| TuneError::Damaged {
         path: path.clone(),
         line,
         reason,
     };
+    let text = str::from_utf8(bytes).map_err(|error| {
+        let lines = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n');
+        damaged(lines.count(), "it is not UTF-8".to_owned())
+    })?;
     // Editors on Windows add a byte-order mark.
     let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
     let mut objects = (lines.filter(|(_, line)| !line.trim().is_empty()))
@@ -112,11 +129,10 @@ fn parse(text: &str, path: Option<&Path>) -> Result<Choices, TuneError> {
         let (key, chosen) = choice(object).map_err(|reason| damaged(line, reason))?;
         match choices.0.entry(key) {
             Entry::Vacant(room) => drop(room.insert(chosen)),
-            Entry::Occupied(it)
-                if (&it.get().code, &it.get().name) == (&chosen.code, &chosen.name) => {}
+            Entry::Occupied(it) if it.get().name == chosen.name => {}
             Entry::Occupied(_) => {
                 let reason =
-                    "an earlier line has another choice for the same kernel, GPU and class";
+                    "an earlier line has another choice for the same kernel, code, GPU and class";
                 return Err(damaged(line, reason.to_owned()));
             }
         }
@@ -132,10 +148,18 @@ fn choice(object: Option<Object>) -> Result<(Key, Chosen), String> {
         _ => Err(format!("it has no string \"{}\"", FIELDS[at])),
     });
     let (kernel, gpu, class, code, name) = (kernel?, gpu?, class?, code?, name?);
-    let is_new = false;
+    let (key, saved_to) = (
+        Key {
+            kernel,
+            gpu,
+            class,
+            code,
+        },
+        None,
+    );
     match object.keys().next() {
         Some(other) => Err(format!("a choice has no field {other:?}")),
-        None => Ok((Key { kernel, gpu, class }, Chosen { code, name, is_new })),
+        None => Ok((key, Chosen { name, saved_to })),
     }
 }
 
@@ -175,10 +199,10 @@ impl Draft {
     }
 
     /// A file that is not there yet is empty.
-    fn read_old(&self) -> io::Result<String> {
-        match fs::read_to_string(&self.target) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-            text => text,
+    fn read_old(&self) -> io::Result<Vec<u8>> {
+        match fs::read(&self.target) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            bytes => bytes,
         }
     }
 

@@ -34,8 +34,10 @@ impl GuestStream<'_> {
         let places = (adopted.iter()).map(|it| (it as &(dyn Any + Send + Sync), it.address()));
         // SAFETY: it is the same memory. The host has ordered it for work in this stream, which has finished, and
         // tuning leaves no work behind.
-        let report = tune(device.stream()?, &unsafe { call.moved(places) }, &options)?;
+        let report = tune(device.stream()?, &unsafe { call.moved(places) }, &options);
         // The host has its own allocator, which cannot use what the pool keeps of the copies.
-        device.trim().map(|()| report)
+        // Those were freed before tuning's last wait. To wait for the whole device would spoil another thread's capture.
+        let trimmed = device.backend().trim();
+        report.and_then(|report| trimmed.map(|()| report))
     }
 }

@@ -70,7 +70,7 @@ impl Stream {
     /// It waits for the work that the arguments depend on, and for its own. It writes none of the call's memory: the candidates
     /// get copies of the outputs. The emulator only checks them, and chooses none.
     ///
-    /// It fails if the default does, or if any candidate faults.
+    /// It fails if the default does, if any candidate faults, or if memory runs out.
     ///
     /// ```
     /// use warpsmith::tune::Options;
@@ -107,10 +107,10 @@ fn tune(stream: Stream, call: &Launch<'_>, options: &Options) -> Result<Report> 
             reason: "it writes a mutable static, which each trial would change, or its candidates use different ones",
         }));
     }
-    let report = try_all(&stream, call, options);
-    let finished = stream.synchronize();
-    let report = report?;
-    finished?;
+    // One error is all that can be returned, so after one the wait must leave any panic for a later call to report.
+    let report =
+        try_all(&stream, call, options).inspect_err(|_| _ = stream.progress.synchronize())?;
+    stream.synchronize()?;
     if let Some(choice) = report.best().and_then(|best| report.choose(&best.name)) {
         stream.device().use_choices(&choice);
     }
@@ -135,15 +135,14 @@ fn try_all(stream: &Stream, call: &Launch<'_>, options: &Options) -> Result<Repo
             true => Ok(Ok(0.0)),
             false => bench.check(candidate, options),
         };
+        let compiled = candidate.kernel(kernel).name();
         let verdict = match checked {
             Ok(result) => result.map_or_else(Verdict::Rejected, Verdict::Accepted),
-            Err(panic @ Error::Panic(_)) => Verdict::Rejected(panic.to_string()),
-            Err(error @ (Error::Fault(_) | Error::Driver(_))) => return Err(error),
-            Err(refusal) => Verdict::Skipped(refusal.to_string()),
+            Err(error) => blame(compiled, error)?,
         };
         trials.push(Trial {
             name,
-            kernel: candidate.kernel(kernel).name(),
+            kernel: compiled,
             time: None,
             verdict,
         });
@@ -163,10 +162,29 @@ fn try_all(stream: &Stream, call: &Launch<'_>, options: &Options) -> Result<Repo
     }
     Ok(Report {
         key: Key::new(device, call, sms),
-        code: tuned::digest_of(device, kernel),
         trials,
         best,
     })
+}
+
+/// What an error says of the candidate that was compiled as `kernel`. One that says nothing of it ends the tuning.
+fn blame(kernel: &str, error: Error) -> Result<Verdict> {
+    match &error {
+        Error::Panic(panic) if panic.kernel == kernel && panic.others.is_empty() => {
+            Ok(Verdict::Rejected(error.to_string()))
+        }
+        Error::Tune(_)
+        | Error::Requirement { .. }
+        | Error::NoGrid { .. }
+        | Error::WrongBlock { .. }
+        | Error::WrongGrid { .. }
+        | Error::WrongCluster { .. }
+        | Error::Limit { .. }
+        | Error::LaunchRefused { .. }
+        | Error::UnsupportedTarget { .. }
+        | Error::InvalidPtx { .. } => Ok(Verdict::Skipped(error.to_string())),
+        _ => Err(error),
+    }
 }
 
 /// A line on standard error, which is rewritten and then cleared.
@@ -192,5 +210,19 @@ impl Drop for Progress {
         if self.is_shown {
             _ = write!(io::stderr(), "\r{:1$}\r", "", self.width);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::MemoryKind;
+
+    #[test]
+    fn a_lack_of_memory_is_no_verdict() {
+        let lack = blame("k", MemoryKind::Device.exhausted::<u8>(1));
+        assert!(matches!(lack, Err(Error::OutOfMemory { .. })));
+        let unmet = blame("k", TuneError::Unmet.into());
+        assert!(matches!(unmet, Ok(Verdict::Skipped(_))));
     }
 }

@@ -1,6 +1,7 @@
 //! What tuning found.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Choices;
@@ -10,7 +11,6 @@ use crate::launch::tuned::{Chosen, Key};
 #[derive(Clone, Debug)]
 pub struct Report {
     pub(super) key: Key,
-    pub(super) code: String,
     pub(super) trials: Vec<Trial>,
     pub(super) best: Option<usize>,
 }
@@ -62,9 +62,8 @@ impl Report {
     pub fn choose(&self, name: &str) -> Option<Choices> {
         let trial = self.trials.iter().find(|trial| trial.name == name)?;
         let chosen = Chosen {
-            code: self.code.clone(),
             name: trial.name.clone(),
-            is_new: true,
+            saved_to: Some(Arc::default()),
         };
         matches!(trial.verdict, Verdict::Accepted(_))
             .then(|| Choices([(self.key.clone(), chosen)].into()))
@@ -73,7 +72,9 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Key { kernel, gpu, class } = &self.key;
+        let Key {
+            kernel, gpu, class, ..
+        } = &self.key;
         let width = (self.trials.iter().map(|trial| trial.name.len())).fold(9, usize::max);
         writeln!(f, "{kernel} on {gpu}, for {class}")?;
         write!(

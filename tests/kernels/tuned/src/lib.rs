@@ -61,6 +61,12 @@ pub fn count<const STEP: u32>(values: In<u32>, bins: Global<u32>) {
     }
 }
 
+/// `data[i] += 1000`, but its second candidate is wrong for an element that starts as `odd`.
+#[kernel(tune(IS_PICKY = [false, true]))]
+pub fn picky<const IS_PICKY: bool>(data: InOut<u32>, odd: u32) {
+    data.update(|x| if IS_PICKY && x == odd { 0 } else { x + 1000 });
+}
+
 /// Its second candidate has a data race.
 #[kernel(tune(IS_RACY = [false, true]), block = 64)]
 pub fn racy<const IS_RACY: bool>(out: Global<u32>) {

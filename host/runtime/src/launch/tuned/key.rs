@@ -1,9 +1,10 @@
-//! What a choice is kept by: the kernel, the GPU and a class of shapes. It also holds only for the kernel's code as it was.
+//! What a choice is kept by: the kernel, the GPU, a class of shapes and the code that was timed.
 //!
 //! All of these are in users' files, so a change to their text needs a new version of that format.
 
 use std::any::type_name;
-use std::fmt;
+use std::collections::HashMap;
+use std::fmt::{self, Write};
 
 use warpsmith_abi::{MAX_RANK, Param, Striding, digest};
 
@@ -15,49 +16,71 @@ pub struct Key {
     pub kernel: String,
     pub gpu: String,
     pub class: String,
+    /// The [digest](digest_of) of the kernel's code.
+    pub code: String,
 }
 
 impl Key {
     pub fn new(device: &Device, call: &Launch<'_>, multiprocessors: u32) -> Self {
         Self {
             class: Class(&Vec::from_iter(class(call))).to_string(),
-            ..Self::without_class(device, call.kernel(), multiprocessors)
+            code: device.digest(call.kernel()),
+            ..Self::first(device, call.kernel(), multiprocessors)
         }
     }
 
-    pub(super) fn without_class(device: &Device, kernel: &Kernel, multiprocessors: u32) -> Self {
+    /// Whether they differ at most in their code.
+    pub fn is_rival_of(&self, other: &Self) -> bool {
+        (&self.kernel, &self.gpu, &self.class) == (&other.kernel, &other.gpu, &other.class)
+    }
+
+    /// The least key of a kernel and a GPU.
+    pub(super) fn first(device: &Device, kernel: &Kernel, multiprocessors: u32) -> Self {
         let (name, architecture) = (&device.info().name, device.0.architecture);
         Self {
             kernel: format!("{}::{}", kernel.module(), kernel.name()),
             gpu: format!("{name}, sm_{architecture}, {multiprocessors} SMs"),
             class: String::new(),
+            code: String::new(),
         }
     }
 }
 
 /// A digest of the instructions and bounds of all a kernel's candidates, on this device.
-///
-/// It leaves out comments, source lines, data and the compiler's own names. Those change with the project's folder, or with other kernels.
 pub fn digest_of(device: &Device, kernel: &Kernel) -> String {
-    const SKIPPED: [&str; 4] = [".file", ".loc", ".global", ".const"];
     let mut kept = String::new();
     for candidate in kernel.candidates() {
-        kept.push_str(candidate.settings());
         let ptx = candidate.ptx_for(device.0.architecture).unwrap_or_default();
-        for line in ptx
-            .lines()
-            .take_while(|line| !line.trim_start().starts_with(".section"))
-        {
-            let code = line.split_once("//").map_or(line, |(code, _)| code);
-            let words = code.split(|c: char| c.is_whitespace() || "[](){},;:".contains(c));
-            let mut words = words.filter(|word| !word.is_empty()).peekable();
-            if words.peek().is_some_and(|first| !SKIPPED.contains(first)) {
-                let own = words.filter(|word| !word.contains('$') && !word.starts_with('_'));
-                kept.extend(own.flat_map(|word| [word, " "]));
-            }
-        }
+        kept.extend([candidate.settings(), &instructions(ptx)]);
     }
     format!("{:016x}", digest(&kept))
+}
+
+/// The words of some PTX, but for comments, source lines and data, and with the compiler's own names numbered by
+/// their first use. All those change with the project's folder, or with other kernels.
+fn instructions(ptx: &str) -> String {
+    const SKIPPED: [&str; 4] = [".file", ".loc", ".global", ".const"];
+    let (mut kept, mut names, mut is_in_section) = (String::new(), HashMap::new(), false);
+    for line in ptx.lines() {
+        let code = line.split_once("//").map_or(line, |(code, _)| code);
+        if is_in_section || code.trim_start().starts_with(".section") {
+            is_in_section = !code.contains('}');
+            continue;
+        }
+        let words = code.split(|c: char| c.is_whitespace() || "[](){},;:+".contains(c));
+        let mut words = words.filter(|word| !word.is_empty()).peekable();
+        if words.peek().is_some_and(|first| SKIPPED.contains(first)) {
+            continue;
+        }
+        for word in words {
+            let next = names.len();
+            _ = match word.contains('$') || word.starts_with('_') {
+                true => write!(kept, "${} ", names.entry(word).or_insert(next)),
+                false => write!(kept, "{word} "),
+            };
+        }
+    }
+    kept
 }
 
 /// One fact of a call's class.
@@ -161,7 +184,59 @@ impl fmt::Display for Part {
 
 #[cfg(test)]
 mod tests {
-    use super::round_up;
+    use super::{instructions, round_up};
+
+    const PTX: &str = r#".version 7.8
+.file 1 "/home/a/src/lib.rs"
+.section .debug_str { $L__inlined: .b8 105, 0 }
+.func _RNvCs1a_4left();
+.func _RNvCs1a_5right();
+.global .align 16 .u64 constant$7[2] = {30, 167503724590};
+.section .debug_info
+{
+.b8 17
+}
+.visible .entry k$aligned(.param .b8 k$aligned_param_0[16])
+{
+$L__BB0_1:
+    .loc 1 40 1
+    ld.param.b32 %r1, [k$aligned_param_0+8]; // callseq 3
+$L__BB0_2:
+    add.s32 %r2, %r1, 5;
+    mov.b64 %rd1, constant$7;
+    call.uni _RNvCs1a_4left, ();
+    @%p1 bra $L__BB0_1;
+}"#;
+
+    #[test]
+    fn the_digest_follows_the_instructions_and_nothing_else() {
+        let is_same = |(from, to): (&str, &str)| {
+            assert!(PTX.contains(from), "{from}");
+            instructions(&PTX.replace(from, to)) == instructions(PTX)
+        };
+        for change in [
+            ("add.s32", "sub.s32"),
+            ("%r1, 5", "%r1, 6"),
+            ("param_0+8", "param_0+4"),
+            ("bra $L__BB0_1", "bra $L__BB0_2"),
+            ("uni _RNvCs1a_4left", "uni _RNvCs1a_5right"),
+            ("@%p1", "@!%p1"),
+        ] {
+            assert!(!is_same(change), "{change:?}");
+        }
+        for change in [
+            ("/home/a", "/srv/elsewhere"),
+            ("1 40 1", "1 44 9"),
+            ("30, 1675", "41, 1999"),
+            ("Cs1a", "Cs9zz"),
+            ("constant$7", "constant$115"),
+            ("BB0", "BB3"),
+            ("callseq 3", "callseq 4"),
+            (".b8 17", ".b8 18"),
+        ] {
+            assert!(is_same(change), "{change:?}");
+        }
+    }
 
     #[test]
     fn each_doubling_has_four_classes() {

@@ -16,9 +16,9 @@ use std::sync::Arc;
 use warpsmith_abi::Work;
 
 use self::choices::Store;
-pub use self::choices::{Choices, Chosen};
+pub use self::choices::{Choices, Chosen, Snapshot};
+pub use self::key::Key;
 use self::key::{Class, Part};
-pub use self::key::{Key, digest_of};
 pub use self::schedule::Schedule;
 use super::choice::LastChoice;
 use super::embedded::Entries;
@@ -93,6 +93,11 @@ impl Loaded {
     }
 }
 
+/// Whether a choice could launch it, or another in its place. It may be any of a kernel's candidates.
+pub fn has_candidates(kernel: &Kernel) -> bool {
+    kernel.plan().work == Work::Products || !kernel.settings().is_empty()
+}
+
 /// Whether tuning can leave a kernel's statics as they were, and the first candidate's stand-ins do for all.
 pub fn has_tunable_statics(kernel: &Kernel) -> bool {
     (kernel.statics().iter()).all(|used| !used.is_written)
@@ -110,12 +115,14 @@ pub struct Tuned {
 }
 
 impl Tuned {
-    /// There is none for a kernel with nothing to choose.
-    pub fn new(device: &Device, kernel: &Kernel) -> Option<Box<Self>> {
-        let has_many = kernel.plan().work == Work::Products || kernel.candidates().count() > 1;
-        (has_many && has_tunable_statics(kernel)).then(|| {
+    /// There is none for a kernel with nothing to choose. It follows the device's choices, unless it is given some to keep.
+    pub fn new(device: &Device, kernel: &Kernel, kept: Option<&Snapshot>) -> Option<Box<Self>> {
+        (has_candidates(kernel) && has_tunable_statics(kernel)).then(|| {
             Box::new(Self {
-                store: Arc::clone(device.choice_store()),
+                store: match kept {
+                    Some(kept) => Arc::new(Store::new(kept.clone())),
+                    None => Arc::clone(device.choice_store()),
+                },
                 version: 0,
                 chosen: Vec::new(),
                 last: None,
@@ -131,30 +138,29 @@ impl Tuned {
         call: &Launch<'_>,
         multiprocessors: u32,
         last: &mut LastChoice,
-    ) -> Result<()> {
+    ) {
         if self.store.version() != self.version {
-            self.reload(device, call.kernel(), multiprocessors)?;
+            self.reload(device, call.kernel(), multiprocessors);
             last.prefer(None);
         }
         if !self.chosen.is_empty() {
             self.look_up(call, last);
         }
-        Ok(())
     }
 
     /// It loads every chosen candidate now, so that a later call of another shape does not wait for that.
+    /// The default stands in for one that cannot be loaded.
     #[cold]
-    fn reload(&mut self, device: &Device, kernel: &'static Kernel, sms: u32) -> Result<()> {
-        let (version, found) = self.store.of(&Key::without_class(device, kernel, sms));
-        let digest = (!found.is_empty()).then(|| digest_of(device, kernel));
-        let fresh = (found.into_iter()).filter(|(_, chosen)| Some(&chosen.code) == digest.as_ref());
-        let loaded = fresh.filter_map(|(class, chosen)| {
+    fn reload(&mut self, device: &Device, kernel: &'static Kernel, sms: u32) {
+        let (snapshot, first) = (self.store.snapshot(), Key::first(device, kernel, sms));
+        let fresh = (snapshot.of(&first)).filter(|(key, _)| key.code == device.digest(kernel));
+        let loaded = fresh.filter_map(|(key, chosen)| {
             let candidate = Candidate::named(device, kernel, &chosen.name)?;
-            Some(Loaded::new(device, kernel, candidate, false).map(|loaded| (class, loaded)))
+            let loaded = Loaded::new(device, kernel, candidate, false).ok()?;
+            Some((key.class.clone(), loaded))
         });
-        self.chosen = loaded.collect::<Result<_>>()?;
-        (self.version, self.last) = (version, None);
-        Ok(())
+        self.chosen = loaded.collect();
+        (self.version, self.last) = (snapshot.version, None);
     }
 
     #[inline(never)]
