@@ -80,8 +80,6 @@ pub fn compare(
 
 #[cfg(test)]
 mod tests {
-    use warpsmith_abi::TypeName;
-
     use super::*;
 
     /// With a relative tolerance of a quarter, for elements from offset 10 on.
@@ -133,7 +131,7 @@ mod tests {
     #[test]
     fn each_part_of_a_complex_number_has_the_tolerance() {
         let mut param = Param::value::<[f32; 2]>();
-        param.element = TypeName(|| "num_complex::Complex<f32>");
+        param.element.0 = || "num_complex::Complex<f32>";
         let check = |found: [f32; 4]| {
             let sides = [&found, &[4.0; 4]].map(bytemuck::bytes_of);
             compare(&param, 0, sides, &Options::within(0.25, 0.0))

@@ -12,6 +12,8 @@ mod report;
 use std::fmt;
 use std::io::{self, IsTerminal, Write};
 
+use warpsmith_driver::Code;
+
 use self::bench::Bench;
 pub use self::report::{Report, Trial, Verdict};
 pub use crate::launch::tuned::Choices;
@@ -172,6 +174,9 @@ fn blame(kernel: &str, error: Error) -> Result<Verdict> {
     match &error {
         Error::Panic(panic) if panic.kernel == kernel && panic.others.is_empty() => {
             Ok(Verdict::Rejected(error.to_string()))
+        }
+        Error::LaunchRefused { cause, .. } if cause.code() == Some(Code::OUT_OF_MEMORY) => {
+            Err(error)
         }
         Error::Tune(_)
         | Error::Requirement { .. }
