@@ -43,6 +43,7 @@ mod targets;
 mod tensor_cores;
 mod tensors;
 mod timeline;
+mod tuning;
 
 use std::env;
 use std::process::ExitCode;
@@ -159,6 +160,8 @@ fn main() -> Result<ExitCode> {
         stock::cases,
         tensor_cores::cases,
         tensors::cases,
+        tuning::cases,
+        tuning::file::cases,
     ];
     let mut trials = Vec::new();
     for Case { name, needs, run } in modules.iter().flat_map(|cases| cases()) {

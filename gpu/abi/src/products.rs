@@ -39,6 +39,8 @@ pub struct Tiled {
     pub work: u64,
     /// Two axes of the batch, rows and columns. A lower rank begins with ones.
     pub shape: [u32; 4],
+    /// For an output, what a tuner has chosen, which the runtime fills in. The first load waits for it, so it lies beside the shape.
+    pub tiling: Tiling,
     /// In elements. An axis of extent 1 has 0.
     pub strides: [u64; 4],
     /// Whether an operand's adjacent elements run down its columns. The runtime fills this in, and all that follows.
@@ -49,6 +51,37 @@ pub struct Tiled {
     pub counters: u64,
     /// The address of room for those parts of its sums.
     pub partials: u64,
+}
+
+/// How an output is shared out. The runtime gives only tiles that the kernel has code for, and the workspace for their parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Tiling {
+    /// For a product, the rows of a tile: [`TILE_ROWS`], or on Hopper [`LOAD_ROWS`].
+    pub rows: u32,
+    /// Its [panels](PANEL), or 0 for the kernel to pick its tile and its split. Their boxes [must fit](most_boxes), and
+    /// elements of one byte have no tile of three.
+    pub panels: u32,
+    /// How many tiles come first, and are not split. It is at most all of them.
+    pub whole: u32,
+    /// Into how many parts the sums of each later tile are split.
+    pub splits: u32,
+    /// For a pipeline, the matrices of a batch that go by together. It is at most all of them.
+    pub matrices: u32,
+    /// It fills the last word.
+    pub unused: u32,
+}
+
+impl Tiling {
+    /// What a launch has unless a tuner has chosen.
+    pub const OWN: Self = Self {
+        rows: 0,
+        panels: 0,
+        whole: 0,
+        splits: 0,
+        matrices: 1,
+        unused: 0,
+    };
 }
 
 // SAFETY: it is `repr(C)`, and is integers that fill whole 64-bit words.
@@ -86,6 +119,16 @@ impl Tiled {
             (self.shape[axis], self.strides[axis]) = (1, 0);
         }
         self
+    }
+}
+
+/// The most boxes of the right sides in a product's stage, for which a GPU has registers. A product has 1 or 2 `sides`.
+#[inline(always)]
+pub fn most_boxes(has_wgmma: bool, has_mbarrier: bool, sides: u32) -> u32 {
+    match (has_wgmma, has_mbarrier) {
+        (true, _) => 4,
+        (_, true) => 2,
+        _ => sides,
     }
 }
 

@@ -5,7 +5,8 @@ const KEYWORDS: &str = "False None True and as assert async await break class co
                         while with yield";
 
 /// What the module has besides its kernels, and the types that its stub names.
-const IN_THE_MODULE: &str = "KernelPanic register_operators synchronize Any Literal Protocol Sequence Tensor \
+const IN_THE_MODULE: &str = "KernelPanic TuningReport load_choices register_operators save_choices synchronize tune \
+                             Any Callable Literal PathLike Protocol Sequence Tensor list tuple \
                              RuntimeError bool bytes complex float int str";
 
 /// The names in one scope. One that is a keyword, or is taken, gets a `_` after it.

@@ -18,7 +18,11 @@ pub struct Schedule {
     across: u32,
     height: u32,
     width: u32,
+    /// The tiles that come first, and are not split.
+    whole: u32,
     splits: u32,
+    /// The matrices that go by together.
+    matrices: u32,
     count: u32,
 }
 
@@ -28,20 +32,31 @@ pub struct Unit {
     pub batch: [u32; 2],
     pub row: u32,
     pub col: u32,
-    /// Its tile's number among all.
+    /// Its tile's number among those that are split.
     pub tile: u32,
+    /// Which part of the tile's sums it is, and of how many.
     pub split: u32,
+    pub splits: u32,
 }
 
 /// The quotient and the remainder. The first load waits for several of these, and most are trivial.
 #[inline(always)]
 fn divide(number: u32, divisor: u32) -> (u32, u32) {
     match NonZero::new(divisor) {
+        Some(divisor) if number >= divisor.get() => (number / divisor, number % divisor),
+        _ => (0, number),
+    }
+}
+
+/// The same for a divisor that is often a small power of two. One that is the same for every unit would keep
+/// its logarithm and its mask in registers, which the producer lacks.
+#[inline(always)]
+fn divide_by_few(number: u32, divisor: u32) -> (u32, u32) {
+    match NonZero::new(divisor) {
         Some(divisor) if divisor.is_power_of_two() => {
             (number >> divisor.ilog2(), number & (divisor.get() - 1))
         }
-        Some(divisor) if number >= divisor.get() => (number / divisor, number % divisor),
-        _ => (0, number),
+        _ => divide(number, divisor),
     }
 }
 
@@ -52,19 +67,18 @@ pub fn blocks() -> u32 {
 }
 
 impl Schedule {
-    /// For an output of this shape, in tiles whose sides are powers of two.
+    /// For an output of this shape, in tiles whose sides are powers of two, or that are 192 wide.
     #[inline(always)]
-    pub fn new(
-        [outer, inner, rows, cols]: [u32; 4],
-        [height, width]: [u32; 2],
-        splits: u32,
-    ) -> Self {
+    pub fn new([outer, inner, rows, cols]: [u32; 4], [height, width]: [u32; 2]) -> Self {
         let (down, across) = (
             (rows + height - 1) >> height.trailing_zeros(),
-            (cols + width - 1) >> width.trailing_zeros(),
+            match width {
+                192 => cols.div_ceil(192),
+                _ => (cols + width - 1) >> width.trailing_zeros(),
+            },
         );
         // The runtime allows no more tiles than fit, and so it wraps only if a factor is zero.
-        let count = [outer, inner, down, across, splits]
+        let count = [outer, inner, down, across]
             .into_iter()
             .fold(1, u32::wrapping_mul);
         Self {
@@ -73,9 +87,25 @@ impl Schedule {
             across,
             height,
             width,
-            splits,
+            whole: 0,
+            splits: 1,
+            matrices: 1,
             count,
         }
+    }
+
+    /// The same, with the sums of all tiles but the first `whole` in so many parts.
+    #[inline(always)]
+    pub fn split(mut self, whole: u32, splits: u32) -> Self {
+        self.count = whole + (self.count - whole) * splits;
+        (self.whole, self.splits) = (whole, splits);
+        self
+    }
+
+    /// The same, with each tile of so many matrices taken together. Their last rows then all come first, and more of them share the cache.
+    #[inline(always)]
+    pub fn in_groups(self, matrices: u32) -> Self {
+        Self { matrices, ..self }
     }
 
     #[inline(always)]
@@ -88,7 +118,9 @@ impl Schedule {
     pub fn has_work(&self) -> bool {
         all_together(self.height);
         all_together(self.width);
+        all_together(self.whole);
         all_together(self.splits);
+        all_together(self.matrices);
         thread::block_number() < self.count.into()
     }
 
@@ -111,18 +143,30 @@ impl Schedule {
 
     #[inline(always)]
     fn unit(&self, number: u32) -> Unit {
-        let (tile, split) = divide(number, self.splits);
+        let (first, splits) = match number < self.whole {
+            true => (0, 1),
+            false => (self.whole, self.splits),
+        };
+        let (later, split) = divide_by_few(number - first, splits);
+        let (tile, area) = (first + later, self.down * self.across);
         let (matrix, rest) = if self.batch[0] | self.batch[1] == 1 {
             (0, tile)
+        } else if self.matrices <= 1 {
+            divide(tile, area)
         } else {
-            divide(tile, self.down * self.across)
+            core::hint::cold_path();
+            let (group, rest) = divide(tile, self.matrices * area);
+            let before = group * self.matrices;
+            let left = self.batch[0] * self.batch[1] - before;
+            let (rest, matrix) = divide(rest, self.matrices.min(left));
+            (before + matrix, rest)
         };
         let (band, rest) = if self.down <= BAND {
             (0, rest)
         } else {
             divide(rest, BAND * self.across)
         };
-        let (col, row) = divide(rest, BAND.min(self.down - band * BAND));
+        let (col, row) = divide_by_few(rest, BAND.min(self.down - band * BAND));
         // Where one band ends, the next finds its columns in the cache.
         let col = if band % 2 == 0 {
             col
@@ -133,8 +177,9 @@ impl Schedule {
             batch: divide(matrix, self.batch[1]).into(),
             row: (self.down - 1 - (band * BAND + row)) * self.height,
             col: col * self.width,
-            tile,
+            tile: later,
             split,
+            splits,
         }
     }
 }

@@ -11,8 +11,8 @@ use warpsmith::{Buffer, Device, Error, Guest, MemoryKind, Stream};
 use warpsmith_abi::Layout;
 use warpsmith_export::{Tensor, Value};
 
-use super::Job;
 use super::errors::Failure;
+use super::{Job, tuning};
 
 /// That of every allocation.
 const ALIGN: usize = 256;
@@ -75,6 +75,7 @@ impl Emulator {
     unsafe fn run(&self, mut job: Job<'_>) -> Result<(), Failure> {
         // Every earlier call has waited, so a panic that this thread has yet to hear of was another's.
         _ = self.guest.check();
+        tuning::share_with(self.guest.device());
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         for (parameter, value) in job.instance.parameters.iter().zip(&mut *job.values) {
             if let (Some(kind), Value::Tensor(tensor)) = (parameter.tensor(), value) {

@@ -119,7 +119,10 @@ pub fn exception(py: Python<'_>, error: Error) -> PyErr {
 fn is_wrong_value(error: &Error) -> bool {
     matches!(
         error,
-        Error::CopyLength { .. }
+        Error::BadSetting {
+            setting: "a tolerance",
+            ..
+        } | Error::CopyLength { .. }
             | Error::Layout(_)
             | Error::LengthMismatch { .. }
             | Error::Limit { .. }

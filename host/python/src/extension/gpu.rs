@@ -5,8 +5,8 @@ use std::sync::{Mutex, PoisonError};
 
 use warpsmith::{DeviceId, Guest};
 
-use super::Job;
 use super::errors::Failure;
+use super::{Job, tuning};
 
 /// They are never dropped, since a graph that captured a launch may be replayed until the process ends.
 static GUESTS: Mutex<Vec<&'static Guest>> = Mutex::new(Vec::new());
@@ -15,8 +15,18 @@ fn guest(id: DeviceId) -> warpsmith::Result<&'static Guest> {
     let mut guests = GUESTS.lock().unwrap_or_else(PoisonError::into_inner);
     match guests.iter().find(|guest| guest.device().info().id == id) {
         Some(guest) => Ok(guest),
-        None => Ok(guests.push_mut(Box::leak(Box::new(Guest::open(id)?)))),
+        None => {
+            let guest = Box::leak(Box::new(Guest::open(id)?));
+            tuning::share_with(guest.device());
+            Ok(guests.push_mut(guest))
+        }
     }
+}
+
+/// Those that are open.
+pub fn guests() -> Vec<&'static Guest> {
+    let guests = GUESTS.lock().unwrap_or_else(PoisonError::into_inner);
+    guests.clone()
 }
 
 /// # Safety
@@ -51,9 +61,5 @@ pub unsafe fn run(
 
 /// Waits for each GPU, up to the first whose kernels have panicked.
 pub fn synchronize() -> warpsmith::Result<()> {
-    let guests = GUESTS
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .clone();
-    guests.into_iter().try_for_each(Guest::synchronize)
+    guests().into_iter().try_for_each(Guest::synchronize)
 }

@@ -9,6 +9,7 @@
 //! | `arguments`, `numbers` | Choose the instance, and make the checks that Rust's types and borrows would |
 //! | `gpu`, `emulator` | Launch it as a guest, without the GIL |
 //! | `allocator` | Takes its scratch from PyTorch |
+//! | `tuning` | Tunes a call in place of launching it, and keeps the choices |
 //! | `errors` | Makes exceptions of what went wrong |
 
 #![allow(unsafe_code)]
@@ -23,6 +24,7 @@ mod lent;
 mod method;
 mod numbers;
 mod torch;
+mod tuning;
 
 use std::ffi::{CStr, CString};
 use std::ptr;
@@ -37,6 +39,7 @@ use warpsmith_export::{Value, Values};
 use self::allocator::Allocator;
 use self::errors::{Failure, KernelPanic, Site};
 use self::lent::{Lent, Place};
+use self::tuning::Tuning;
 use crate::catalogue::{self, Body, Function, Instance};
 use crate::queue::AlgorithmQueue;
 
@@ -57,6 +60,7 @@ pub fn fill(module: &Bound<'_, PyModule>, crates: &[&str]) -> PyResult<()> {
     module.add("KernelPanic", panic)?;
     module.add("register_operators", support.getattr("register_operators")?)?;
     module.add_function(wrap_pyfunction!(synchronize, module)?)?;
+    tuning::fill(module, &support)?;
     for function in catalogue::functions(crates).map_err(PyImportError::new_err)? {
         let (name, doc, schema) = (
             function.name.clone(),
@@ -96,6 +100,13 @@ struct Launcher {
 impl Launcher {
     #[pyo3(signature = (*given))]
     fn __call__(&self, given: &Bound<'_, PyTuple>) -> PyResult<()> {
+        self.call(given, None)
+    }
+}
+
+impl Launcher {
+    #[inline]
+    fn call(&self, given: &Bound<'_, PyTuple>, tuning: Option<&mut Tuning>) -> PyResult<()> {
         let (py, function) = (given.py(), &self.function);
         let (parameters, name) = (function.parameters(), &*function.name);
         if given.len() > parameters.len() + function.options.len() {
@@ -134,7 +145,9 @@ impl Launcher {
         let place = arguments::place(function, &tensors)?;
         arguments::convert_tensors(py, name, instance, &tensors, &mut values)?;
 
+        let is_launched = tuning.is_none();
         let job = Job {
+            tuning,
             instance,
             values: &mut values,
             options,
@@ -166,7 +179,7 @@ impl Launcher {
             Err(Failure::Runtime(_)) => place != Place::Host && may_have_run,
             Err(Failure::Missing(_) | Failure::Refused(..)) => false,
         };
-        if is_written {
+        if is_written && is_launched {
             for ((parameter, object), tensor) in parameters.iter().zip(&objects).zip(&tensors) {
                 if parameter.tensor().is_some_and(|kind| kind.is_written)
                     && let Some((torch, _)) = tensor.as_ref().and_then(|it| it.torch.as_ref())
@@ -186,9 +199,7 @@ impl Launcher {
             }
         }
     }
-}
 
-impl Launcher {
     /// Gives `tensors`, which must be empty, an entry for each parameter.
     #[inline]
     fn lend<'py>(
@@ -218,6 +229,7 @@ struct Job<'a> {
     values: &'a mut [Value],
     /// The grid and the block.
     options: [Option<Dim3>; 2],
+    tuning: Option<&'a mut Tuning>,
 }
 
 impl Job<'_> {
@@ -244,7 +256,10 @@ impl Job<'_> {
                 if let Some(block) = self.options[1] {
                     call = call.block(block);
                 }
-                Ok(stream.launch(call)?)
+                match &mut self.tuning {
+                    Some(tuning) => Ok(tuning.run(&mut stream, call)?),
+                    None => Ok(stream.launch(call)?),
+                }
             }
         }
     }

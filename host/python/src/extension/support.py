@@ -26,6 +26,8 @@ Launcher = Callable[..., None]
 
 # The schema and the launcher of each operator, by its name, until it is registered.
 unregistered: dict[str, tuple[str, Launcher]] = {}
+# The launcher of each of the package's functions.
+launchers: dict[Callable[..., None], Launcher] = {}
 # Operators last as long as their library object does.
 operator_libraries: list[object] = []
 registering = threading.Lock()
@@ -76,7 +78,33 @@ def wrap(
     exec(compile("\n".join(lines), f"{PACKAGE}/{name}", "exec"), scope)
     function: Callable[..., None] = scope[name]
     function.__doc__, function.__module__ = doc or None, PACKAGE
+    launchers[function] = launcher
     return function
+
+
+def wrap_tune(run: Callable[..., object]) -> Callable[..., object]:
+    """Makes the package's `tune`."""
+
+    def tune(
+        kernel: Callable[..., None],
+        /,
+        *args: object,
+        rtol: float = 0.0,
+        atol: float = 0.0,
+        progress: bool | None = None,
+        **kwargs: object,
+    ) -> object:
+        """Checks and times a kernel's candidates on these arguments, and chooses the quickest."""
+        import inspect
+
+        if not callable(kernel) or kernel not in launchers:
+            raise TypeError(f"tune() takes a kernel of this package first, not {kernel!r}")
+        bound = inspect.signature(kernel).bind(*args, **kwargs)
+        bound.apply_defaults()
+        return run(launchers[kernel], tuple(bound.arguments.values()), rtol, atol, progress)
+
+    tune.__module__, tune.__qualname__ = PACKAGE, "tune"
+    return tune
 
 
 def finish(synchronize: Callable[[], None]) -> None:

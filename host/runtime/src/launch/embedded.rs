@@ -8,9 +8,10 @@ use warpsmith_abi::{BufferArg, Form, MAX_BLOCK, WARP};
 use crate::launch::choice::LastChoice;
 use crate::launch::entry::{Code, Entry};
 use crate::launch::ptx::{image_for, with_hidden_params};
+use crate::launch::tuned::{Snapshot, Tuned};
 use crate::launch::{completion, shape};
 use crate::memory::{Operand, RetainedOperand};
-use crate::sync::{Effect, OrderedMutex, Parameter, rank};
+use crate::sync::{Effect, OrderedMutex, rank};
 use crate::{Device, Error, Kernel, Launch, Result};
 
 /// The entry points of a `#[kernel]`.
@@ -23,12 +24,18 @@ pub struct Entries {
     pub max_threads: u32,
     /// Whether its launches have anything for [`completion`] to do.
     pub needs_completion: bool,
-    kernel: &'static Kernel,
+    pub kernel: &'static Kernel,
     /// For each parameter.
     effects: Box<[Effect]>,
 }
 
 impl Entries {
+    /// The device loads a kernel at its first use.
+    pub fn load(device: &Device, kernel: &'static Kernel) -> Result<Arc<Self>> {
+        let embedded: &OrderedMutex<Embedded, { rank::EMBEDDED }> = device.0.embedded.get();
+        embedded.lock().load(device, kernel)
+    }
+
     /// The general entry point stands in for any that the kernel lacks.
     #[inline(always)]
     pub fn get(&self, form: Form) -> &Arc<Entry> {
@@ -41,21 +48,18 @@ impl Entries {
     /// One of a launch's buffers, with all that is known of what this kernel does there.
     #[inline(always)]
     pub fn operand<'a>(&self, call: &'a Launch<'_>, buffer: &BufferArg<'a>) -> Operand<'a> {
-        Operand {
-            owner: buffer.owner,
-            address: buffer.address,
-            bytes: buffer.bytes,
-            layout: call.layout(buffer),
-            effect: self.effects[buffer.param as usize],
-            argument: Some(Parameter(self.kernel, buffer.param)),
-        }
+        Operand::of_argument(call, buffer, self.effects[buffer.param as usize])
     }
 }
 
 /// The kernels that a stream has launched, by the address of their `static`, in order. Using one again
 /// takes no lock of the device's.
 #[derive(Default)]
-pub struct KernelCache(Vec<(usize, Cached)>);
+pub struct KernelCache {
+    kernels: Vec<(usize, Cached)>,
+    /// The choices that it keeps to, whatever the device is given later.
+    pub choices: Option<Snapshot>,
+}
 
 /// What a [`KernelCache`] has of one kernel.
 pub struct Cached {
@@ -63,30 +67,42 @@ pub struct Cached {
     /// The stand-ins for its statics.
     pub statics: Vec<RetainedOperand>,
     pub last: LastChoice,
+    pub tuned: Option<Box<Tuned>>,
 }
 
 impl KernelCache {
+    /// Has later launches take these choices and no others.
+    pub fn keep(&mut self, choices: &Snapshot) {
+        if (self.choices.as_ref()).is_none_or(|old| old.version != choices.version) {
+            self.kernels.clear();
+            self.choices = Some(choices.clone());
+        }
+    }
+
     /// The device loads a kernel at its first use.
     #[inline(always)]
     pub fn get(&mut self, device: &Device, kernel: &'static Kernel) -> Result<&mut Cached> {
-        let position = match self.0.binary_search_by_key(&key(kernel), |(key, _)| *key) {
+        let position = match self
+            .kernels
+            .binary_search_by_key(&key(kernel), |(key, _)| *key)
+        {
             Ok(position) => position,
             Err(position) => self.insert(position, device, kernel).map(|()| position)?,
         };
-        Ok(&mut self.0[position].1)
+        Ok(&mut self.kernels[position].1)
     }
 
     #[cold]
     fn insert(&mut self, position: usize, device: &Device, kernel: &'static Kernel) -> Result<()> {
-        let embedded: &OrderedMutex<Embedded, { rank::EMBEDDED }> = device.0.embedded.get();
-        let entries = embedded.lock().load(device, kernel)?;
+        let entries = Entries::load(device, kernel)?;
         let statics = kernel.statics().iter().map(|used| device.stand_in(used));
         let cached = Cached {
             entries,
             statics: statics.collect::<Result<_>>()?,
             last: LastChoice::new(kernel),
+            tuned: Tuned::new(device, kernel, self.choices.as_ref()),
         };
-        self.0.insert(position, (key(kernel), cached));
+        self.kernels.insert(position, (key(kernel), cached));
         Ok(())
     }
 }

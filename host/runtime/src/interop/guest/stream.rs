@@ -198,7 +198,12 @@ impl GuestStream<'_> {
         self.guest.check()
     }
 
-    pub(super) fn backend(&self) -> &backend::Stream {
+    /// Refuses the memory that a launch would.
+    pub(crate) fn check_arguments(&self, call: &Launch<'_>) -> Result<()> {
+        check_arguments(call, |buffer| self.scratch.has(buffer))
+    }
+
+    pub(crate) fn backend(&self) -> &backend::Stream {
         self.borrowed.as_ref().unwrap_or(&self.guest.own)
     }
 
