@@ -197,7 +197,7 @@ fn epilogues_and_pairs_take_every_schedule(device: &Device) -> Result<()> {
     let bias = stream.upload(&Vec::from_iter((0..n).map(|col| (col % 7) as f32)))?;
     let near = Options::within(1e-2, 1e-2);
     let call = kernels::linear_gelu(x.view()?, gate.view()?, &bias, y.view_mut()?);
-    assert_has(&stream.tune(call, near)?, &["tile=128x128"]);
+    assert_has(&stream.tune(call, near)?, &["tile=128x64"]);
     let call = kernels::linear_swiglu(x.view()?, gate.view()?, up.view()?, y.view_mut()?);
     assert_has(&stream.tune(call, near)?, &["tile=128x64"]);
     Ok(())

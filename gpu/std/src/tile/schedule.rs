@@ -102,7 +102,7 @@ impl Schedule {
         self
     }
 
-    /// The same, with each tile of so many matrices taken together. Their last rows then all come first, and more of them share the cache.
+    /// The same, with each tile of so many matrices taken together, and none split. Their last rows then all come first, and more of them share the cache.
     #[inline(always)]
     pub fn in_groups(self, matrices: u32) -> Self {
         Self { matrices, ..self }
@@ -149,18 +149,20 @@ impl Schedule {
         };
         let (later, split) = divide_by_few(number - first, splits);
         let (tile, area) = (first + later, self.down * self.across);
-        let (matrix, rest) = if self.batch[0] | self.batch[1] == 1 {
+        let (mut matrix, mut rest) = if self.batch[0] | self.batch[1] == 1 {
             (0, tile)
-        } else if self.matrices <= 1 {
-            divide(tile, area)
         } else {
-            core::hint::cold_path();
-            let (group, rest) = divide(tile, self.matrices * area);
-            let before = group * self.matrices;
-            let left = self.batch[0] * self.batch[1] - before;
-            let (rest, matrix) = divide(rest, self.matrices.min(left));
-            (before + matrix, rest)
+            divide(tile, area)
         };
+        if self.matrices > 1 {
+            core::hint::cold_path();
+            // Every term depends on the tile, so none is kept in a register from unit to unit.
+            let within = divide(matrix, self.matrices).1;
+            let offset = within * area + rest;
+            let left = divide(self.count - (tile - offset), area).0;
+            let (turn, own) = divide(offset, self.matrices.min(left));
+            (matrix, rest) = (matrix - within + own, turn);
+        }
         let (band, rest) = if self.down <= BAND {
             (0, rest)
         } else {
