@@ -163,11 +163,7 @@ impl Schedule {
             let (turn, own) = divide(offset, self.matrices.min(left));
             (matrix, rest) = (matrix - within + own, turn);
         }
-        let (band, rest) = if self.down <= BAND {
-            (0, rest)
-        } else {
-            divide(rest, BAND * self.across)
-        };
+        let (band, rest) = divide(rest, BAND * self.across);
         let (col, row) = divide_by_few(rest, BAND.min(self.down - band * BAND));
         // Where one band ends, the next finds its columns in the cache.
         let col = if band % 2 == 0 {
