@@ -102,7 +102,7 @@ impl Schedule {
         self
     }
 
-    /// The same, with each tile of so many matrices taken together, and none split. Their last rows then all come first, and more of them share the cache.
+    /// The same, with each tile of so many matrices taken together. Their last rows then all come first, and more of them share the cache.
     #[inline(always)]
     pub fn in_groups(self, matrices: u32) -> Self {
         Self { matrices, ..self }
@@ -149,21 +149,23 @@ impl Schedule {
         };
         let (later, split) = divide_by_few(number - first, splits);
         let (tile, area) = (first + later, self.down * self.across);
-        let (mut matrix, mut rest) = if self.batch[0] | self.batch[1] == 1 {
+        let (matrix, rest) = if self.batch[0] | self.batch[1] == 1 {
             (0, tile)
-        } else {
+        } else if self.matrices <= 1 {
             divide(tile, area)
-        };
-        if self.matrices > 1 {
+        } else {
             core::hint::cold_path();
-            // Every term depends on the tile, so none is kept in a register from unit to unit.
-            let within = divide(matrix, self.matrices).1;
-            let offset = within * area + rest;
-            let left = divide(self.count - (tile - offset), area).0;
-            let (turn, own) = divide(offset, self.matrices.min(left));
-            (matrix, rest) = (matrix - within + own, turn);
-        }
-        let (band, rest) = divide(rest, BAND * self.across);
+            let (group, rest) = divide(tile, self.matrices * area);
+            let before = group * self.matrices;
+            let left = self.batch[0] * self.batch[1] - before;
+            let (rest, matrix) = divide(rest, self.matrices.min(left));
+            (before + matrix, rest)
+        };
+        let (band, rest) = if self.down <= BAND {
+            (0, rest)
+        } else {
+            divide(rest, BAND * self.across)
+        };
         let (col, row) = divide_by_few(rest, BAND.min(self.down - band * BAND));
         // Where one band ends, the next finds its columns in the cache.
         let col = if band % 2 == 0 {
