@@ -15,7 +15,7 @@ pub struct Config {
     pub checks: bool,
     /// How many accesses to cells that several threads touch the search for races may remember, at 24 bytes
     /// each. A launch that needs more ends in [`NotFullyChecked`](crate::FaultKind::NotFullyChecked).
-    /// The default is 2^24.
+    /// The default is 2^24. With any more, it also remembers every read of memory that the kernel seems not to write.
     pub race_history: usize,
     /// The GPU that it stands for, such as 75 for `sm_75`. It has that one's limits, and a runtime chooses
     /// among a kernel's embedded modules by it. Any PTX loads, whatever its target. The default is 90.

@@ -169,9 +169,6 @@ fn help(kind: &FaultKind) -> Option<&'static str> {
             "`volatile` orders nothing, and no thread spins on this memory: order them with a barrier, a warp \
              sync, or a fence and a flag; or use atomics if either value will do"
         }
-        FaultKind::StrayWrite(_) => {
-            "mend the index, or pass a pointer to that allocation and write through it"
-        }
         FaultKind::NotFullyChecked(_) => {
             "check a smaller launch, or raise `Config::race_history` or `--race-history`"
         }

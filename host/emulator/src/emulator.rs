@@ -91,6 +91,12 @@ impl Emulator {
         self.worker.finished_blocks()
     }
 
+    /// How many blocks or clusters have had their head start side by side with others, and did not have to run again.
+    /// Unlike results, it depends on [`Config::threads`](field@Config::threads) and on timing. It does not wait.
+    pub fn accepted_trials(&self) -> u64 {
+        self.worker.accepted_trials()
+    }
+
     /// The profiles of the launches that have ended since the last call, in the order of their ends.
     /// It is `None` without [`Config::profile`](field@Config::profile).
     pub fn take_profiles(&self) -> Option<Vec<Profile>> {

@@ -129,9 +129,6 @@ pub enum FaultKind {
         "the launch was not fully checked: {0} may race with earlier accesses that were too many to remember"
     )]
     NotFullyChecked(Access),
-    /// A write whose address is made from a pointer into one allocation lands in another, which the launch has read.
-    #[error("{0} strays from its own allocation into one that the launch reads")]
-    StrayWrite(Access),
     /// A read of shared memory that nothing wrote, whose value is then used.
     #[error("{0} finds memory that nothing wrote")]
     Uninitialized(Access),
@@ -344,7 +341,6 @@ impl FaultKind {
             | Self::UseAfterFree { access, .. }
             | Self::DataRace(Race { access, .. })
             | Self::NotFullyChecked(access)
-            | Self::StrayWrite(access)
             | Self::Misaligned(access)
             | Self::ReadOnly(access)
             | Self::LocalAtomic(access)

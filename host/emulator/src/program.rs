@@ -153,6 +153,8 @@ impl Program {
 #[derive(Default)]
 pub struct Routine {
     pub is_kernel: bool,
+    /// It is one of those with which `warpsmith_std` reports a panic or prints.
+    pub is_reporter: bool,
     pub entry: u32,
     pub registers: usize,
     /// Local variables, and the `.param` variables that calls pass.
@@ -175,6 +177,8 @@ pub enum Root {
     Parameter { offset: usize, is_whole: bool },
     /// The address of a `.global` or `.const` variable.
     Variable(u64),
+    /// Any other constant that is large enough to be an address.
+    Literal(u64),
     /// An address in local or shared memory.
     Private,
 }

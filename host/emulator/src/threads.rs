@@ -1,5 +1,6 @@
 //! Shares the machine's cores among all the emulators of a process, such as those of tests that run side by side.
 
+use std::panic::resume_unwind;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -48,11 +49,15 @@ impl Team {
     /// Calls `work` on each thread, and waits for all. It does without a thread that the system refuses.
     pub fn run(self, work: impl Fn() + Sync) {
         thread::scope(|scope| {
-            for _ in 0..self.helpers {
+            let helpers = Vec::from_iter((0..self.helpers).filter_map(|_| {
                 let helper = thread::Builder::new().name("warpsmith-emulator".into());
-                _ = helper.spawn_scoped(scope, &work);
-            }
+                helper.spawn_scoped(scope, &work).ok()
+            }));
             work();
+            // The scope itself would put its own message in the place of a helper's.
+            for helper in helpers {
+                helper.join().unwrap_or_else(|panic| resume_unwind(panic));
+            }
         });
     }
 }
@@ -66,5 +71,19 @@ impl Drop for Crew {
 impl Drop for Team {
     fn drop(&mut self) {
         BUSY.fetch_sub(self.helpers, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    // No input is known to make a helper panic, so this cannot be a test of the public API.
+    #[test]
+    fn a_helper_s_panic_keeps_its_message() {
+        let (team, caller) = (Crew::new().team(3, 3), thread::current().id());
+        let run = || team.run(|| assert!(thread::current().id() == caller, "a bug"));
+        let panic = std::panic::catch_unwind(run).unwrap_err();
+        assert_eq!(panic.downcast_ref(), Some(&"a bug"));
     }
 }

@@ -27,6 +27,7 @@ pub struct WorkerContext<'a> {
     pub random: &'a mut Random,
     pub profiles: &'a Mutex<Vec<Profile>>,
     pub finished_blocks: &'a AtomicU64,
+    pub accepted_trials: &'a AtomicU64,
     /// Starts a call, and returns the point at which it has ended.
     pub start: &'a dyn Fn(Call) -> Result<Marker, Fault>,
 }
@@ -74,10 +75,12 @@ impl Work {
     pub fn advance(self, worker: &mut WorkerContext<'_>) -> Result<Option<Self>, Fault> {
         match self {
             Self::Launch(mut grid) => {
-                let before = grid.finished_blocks();
+                let (blocks, trials) = (grid.finished_blocks(), grid.accepted_trials());
                 let is_done = grid.advance(&mut Port::new(worker.memory), worker.config)?;
                 (worker.finished_blocks)
-                    .fetch_add(grid.finished_blocks() - before, Ordering::Relaxed);
+                    .fetch_add(grid.finished_blocks() - blocks, Ordering::Relaxed);
+                (worker.accepted_trials)
+                    .fetch_add(grid.accepted_trials() - trials, Ordering::Relaxed);
                 if is_done && worker.config.profile {
                     let profile = grid.profile();
                     lock(worker.profiles).push(profile);

@@ -38,6 +38,7 @@ struct Shared {
     /// Those of the launches that have ended, until they are taken.
     profiles: Mutex<Vec<Profile>>,
     finished_blocks: AtomicU64,
+    accepted_trials: AtomicU64,
 }
 
 #[derive(Default)]
@@ -88,6 +89,10 @@ impl Worker {
 
     pub fn finished_blocks(&self) -> u64 {
         self.shared.finished_blocks.load(Ordering::Relaxed)
+    }
+
+    pub fn accepted_trials(&self) -> u64 {
+        self.shared.accepted_trials.load(Ordering::Relaxed)
     }
 
     pub fn is_idle(&self, stream: u64) -> Result<bool, Fault> {
@@ -212,6 +217,7 @@ impl Shared {
             random: &mut Random(config.seed),
             profiles: &self.profiles,
             finished_blocks: &self.finished_blocks,
+            accepted_trials: &self.accepted_trials,
             start: &|call| self.start(call),
         };
         while let Some((stream, work)) = self.next(worker.random) {

@@ -74,6 +74,7 @@ pub(super) fn decode<'a>(
         uses: Uses::default(),
         routine: Routine {
             is_kernel: function.is_kernel,
+            is_reporter: targets::is_reporter(header.name),
             entry,
             frame_align: 1,
             ..Routine::default()

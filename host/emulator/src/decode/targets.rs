@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use crate::Space;
-use crate::memory::is_same_allocation;
+use crate::memory::{LIKELY_ADDRESSES, is_same_allocation};
 use crate::program::{Address, Op, Program, Register, Root, Routine, Slot, Source, Special};
 use crate::unit::Action;
 
@@ -20,6 +20,13 @@ struct Search<'a> {
     program: &'a Program,
     roots: Vec<Root>,
     registers: Vec<Roots>,
+}
+
+/// Whether a function is of the module `warpsmith_std::__report`, by its mangled or its exported name.
+pub fn is_reporter(name: &str) -> bool {
+    name.starts_with("__warpsmith_panic_")
+        || (name.split_once("13warpsmith_std8"))
+            .is_some_and(|(_, path)| path.starts_with("___report"))
 }
 
 /// Fills in the targets of the routine that ends the program's code. Each `scratch` register is read only
@@ -89,8 +96,11 @@ impl Search<'_> {
         let after = variables.partition_point(|(_, extent)| extent.address <= value);
         let near = variables[after.saturating_sub(1)..].iter().take(2);
         let mut addresses = near.map(|(_, extent)| extent.address);
-        (addresses.find(|&address| is_same_allocation(address, value)))
-            .map_or(0, |address| self.root(Root::Variable(address)))
+        match addresses.find(|&address| is_same_allocation(address, value)) {
+            Some(address) => self.root(Root::Variable(address)),
+            None if LIKELY_ADDRESSES.contains(&value) => self.root(Root::Literal(value)),
+            None => 0,
+        }
     }
 
     fn result(&mut self, op: &Op) -> Roots {

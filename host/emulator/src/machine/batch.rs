@@ -180,9 +180,10 @@ impl Machine<'_, '_, '_> {
     ) -> Stepped<()> {
         let (address, footprint) = (batch.whole.address, &mut self.context.checks.footprint);
         // The way to a panic's report is not in the footprint, and it is in another function.
-        let may_race = footprint.may_write(address) || !path.callers.is_empty();
+        let may_race =
+            footprint.may_write(address) || !path.callers.is_empty() || footprint.take_first_read();
         if !may_race {
-            footprint.skim(address, self.context.port);
+            footprint.skim(address..address + batch.whole.width, self.context.port);
         } else if self.context.journal.is_some() {
             self.note(path, batch)?;
         }
@@ -255,7 +256,7 @@ impl Machine<'_, '_, '_> {
                 let (address, footprint) = (batch.whole.address, &this.context.checks.footprint);
                 let silent = match batch.whole.space {
                     Space::Shared => this.store_shared(path, batch, ty, from),
-                    _ if !footprint.may_write(address) || footprint.has_skimmed(address) => {
+                    _ if !footprint.may_write(address) || footprint.has_lost(batch.whole) => {
                         return Ok(false);
                     }
                     _ => this.store_global(path, batch, from).map(|()| 0)?,

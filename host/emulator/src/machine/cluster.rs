@@ -1,7 +1,7 @@
 //! One cluster: blocks that run together, and what they have in common. A launch without clusters has one for each block.
 
 use super::block::Block;
-use super::check::{Clock, Timelines};
+use super::check::{Clock, SharedChecks, Timelines};
 use super::shared::SharedMemory;
 use super::stall::MOST_IDLE_SLICES;
 use super::step::{Flow, Machine};
@@ -98,7 +98,9 @@ impl Cluster {
                 + size_of_val(&storage.registers[..])
                 + storage.stacks.iter().map(Vec::len).sum::<usize>()
         });
-        let shared = self.common.shared.iter().map(|it| SHARED * it.bytes.len());
+        let shared = self.common.shared.iter().map(|it| {
+            SHARED * it.bytes.len() + it.checks.as_ref().map_or(0, SharedChecks::crowd_bytes)
+        });
         own.chain(shared).sum()
     }
 

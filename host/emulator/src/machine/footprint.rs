@@ -1,24 +1,39 @@
-//! Which allocations a launch may write. No read of any other can be in a race, so those leave no history.
+//! Which allocations a launch may write. No read of any other can be in a race, so those need no history.
 //!
-//! The code says which those are: every address that it writes to is made from a parameter or a variable,
-//! or else all allocations count. Each write is held to that, so a wrong answer cannot hide a race.
+//! The code says which those are: every address that it writes to is made from a parameter, a variable or a
+//! literal, or else all allocations count. That is only a forecast. A write that it missed adds its allocation,
+//! and is checked like any other, unless it lands among reads that left no history.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use super::access::read_word;
-use crate::Extent;
 use crate::memory::Port;
 use crate::program::{Kernel, Op, Program, Root};
+use crate::{Access, Config, Extent};
 
 /// A parameter of this size or more may be the distance from one allocation to another.
 const FAR: u64 = 1 << 32;
+/// So many reads of warps leave a history whatever the forecast, since most launches soon show where they write.
+const FIRST_READS: u32 = 1024;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Footprint {
     /// `None` for all.
     written: Option<Vec<Extent>>,
-    /// The allocations that have had a read which left no history, and their versions then.
-    skimmed: Vec<(Extent, u64)>,
+    /// What is left of [`FIRST_READS`].
+    first_reads: u32,
+    skimmed: Vec<Skimmed>,
+    /// The same for allocations that were written after all.
+    lost: Vec<Range<u64>>,
+}
+
+/// An allocation that has had reads which left no history.
+struct Skimmed {
+    /// With its version at the first of them.
+    allocation: (Extent, u64),
+    /// It holds them all.
+    range: Range<u64>,
 }
 
 fn holds(allocation: &Extent, address: u64) -> bool {
@@ -26,7 +41,16 @@ fn holds(allocation: &Extent, address: u64) -> bool {
 }
 
 impl Footprint {
-    pub fn new(program: &Program, kernel: &Kernel, params: &[u8], port: &Port) -> Self {
+    pub fn new(
+        program: &Program,
+        kernel: &Kernel,
+        params: &[u8],
+        port: &Port,
+        config: &Config,
+    ) -> Self {
+        if config.checks && config.race_history > Config::default().race_history {
+            return Self::default();
+        }
         let written = || {
             let mut written = Vec::new();
             for roots in kernel.targets.get_or_init(|| targets(program, kernel)) {
@@ -39,6 +63,7 @@ impl Footprint {
                             continue;
                         }
                         Root::Variable(address) => (address, true),
+                        Root::Literal(value) => (value, false),
                         Root::Parameter { offset, is_whole } => {
                             let rest = params.get(offset..)?;
                             (read_word(&rest[..rest.len().min(8)]), is_whole)
@@ -62,7 +87,8 @@ impl Footprint {
         };
         Self {
             written: written(),
-            skimmed: Vec::new(),
+            first_reads: FIRST_READS,
+            ..Self::default()
         }
     }
 
@@ -71,17 +97,36 @@ impl Footprint {
         (self.written.as_ref()).is_none_or(|all| all.iter().any(|it| holds(it, address)))
     }
 
-    /// Notes a read of an allocation that the launch is not expected to write.
+    /// Whether a read of an allocation that the launch is not expected to write must leave a history all the same.
     #[inline]
-    pub fn skim(&mut self, address: u64, port: &Port) {
-        if !self.has_skimmed(address) {
-            self.skimmed.extend(port.allocation_near(address));
+    pub fn take_first_read(&mut self) -> bool {
+        let left = self.first_reads;
+        self.first_reads = left.saturating_sub(1);
+        left > 0
+    }
+
+    /// A trial could not know how many are left.
+    pub fn end_first_reads(&mut self) {
+        self.first_reads = 0;
+    }
+
+    /// Notes reads that leave no history.
+    #[inline]
+    pub fn skim(&mut self, range: Range<u64>, port: &Port) {
+        match (self.skimmed.iter_mut()).find(|it| holds(&it.allocation.0, range.start)) {
+            Some(it) => it.range = it.range.start.min(range.start)..it.range.end.max(range.end),
+            None => {
+                let allocation = port.allocation_near(range.start);
+                (self.skimmed).extend(allocation.map(|allocation| Skimmed { allocation, range }));
+            }
         }
     }
 
+    /// Whether a write, once noted, may be to bytes that such reads had.
     #[inline]
-    pub fn has_skimmed(&self, address: u64) -> bool {
-        self.skimmed.iter().any(|(it, _)| holds(it, address))
+    pub fn has_lost(&self, write: Access) -> bool {
+        (self.lost.iter())
+            .any(|it| it.start < write.address + write.width && write.address < it.end)
     }
 
     /// Notes a write. If it was not expected, later reads of its allocation leave a history.
@@ -91,6 +136,8 @@ impl Footprint {
             && let Some(all) = &mut self.written
         {
             all.extend(port.allocation_near(address).map(|(extent, _)| extent));
+            let read = (self.skimmed).extract_if(.., |it| holds(&it.allocation.0, address));
+            self.lost.extend(read.map(|it| it.range));
         }
     }
 
@@ -98,26 +145,29 @@ impl Footprint {
     pub fn for_trial(&self) -> Self {
         Self {
             written: self.written.clone(),
-            skimmed: Vec::new(),
+            lost: self.lost.clone(),
+            ..Self::default()
         }
     }
 
     /// Takes in a trial's reads. It fails if other work has written or freed their memory since, or this
     /// launch has made a write that was not expected.
     pub fn join(&mut self, trial: &Self, port: &Port) -> bool {
-        let is_current = |read: &(Extent, u64)| port.allocation_near(read.0.address) == Some(*read);
+        let is_current = |it: &Skimmed| port.allocation_near(it.range.start) == Some(it.allocation);
         if self.written != trial.written || !trial.skimmed.iter().all(is_current) {
             return false;
         }
-        (trial.skimmed.iter()).for_each(|(extent, _)| self.skim(extent.address, port));
+        (trial.skimmed.iter()).for_each(|it| self.skim(it.range.clone(), port));
         true
     }
 }
 
-/// A function that never returns reports a panic, through pointers that it finds in memory of the host's
-/// own. Those would make every allocation count, so only what else it may write does.
+/// A panic is reported through pointers that are found in memory of the host's own. Those would make every
+/// allocation count, so only what else its functions may write does.
 fn targets(program: &Program, kernel: &Kernel) -> Vec<Vec<Root>> {
-    let ordinary = program.reachable(kernel.routine, |callee| returns(program, callee));
+    let ordinary = program.reachable(kernel.routine, |callee| {
+        !program.routines[callee].is_reporter || returns(program, callee)
+    });
     let mut all = Vec::new();
     for routine in program.reachable(kernel.routine, |_| true) {
         let is_ordinary = ordinary.contains(&routine);

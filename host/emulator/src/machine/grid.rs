@@ -161,6 +161,11 @@ impl Grid {
             * cluster_size(self.launch.shape).volume() as u64
     }
 
+    /// The head starts that were taken from trials.
+    pub fn accepted_trials(&self) -> u64 {
+        self.trials.as_ref().map_or(0, |trials| trials.accepted)
+    }
+
     /// Gives one cluster a time slice, and returns whether the launch is over.
     pub fn advance(&mut self, port: &mut Port, config: &Config) -> Result<bool, Fault> {
         (self.run(port, config)).map_err(|fault| self.report(*fault, config))
@@ -172,7 +177,7 @@ impl Grid {
                 function, params, ..
             } = &self.launch;
             self.checks.footprint =
-                Footprint::new(function.program(), function.kernel(), params, port);
+                Footprint::new(function.program(), function.kernel(), params, port, config);
         }
         if self.next == self.resident.len() {
             self.start_round(port, config)?;
@@ -217,7 +222,10 @@ impl Grid {
         // How far an early grid gets depends on the grids before it.
         if self.trials.is_none() && !self.dependency.is_early {
             self.steps += cluster.steps() - before;
-            self.trials = (self.steps >= LONG_LAUNCH).then(Trials::new);
+            if self.steps >= LONG_LAUNCH {
+                self.trials = Some(Trials::new());
+                self.checks.footprint.end_first_reads();
+            }
         }
         if is_over {
             self.spare

@@ -7,6 +7,7 @@ use super::cluster::Cluster;
 use super::grid::TIME_SLICE;
 use super::path::Path;
 use super::step::Machine;
+use super::trials::check_size;
 use super::{Context, ThreadFault};
 use crate::Space;
 use crate::alu::lanes;
@@ -28,15 +29,17 @@ impl Cluster {
     ) -> Result<bool, Box<ThreadFault>> {
         let mut random = Random(Random(seed.rotate_left(32)).next() ^ !self.number);
         (context.is_alone, context.is_held) = (true, false);
-        let mut steps = 0;
+        // A warp that spins must have steps left for when the block that it waits for has started.
+        let (mut steps, longest) = (0, LONGEST.min(context.step_limit / 2));
         let is_over = loop {
             context.polled = false;
             if self.run_slice(context, &mut random, [TIME_SLICE; 2])? {
                 break true;
             }
+            check_size(self, context)?;
             let before = std::mem::replace(&mut steps, self.steps());
             // A warp that polls may be waiting for one that is held.
-            if steps == before || steps >= LONGEST || context.is_held && context.polled {
+            if steps == before || steps >= longest || context.is_held && context.polled {
                 break false;
             }
         };

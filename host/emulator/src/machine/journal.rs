@@ -31,6 +31,8 @@ pub struct Journal {
     /// The stores among the first `indexed` entries, by their lines. Only a load from `stored` needs them.
     lines: FxHashMap<u64, Line>,
     indexed: usize,
+    /// The tables that its outlooks keep alive.
+    table_bytes: usize,
 }
 
 struct Entry {
@@ -79,6 +81,7 @@ impl Machine<'_, '_, '_> {
         });
         let journal = self.context.journal.as_deref_mut();
         let journal = (journal.filter(|it| it.bytes() < MOST_BYTES)).ok_or_else(|| give_up(0))?;
+        journal.table_bytes += maker.as_ref().map_or(0, |(_, outlook)| outlook.new_bytes());
         journal.entries.push(Entry {
             batch: *batch,
             start: journal.values.len(),
@@ -100,6 +103,7 @@ impl Journal {
         size_of_val(&self.entries[..])
             + size_of_val(&self.values[..])
             + self.lines.len() * size_of::<Line>()
+            + self.table_bytes
     }
 
     #[inline]

@@ -7,6 +7,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -17,10 +18,10 @@ use super::cluster::Cluster;
 use super::dependency::Dependency;
 use super::footprint::Footprint;
 use super::grid::Launch;
-use super::journal::Journal;
+use super::journal::{Journal, give_up};
 use super::profiler::Profiler;
 use super::warp::Storage;
-use super::{Context, ThreadFault};
+use super::{Context, ThreadFault, Witness};
 use crate::Config;
 use crate::memory::Port;
 use crate::threads::Crew;
@@ -30,6 +31,10 @@ use crate::worker::lock;
 const TIME: Duration = Duration::from_millis(100);
 /// Nor once the set holds this much for each thread.
 const BYTES: usize = 2 << 20;
+/// A trial that holds more than this is given up.
+const MOST_BYTES: usize = 16 << 20;
+/// A dropped trial stops new ones for so many clusters, for each since the last that was accepted.
+const BACK_OFF: u64 = 4;
 /// Fewer instructions than this are not worth starting a thread for.
 const LEAST_STEPS: u64 = 1 << 16;
 /// A head start with fewer instructions for each warp costs more to hand over than to run.
@@ -55,9 +60,26 @@ pub struct Trials {
     made: VecDeque<Option<Trial>>,
     /// The instructions of the latest head start.
     steps: Option<u64>,
-    /// How many clusters must start before the next set, and what a failure makes that.
+    /// How many clusters must start before the next set.
     pause: u64,
-    next_pause: u64,
+    /// How many have started since a trial was last accepted.
+    drought: u64,
+    pub accepted: u64,
+}
+
+/// Ends the cluster's head start if that is a trial, and has grown too large.
+pub(super) fn check_size(cluster: &Cluster, context: &Context) -> Result<(), Box<ThreadFault>> {
+    match &context.journal {
+        Some(journal) if journal.bytes() + cluster.bytes() > MOST_BYTES => {
+            let nobody = Witness {
+                block: None,
+                thread: 0,
+                trace: Vec::new(),
+            };
+            Err(give_up(0).kind.at(nobody, None))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Creates a cluster, and gives it its head start.
@@ -89,7 +111,8 @@ impl Trials {
             made: VecDeque::new(),
             steps: None,
             pause: 0,
-            next_pause: 1,
+            drought: 0,
+            accepted: 0,
         }
     }
 
@@ -111,11 +134,15 @@ impl Trials {
             self.make(launch, numbers.clone(), context, config, spare);
         }
         self.pause = self.pause.saturating_sub(1);
+        self.drought += 1;
         let accepted = match self.made.pop_front() {
-            Some(Some(trial)) if trial.is_current(context) => Some(trial.accept(context)?),
+            Some(Some(trial)) if trial.is_current(context) => {
+                (self.pause, self.drought) = (0, 0);
+                self.accepted += 1;
+                Some(trial.accept(context)?)
+            }
             Some(_) => {
-                (self.pause, self.next_pause) =
-                    (self.next_pause, self.next_pause.saturating_mul(2));
+                self.pause = self.drought.saturating_mul(BACK_OFF);
                 None
             }
             None => None,
@@ -151,7 +178,8 @@ impl Trials {
             let (mut port, mut checks) = (Port::new(memory), own.for_trials());
             let (mut spare, mut trials) = (Vec::new(), Vec::new());
             // Each number that is taken is tried, so the trials have no gaps.
-            while !has_failed.load(Relaxed) && bytes.load(Relaxed) < room && Instant::now() < end {
+            let is_in_time = || next.load(Relaxed) == numbers.start || Instant::now() < end;
+            while !has_failed.load(Relaxed) && bytes.load(Relaxed) < room && is_in_time() {
                 let number = next.fetch_add(1, Relaxed);
                 if number >= numbers.end {
                     break;
@@ -195,13 +223,15 @@ impl Trial {
         let (mut journal, mut profiler) = (Journal::default(), Profiler::default());
         let mut context = launch.context(config, port, checks, &mut dependency, &mut profiler);
         context.journal = Some(&mut journal);
-        let started = start(launch, number, &mut context, config, spare).ok()?;
-        (!checks.has_doubt()).then(|| Self {
-            started,
+        // Stale data may be the cause of a panic. One that has another comes again when the cluster does.
+        let run = AssertUnwindSafe(|| start(launch, number, &mut context, config, spare));
+        let trial = Self {
+            started: catch_unwind(run).ok()?.ok()?,
             journal,
             footprint: std::mem::take(&mut checks.footprint),
             profiler,
-        })
+        };
+        (!checks.has_doubt()).then_some(trial)
     }
 
     fn bytes(&self) -> usize {

@@ -6,6 +6,7 @@ mod region;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
@@ -23,6 +24,8 @@ pub const POISON_WORD: u64 = u64::from_ne_bytes([POISON; 8]);
 /// The least distance between allocations, so that no stray 32-bit index reaches a neighbour.
 const GAP: u64 = 1 << 36;
 const FIRST_ALLOCATION: u64 = 16 * GAP;
+/// Those of the first 2^23 allocations. The bits of most masks and floats lie outside.
+pub const LIKELY_ADDRESSES: Range<u64> = FIRST_ALLOCATION - GAP / 2..1 << 60;
 /// Device functions' addresses count up from here.
 pub const CODE: u64 = 8 * GAP;
 /// How many freed allocations are remembered, to tell a use after free from a wild address.

@@ -13,14 +13,23 @@ const ALL: u32 = BLOCKS * THREADS;
 const WORK: &str =
     "mov.b32 %r7, 700; work: sub.u32 %r7, %r7, 1; setp.ne.u32 %p3, %r7, 0; @%p3 bra work;";
 const GLOBALS: &str =
-    ".global .u32 count; .global .u32 flags[64]; .global .u32 sums[64]; .shared .u32 s[64];";
+    ".global .u32 count; .global .u32 flags[64]; .global .u32 sums[64]; .shared .u32 s[64];
+    .global .u8 empty[] = {0}; .extern .func (.param .b32 n) vprintf(.param .b64 format, .param .b64 list);
+    .extern .func (.param .b64 block) malloc(.param .b64 bytes);";
 
 type Outcome = Result<(Vec<u32>, Option<Vec<Profile>>), Fault>;
 
 /// Each thread's `%r0`, where its word starts as its index, once several threads are seen to agree with one.
 #[track_caller]
 fn run(config: Config, body: &str) -> Outcome {
-    let on = |threads| {
+    run_and_count(config, body).0
+}
+
+/// With the trials that were accepted on 1, 2 and 16 threads.
+#[track_caller]
+fn run_and_count(config: Config, body: &str) -> (Outcome, Vec<u64>) {
+    let mut trials = Vec::new();
+    let mut on = |threads| {
         let rig = Rig::with(config.threads(threads));
         let (kernel, buffer) = (
             rig.kernel(GLOBALS, &format!("{WORK}\n{body}")),
@@ -29,7 +38,9 @@ fn run(config: Config, body: &str) -> Outcome {
         let start = Vec::from_iter((0..ALL).flat_map(u32::to_le_bytes));
         rig.stream.write(buffer.address(), &start)?;
         (rig.stream).launch(&kernel, shape(BLOCKS, THREADS), &pointer(&buffer))?;
-        let words = rig.words(&buffer, ALL as usize)?;
+        let words = rig.words(&buffer, ALL as usize);
+        trials.push(rig.emulator.accepted_trials());
+        let words = words?;
         assert_eq!(rig.emulator.finished_blocks(), BLOCKS.into());
         Ok((words, rig.emulator.take_profiles()))
     };
@@ -37,14 +48,25 @@ fn run(config: Config, body: &str) -> Outcome {
     for threads in [2, 16] {
         assert!(on(threads) == alone, "{threads} threads differ on {body}");
     }
-    alone
+    (alone, trials)
+}
+
+/// The first trial of a launch is made however slow the machine is, and nothing can have outdated it.
+#[track_caller]
+fn run_with_trials(config: Config, body: &str) -> Outcome {
+    let (outcome, trials) = run_and_count(config, body);
+    assert!(
+        matches!(trials[..], [0, (1..), (1..)]),
+        "{trials:?}: {body}"
+    );
+    outcome
 }
 
 #[track_caller]
 fn assert_each(body: &str, expected: impl Fn(u32) -> u32) {
     let plain = Config::default();
     for config in [plain, plain.seed(1).profile(true), plain.checks(false)] {
-        let (words, _) = run(config, body).unwrap();
+        let (words, _) = run_with_trials(config, body).unwrap();
         assert!(words == Vec::from_iter((0..ALL).map(&expected)), "{body}");
     }
 }
@@ -143,7 +165,7 @@ fn a_late_block_s_mistake_is_reported_alike() {
         let body = |block| format!("setp.eq.u32 %p0, %r1, {block};\n@%p0 {mistake} // here\n");
         let config = Config::default().seed(seed);
         run(config, &body(BLOCKS)).unwrap();
-        let fault = run(config, &body(50)).unwrap_err();
+        let fault = run_with_trials(config, &body(50)).unwrap_err();
         assert!(is_expected(&fault.kind), "{fault}");
         let text = ptx(GLOBALS, &format!("{WORK}\n{}", body(50)));
         let line = 1 + text.lines().position(|it| it.contains("here")).unwrap() as u32;
@@ -198,6 +220,118 @@ fn a_branch_that_changes_another_s_input_has_one_outcome() {
     let alone = on(1);
     assert!(alone[ALL as usize / 2] < alone[ALL as usize - 1]);
     assert!(on(4) == alone);
+}
+
+#[test]
+fn printing_the_heap_and_the_clock_have_one_outcome() {
+    let print = "cvta.global.u64 %d0, empty; { .param .b64 a; .param .b64 b; .param .b32 r;
+        st.param.b64 [a], %d0; st.param.b64 [b], 0; call.uni (r), vprintf, (a, b); ld.param.b32 %r0, [r]; }
+        add.u32 %r0, %r0, %t;";
+    assert_each(print, |t| t);
+    let malloc = "{ .param .b64 a; .param .b64 r; st.param.b64 [a], 4; call.uni (r), malloc, (a); ld.param.b64 %d0, [r]; }
+        st.u32 [%d0], %t; ld.u32 %r0, [%d0];";
+    assert_each(malloc, |t| t);
+    let (times, _) = run_with_trials(Config::default(), "mov.u32 %r0, %clock;").unwrap();
+    assert!(!times.contains(&0));
+}
+
+#[test]
+fn a_late_block_s_endless_loop_meets_the_step_limit() {
+    let body = "setp.eq.u32 %p0, %r1, 50; again: @%p0 bra again;";
+    let fault = run_with_trials(Config::default().step_limit(20_000), body).unwrap_err();
+    assert_eq!(fault.kind, FaultKind::StepLimit { limit: 20_000 });
+    assert_eq!(fault.site.unwrap().block[0], 50);
+}
+
+#[test]
+fn a_head_start_leaves_steps_for_a_race_to_show() {
+    let body = "setp.eq.u32 %p0, %t, 3264; @%p0 st.global.u32 [count], 1; setp.ne.u32 %p0, %t, 3200; @%p0 bra end;
+        wait: ld.global.u32 %r0, [count]; setp.eq.u32 %p0, %r0, 0; @%p0 bra wait; end:";
+    let fault = run(Config::default().step_limit(20_000), body).unwrap_err();
+    assert!(matches!(fault.kind, FaultKind::DataRace(_)), "{fault}");
+}
+
+/// The first four blocks make the launch long, and two more have head starts. Each of their threads runs `body` so many `times`.
+/// Returns the trials that were accepted.
+fn repeat(globals: &str, body: &str, times: u32) -> u64 {
+    let body = format!(
+        "setp.lt.u32 %p0, %r1, 4; mov.b32 %r7, 16000; @!%p0 bra again;
+        work: sub.u32 %r7, %r7, 1; setp.ne.u32 %p3, %r7, 0; @%p3 bra work; mov.b32 %r0, {times}; bra end;
+        again: {body} add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, {times}; @%p0 bra again; end:"
+    );
+    let rig = Rig::with(Config::default().threads(2));
+    assert_eq!(
+        rig.run(globals, &body, shape(6, 32)),
+        Ok(vec![times; 6 * 32])
+    );
+    rig.emulator.accepted_trials()
+}
+
+#[test]
+fn a_trial_that_holds_too_much_is_given_up() {
+    let store = "st.global.u32 [%own], %r0;";
+    assert_ne!(repeat("", store, 12_000), 0);
+    assert_eq!(repeat("", store, 15_000), 0);
+
+    let meet = format!("{store} and.b32 %r2, %t, 30; shl.b32 %r2, 3, %r2; bar.warp.sync %r2;");
+    assert_ne!(repeat("", &meet, 20), 0);
+    assert_eq!(repeat("", &meet, 1200), 0);
+}
+
+#[test]
+fn a_trial_s_lists_of_readers_count_too() {
+    // The fence makes each word keep all its readers, and the read of a byte splits the words.
+    let body = "mov.u32 %r3, s; mad.lo.u32 %r3, %r0, 4, %r3; st.shared.u32 [%r3], 0; bar.sync 0;
+        ld.shared.u32 %r2, [%r3]; ld.shared.u8 %r2, [%r3]; setp.eq.u32 %p1, %r1, 9; @%p1 membar.cta;";
+    assert_ne!(repeat(".shared .u32 s[8192];", body, 100), 0);
+    assert_eq!(repeat(".shared .u32 s[8192];", body, 8192), 0);
+}
+
+/// A warp whose lanes read two allocations at once fails its trial. Each such block may cost four others theirs,
+/// and the first and last 32 have none.
+#[test]
+fn trials_go_on_after_odd_blocks() {
+    let body = format!(
+        "{WORK} and.b32 %r2, %t, 511; setp.eq.u32 %p0, %r2, 511; mov.u64 %d0, count; selp.b64 %d0, %d0, %own, %p0;
+        ld.global.u32 %r0, [%d0];"
+    );
+    let rig = Rig::with(Config::default().threads(2));
+    rig.run(GLOBALS, &body, shape(512, 32)).unwrap();
+    let trials = rig.emulator.accepted_trials();
+    assert!(trials >= 512 - 2 * 36 - 5 * 512 / 16, "{trials}");
+}
+
+/// Every block reads a word of a table. Block 25 writes beside those, and block 45 to one, by a distance.
+#[test]
+fn a_trial_knows_which_reads_left_no_history() {
+    let on = |threads, word: u32| {
+        let rig = Rig::with(Config::default().threads(threads));
+        let (table, out) = (rig.zeros(128), rig.zeros(ALL as usize));
+        let (at, distance) = (
+            table.address(),
+            table.address().wrapping_sub(out.address()) as i64,
+        );
+        let body = format!(
+            "{WORK} mad.wide.u32 %d0, %r1, 4, {at}; ld.global.u32 %r0, [%d0]; add.s64 %d1, %buf, {distance};
+            setp.eq.u32 %p0, %t, 1600; @%p0 st.global.u32 [%d1+400], 1;
+            setp.eq.u32 %p0, %t, 2880; @%p0 st.global.u32 [%d1+{}], 1;",
+            4 * word
+        );
+        (rig.stream).launch(
+            &rig.kernel("", &body),
+            shape(BLOCKS, THREADS),
+            &pointer(&out),
+        )?;
+        rig.stream.synchronize()
+    };
+    for threads in [1, 2, 16] {
+        assert_eq!(on(threads, 101), Ok(()));
+        let fault = on(threads, 22).unwrap_err();
+        assert!(
+            matches!(fault.kind, FaultKind::NotFullyChecked(_)),
+            "{fault}"
+        );
+    }
 }
 
 /// One instruction, for all threads or for those of one late block. Most touch only their own block's words.

@@ -13,7 +13,7 @@ use crate::machine::{Context, Stepped};
 use crate::memory::{resolve, window};
 use crate::program::{Op, Ordering, Scope};
 use crate::values::Values;
-use crate::{Access, AccessKind, Extent, FaultKind, Space};
+use crate::{Access, AccessKind, Extent, Space};
 
 impl Context<'_, '_> {
     /// What all the lanes of an access have in common. Each has its own stamp.
@@ -166,10 +166,10 @@ impl Machine<'_, '_, '_> {
                 Err((_, earlier)) if ordering.is_none() && is_repeat(earlier) => {
                     history.shadow.make_joint(Class::Write, address, width);
                 }
-                Ok(_) if kind != AccessKind::Read && launch.footprint.has_skimmed(generic) => {
-                    return Err(FaultKind::StrayWrite(access).in_lane(lane));
-                }
-                Ok(_) if !has_own_stamps => {
+                Ok(_)
+                    if !has_own_stamps
+                        || kind != AccessKind::Read && launch.footprint.has_lost(access) =>
+                {
                     launch.doubt.get_or_insert_with(|| suspect.unchecked());
                 }
                 _ => suspect.judge(lane, outcome, &mut launch.doubt)?,

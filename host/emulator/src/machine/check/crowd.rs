@@ -23,6 +23,12 @@ pub struct Budget {
     comparisons: usize,
 }
 
+impl Budget {
+    pub fn bytes(&self) -> usize {
+        self.entries * size_of::<Entry>()
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Entry {
     stamp: Stamp,

@@ -122,6 +122,10 @@ impl SharedChecks {
         }
     }
 
+    pub fn crowd_bytes(&self) -> usize {
+        self.history.shadow.crowd_bytes() + self.history.volatiles.crowd_bytes()
+    }
+
     /// Whether no asynchronous work is using it.
     #[inline]
     pub fn is_calm(&self) -> bool {

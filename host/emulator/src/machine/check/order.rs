@@ -37,6 +37,21 @@ pub struct Outlook {
     warp: (usize, WarpOrder),
 }
 
+impl Outlook {
+    /// About the size of the tables that no earlier outlook shares, if it has just been taken.
+    #[inline]
+    pub fn new_bytes(&self) -> usize {
+        /// For the nodes of each lane's clocks.
+        const CLOCKS: usize = WARP << 10;
+        fn bytes<T>(table: Option<&Arc<T>>, more: usize) -> usize {
+            // The other holder is the order itself.
+            (table.filter(|it| Arc::strong_count(it) == 2)).map_or(0, |_| size_of::<T>() + more)
+        }
+        let WarpOrder { mates, threads, .. } = &self.warp.1;
+        bytes(mates.as_ref(), 0) + bytes(threads.as_ref(), CLOCKS)
+    }
+}
+
 /// An [`Outlook`] shares its tables until they change.
 #[derive(Clone, Default)]
 struct WarpOrder {

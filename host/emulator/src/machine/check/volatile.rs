@@ -30,6 +30,10 @@ pub enum Clash {
 }
 
 impl Volatiles {
+    pub fn crowd_bytes(&self) -> usize {
+        self.shadow.crowd_bytes()
+    }
+
     pub fn mark_flag(&mut self, address: u64, width: u64) {
         if !(self.flags.contains(&address) && self.flags.contains(&(address + width - 1))) {
             self.flags.extend(address..address + width);

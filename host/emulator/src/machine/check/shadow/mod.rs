@@ -149,6 +149,10 @@ impl Shadow {
         &mut self.pages[self.recent]
     }
 
+    pub fn crowd_bytes(&self) -> usize {
+        self.budget.bytes()
+    }
+
     /// Lets the whole warp read the write of this class that was just recorded here.
     pub fn make_joint(&mut self, class: Class, address: u64, width: u64) {
         let (page, _) = self.page(address / PAGE, width.ilog2());
