@@ -301,7 +301,7 @@ fn trials_go_on_after_odd_blocks() {
     assert!(trials >= 512 - 2 * 36 - 5 * 512 / 16, "{trials}");
 }
 
-/// Every block reads a word of a table. Block 25 writes beside those, and block 45 to one, by a distance.
+/// Every block reads a word of a table. Block 19 writes beside those, and block 45 to one, by a distance.
 #[test]
 fn a_trial_knows_which_reads_left_no_history() {
     let on = |threads, word: u32| {
@@ -313,7 +313,7 @@ fn a_trial_knows_which_reads_left_no_history() {
         );
         let body = format!(
             "{WORK} mad.wide.u32 %d0, %r1, 4, {at}; ld.global.u32 %r0, [%d0]; add.s64 %d1, %buf, {distance};
-            setp.eq.u32 %p0, %t, 1600; @%p0 st.global.u32 [%d1+400], 1;
+            setp.eq.u32 %p0, %t, 1216; @%p0 st.global.u32 [%d1+400], 1;
             setp.eq.u32 %p0, %t, 2880; @%p0 st.global.u32 [%d1+{}], 1;",
             4 * word
         );
@@ -326,7 +326,7 @@ fn a_trial_knows_which_reads_left_no_history() {
     };
     for threads in [1, 2, 16] {
         assert_eq!(on(threads, 101), Ok(()));
-        let fault = on(threads, 22).unwrap_err();
+        let fault = on(threads, 18).unwrap_err();
         assert!(
             matches!(fault.kind, FaultKind::NotFullyChecked(_)),
             "{fault}"
