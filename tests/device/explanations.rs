@@ -86,32 +86,32 @@ fn views_say_whether_they_keep_their_vectors(device: &Device) -> Result<()> {
     let worked_out = "`b` is a strided or broadcast view, so threads work out";
     expect(
         s,
-        vector_add(x, row, y.matrix_mut(64, 64)?),
+        vector_add(&x, &row, &mut y.matrix_mut(64, 64)?),
         wide,
         &[worked_out],
     )?;
-    let call = vector_add(late, row, y.matrix_mut(64, 64)?);
+    let call = vector_add(&late, &row, &mut y.matrix_mut(64, 64)?);
     expect(
         s,
         call,
         wide,
         &["`a` is not aligned as the outputs are", worked_out],
     )?;
-    let call = vector_add(x, x.t()?, y.matrix_mut(64, 64)?);
+    let call = vector_add(&x, &x.t()?, &mut y.matrix_mut(64, 64)?);
     expect(
         s,
         call,
         wide,
         &["`b` is a strided or broadcast view, so it is loaded an element"],
     )?;
-    let call = vector_add(x, row, y.matrix_mut(64, 64)?).grid(1);
+    let call = vector_add(&x, &row, &mut y.matrix_mut(64, 64)?).grid(1);
     expect(
         s,
         call,
         narrow,
         &[worked_out, "`vector_add$aligned_strided` has no loop"],
     )?;
-    let call = vector_add(late, x, y.matrix_mut(64, 64)?.t()?);
+    let call = vector_add(&late, &x, &mut y.matrix_mut(64, 64)?.t()?);
     expect(
         s,
         call,

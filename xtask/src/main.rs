@@ -26,7 +26,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 /// The crates with kernels, from the root. The first holds the stock ones.
-const KERNEL_CRATES: [&str; 17] = [
+const KERNEL_CRATES: [&str; 18] = [
     "gpu/kernels",
     "benches/drafts",
     "host/runtime/examples/kernels",

@@ -1,6 +1,6 @@
 //! The host's cost of a launch.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use warpsmith::Buffer;
 use warpsmith_fixtures_panics::panics::look_up;
 use warpsmith_kernels as kernels;

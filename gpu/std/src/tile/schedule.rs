@@ -161,11 +161,7 @@ impl Schedule {
             let (rest, matrix) = divide(rest, self.matrices.min(left));
             (before + matrix, rest)
         };
-        let (band, rest) = if self.down <= BAND {
-            (0, rest)
-        } else {
-            divide(rest, BAND * self.across)
-        };
+        let (band, rest) = divide(rest, BAND * self.across);
         let (col, row) = divide_by_few(rest, BAND.min(self.down - band * BAND));
         // Where one band ends, the next finds its columns in the cache.
         let col = if band % 2 == 0 {
