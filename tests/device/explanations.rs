@@ -90,31 +90,27 @@ fn views_say_whether_they_keep_their_vectors(device: &Device) -> Result<()> {
         wide,
         &[worked_out],
     )?;
-    let call = vector_add(&late, &row, &mut y.matrix_mut(64, 64)?);
     expect(
         s,
-        call,
+        vector_add(&late, &row, &mut y.matrix_mut(64, 64)?),
         wide,
         &["`a` is not aligned as the outputs are", worked_out],
     )?;
-    let call = vector_add(&x, &x.t()?, &mut y.matrix_mut(64, 64)?);
     expect(
         s,
-        call,
+        vector_add(&x, &x.t()?, &mut y.matrix_mut(64, 64)?),
         wide,
         &["`b` is a strided or broadcast view, so it is loaded an element"],
     )?;
-    let call = vector_add(&x, &row, &mut y.matrix_mut(64, 64)?).grid(1);
     expect(
         s,
-        call,
+        vector_add(&x, &row, &mut y.matrix_mut(64, 64)?).grid(1),
         narrow,
         &[worked_out, "`vector_add$aligned_strided` has no loop"],
     )?;
-    let call = vector_add(&late, &x, &mut y.matrix_mut(64, 64)?.t()?);
     expect(
         s,
-        call,
+        vector_add(&late, &x, &mut y.matrix_mut(64, 64)?.t()?),
         narrow,
         &["`sum` is a strided or broadcast view, so no access is wide"],
     )?;
