@@ -100,12 +100,12 @@ fn wide_rows<const MENDED: bool>(x: &[u32], out: Global<u32>) {
 
 /// A counter for each warp of a block. Had all threads the same, `ptxas` would add up each warp's values itself.
 fn one_counter<const MENDED: bool>(x: &[u32], out: Global<u32>) {
-    let mut value = x[index()] % 16;
+    let (mut value, counter) = (x[index()] % 16, out.atomic(rank() / 32));
     if MENDED {
         value = warp::reduce(Sum, value);
     }
     if !MENDED || warp::lane_id() == 0 {
-        out.atomic(rank() / 32).fetch_add(value, Relaxed); // slow
+        counter.fetch_add(value, Relaxed); // slow
     }
 }
 

@@ -14,18 +14,19 @@ use crate::{GRID, launch, manual, noise, planted, stock};
 const ANSWERS: &str = include_str!("nsight.csv");
 const TOLERANCE: f64 = 0.02;
 
-/// The counts that are not within the tolerance, as docs/profiling.md says.
-const MISSES: [(&str, &[&str]); 6] = [
-    // Two loads are adjacent and aligned, but `ptxas` does not see it, and leaves them apart.
-    ("interleaved_tree", &["shared requests", "load wavefronts"]),
+/// The counts that are not within the tolerance, as docs/profiling.md says, and how far off each may be.
+const MISSES: [(&str, &[&str], f64); 6] = [
+    // The GPU counts one request fewer for each block.
+    ("interleaved_tree", &["shared requests"], 0.03),
     // The GPU counts 16 more loads, which take no wavefront.
-    ("matrices", &["shared requests"]),
+    ("matrices", &["shared requests"], 0.12),
     // Their threads poll shared memory, as often as the timing has it.
-    ("matmul", SHARED),
-    ("linear_gelu", SHARED),
-    ("linear_swiglu", SHARED),
-    ("attention", SHARED),
+    ("matmul", SHARED, POLLED),
+    ("linear_gelu", SHARED, POLLED),
+    ("linear_swiglu", SHARED, POLLED),
+    ("attention", SHARED, POLLED),
 ];
+const POLLED: f64 = 0.4;
 const SHARED: &[&str] = &["shared requests", "load wavefronts", "store wavefronts"];
 
 fn launch_all(case: &Case<'_>) -> Result<()> {
@@ -109,9 +110,10 @@ fn the_counts_are_those_of_nsight_compute() -> Result<()> {
             if ours != theirs {
                 print!("{line}");
             }
-            let is_known =
-                (MISSES.iter()).any(|(name, counts)| name == entry && counts.contains(&count));
-            if !is_known && ours.abs_diff(theirs) as f64 > TOLERANCE * theirs as f64 {
+            let miss =
+                (MISSES.iter()).find(|(name, counts, _)| name == entry && counts.contains(&count));
+            if ours.abs_diff(theirs) as f64 > miss.map_or(TOLERANCE, |miss| miss.2) * theirs as f64
+            {
                 surprises += &line;
             }
         }
