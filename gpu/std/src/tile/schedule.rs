@@ -5,7 +5,7 @@ use core::num::NonZero;
 use warpsmith_abi::products::MAX_EXTENT;
 use warpsmith_abi::reflect::all_together;
 
-use crate::thread;
+use crate::{hint, thread};
 
 /// The rows of tiles that go by together. The tiles at work are then about a square, which takes least of the cache.
 const BAND: u32 = 16;
@@ -155,13 +155,19 @@ impl Schedule {
             divide(tile, area)
         } else {
             core::hint::cold_path();
+            // Hidden, these take no registers from unit to unit.
+            let [area, outer] = [area, self.batch[0]].map(hint::opaque);
             let (group, rest) = divide(tile, self.matrices * area);
             let before = group * self.matrices;
-            let left = self.batch[0] * self.batch[1] - before;
+            let left = outer * self.batch[1] - before;
             let (rest, matrix) = divide(rest, self.matrices.min(left));
             (before + matrix, rest)
         };
-        let (band, rest) = divide(rest, BAND * self.across);
+        let (band, rest) = if self.down <= BAND {
+            (0, rest)
+        } else {
+            divide(rest, BAND * self.across)
+        };
         let (col, row) = divide_by_few(rest, BAND.min(self.down - band * BAND));
         // Where one band ends, the next finds its columns in the cache.
         let col = if band % 2 == 0 {

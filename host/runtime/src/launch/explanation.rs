@@ -37,14 +37,23 @@ impl fmt::Display for Explanation {
 }
 
 impl<'a, O: super::Operands<'a>> Prepared<'a, O> {
-    #[cold]
+    /// It is inlined, and hands on only copies, so that a launch can stay in registers.
+    #[inline(always)]
     pub fn explain(&self) -> Explanation {
         let (params, operands) = (self.params.get(), self.operands.clone());
-        Explanation::new(&self.origin, self.entry, *self.config, params, operands)
+        Explanation::new(
+            &self.origin.clone(),
+            self.entry,
+            *self.config,
+            params,
+            operands,
+        )
     }
 }
 
 impl Explanation {
+    #[cold]
+    #[inline(never)]
     pub(crate) fn new<'a>(
         origin: &Origin,
         entry: &Entry,
