@@ -107,15 +107,18 @@ pub struct Param {
 }
 
 /// Gives a type's name, which a constant cannot hold.
+#[cfg(not(target_os = "cuda"))]
 #[derive(Clone, Copy, Debug)]
 pub struct TypeName(pub fn() -> &'static str);
 
+#[cfg(not(target_os = "cuda"))]
 impl PartialEq for TypeName {
     fn eq(&self, other: &Self) -> bool {
         self.0() == other.0()
     }
 }
 
+#[cfg(not(target_os = "cuda"))]
 impl Eq for TypeName {}
 
 impl Param {
@@ -287,6 +290,7 @@ pub const fn fingerprint(params: &[Param], bounds: crate::Bounds) -> u64 {
 }
 
 /// Whether a call that was packed for one signature suits the other. They may differ in their tiles.
+#[cfg(not(target_os = "cuda"))]
 pub const fn are_packed_alike(one: &[Param], other: &[Param]) -> bool {
     mix_params(SEED, one, false) == mix_params(SEED, other, false)
 }
